@@ -1,0 +1,50 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "depstat/geometry/norm_pairs.hpp"
+#include "depstat/geometry/wild_rows.hpp"
+
+namespace depstat {
+
+/// |x - x'|^exponent, for an exponent in (0, 2].
+class Euclidean final : public Geometry {
+ public:
+  explicit Euclidean(double exponent = 1) : exponent_(exponent) {
+    if (std::isnan(exponent) || exponent <= 0 || exponent > 2) {
+      throw std::invalid_argument("the exponent must lie in (0, 2]");
+    }
+  }
+
+  [[nodiscard]] Structure structure(const DataView& data) const override {
+    if (exponent_ == 1 && data.cols() == 1) return {.kind = Structure::Kind::line};
+    // O(n d²) beats O(n² d) only for tall tables.
+    if (exponent_ == 2 && 2 * data.cols() <= data.rows()) return {.kind = Structure::Kind::squared};
+    return {};
+  }
+
+  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
+                                                  Execution& execution) const override {
+    Columns table(data, execution);
+    table.normalise(execution);
+    const auto make = [&]<class Norm>(Norm /*norm*/, auto profile) {
+      profile.offset = typical_value<Norm>(table, profile, form);
+      auto source =
+          norm_pairs<Norm>(table, profile, exponent_ * table.log2_unit(), exponent_ < 1, execution);
+      if (form != Form::unbiased) return source;
+      return tame_wild_rows(std::move(source), table, exponent_, profile.offset, execution);
+    };
+    if (exponent_ == 2) return make(SquaredNorm{}, IdentityProfile{});
+    if (table.cols() == 1) {
+      return exponent_ == 1 ? make(AbsoluteNorm{}, IdentityProfile{})
+                            : make(AbsoluteNorm{}, PowerProfile{.exponent = exponent_});
+    }
+    return exponent_ == 1 ? make(SquaredNorm{}, RootProfile{})
+                          : make(SquaredNorm{}, PowerProfile{.exponent = exponent_ / 2});
+  }
+
+ private:
+  double exponent_;
+};
+
+}  // namespace depstat

@@ -1,0 +1,99 @@
+// What every metric and kernel offers to the engines.
+//
+// Centring turns a kernel into a distance with its sign flipped, so a kernel k presents itself as
+// the dissimilarity -k, and the engines never tell the two apart.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "depstat/support/data_view.hpp"
+#include "depstat/support/execution.hpp"
+
+namespace depstat {
+
+/// What the values are for, and so what may be added to them to avoid cancellation.
+enum class Form : std::uint8_t {
+  biased,    ///< A V-statistic: the diagonal counts, and u_i + u_j may be added to entry (i, j).
+  unbiased,  ///< A U-statistic: the same, but the diagonal is left out.
+  literal,   ///< The values themselves.
+};
+
+/// Blocks start at, and are padded to, multiples of this many rows and columns.
+inline constexpr Index block_unit = simd::lanes < 4 ? 4 : simd::lanes;
+
+/// The side of a tile, and the distance between rows of a block in memory.
+inline constexpr Index tile_size = 192;
+
+/// A part of the n-by-n matrix, at most one tile. Its sizes include padding past row or column n.
+struct Block {
+  Index top;
+  Index left;
+  Index rows;
+  Index cols;
+};
+
+/// The symmetric matrix of dissimilarities between a sample's rows, made block by block.
+class PairSource {
+ public:
+  PairSource(Index size, double log2_unit) : size_(size), log2_unit_(log2_unit) {}
+  PairSource(const PairSource&) = delete;
+  PairSource& operator=(const PairSource&) = delete;
+  virtual ~PairSource() = default;
+
+  /// Writes entry (top + r, left + c) to out[r * tile_size + c]. Padding may hold anything.
+  virtual void fill(const Block& block, double* out) const = 0;
+
+  /// Whether `fill` runs the user's code, which gets whole tiles and one thread.
+  [[nodiscard]] virtual bool is_foreign() const { return false; }
+
+  [[nodiscard]] Index size() const { return size_; }
+
+  /// An entry of 1 stands for 2^log2_unit.
+  [[nodiscard]] double log2_unit() const { return log2_unit_; }
+
+ private:
+  Index size_;
+  double log2_unit_;
+};
+
+/// A property of a geometry that lets an engine skip the pairs.
+struct Structure {
+  enum class Kind : std::uint8_t {
+    none,
+    line,      ///< |x - x'| on one column.
+    labels,    ///< 0 for equal rows and 1 for others.
+    genotype,  ///< 1 between neighbours in 0, 1, 2, and `parameter` between 0 and 2.
+    decay,     ///< -exp(-|x - x'| / parameter) on one column.
+    squared,   ///< The squared Euclidean distance.
+  };
+  Kind kind = Kind::none;
+  double parameter = 0;
+};
+
+class Geometry {
+ public:
+  Geometry() = default;
+  Geometry(const Geometry&) = delete;
+  Geometry& operator=(const Geometry&) = delete;
+  virtual ~Geometry() = default;
+
+  [[nodiscard]] virtual std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
+                                                          Execution& execution) const = 0;
+
+  [[nodiscard]] virtual Structure structure(const DataView& /*data*/) const { return {}; }
+};
+
+/// A sample and the way to compare its rows. It borrows both.
+struct Variable {
+  DataView data;
+  const Geometry* geometry = nullptr;
+
+  [[nodiscard]] Structure structure() const { return geometry->structure(data); }
+
+  [[nodiscard]] std::unique_ptr<PairSource> pairs(Form form, Execution& execution) const {
+    return geometry->pairs(data, form, execution);
+  }
+};
+
+}  // namespace depstat

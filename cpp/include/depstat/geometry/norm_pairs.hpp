@@ -1,0 +1,150 @@
+// Dissimilarities that are a function, the profile, of the norm of the difference of two rows.
+#pragma once
+
+#include <concepts>
+#include <memory>
+
+#include "depstat/geometry/panels.hpp"
+#include "depstat/support/vector_math.hpp"
+
+namespace depstat {
+
+// A profile maps a pack of norms to dissimilarities less `offset`. `alternate` changes from pack
+// to pack, for a profile that has two ways to the same result.
+
+struct IdentityProfile {
+  double offset = 0;
+  simd::Pack operator()(simd::Pack norm, bool /*alternate*/) const { return norm - offset; }
+};
+
+struct RootProfile {
+  double offset = 0;
+  simd::Pack operator()(simd::Pack norm, bool alternate) const {
+    return (alternate ? simd::sqrt_by_newton(norm) : simd::sqrt(norm)) - offset;
+  }
+};
+
+struct PowerProfile {
+  double exponent = 1;
+  double offset = 0;
+  [[gnu::always_inline]] simd::Pack operator()(simd::Pack norm, bool /*alternate*/) const {
+    return simd::pow_minus(norm, exponent, offset);
+  }
+};
+
+/// profile(norm of x_i - x_j), coordinate by coordinate.
+template <class Norm, class Profile>
+class NormPairs : public PairSource {
+ public:
+  NormPairs(const Columns& table, const Eigen::RowVectorXd& origin, Profile profile,
+            double log2_unit, Execution& execution)
+      : PairSource(table.rows(), log2_unit), panels_(table, origin, execution), profile_(profile) {}
+
+  void fill(const Block& block, double* out) const override {
+    for (Index r = 0; r < block.rows; r += block_unit) {
+      fill_directly(block.top + r, block.left, block.cols, out + (r * tile_size));
+    }
+  }
+
+ protected:
+  void fill_directly(Index top, Index left, Index cols, double* out) const {
+    const Profile profile = profile_;
+    for (Index c = 0; c < cols; c += simd::lanes) {
+      const auto norms = panels_.compare<1>(top, left + c, Norm{});
+      simd::unroll<block_unit>([&](auto r) __attribute__((always_inline)) {
+        simd::store(out + (r * tile_size) + c, profile(norms[r][0], r % 2 == 1));
+      });
+    }
+  }
+
+  [[nodiscard]] const Panels& panels() const { return panels_; }
+  [[nodiscard]] Profile profile() const { return profile_; }
+
+ private:
+  Panels panels_;
+  Profile profile_;
+};
+
+/// The squared norm as |x|² + |y|² - 2 x·y, which halves the arithmetic for wide rows. Where
+/// that would cancel 10 bits or more, the rest of the strip is computed directly.
+template <class Profile>
+class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
+ public:
+  ProductPairs(const Columns& table, const Eigen::RowVectorXd& centre, Profile profile,
+               double log2_unit, Execution& execution)
+      : NormPairs<SquaredNorm, Profile>(table, centre, profile, log2_unit, execution),
+        squares_(round_up(table.rows(), block_unit), 0) {
+    std::ranges::copy(table.squared_distances(centre, execution), squares_.data());
+  }
+
+  void fill(const Block& block, double* out) const override {
+    constexpr Index width = packs * simd::lanes;
+    for (Index r = 0; r < block.rows; r += block_unit) {
+      double* strip = out + (r * tile_size);
+      Index c = 0;
+      for (int failures = 0; failures < 2 && c + width <= block.cols; c += width) {
+        if (fill_by_product(block.top + r, block.left + c, strip + c)) continue;
+        this->fill_directly(block.top + r, block.left + c, width, strip + c);
+        ++failures;
+      }
+      this->fill_directly(block.top + r, block.left + c, block.cols - c, strip + c);
+    }
+  }
+
+ private:
+  static constexpr Index packs = 3;
+
+  bool fill_by_product(Index top, Index left, double* out) const {
+    using simd::Pack;
+    const auto products = this->panels().template compare<packs>(
+        top, left, [](Pack sum, Pack a, Pack b) { return simd::mul_add(a, b, sum); });
+    const Profile profile = this->profile();
+    Pack least_margin{};
+    simd::unroll<block_unit * packs>([&](auto i) __attribute__((always_inline)) {
+      constexpr Index r = i / packs;
+      constexpr Index c = i % packs * simd::lanes;
+      const Pack both = simd::load(&squares_[left + c]) + squares_[top + r];
+      const Pack norm = simd::mul_add(products[r][i % packs], simd::broadcast(-2), both);
+      least_margin = simd::min(least_margin, simd::mul_add(both, simd::broadcast(-0x1p-10), norm));
+      simd::store(out + (r * tile_size) + c, profile(norm, i % 2 == 1));
+    });
+    return simd::less_bits(least_margin, Pack{}) == 0;
+  }
+
+  Buffer<double> squares_;
+};
+
+/// Products win from this many columns (benchmarks/peers.py, rows in several dimensions).
+inline constexpr Index product_cols = 16;
+
+/// The dissimilarity of a typical pair. Subtracting it matters where all pairs are much alike, as
+/// in thousands of dimensions.
+template <class Norm, class Profile>
+double typical_value(const Columns& table, const Profile& profile, Form form) {
+  if (form == Form::literal) return 0;
+  const double norm = rough_median(table.rows(), [&](Index i) {
+    const Index j = (i + (table.rows() / 2)) % table.rows();
+    simd::Pack sum{};
+    for (Index k = 0; k < table.cols(); ++k) {
+      sum = Norm{}(sum, simd::broadcast(table(i, k)), simd::broadcast(table(j, k)));
+    }
+    return sum[0];
+  });
+  return profile(simd::broadcast(norm), false)[0];
+}
+
+/// `exact_differences` is for a profile that would magnify the rounding of centred rows.
+template <class Norm, class Profile>
+std::unique_ptr<PairSource> norm_pairs(const Columns& table, Profile profile, double log2_unit,
+                                       bool exact_differences, Execution& execution) {
+  if constexpr (std::same_as<Norm, SquaredNorm>) {
+    if (table.cols() >= product_cols && !exact_differences) {
+      return std::make_unique<ProductPairs<Profile>>(table, table.rough_centre(), profile,
+                                                     log2_unit, execution);
+    }
+  }
+  return std::make_unique<NormPairs<Norm, Profile>>(table, Eigen::RowVectorXd::Zero(table.cols()),
+                                                    profile, log2_unit, execution);
+}
+
+}  // namespace depstat

@@ -1,0 +1,76 @@
+// Rows packed for vector loads, and the register kernels that compare them.
+#pragma once
+
+#include <array>
+
+#include "depstat/geometry/geometry.hpp"
+#include "depstat/support/columns.hpp"
+
+namespace depstat {
+
+/// Groups of `lanes` rows, each stored column by column, with zero rows as padding.
+class Panels {
+ public:
+  /// Stores each row less `origin`.
+  Panels(const Columns& table, const Eigen::RowVectorXd& origin, Execution& execution)
+      : cols_(table.cols()), values_(round_up(table.rows(), block_unit) * cols_) {
+    const auto pack_rows = [&](Index begin, Index end) {
+      for (Index k = 0; k < cols_; ++k) {
+        const double* column = table.column(k).data();
+        for (Index i = begin; i < end; i += simd::lanes) {
+          const Index at = std::min(i, table.rows());
+          const simd::Pack pack = simd::load_first(column + at, table.rows() - at, origin[k]);
+          simd::store(&values_[(i * cols_) + (k * simd::lanes)], pack - origin[k]);
+        }
+      }
+    };
+    execution.for_chunks(values_.size() / cols_, pack_rows,
+                         round_up(ceil_div(chunk_rows, cols_), 4 * block_unit));
+  }
+
+  template <Index Packs>
+  using Sums = std::array<std::array<simd::Pack, Packs>, block_unit>;
+
+  /// Folds step(sum, row value, column values) over the coordinates, for `block_unit` rows from
+  /// `top` against Packs packs of rows from `left`.
+  template <Index Packs, class Step>
+  [[nodiscard, gnu::always_inline]] Sums<Packs> compare(Index top, Index left, Step step) const {
+    using simd::lanes;
+    const Index panel = cols_ * lanes;
+    const double* rows = &values_[top * cols_];
+    const double* others = &values_[left * cols_];
+    Sums<Packs> sums;
+    simd::unroll<block_unit * Packs>([&](auto i) { sums[i / Packs][i % Packs] = simd::Pack{}; });
+    Index k = 0;
+    do {
+      std::array<simd::Pack, Packs> other;
+      simd::unroll<Packs>([&](auto c) { other[c] = simd::load(others + (c * panel) + k); });
+      simd::unroll<block_unit>([&](auto r) __attribute__((always_inline)) {
+        const simd::Pack value = simd::broadcast(rows[(r / lanes * panel) + k + (r % lanes)]);
+        simd::unroll<Packs>([&](auto c) { sums[r][c] = step(sums[r][c], value, other[c]); });
+      });
+      k += lanes;
+    } while (k < panel);
+    return sums;
+  }
+
+ private:
+  Index cols_;
+  Buffer<double> values_;
+};
+
+/// The sum of squared differences.
+struct SquaredNorm {
+  simd::Pack operator()(simd::Pack sum, simd::Pack a, simd::Pack b) const {
+    return simd::mul_add(a - b, a - b, sum);
+  }
+};
+
+/// The sum of absolute differences.
+struct AbsoluteNorm {
+  simd::Pack operator()(simd::Pack sum, simd::Pack a, simd::Pack b) const {
+    return sum + simd::abs(a - b);
+  }
+};
+
+}  // namespace depstat

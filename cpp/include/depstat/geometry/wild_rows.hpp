@@ -1,0 +1,117 @@
+// U-statistics of Euclidean distances when one or two rows lie far from all others.
+//
+// U-centring removes a far row's distance R from the bulk, but not the rounding error of size
+// R * epsilon in each of its distances. So those rows get d(o, x)^a - d(o, centre)^a instead, from
+// a formula that does not cancel. With more far rows, the distances among them outweigh the error.
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <numeric>
+#include <stdexcept>
+#include <vector>
+
+#include "depstat/geometry/geometry.hpp"
+#include "depstat/support/columns.hpp"
+
+namespace depstat {
+namespace detail {
+
+/// A source with some whole rows, and the matching columns, replaced.
+class PatchedPairs final : public PairSource {
+ public:
+  struct Patch {
+    Index row;
+    Eigen::VectorXd values;
+  };
+
+  PatchedPairs(std::unique_ptr<PairSource> base, std::vector<Patch> patches)
+      : PairSource(base->size(), base->log2_unit()),
+        base_(std::move(base)),
+        patches_(std::move(patches)) {}
+
+  void fill(const Block& block, double* out) const override {
+    base_->fill(block, out);
+    const Index rows = std::min(block.rows, size() - block.top);
+    const Index cols = std::min(block.cols, size() - block.left);
+    for (const auto& [row, values] : patches_) {
+      if (const Index r = row - block.top; r >= 0 && r < rows) {
+        for (Index c = 0; c < cols; ++c) out[(r * tile_size) + c] = values[block.left + c];
+      }
+      if (const Index c = row - block.left; c >= 0 && c < cols) {
+        for (Index r = 0; r < rows; ++r) out[(r * tile_size) + c] = values[block.top + r];
+      }
+    }
+  }
+
+ private:
+  std::unique_ptr<PairSource> base_;
+  std::vector<Patch> patches_;
+};
+
+/// |a - b|^exponent - |a|^exponent, given |a|², |b|² and a·b, for b much shorter than a.
+inline double excess(double a_squared, double b_squared, double product, double exponent) {
+  const double ratio = std::max(-1.0, (b_squared - (2 * product)) / a_squared);
+  return std::pow(a_squared, exponent / 2) * std::expm1(exponent / 2 * std::log1p(ratio));
+}
+
+/// |a - b|^exponent - |a|^exponent - |b|^exponent for |a| >= |b| > 0.
+inline double mutual_excess(const Eigen::RowVectorXd& a, const Eigen::RowVectorXd& b,
+                            double exponent) {
+  const double gap = (a - b).norm();
+  if (exponent == 1) {
+    // Opposite rows give 0, so this case needs a form with no subtraction at all.
+    return -a.norm() * b.norm() * (a.normalized() + b.normalized()).squaredNorm() /
+           (gap + a.norm() + b.norm());
+  }
+  const double first = 4 * b.norm() < a.norm()
+                           ? excess(a.squaredNorm(), b.squaredNorm(), a.dot(b), exponent)
+                           : std::pow(gap, exponent) - std::pow(a.norm(), exponent);
+  return first - std::pow(b.norm(), exponent);
+}
+
+}  // namespace detail
+
+/// Takes the source of d^exponent - offset on `table`, and mends its wild rows if it has any.
+inline std::unique_ptr<PairSource> tame_wild_rows(std::unique_ptr<PairSource> source,
+                                                  const Columns& table, double exponent,
+                                                  double offset, Execution& execution) {
+  if (table.rows() < 4) return source;
+  const Eigen::RowVectorXd centre = table.rough_centre();
+  const Eigen::VectorXd squares = table.squared_distances(centre, execution);
+  const auto centred = [&](Index i) { return (table.matrix().row(i) - centre).eval(); };
+  std::vector<Index> rows(table.rows());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::partial_sort(rows, rows.begin() + 3, std::greater{},
+                            [&](Index i) { return squares[i]; });
+  const double bulk = squares[rows[2]];
+  if (bulk < 0x1p-800) {
+    const auto differs = [&](Index i) { return !centred(i).isZero(0) && squares[i] < 0x1p-800; };
+    if (std::ranges::any_of(rows, differs)) {
+      throw std::domain_error(
+          "one row lies over 1e120 times farther out than the others, which "
+          "is more than the unbiased statistic can resolve");
+    }
+  }
+
+  std::vector<detail::PatchedPairs::Patch> patches;
+  for (Index k = 0; k < 2 && squares[rows[k]] > 0x1p16 * bulk; ++k) {
+    const Eigen::RowVectorXd wild = centred(rows[k]);
+    Eigen::VectorXd values(table.rows());
+    execution.for_chunks(table.rows(), [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        const double product = wild.dot(table.matrix().row(i) - centre);
+        values[i] = detail::excess(squares[rows[k]], squares[i], product, exponent) - offset;
+      }
+    });
+    patches.push_back({.row = rows[k], .values = std::move(values)});
+  }
+  if (patches.empty()) return source;
+  if (patches.size() == 2) {
+    patches[0].values[rows[1]] = patches[1].values[rows[0]] =
+        detail::mutual_excess(centred(rows[0]), centred(rows[1]), exponent) - offset;
+  }
+  return std::make_unique<detail::PatchedPairs>(std::move(source), std::move(patches));
+}
+
+}  // namespace depstat

@@ -1,0 +1,73 @@
+// A borrowed table of numbers, of any element type and stride. Rows are observations.
+#pragma once
+
+#include <Eigen/Core>
+#include <cstdint>
+#include <limits>
+#include <stdexcept>
+#include <type_traits>
+#include <variant>
+
+#include "depstat/support/simd.hpp"
+
+namespace depstat {
+
+inline constexpr Index max_rows = std::numeric_limits<std::int32_t>::max();
+
+/// The data holds NaN or an infinity.
+class NonFiniteError : public std::invalid_argument {
+ public:
+  NonFiniteError() : std::invalid_argument("the data holds NaN or an infinity") {}
+};
+
+class DataView {
+ public:
+  using Pointer = std::variant<const double*, const float*, const long double*, const std::int8_t*,
+                               const std::uint8_t*, const std::int16_t*, const std::uint16_t*,
+                               const std::int32_t*, const std::uint32_t*, const std::int64_t*,
+                               const std::uint64_t*>;
+
+  DataView() = default;
+
+  /// Strides count elements, and may be zero or negative.
+  DataView(Pointer first, Index rows, Index cols, Index row_stride, Index col_stride)
+      : first_(first), rows_(rows), cols_(cols), row_stride_(row_stride), col_stride_(col_stride) {
+    if (rows > max_rows) throw std::length_error("more than 2,147,483,647 rows");
+  }
+
+  template <class Derived>
+  DataView(const Eigen::DenseBase<Derived>& table)  // NOLINT(*-explicit-*): a view, like std::span
+      : DataView(table.derived().data(), table.rows(), table.cols(), table.derived().rowStride(),
+                 table.derived().colStride()) {}
+
+  [[nodiscard]] Index rows() const { return rows_; }
+  [[nodiscard]] Index cols() const { return cols_; }
+  [[nodiscard]] Index row_stride() const { return row_stride_; }
+  [[nodiscard]] Index col_stride() const { return col_stride_; }
+
+  /// Calls `reader` with a pointer of the element type to the first element.
+  template <class Reader>
+  decltype(auto) visit(const Reader& reader) const {
+    return std::visit(reader, first_);
+  }
+
+  [[nodiscard]] DataView columns(Index begin, Index count) const {
+    const Pointer first = visit([&](auto* data) { return Pointer(data + (begin * col_stride_)); });
+    return {first, rows_, count, row_stride_, col_stride_};
+  }
+
+  /// The data itself if it is one contiguous column of doubles, otherwise null.
+  [[nodiscard]] const double* plain_column() const {
+    const auto* doubles = std::get_if<const double*>(&first_);
+    return doubles != nullptr && cols_ == 1 && row_stride_ == 1 ? *doubles : nullptr;
+  }
+
+ private:
+  Pointer first_;
+  Index rows_ = 0;
+  Index cols_ = 0;
+  Index row_stride_ = 0;
+  Index col_stride_ = 0;
+};
+
+}  // namespace depstat

@@ -1,0 +1,158 @@
+// Threads and cancellation. Work is cut into tasks whose bounds depend on the data alone, and
+// their results are combined in task order, so the thread count never changes a bit.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <thread>
+#include <vector>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include "depstat/support/simd.hpp"
+
+namespace depstat {
+
+/// Rows in one task of a linear pass: long enough to hide the scheduling, and short enough that a
+/// plain sum within it keeps 12 digits at worst.
+inline constexpr Index chunk_rows = 8192;
+
+/// How one call runs. Not to be shared between concurrent calls.
+class Execution {
+ public:
+  /// `threads` = 0 takes OpenMP's current setting. `poll` is called from the constructing thread
+  /// about every 25 ms, and stops the computation by throwing.
+  explicit Execution(int threads = 0, std::function<void()> poll = {})
+      : requested_threads_(threads), poll_(std::move(poll)) {}
+
+  [[nodiscard]] int threads() const {
+#ifdef _OPENMP
+    if (requested_threads_ == 0) return omp_get_max_threads();
+    // OpenMP aborts the process when it cannot start a thread.
+    static const int most = 4 * omp_get_num_procs();
+    return std::min(requested_threads_, most);
+#else
+    return std::min(requested_threads_, 0) + 1;
+#endif
+  }
+
+  /// Throws if the call was interrupted or another thread failed.
+  void checkpoint() {
+    if (failed_.load(std::memory_order_relaxed)) throw Abandoned();
+    if (!poll_ || std::this_thread::get_id() != owner_) return;
+    const auto now = Clock::now();
+    if (next_poll_ > now) return;
+    if (next_poll_ != Clock::time_point()) poll_();
+    next_poll_ = now + std::chrono::milliseconds(25);
+  }
+
+  /// Runs tasks 0 to count - 1, started in that order. Each thread calls `make_worker` once, and
+  /// the callable that it returns once a task. A loop inside a threaded loop runs serially.
+  template <class MakeWorker>
+  void run_workers(Index count, bool threaded, const MakeWorker& make_worker) {
+    if (threaded && count > 1 && !in_team_ && threads() > 1) {
+      run_team(count, [&](const std::function<Index()>& next_task) {
+        auto worker = make_worker();
+        for (Index task = next_task(); task < count; task = next_task()) worker(task);
+      });
+      return;
+    }
+    auto worker = make_worker();
+    for (Index task = 0; task < count; ++task) {
+      if (count > 2) checkpoint();
+      worker(task);
+    }
+  }
+
+  template <class Body>
+  void for_each(Index count, bool threaded, const Body& body) {
+    run_workers(count, threaded, [&] { return std::cref(body); });
+  }
+
+  /// Calls body(begin, end) on consecutive ranges of `step` that cover [0, size).
+  template <class Body>
+  void for_chunks(Index size, const Body& body, Index step = chunk_rows) {
+    const Index count = ceil_div(size, step);
+    for_each(count, count >= 4,
+             [&](Index chunk) { body(chunk * step, std::min(size, (chunk + 1) * step)); });
+  }
+
+  /// The sum of body(begin, end) over the same ranges, in order.
+  template <class Body>
+  auto sum_chunks(Index size, const Body& body, Index step = chunk_rows) {
+    if (size <= step) return body(Index{0}, size);
+    std::vector<decltype(body(size, size))> parts(ceil_div(size, step));
+    for_chunks(size, [&](Index begin, Index end) { parts[begin / step] = body(begin, end); }, step);
+    for (std::size_t chunk = 1; chunk < parts.size(); ++chunk) parts[0] += parts[chunk];
+    return parts[0];
+  }
+
+  /// As `for_chunks`, for a pass that carries state from one range to the next.
+  template <class Body>
+  void scan_chunks(Index size, const Body& body) {
+    for_each(ceil_div(size, chunk_rows), false, [&](Index chunk) {
+      body(chunk * chunk_rows, std::min(size, (chunk + 1) * chunk_rows));
+    });
+  }
+
+  /// Waits for another thread's task, staying interruptible.
+  template <class Condition>
+  void wait_until(const Condition& done) {
+    for (int attempt = 0; !done(); attempt = std::min(attempt + 1, patience)) {
+      checkpoint();
+      if (attempt < patience) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+      }
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Member = std::function<void(const std::function<Index()>&)>;
+  struct Abandoned : std::exception {};
+  static constexpr int patience = 10'000;
+
+  void run_team([[maybe_unused]] Index count, const Member& member) {
+    std::atomic<Index> next = 0;
+    std::atomic<int> working = 0;
+    std::exception_ptr first_error;
+    const std::function<Index()> next_task = [&] {
+      checkpoint();
+      return next.fetch_add(1);
+    };
+    in_team_ = true;
+#ifdef _OPENMP
+    // A team of constant size lets OpenMP keep its threads between loops.
+#pragma omp parallel num_threads(threads())
+#endif
+    {
+      try {
+        ++working;
+        if (next < count) member(next_task);
+        --working;
+        // Only the owner can poll, so it must not sit in OpenMP's barrier while others work.
+        if (std::this_thread::get_id() == owner_) wait_until([&] { return working == 0; });
+      } catch (...) {
+        if (!failed_.exchange(true)) first_error = std::current_exception();
+      }
+    }
+    in_team_ = false;
+    if (failed_.exchange(false)) std::rethrow_exception(first_error);
+  }
+
+  int requested_threads_;
+  std::function<void()> poll_;
+  std::thread::id owner_ = std::this_thread::get_id();
+  Clock::time_point next_poll_;
+  std::atomic<bool> failed_ = false;
+  bool in_team_ = false;
+};
+
+}  // namespace depstat

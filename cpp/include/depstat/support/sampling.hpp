@@ -1,0 +1,33 @@
+// Small deterministic samples, for pivots and typical values. They affect speed and rounding only.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "depstat/support/simd.hpp"
+
+namespace depstat {
+
+/// The k-th of a sequence of positions in [0, size) that is spread evenly and has no period.
+inline Index scattered_position(Index k, Index size) {
+  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+  const std::uint64_t fraction = (static_cast<std::uint64_t>(k + 1) * golden_ratio) >> 32U;
+  return static_cast<Index>((fraction * static_cast<std::uint64_t>(size)) >> 32U);
+}
+
+/// The median of value(i) over at most 15 distinct positions in [0, size).
+template <class Value>
+auto rough_median(Index size, const Value& value) {
+  constexpr Index most = 15;
+  std::array<decltype(value(size)), most> sample{};
+  const Index count = std::min(size, most);
+  for (Index k = 0; k < count; ++k) {
+    const Index begin = k * size / count;
+    sample[k] = value(begin + scattered_position(k, ((k + 1) * size / count) - begin));
+  }
+  std::nth_element(sample.begin(), sample.begin() + (count / 2), sample.begin() + count);
+  return sample[count / 2];
+}
+
+}  // namespace depstat
