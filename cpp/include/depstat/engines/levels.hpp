@@ -146,6 +146,20 @@ inline void set_line_kernel(Levels& levels, const Terms& terms, Execution& execu
   set_kernel(levels, kernel, terms);
 }
 
+/// Gives allele counts the kernel, about the commonest count, of the metric with d(0, 2) = b.
+inline void set_genotype_kernel(Levels& levels, double b, const Terms& terms) {
+  Index anchor = 0;
+  levels.mass.maxCoeff(&anchor);
+  const auto distance = [&](Index l, Index m) {
+    const double steps = std::abs(levels.values[l] - levels.values[m]);
+    return steps == 2 ? b : steps;
+  };
+  const auto kernel = [&](Index l, Index m) {
+    return distance(l, anchor) + distance(anchor, m) - distance(l, m);
+  };
+  set_kernel(levels, kernel, terms);
+}
+
 namespace detail {
 
 /// The sums over a run of an arm, which join with those of the next run.

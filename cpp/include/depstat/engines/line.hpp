@@ -137,12 +137,7 @@ OwnSums sum_arm(Line& line, Arm arm, Weight weight, bool has_diagonal, Execution
 
 /// The weights in the given order of rows.
 inline Buffer<double> reorder(Weights weights, const Buffer<Row>& order, Execution& execution) {
-  if (weights.empty()) return {};
-  Buffer<double> ordered(order.size());
-  execution.for_chunks(order.size(), [&](Index begin, Index end) {
-    for (Index p = begin; p < end; ++p) ordered[p] = weights[order[p]];
-  });
-  return ordered;
+  return weights.empty() ? Buffer<double>() : gather(weights.data(), order.span(), execution);
 }
 
 inline Line make_line(std::span<const double> values, const Terms& terms, Execution& execution) {

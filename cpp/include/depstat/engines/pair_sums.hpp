@@ -104,8 +104,7 @@ class PairSums {
     entries_ = upper.template selfadjointView<Eigen::Lower>();
     entries_ *= 2;
     row_sums_.conservativeResize(size_, Count);
-    Eigen::VectorXd weight = Eigen::VectorXd::Ones(size_);
-    std::ranges::copy(terms.weights, weight.begin());
+    const Eigen::VectorXd weight = weight_vector(terms.weights, size_);
     if (terms.has_diagonal()) {
       const Eigen::MatrixXd weighted = weight.asDiagonal() * diagonals;
       row_sums_ += weighted;

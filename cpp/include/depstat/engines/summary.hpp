@@ -6,8 +6,10 @@
 
 #include <variant>
 
-#include "depstat/engines/levels.hpp"
+#include "depstat/engines/decay.hpp"
+#include "depstat/engines/features.hpp"
 #include "depstat/engines/line_cross.hpp"
+#include "depstat/geometry/genotype.hpp"
 
 namespace depstat {
 
@@ -17,29 +19,58 @@ enum class Algorithm : std::uint8_t {
   pairs,
 };
 
-using Summary = std::variant<Line, Levels>;
+using Summary = std::variant<Line, Levels, Labels, Decay, Features>;
 
 /// Whether the summaries of two variables can be crossed.
-inline bool can_cross(Structure a, Structure b) {
-  return a.kind == Structure::Kind::line && b.kind == Structure::Kind::line;
+inline bool can_cross(Structure first, Structure second) {
+  using enum Structure::Kind;
+  const auto both = [&](auto test) { return test(first.kind) && test(second.kind); };
+  if (!both([](auto kind) { return kind != none; })) return false;
+  return first.kind == labels || second.kind == labels ||
+         both([](auto kind) { return kind == line || kind == genotype; }) ||
+         both([](auto kind) { return kind == squared; });
 }
 
+namespace detail {
+
+inline Summary summarise_column(std::span<const double> values, Structure structure,
+                                const Terms& terms, Algorithm algorithm, Execution& execution) {
+  using enum Structure::Kind;
+  if (structure.kind == genotype) {
+    auto levels = find_levels(values, terms.weights, execution);
+    if (!levels) check_genotypes(values);
+    check_genotypes(std::span(levels.value().values.data(), levels.value().count));
+    set_genotype_kernel(*levels, structure.parameter, terms);
+    return std::move(*levels);
+  }
+  if (structure.kind == line && algorithm == Algorithm::automatic) {
+    if (auto levels = find_levels(values, terms.weights, execution)) {
+      set_line_kernel(*levels, terms, execution);
+      return std::move(*levels);
+    }
+  }
+  finite_range(values, execution);
+  if (structure.kind == decay) return make_decay(values, structure.parameter, terms, execution);
+  return make_line(values, terms, execution);
+}
+
+}  // namespace detail
+
+/// The variable must have a structure.
 inline Summary summarise(const Variable& variable, const Terms& terms, Algorithm algorithm,
                          Execution& execution) {
-  const auto summarise_line = [&](std::span<const double> values) -> Summary {
-    if (algorithm == Algorithm::automatic) {
-      if (auto levels = find_levels(values, terms.weights, execution)) {
-        set_line_kernel(*levels, terms, execution);
-        return std::move(*levels);
-      }
-    }
-    finite_range(values, execution);
-    return make_line(values, terms, execution);
-  };
-  if (const double* plain = variable.data.plain_column()) {
-    return summarise_line({plain, static_cast<std::size_t>(variable.data.rows())});
+  const Structure structure = variable.structure();
+  if (structure.kind == Structure::Kind::labels) {
+    return make_labels(code_rows(Columns(variable.data, execution), execution), terms, execution);
   }
-  return summarise_line(to_doubles(variable.data, execution).span());
+  if (structure.kind == Structure::Kind::squared) {
+    return make_features(variable.data, terms, execution);
+  }
+  const double* plain = variable.data.plain_column();
+  const Buffer<double> copy =
+      plain == nullptr ? to_doubles(variable.data, execution) : Buffer<double>();
+  const std::span values(plain == nullptr ? copy.data() : plain, variable.data.rows());
+  return detail::summarise_column(values, structure, terms, algorithm, execution);
 }
 
 /// Needed once before a summary is the second of a `cross_sums`.
@@ -56,8 +87,10 @@ inline CrossSums cross_summaries(const Summary& x, const Summary& y, const Terms
   const auto cross = [&](const auto& a, const auto& b) -> CrossSums {
     if constexpr (requires { cross_sums(a, b, terms, execution); }) {
       return cross_sums(a, b, terms, execution);
-    } else {
+    } else if constexpr (requires { cross_sums(b, a, terms, execution); }) {
       return cross_sums(b, a, terms, execution);
+    } else {
+      throw std::logic_error("these summaries cannot be crossed");
     }
   };
   return std::visit(cross, x, y);

@@ -56,7 +56,7 @@ struct RoundRobin {
 
 /// Moves the diagonal out of a block, and clears what lies below it or in the padding.
 inline void keep_upper_triangle(const Block& block, Index size, double* values, double* diagonal) {
-  const Index cols = std::min(block.cols, size - block.left);
+  const Index cols = block.within(size).cols;
   if (block.left >= block.top + block.rows && cols == block.cols) return;
   for (Index r = 0; r < block.rows; ++r) {
     double* row = values + (r * tile_size);

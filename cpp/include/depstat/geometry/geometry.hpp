@@ -31,6 +31,14 @@ struct Block {
   Index left;
   Index rows;
   Index cols;
+
+  /// The same block without its padding.
+  [[nodiscard]] Block within(Index size) const {
+    return {.top = top,
+            .left = left,
+            .rows = std::min(rows, size - top),
+            .cols = std::min(cols, size - left)};
+  }
 };
 
 /// The symmetric matrix of dissimilarities between a sample's rows, made block by block.

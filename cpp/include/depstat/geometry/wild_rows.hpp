@@ -32,14 +32,13 @@ class PatchedPairs final : public PairSource {
 
   void fill(const Block& block, double* out) const override {
     base_->fill(block, out);
-    const Index rows = std::min(block.rows, size() - block.top);
-    const Index cols = std::min(block.cols, size() - block.left);
+    const auto [top, left, rows, cols] = block.within(size());
     for (const auto& [row, values] : patches_) {
-      if (const Index r = row - block.top; r >= 0 && r < rows) {
-        for (Index c = 0; c < cols; ++c) out[(r * tile_size) + c] = values[block.left + c];
+      if (const Index r = row - top; r >= 0 && r < rows) {
+        for (Index c = 0; c < cols; ++c) out[(r * tile_size) + c] = values[left + c];
       }
-      if (const Index c = row - block.left; c >= 0 && c < cols) {
-        for (Index r = 0; r < rows; ++r) out[(r * tile_size) + c] = values[block.top + r];
+      if (const Index c = row - left; c >= 0 && c < cols) {
+        for (Index r = 0; r < rows; ++r) out[(r * tile_size) + c] = values[top + r];
       }
     }
   }

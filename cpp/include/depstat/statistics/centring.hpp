@@ -3,11 +3,10 @@
 
 #include <stdexcept>
 
+#include "depstat/engines/pair_matrix.hpp"
 #include "depstat/statistics/dependence.hpp"
 
 namespace depstat {
-
-using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 /// Double-centres (Form::biased) or U-centres (Form::unbiased) `matrix` into `out`. The matrix
 /// need not be symmetric. U-centring ignores its diagonal, and leaves zeros there.

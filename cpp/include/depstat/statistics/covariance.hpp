@@ -49,6 +49,12 @@ inline double variance(const OwnSums& own, Index rows, Form form, double resolut
   return value > resolution * raw_square(own, rows) ? value : 0;
 }
 
+/// A V-statistic is truly negative only under a dissimilarity that is not of negative type. The
+/// margin for rounding covers matrices that were computed in single precision.
+inline double snap_to_zero(double value, double magnitude) {
+  return value <= 0 && value >= -1e-7 * magnitude ? 0 : value;
+}
+
 /// The squared distance covariance (or HSIC) of two variables, and of each with itself.
 struct Dependence {
   double xy = 0;
@@ -61,9 +67,7 @@ struct Dependence {
   [[nodiscard]] double correlation() const {
     if (xx == 0 || yy == 0) return 0;
     const double ratio = std::clamp(xy / std::sqrt(xx) / std::sqrt(yy), -1.0, 1.0);
-    // A V form is truly negative only under a dissimilarity that is not of negative type. The
-    // margin covers matrices that were computed in single precision.
-    return form == Form::biased && ratio < 0 && ratio > -1e-7 ? 0 : ratio;
+    return form == Form::biased ? snap_to_zero(ratio, 1) : ratio;
   }
 
   [[nodiscard]] Scaled covariance() const {

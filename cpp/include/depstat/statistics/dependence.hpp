@@ -36,7 +36,7 @@ inline void check_rows(std::span<const Variable> variables, const Terms& terms) 
     if (variable.data.rows() != rows) throw std::invalid_argument("the numbers of rows differ");
     if (variable.data.cols() < 1) throw std::invalid_argument("a variable has no columns");
   }
-  if (rows < (terms.has_diagonal() ? 1 : 4)) throw std::invalid_argument("too few rows");
+  if (rows < (terms.has_diagonal() ? 2 : 4)) throw std::invalid_argument("too few rows");
   if (!terms.weights.empty() && (!terms.has_diagonal() || std::ssize(terms.weights) != rows)) {
     throw std::invalid_argument("weights need the V form, and one value a row");
   }

@@ -135,6 +135,9 @@ class Columns {
     return {values_.data(), rows(), cols()};
   }
 
+  /// Gives up the columns, one after another.
+  [[nodiscard]] Buffer<double> release() && { return std::move(values_); }
+
   /// A stored difference of 1 stands for 2^log2_unit.
   [[nodiscard]] int log2_unit() const { return log2_unit_; }
 

@@ -1,6 +1,7 @@
 // Numbering the distinct rows of a table.
 #pragma once
 
+#include <numeric>
 #include <optional>
 
 #include "depstat/support/columns.hpp"
@@ -87,5 +88,40 @@ inline RowCodes code_rows(const Columns& table, Execution& execution) {
   }
   return result;
 }
+
+/// The rows grouped by code.
+class Partition {
+ public:
+  /// Within a group the rows follow `order`, or ascend if it is null.
+  Partition(const RowCodes& groups, const Row* order, Execution& execution)
+      : rows_(groups.codes.size()), starts_(groups.distinct + 2, 0) {
+    const auto row_at = [=](Index p) { return order == nullptr ? static_cast<Row>(p) : order[p]; };
+    if (groups.distinct == 1) {
+      starts_[1] = static_cast<Row>(rows());
+      execution.for_chunks(rows(), [&](Index begin, Index end) {
+        for (Index p = begin; p < end; ++p) rows_[p] = row_at(p);
+      });
+      return;
+    }
+    execution.scan_chunks(rows(), [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) ++starts_[groups.codes[i] + 2];
+    });
+    std::partial_sum(starts_.data(), starts_.data() + starts_.size(), starts_.data());
+    execution.scan_chunks(rows(), [&](Index begin, Index end) {
+      for (Index p = begin; p < end; ++p) rows_[starts_[groups.codes[row_at(p)] + 1]++] = row_at(p);
+    });
+  }
+
+  [[nodiscard]] Index rows() const { return rows_.size(); }
+  [[nodiscard]] Index size() const { return starts_.size() - 2; }
+
+  std::span<const Row> operator[](Index group) const {
+    return rows_.span().subspan(starts_[group], starts_[group + 1] - starts_[group]);
+  }
+
+ private:
+  Buffer<Row> rows_;
+  Buffer<Row> starts_;
+};
 
 }  // namespace depstat

@@ -5,13 +5,13 @@
 #include <array>
 #include <cstdint>
 
+#include "depstat/support/random.hpp"
 #include "depstat/support/simd.hpp"
 
 namespace depstat {
 
 /// The k-th of a sequence of positions in [0, size) that is spread evenly and has no period.
 inline Index scattered_position(Index k, Index size) {
-  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
   const std::uint64_t fraction = (static_cast<std::uint64_t>(k + 1) * golden_ratio) >> 32U;
   return static_cast<Index>((fraction * static_cast<std::uint64_t>(size)) >> 32U);
 }

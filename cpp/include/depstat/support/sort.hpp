@@ -189,6 +189,16 @@ inline Sorted sort(std::span<const double> values, Execution& execution) {
   return result;
 }
 
+/// The values of the given rows.
+template <class T>
+Buffer<T> gather(const T* values, std::span<const Row> rows, Execution& execution) {
+  Buffer<T> gathered(std::ssize(rows));
+  execution.for_chunks(gathered.size(), [&](Index begin, Index end) {
+    for (Index p = begin; p < end; ++p) gathered[p] = values[rows[p]];
+  });
+  return gathered;
+}
+
 /// The position of each row in `order`.
 inline Buffer<Row> invert(const Buffer<Row>& order, Execution& execution) {
   Buffer<Row> position(order.size());

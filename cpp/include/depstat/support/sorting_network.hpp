@@ -67,11 +67,14 @@ template <Index Run>
   }
 }
 
+/// Batcher's comparators for eight inputs; the two digits are the two inputs.
+inline constexpr std::array odd_even_network{1, 23, 45, 67, 2,  13, 46, 57, 12, 56,
+                                             4, 15, 26, 37, 24, 35, 12, 34, 56};
+
 [[gnu::always_inline]] inline void sort_block(Block& block) {
-  // Batcher's odd-even network sorts every lane; a transposition turns lanes into runs.
-  static constexpr std::array low{0, 2, 4, 6, 0, 1, 4, 5, 1, 5, 0, 1, 2, 3, 2, 3, 1, 3, 5};
-  static constexpr std::array high{1, 3, 5, 7, 2, 3, 6, 7, 2, 6, 4, 5, 6, 7, 4, 5, 2, 4, 6};
-  unroll<low.size()>([&](auto k) { order(block[low[k]], block[high[k]]); });
+  // Every lane is sorted, and then a transposition turns lanes into runs.
+  unroll<odd_even_network.size()>(
+      [&](auto k) { order(block[odd_even_network[k] / 10], block[odd_even_network[k] % 10]); });
   unroll<3>([&](auto) __attribute__((always_inline)) {
     Block before = block;
     unroll<block_packs / 2>([&](auto i) {

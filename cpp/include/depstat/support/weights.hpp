@@ -1,6 +1,7 @@
 // Row weights, without a cost for data that has none.
 #pragma once
 
+#include <Eigen/Core>
 #include <span>
 #include <type_traits>
 
@@ -23,6 +24,11 @@ template <class Body>
 decltype(auto) with_weights(Weights weights, const Body& body) {
   if (weights.empty()) return body(UnitWeights{});
   return body(weights.data());
+}
+
+inline Eigen::VectorXd weight_vector(Weights weights, Index size) {
+  if (weights.empty()) return Eigen::VectorXd::Ones(size);
+  return Eigen::VectorXd::Map(weights.data(), size);
 }
 
 }  // namespace depstat

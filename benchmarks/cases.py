@@ -1,0 +1,152 @@
+"""The work that depstat and its peers are timed on.
+
+A peer is listed once for each of its settings that could be the fastest.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import dcor
+import numpy as np
+import scipy.stats
+from hyppo.independence import Dcorr, Hsic
+from scipy.spatial import cKDTree
+from scipy.special import digamma
+from sklearn.feature_selection import mutual_info_regression
+from sklearn.metrics.pairwise import rbf_kernel
+from timing import THREADS
+
+import depstat as ds
+
+Work = Callable[[], Any]
+
+
+class Contest(NamedTuple):
+    ours: Work
+    peers: dict[str, Work]
+    #: The largest relative difference from a peer's result; None if it computes another quantity.
+    tolerance: float | None = 1e-8
+
+
+class Case(NamedTuple):
+    name: str
+    target: float
+    prepare: Callable[[], Contest]
+
+
+def related(n: int, d: int) -> tuple[Any, Any]:
+    x, noise = np.random.default_rng(0).normal(size=(2, n, d) if d > 1 else (2, n))
+    return x, noise + 0.5 * x**2
+
+
+def dcor_1d(n: int) -> Contest:
+    x, y = related(n, 1)
+    methods = ["avl", "mergesort"] + (["naive"] if n <= 1000 else [])
+    peers = {f"dcor ({m})": partial(dcor.distance_correlation, x, y, method=m) for m in methods}
+    return Contest(partial(ds.dcor, x, y), peers)
+
+
+def dcor_narrow() -> Contest:
+    x, y = related(5000, 5)
+    return Contest(partial(ds.dcor, x, y), {"dcor": partial(dcor.distance_correlation, x, y)})
+
+
+def dcor_wide() -> Contest:
+    x, y = related(5000, 100)
+    peer = Dcorr(bias=True)
+    return Contest(partial(ds.dcor, x, y), {"hyppo": partial(peer.statistic, x, y)})
+
+
+def screen() -> Contest:
+    X, Y = related(1000, 2000)
+    y = Y[:, 0].copy()
+    rows, targets = X.T.copy(), np.tile(y, (X.shape[1], 1))
+    peers = {
+        f"dcor.rowwise ({mode.name.lower()})": partial(
+            dcor.rowwise, dcor.distance_correlation, rows, targets, compile_mode=mode
+        )
+        for mode in (dcor.CompileMode.COMPILE_CPU, dcor.CompileMode.COMPILE_PARALLEL)
+    }
+    return Contest(lambda: ds.screen(X, y).statistic, peers)
+
+
+def hsic() -> Contest:
+    x, y = related(5000, 5)
+    peer = Hsic(bias=True)
+    return Contest(partial(ds.hsic, x, y), {"hyppo": partial(peer.statistic, x, y)}, None)
+
+
+def energy() -> Contest:
+    a, b = related(5000, 5)
+    return Contest(partial(ds.energy_distance, a, b), {"dcor": partial(dcor.energy_distance, a, b)})
+
+
+def energy_1d() -> Contest:
+    a, b = related(10**6, 1)
+    peer = scipy.stats.energy_distance
+    return Contest(partial(ds.energy_distance, a, b), {"SciPy": lambda: peer(a, b) ** 2})
+
+
+def mmd(d: int) -> Contest:
+    """Our time includes finding the bandwidth, which the peer is given."""
+    a, b = related(5000, d)
+    gamma = 0.5 / (ds.Gaussian().fit(a, b).bandwidth or 0) ** 2
+    rbf = partial(rbf_kernel, gamma=gamma)
+    peers = {"scikit-learn": lambda: rbf(a).mean() - 2 * rbf(a, b).mean() + rbf(b).mean()}
+    return Contest(partial(ds.mmd2, a, b), peers)
+
+
+def information_1d() -> Contest:
+    x, y = related(10**5, 1)
+    peer = mutual_info_regression
+    peers = {"scikit-learn": lambda: peer(x[:, None], y, random_state=0)[0]}
+    return Contest(partial(ds.mutual_information, x, y), peers, 1e-4)
+
+
+def information_3d() -> Contest:
+    x, y = related(20_000, 3)
+
+    def peer() -> Any:
+        parts = [v / v.std(axis=0) for v in (x, y)]
+        joint = np.hstack(parts)
+        radius = np.nextafter(
+            cKDTree(joint).query(joint, [4], p=np.inf, workers=THREADS)[0][:, 0], 0
+        )
+        counts = [
+            cKDTree(v).query_ball_point(v, radius, p=np.inf, return_length=True, workers=THREADS)
+            for v in parts
+        ]
+        return digamma(3) + digamma(len(x)) - digamma(counts).sum(axis=0).mean()
+
+    return Contest(partial(ds.mutual_information, x, y), {"cKDTree": peer}, 1e-5)
+
+
+def divergence() -> Contest:
+    a, b = related(20_000, 5)
+
+    def peer() -> Any:
+        scale = np.vstack([a, b]).std(axis=0)
+        u, v = a / scale, b / scale
+        within = cKDTree(u).query(u, [4], p=np.inf, workers=THREADS)[0]
+        across = cKDTree(v).query(u, [3], p=np.inf, workers=THREADS)[0]
+        return a.shape[1] * np.log(across / within).mean() + np.log(len(b) / (len(a) - 1))
+
+    return Contest(partial(ds.kl_divergence, a, b), {"cKDTree": peer})
+
+
+def all_cases() -> Iterator[Case]:
+    yield Case("dcor, 1-D, n = 100", 8, partial(dcor_1d, 100))
+    yield Case("dcor, 1-D, n = 10⁴", 30, partial(dcor_1d, 10**4))
+    yield Case("dcor, 1-D, n = 10⁶", 55, partial(dcor_1d, 10**6))
+    yield Case("dcor, n = 5,000, d = 5 + 5", 250, dcor_narrow)
+    yield Case("dcor, n = 5,000, d = 100 + 100", 40, dcor_wide)
+    yield Case("screen, n = 1,000, 2,000 columns", 100, screen)
+    yield Case("hsic, n = 5,000, d = 5 + 5", 150, hsic)
+    yield Case("energy, 5,000 + 5,000, d = 5", 200, energy)
+    yield Case("energy, 1-D, 10⁶ + 10⁶", 15, energy_1d)
+    yield Case("mmd2, 5,000 + 5,000, d = 5", 20, partial(mmd, 5))
+    yield Case("mmd2, 5,000 + 5,000, d = 512", 1.4, partial(mmd, 512))
+    yield Case("mutual information, 1-D, n = 10⁵", 15, information_1d)
+    yield Case("mutual information, n = 20,000, d = 3 + 3", 5, information_3d)
+    yield Case("KL, 20,000 + 20,000, d = 5", 2, divergence)

@@ -1,0 +1,59 @@
+"""Times depstat beside its peers, and compares their results. Arguments select rows by name."""
+
+import multiprocessing
+import sys
+import time
+
+import numpy as np
+from cases import all_cases
+from timing import best_time, duration, peak_memory, print_header, print_row, print_setting
+
+
+def first_call_memory(name: str, peer: str | None) -> float:
+    contest = next(case for case in all_cases() if case.name == name).prepare()
+    return peak_memory(contest.peers[peer] if peer else contest.ours)
+
+
+def main(filters: list[str]) -> int:
+    print_setting()
+    print_header(
+        "work",
+        "depstat",
+        "fastest peer",
+        "ratio",
+        "target",
+        "peak MB: ours, peer",
+        "results differ by",
+    )
+    disagreements = 0
+    for case in all_cases():
+        if filters and not any(word in case.name for word in filters):
+            continue
+        contest = case.prepare()
+        times = {name: best_time(work) for name, work in contest.peers.items()}
+        peer = min(times, key=times.__getitem__)
+        time.sleep(0.5)  # The peer's idle threads spin for a while.
+        ours = best_time(contest.ours)
+        difference = "other statistic"
+        if contest.tolerance is not None:
+            error = np.max(np.abs(contest.ours() / contest.peers[peer]() - 1))
+            disagreements += not error <= contest.tolerance
+            difference = f"{error:.0e}"
+        # A fresh process for each, since allocators keep memory from earlier calls.
+        with multiprocessing.get_context("spawn").Pool(2, maxtasksperchild=1) as pool:
+            memory = pool.starmap(first_call_memory, [(case.name, None), (case.name, peer)], 1)
+        ratio = times[peer] / ours
+        print_row(
+            case.name,
+            duration(ours),
+            f"{peer} {duration(times[peer])}",
+            f"{ratio:.3g}x" if ratio < 1000 else f"{ratio:,.0f}x",
+            f"{case.target}x" + ("" if ratio >= case.target else " (missed)"),
+            ", ".join(f"{size / 1e6:.0f}" for size in memory),
+            difference,
+        )
+    return disagreements
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

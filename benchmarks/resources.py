@@ -1,0 +1,99 @@
+"""Measures depstat alone: memory, import time, awkward inputs and the delay of Ctrl-C."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from timing import best_time, duration, peak_memory, print_header, print_row
+
+import depstat as ds
+
+rng = np.random.default_rng(0)
+
+SHAPES: dict[str, Callable[[Any], Any]] = {
+    "log-normal": lambda v: np.exp(2 * v),
+    "Cauchy": lambda v: v / rng.normal(size=v.shape),
+    "tied": lambda v: v.round(1),
+    "mostly zero": lambda v: np.maximum(v - 1, 0),
+    "sorted": lambda v: np.sort(v, axis=0),
+    "offset 10⁹": lambda v: v + 1e9,
+}
+
+
+def dcor_memory(n: int, d: int) -> float:
+    x, y = rng.normal(size=(2, n, d))
+    return peak_memory(partial(ds.dcor, x, y))
+
+
+def import_time() -> float:
+    script = "import numpy, time; t = time.perf_counter(); import depstat; print(time.perf_counter() - t)"
+    return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(10))
+
+
+def interrupt_delay(work: Callable[[], object]) -> float:
+    """The longest wait over interrupts at several moments of the call's first seconds."""
+    delays = [0.0]
+    for moment in (0.02, 0.1, 0.2, 0.35, 0.6, 1.0, 2.0):
+        timer = threading.Timer(moment, os.kill, (os.getpid(), signal.SIGINT))
+        start = time.perf_counter()
+        try:
+            timer.start()
+            work()
+            timer.cancel()
+            timer.join()
+        except KeyboardInterrupt:
+            delays.append(time.perf_counter() - start - moment)
+    return max(delays)
+
+
+def print_costs() -> None:
+    print_header("cost", "measured")
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        wide, long = pool.starmap(dcor_memory, [(200_000, 5), (10**7, 1)], 1)
+    print_row("dcor's memory, n = 200,000, d = 5 + 5", f"{wide / 1e6:.0f} MB")
+    print_row("dcor's memory, 1-D, n = 10⁷", f"{long / 1e7:.0f} bytes a point")
+    print_row("import, after NumPy's", duration(import_time()))
+
+
+def print_shapes() -> None:
+    print_header("time over that on normal data", *SHAPES)
+    for n, d in [(100, 1), (10**4, 1), (10**6, 1), (5000, 5), (5000, 100), (1000, 2000)]:
+        x, y = rng.normal(size=(2, n, d))
+        statistic: Callable[..., object] = ds.dcor
+        name = f"dcor, n = {n:,}, d = {d}"
+        if d > n:
+            statistic, y, name = ds.screen, y[:, 0], f"screen, {n:,} × {d:,}"
+        normal = best_time(partial(statistic, x, y), 0.3)
+        times = [best_time(partial(statistic, f(x), f(y)), 0.3) for f in SHAPES.values()]
+        print_row(name, *(f"{seconds / normal:.2f}" for seconds in times))
+
+
+def print_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    print_header("Ctrl-C during", "longest delay")
+    x, y = rng.normal(size=(2, 30_000_000))
+    calls: dict[str, Callable[[], object]] = {
+        "dcor, 1-D, n = 3·10⁷": partial(ds.dcor, x, y),
+        "dcor, n = 6·10⁶, d = 5": partial(ds.dcor, x.reshape(-1, 5), y.reshape(-1, 5)),
+        "hsic, n = 1,500, d = 20,000": partial(ds.hsic, x.reshape(1500, -1), y.reshape(1500, -1)),
+        "screen, 10⁶ × 30": partial(ds.screen, x.reshape(-1, 30), y[: 10**6]),
+        "energy, 1-D, 3·10⁷ + 3·10⁷": partial(ds.energy_distance, x, y),
+        "mutual information, tied, n = 3·10⁷": partial(ds.mutual_information, x.round(3), y),
+        "KL, n = 10⁶, d = 30": partial(ds.kl_divergence, x.reshape(-1, 30), y.reshape(-1, 30)),
+    }
+    for name, work in calls.items():
+        print_row(name, duration(interrupt_delay(work)))
+
+
+if __name__ == "__main__":
+    print_costs()
+    print_shapes()
+    print_interrupts()

@@ -1,0 +1,54 @@
+// What all bindings share: arrays in, and calls that run without the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+#include <string_view>
+
+#include "depstat/statistics/dependence.hpp"
+
+namespace depstat::bindings {
+
+namespace py = pybind11;
+
+using Doubles = py::array_t<double, py::array::c_style>;
+using OptionalDoubles = std::optional<Doubles>;
+
+/// Views an aligned array of one or two dimensions in native byte order.
+DataView view(const py::array& array);
+
+/// An array with its geometry, as Python passes them.
+using BoundVariable = std::pair<py::array, const Geometry*>;
+
+inline Variable variable(const BoundVariable& bound) {
+  return {.data = view(bound.first), .geometry = bound.second};
+}
+
+inline Weights weights_of(const OptionalDoubles& weights) {
+  return weights ? Weights(weights->data(), weights->size()) : Weights();
+}
+
+Options options(bool unbiased, const OptionalDoubles& weights, std::string_view algorithm);
+
+/// Lets Ctrl-C through, when called from Python's main thread.
+std::function<void()> signal_poll();
+
+/// Calls work(execution) with the GIL released.
+template <class Work>
+auto without_gil(int threads, const Work& work) {
+  Execution execution(threads, signal_poll());
+  const py::gil_scoped_release released;
+  return work(execution);
+}
+
+void register_runtime(py::module_& module);
+void register_geometry(py::module_& module);
+void register_matrices(py::module_& module);
+void register_statistics(py::module_& module);
+void register_information(py::module_& module);
+void register_screening(py::module_& module);
+
+}  // namespace depstat::bindings

@@ -1,0 +1,77 @@
+#include "bindings.hpp"
+#include "depstat/geometry/euclidean.hpp"
+#include "depstat/geometry/exponential.hpp"
+#include "depstat/geometry/genotype.hpp"
+#include "depstat/geometry/manhattan.hpp"
+#include "depstat/geometry/precomputed.hpp"
+#include "depstat/statistics/bandwidth.hpp"
+
+namespace depstat::bindings {
+namespace {
+
+using AnyGeometry = std::unique_ptr<Geometry>;
+
+template <class Kind, class... Parameters>
+AnyGeometry make_geometry(Parameters... parameters) {
+  return std::make_unique<Kind>(parameters...);
+}
+
+Sense sense_of(bool is_kernel) { return is_kernel ? Sense::kernel : Sense::distance; }
+
+/// `values(top, rows, left, cols)` returns that block.
+AnyGeometry computed(py::function values, bool is_kernel, const std::string& name) {
+  // The core copies the function without the GIL, so it must not touch Python's reference count.
+  auto fill = [shared = std::make_shared<py::function>(std::move(values))](const Block& block,
+                                                                           double* out) {
+    const py::gil_scoped_acquire held;
+    const auto result = (*shared)(block.top, block.rows, block.left, block.cols).cast<Doubles>();
+    if (result.size() != block.rows * block.cols)
+      throw py::value_error("a block has the wrong size");
+    RowMatrix::Map(out, block.rows, tile_size).leftCols(block.cols) =
+        RowMatrix::Map(result.data(), block.rows, block.cols);
+  };
+  return std::make_unique<Computed>(std::move(fill), sense_of(is_kernel), name);
+}
+
+template <class Norm>
+double median_of(const py::array& data, const OptionalDoubles& weights, int threads) {
+  return without_gil(threads, [table = view(data), w = weights_of(weights)](Execution& execution) {
+    return median_distance<Norm>(table, w, execution);
+  });
+}
+
+/// The values between the first `size_a` rows and the rest.
+Doubles evaluate(const BoundVariable& pooled, Index size_a) {
+  const Variable rows = variable(pooled);
+  Doubles result({size_a, rows.data.rows() - size_a});
+  auto out = RowMatrix::Map(result.mutable_data(), size_a, result.shape(1));
+  without_gil(0, [&](Execution& execution) {
+    const auto source = rows.pairs(Form::literal, execution);
+    store_pairs(*source, size_a, out, execution);
+    const double unit = Scaled{.value = 1, .log2_unit = source->log2_unit()}.to_double();
+    execution.for_chunks(
+        size_a, [&](Index begin, Index end) { out.middleRows(begin, end - begin) *= unit; }, 64);
+  });
+  return result;
+}
+
+}  // namespace
+
+void register_geometry(py::module_& module) {
+  const py::class_<Geometry> geometry(module, "Geometry", py::module_local());
+  module.def("euclidean", make_geometry<Euclidean, double>);
+  module.def("manhattan", make_geometry<Manhattan>);
+  module.def("discrete", make_geometry<Discrete>);
+  module.def("genotype", make_geometry<Genotype, double>);
+  module.def("gaussian", make_geometry<Gaussian, double>);
+  module.def("laplace", make_geometry<Laplace, double>);
+  module.def("precomputed", [](bool is_kernel, const std::string& name) {
+    return make_geometry<Precomputed>(sense_of(is_kernel), name);
+  });
+  module.def("computed", computed);
+  module.def("median_euclidean", median_of<SquaredNorm>);
+  module.def("median_manhattan", median_of<AbsoluteNorm>);
+  module.def("evaluate", evaluate);
+}
+
+}  // namespace depstat::bindings

@@ -1,0 +1,12 @@
+// Compiled once for each instruction set, under the name DEPSTAT_MODULE.
+#include "bindings.hpp"
+
+PYBIND11_MODULE(DEPSTAT_MODULE, module) {
+  using namespace depstat::bindings;
+  register_runtime(module);
+  register_geometry(module);
+  register_matrices(module);
+  register_statistics(module);
+  register_information(module);
+  register_screening(module);
+}

@@ -1,0 +1,124 @@
+// Neighbour distances and counts in the maximum norm. Rows with different labels are infinitely
+// far apart.
+#pragma once
+
+#include <bit>
+#include <optional>
+#include <vector>
+
+#include "depstat/engines/axis.hpp"
+#include "depstat/engines/kd_tree.hpp"
+#include "depstat/support/row_codes.hpp"
+
+namespace depstat {
+
+/// Some continuous columns and some labels of the same rows.
+struct Space {
+  Index size = 0;
+  std::vector<Axis*> axes;
+  std::vector<RowCodes*> labels;
+
+  friend Space operator+(Space a, const Space& b) {
+    a.axes.insert(a.axes.end(), b.axes.begin(), b.axes.end());
+    a.labels.insert(a.labels.end(), b.labels.begin(), b.labels.end());
+    return a;
+  }
+
+  [[nodiscard]] Coordinates coordinates() const {
+    Coordinates result;
+    for (const Axis* axis : axes) result.push_back(axis->values.data());
+    return result;
+  }
+
+  /// The rows by their combination of labels, each group in the order of the first axis.
+  [[nodiscard]] Partition partition(Execution& execution) const {
+    RowCodes joint{.codes = Buffer<Row>(size, 0), .distinct = 1};
+    for (const RowCodes* label : labels) joint = code_pairs(joint, *label, execution);
+    return {joint, axes.empty() ? nullptr : axes[0]->sorted.order.data(), execution};
+  }
+};
+
+namespace detail {
+
+template <class Body>
+void for_each_group(const Partition& groups, Execution& execution, const Body& body) {
+  // A few large groups are threaded within.
+  const bool threaded =
+      groups.size() >= 8 && groups.rows() >= 1024 && groups.rows() < 512 * groups.size();
+  execution.for_each(groups.size(), threaded, [&](Index g) { body(groups[g]); });
+}
+
+/// The number of sorted values within radius of each of them, by bisection on the distance itself:
+/// searching for value ± radius would miscount through rounding.
+inline void count_on_line(const double* values, std::span<const Row> rows, const double* radii,
+                          Row* counts, Execution& execution) {
+  const Index size = std::ssize(rows);
+  const auto count_some = [&](Index begin, Index end) {
+    // Several searches at once hide each other's latency.
+    constexpr Index batch = 6;
+    for (Index first = begin; first < end; first += batch) {
+      std::array<double, batch> centre{};
+      std::array<double, batch> radius{};
+      std::array<Index, batch> low{};
+      std::array<Index, batch> high{};
+      for (Index b = 0; b < batch; ++b) {
+        const Index p = std::min(first + b, end - 1);
+        centre[b] = values[p];
+        radius[b] = radii[rows[p]];
+      }
+      // `low` ends on the last value too far below, if any, and `high` on the last one within.
+      for (Index length = size; length > 1; length -= length / 2) {
+        simd::unroll<batch>([&, half = length / 2](auto b) {
+          low[b] += half & -static_cast<Index>(centre[b] - values[low[b] + half] >= radius[b]);
+          high[b] += half & -static_cast<Index>(values[high[b] + half] - centre[b] < radius[b]);
+        });
+      }
+      for (Index b = 0; b < std::min(batch, end - first); ++b) {
+        const Index first_within = low[b] + (centre[b] - values[low[b]] >= radius[b] ? 1 : 0);
+        counts[rows[first + b]] = static_cast<Row>(std::max<Index>(high[b] + 1 - first_within, 0));
+      }
+    }
+  };
+  execution.for_chunks(size, count_some, 1020);
+}
+
+}  // namespace detail
+
+struct Neighbours {
+  Buffer<double> radii;  ///< The distance to the k-th nearest other row.
+  Buffer<Row> ranks;     ///< That k: less than asked for in a small group.
+};
+
+/// The space has an axis, and every combination of labels at least two rows.
+inline Neighbours find_neighbours(const Space& space, Index k, Execution& execution) {
+  Neighbours result{.radii = Buffer<double>(space.size), .ranks = Buffer<Row>(space.size)};
+  const Coordinates coordinates = space.coordinates();
+  detail::for_each_group(space.partition(execution), execution, [&](std::span<const Row> rows) {
+    const KdTree tree(coordinates, rows, execution);
+    const Index rank = std::min(k, tree.size() - 1);
+    tree.nearest(tree, rank + 1, execution, [&](Row row, const auto& nearest) {
+      result.radii[row] = nearest(rank);
+      result.ranks[row] = static_cast<Row>(rank);
+    });
+  });
+  return result;
+}
+
+/// The number of rows closer to each row than its radius, itself included.
+inline Buffer<Row> count_neighbours(const Space& space, const double* radii, Execution& execution) {
+  Buffer<Row> counts(space.size);
+  const Coordinates coordinates = space.coordinates();
+  detail::for_each_group(space.partition(execution), execution, [&](std::span<const Row> rows) {
+    if (coordinates.empty()) {
+      for (const Row row : rows) counts[row] = static_cast<Row>(rows.size());
+    } else if (coordinates.size() == 1) {
+      const Buffer<double> values = gather(coordinates[0], rows, execution);
+      detail::count_on_line(values.data(), rows, radii, counts.data(), execution);
+    } else {
+      KdTree(coordinates, rows, execution).count_within(radii, counts.data(), execution);
+    }
+  });
+  return counts;
+}
+
+}  // namespace depstat

@@ -1,0 +1,32 @@
+// Storing a part of a source's matrix.
+#pragma once
+
+#include "depstat/geometry/geometry.hpp"
+#include "depstat/support/buffer.hpp"
+
+namespace depstat {
+
+using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+/// Copies the entries of the first out.rows() rows, from column `left` on, in the source's units.
+inline void store_pairs(const PairSource& source, Index left, Eigen::Ref<RowMatrix> out,
+                        Execution& execution) {
+  const Index first = left / block_unit * block_unit;
+  const Index right = left + out.cols();
+  const Index across = ceil_div(right - first, tile_size);
+  execution.run_workers(across * ceil_div(out.rows(), tile_size), !source.is_foreign(), [&] {
+    return [&, tile = Buffer<double>(tile_size * tile_size)](Index task) mutable {
+      const Index top = task / across * tile_size;
+      const Index start = first + (task % across * tile_size);
+      const Index rows = std::min(tile_size, out.rows() - top);
+      const Index cols = std::min(tile_size, right - start);
+      source.fill({top, start, round_up(rows, block_unit), round_up(cols, block_unit)},
+                  tile.data());
+      const Index skipped = std::max<Index>(0, left - start);
+      out.block(top, start + skipped - left, rows, cols - skipped) =
+          RowMatrix::Map(tile.data(), tile_size, tile_size).block(0, skipped, rows, cols - skipped);
+    };
+  });
+}
+
+}  // namespace depstat

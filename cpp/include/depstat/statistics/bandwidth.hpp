@@ -1,0 +1,125 @@
+// The default bandwidth: the median of the non-zero distances between rows.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "depstat/engines/labels.hpp"
+#include "depstat/engines/pair_matrix.hpp"
+#include "depstat/geometry/norm_pairs.hpp"
+
+namespace depstat {
+
+inline constexpr Index bandwidth_rows = 1024;
+
+namespace detail {
+
+/// Rows evenly spaced in lexicographic order, ends included. The lightest row counts once, and
+/// the others as if repeated in proportion.
+inline std::vector<Index> spaced_rows(const Columns& table, Weights weights, Execution& execution) {
+  const RowCodes rows = code_rows(table, execution);
+  const Buffer<double> mass = masses(rows, weights, execution);
+  Buffer<Row> example(rows.distinct);
+  execution.scan_chunks(table.rows(), [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) example[rows.codes[i]] = static_cast<Row>(i);
+  });
+  const double unit = weights.empty() ? 1 : std::ranges::min(weights);
+  const double step = (static_cast<double>(table.rows()) - unit) / (bandwidth_rows - 1);
+  std::vector<Index> chosen;
+  double reached = mass[0];
+  for (Index k = 0, code = 0; k < bandwidth_rows; ++k) {
+    const double target = (unit / 2) + (static_cast<double>(k) * step);
+    while (reached <= target && code + 1 < rows.distinct) reached += mass[++code];
+    chosen.push_back(example[code]);
+  }
+  chosen.back() = example[rows.distinct - 1];
+  return chosen;
+}
+
+/// The two middle values of the positive entries above the diagonal, with weights w_i w_j, or
+/// zeros if there are none. A sample brackets them, so only a few percent need sorting.
+inline std::array<double, 2> middle_entries(const Eigen::Ref<const RowMatrix>& matrix,
+                                            Weights weights, Execution& execution) {
+  const Index size = matrix.rows();
+  Range bracket{.low = 0, .high = std::numeric_limits<double>::infinity()};
+  if (weights.empty() && size >= 64) {
+    std::vector<double> sample;
+    for (Index k = 0; k < 4 * size; ++k) {
+      const double entry = matrix(k % size, scattered_position(k * k, size));
+      if (entry > 0) sample.push_back(entry);
+    }
+    const Sorted sorted = sort(sample, execution);
+    const Index middle = std::ssize(sample) / 2;
+    const auto margin = static_cast<Index>(2 * std::sqrt(static_cast<double>(sample.size()))) + 1;
+    if (margin < middle) bracket = {sorted.values[middle - margin], sorted.values[middle + margin]};
+  }
+  Buffer<double> inside((size * size / 2) + 1);
+  Buffer<double> inside_weights(weights.empty() ? 0 : inside.size());
+  while (true) {
+    Index count = 0;
+    Index below = 0;
+    Index above = 0;
+    for (Index i = 0; i < size; ++i) {
+      const double* row = matrix.row(i).data();
+      for (Index j = i + 1; j < size; ++j) {
+        below += static_cast<Index>(row[j] > 0) & static_cast<Index>(row[j] <= bracket.low);
+        above += static_cast<Index>(row[j] > bracket.high);
+      }
+      for (Index j = i + 1; j < size; j += simd::lanes) {
+        const simd::Pack pack = simd::load_first(row + j, size - j, 0);
+        unsigned hits = simd::less_bits(simd::broadcast(bracket.low), pack) &
+                        ~simd::less_bits(simd::broadcast(bracket.high), pack);
+        for (; hits != 0; hits &= hits - 1) {
+          const Index at = j + std::countr_zero(hits);
+          if (!weights.empty()) inside_weights[count] = weights[i] * weights[at];
+          inside[count++] = row[at];
+        }
+      }
+    }
+    if (below + count + above == 0) return {};
+    if (std::abs(above - below) >= count) {
+      // The bracket missed; the side that holds the middle opens up.
+      if (below >= above) bracket.low = 0;
+      if (above >= below) bracket.high = std::numeric_limits<double>::infinity();
+      continue;
+    }
+    const Sorted sorted = sort(inside.span().first(count), execution);
+    const auto mass = [&](Index p) {
+      return weights.empty() ? 1 : inside_weights[sorted.order[p]];
+    };
+    auto total = static_cast<double>(above - below);
+    for (Index p = 0; p < count; ++p) total += mass(p);
+    // The margin lets whole-number weights split as evenly as repeated rows would.
+    return {sorted.values[median_position(count, total * (1 - 1e-10), mass)],
+            sorted.values[median_position(count, total * (1 + 1e-10), mass)]};
+  }
+}
+
+}  // namespace detail
+
+/// Exact up to 1,024 rows, and past that over `spaced_rows`. It is 1 for constant data.
+template <class Norm>
+double median_distance(const DataView& data, Weights weights, Execution& execution) {
+  Columns table(data, execution);
+  if (table.rows() > bandwidth_rows) {
+    const Eigen::MatrixXd chosen = table.matrix()(detail::spaced_rows(table, weights, execution),
+                                                  Eigen::seqN(0, table.cols()));
+    table = Columns(chosen, execution);
+    weights = {};
+  }
+  // In units of a typical distance, an outlier cannot make the others' squares underflow.
+  table.normalise(execution, typical_value<AbsoluteNorm>(table, IdentityProfile{}, Form::biased));
+  const auto source = norm_pairs<Norm>(table, IdentityProfile{}, 0, false, execution);
+  Buffer<double> norms(table.rows() * table.rows());
+  auto matrix = RowMatrix::Map(norms.data(), table.rows(), table.rows());
+  store_pairs(*source, 0, matrix, execution);
+  std::array<double, 2> middle = detail::middle_entries(matrix, weights, execution);
+  if (middle[0] == 0) return 1;
+  if constexpr (std::same_as<Norm, SquaredNorm>)
+    middle = {std::sqrt(middle[0]), std::sqrt(middle[1])};
+  return std::min(std::ldexp((middle[0] + middle[1]) / 2, table.log2_unit()),
+                  std::numeric_limits<double>::max());
+}
+
+}  // namespace depstat

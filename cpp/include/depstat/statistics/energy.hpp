@@ -1,0 +1,69 @@
+// Energy distance, and so MMD²: 2 E d(A, B) - E d(A, A') - E d(B, B').
+#pragma once
+
+#include "depstat/engines/group_sums.hpp"
+#include "depstat/geometry/discrete.hpp"
+#include "depstat/geometry/euclidean.hpp"
+#include "depstat/statistics/dependence.hpp"
+
+namespace depstat {
+
+/// The energy distance between every two groups of consecutive rows, in the source's units.
+inline Eigen::MatrixXd group_energies(const PairSource& source, std::span<const Index> bounds,
+                                      const Terms& terms, Execution& execution) {
+  GroupSums sums(bounds, terms.weights);
+  const Eigen::VectorXd diagonal = reduce_pairs(std::array{&source}, sums, execution);
+  const Eigen::VectorXd weight = weight_vector(terms.weights, source.size());
+  Eigen::MatrixXd means = sums.off_diagonal();
+  Eigen::VectorXd mass(means.rows());
+  for (Index g = 0; g < mass.size(); ++g) {
+    const Index count = bounds[g + 1] - bounds[g];
+    const auto w = weight.segment(bounds[g], count);
+    mass[g] = w.sum();
+    if (terms.has_diagonal()) {
+      means(g, g) += w.cwiseAbs2().dot(diagonal.segment(bounds[g], count));
+    } else {
+      means(g, g) *= mass[g] / (mass[g] - 1);
+    }
+  }
+  means.array() /= mass.lazyProduct(mass.transpose()).array();
+  const double magnitude = diagonal.cwiseAbs().mean();
+  return Eigen::MatrixXd::NullaryExpr(means.rows(), means.cols(), [&](Index g, Index h) {
+    const double energy = (means(g, h) - means(g, g)) + (means(g, h) - means(h, h));
+    return terms.has_diagonal() ? snap_to_zero(energy, magnitude + std::abs(means(g, h))) : energy;
+  });
+}
+
+/// The first `size_a` rows of `pooled` are one sample, and the rest the other.
+///
+/// In both forms the statistic is proportional to the covariance with the sample's label, and the
+/// label's own energy distance of 2 fixes the factor. That serves wherever a summary does.
+inline Scaled energy_distance(const Variable& pooled, Index size_a, const Options& options,
+                              Execution& execution) {
+  const Index size = pooled.data.rows();
+  if (std::min(size_a, size - size_a) < (options.terms.has_diagonal() ? 1 : 2)) {
+    throw std::invalid_argument("too few rows");
+  }
+  Buffer<std::uint8_t> in_b(size, 1);
+  std::fill_n(in_b.data(), size_a, 0);
+  // On 0 and 1 the two metrics agree; each is the faster partner for some summaries.
+  const Euclidean numeric;
+  const Discrete categorical;
+  const Geometry* geometry = &categorical;
+  if (pooled.structure().kind == Structure::Kind::line) geometry = &numeric;
+  const std::array variables{pooled, Variable{{in_b.span().data(), size, 1, 1, 0}, geometry}};
+  check_rows(variables, options.terms);
+
+  if (use_summaries(variables, options.algorithm)) {
+    const JointSums<2> sums = joint_sums(variables, options, execution);
+    const Dependence labelled = sums.between(0, 1);
+    return {.value = 2 * labelled.covariance().value / labelled.yy,
+            .log2_unit = sums.own[0].log2_unit - sums.own[1].log2_unit};
+  }
+  const auto source = pooled.pairs(options.terms.form, execution);
+  const std::array<Index, 3> bounds{0, size_a, size};
+  return {.value = group_energies(*source, bounds, options.terms, execution)(0, 1),
+          .log2_unit = source->log2_unit()};
+}
+
+}  // namespace depstat

@@ -1,0 +1,34 @@
+// Counter-based random numbers: each (seed, stream) is its own sequence, whichever thread asks.
+#pragma once
+
+#include <cstdint>
+
+namespace depstat {
+
+inline constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+
+/// The mixing function of SplitMix64 (Steele, Lea and Flood 2014): a bijection that spreads
+/// every input bit over the output.
+constexpr std::uint64_t scramble(std::uint64_t bits) {
+  bits += golden_ratio;
+  bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31U);
+}
+
+class Random {
+ public:
+  Random(std::uint64_t seed, std::uint64_t stream) : state_(scramble(scramble(seed) + stream)) {}
+
+  std::uint64_t bits() { return scramble(state_ += golden_ratio); }
+
+  /// In [0, 1).
+  double uniform() {
+    return static_cast<double>(static_cast<std::int64_t>(bits() >> 11U)) * 0x1p-53;
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+}  // namespace depstat

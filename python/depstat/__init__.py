@@ -1,0 +1,69 @@
+"""Measures of dependence, and of differences between distributions.
+
+Rows are observations. Data is positional, and options are keyword-only.
+"""
+
+from . import reference
+from ._config import show_config
+from ._dependence import (
+    cka,
+    dcor,
+    dcor2,
+    dcov,
+    dcov2,
+    hsic,
+    joint_hsic,
+    partial_dcor,
+    partial_dcov,
+)
+from ._geometry import Kernel, Metric
+from ._information import entropy, kl_divergence, mutual_information
+from ._kernels import Delta, Gaussian, Laplace, Linear
+from ._matrices import (
+    distances_to_gram,
+    double_center,
+    gram_to_distances,
+    is_negative_type,
+    u_center,
+)
+from ._metrics import Discrete, Euclidean, Genotype, Manhattan
+from ._screen import ScreenResult, screen
+from ._two_sample import energy_distance, mmd2
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Delta",
+    "Discrete",
+    "Euclidean",
+    "Gaussian",
+    "Genotype",
+    "Kernel",
+    "Laplace",
+    "Linear",
+    "Manhattan",
+    "Metric",
+    "ScreenResult",
+    "cka",
+    "dcor",
+    "dcor2",
+    "dcov",
+    "dcov2",
+    "distances_to_gram",
+    "double_center",
+    "energy_distance",
+    "entropy",
+    "gram_to_distances",
+    "hsic",
+    "is_negative_type",
+    "joint_hsic",
+    "kl_divergence",
+    "mmd2",
+    "mutual_information",
+    "partial_dcor",
+    "partial_dcov",
+    "reference",
+    "screen",
+    "show_config",
+    "u_center",
+]

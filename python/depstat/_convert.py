@@ -1,0 +1,201 @@
+"""From whatever the user passes to a `Sample`. Numeric arrays are not copied."""
+
+import datetime
+import sys
+from collections.abc import Sequence
+from numbers import Integral, Number
+from typing import Any
+
+import numpy as np
+
+from ._options import Array, Data
+from ._sample import Sample, common_type, with_missing
+
+MAX_ROWS = 2**31 - 1
+
+
+def as_sample(data: Data, name: str) -> Sample:
+    library = None if type(data) is np.ndarray else _frame_library(data)
+    if library is None:
+        return _from_array_like(data, name)
+    if hasattr(data, "columns"):
+        sample = _from_frame(data, name, library)
+        sample.column_names = list(data.columns)
+    else:
+        sample = _from_series(data, name, library)
+    if library == "pandas":
+        sample.index = getattr(data, "index", None)
+    return sample
+
+
+def _frame_library(data: Data) -> str | None:
+    # Whoever passes such an object has already imported its library.
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(
+        data, pandas.DataFrame | pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
+    ):
+        return "pandas"
+    if polars and isinstance(data, polars.DataFrame | polars.Series):
+        return "polars"
+    return None
+
+
+def _from_frame(frame: Data, name: str, library: str) -> Sample:
+    dtypes = set(frame.dtypes)
+    if library == "pandas":
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
+        columns = (series for _, series in frame.items())
+    else:
+        plain = all(dtype.is_numeric() for dtype in dtypes)
+        columns = frame.iter_columns()
+    if plain and len(dtypes) <= 1:
+        values = frame.to_numpy()
+        rounded = (
+            library == "polars"
+            and values.dtype.kind == "f"
+            and not all(d.is_float() for d in dtypes)
+        )
+        if not rounded:
+            return _from_array(values, name)
+    samples = [_from_series(series, f"{name}[{series.name!r}]", library) for series in columns]
+    return _side_by_side(samples, name)
+
+
+def _from_series(series: Data, name: str, library: str) -> Sample:
+    if library == "polars":
+        if series.dtype.is_integer() and series.null_count():
+            return _from_objects(series.to_list(), name)
+        return _from_array(series.to_numpy(), name)
+    pandas = sys.modules["pandas"]
+    dtype = series.dtype
+    if isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype):
+        codes, labels = pandas.factorize(series, sort=True)
+        codes = with_missing(codes, codes < 0)
+        return Sample(name, _check_shape(codes, name), levels=[list(labels)])
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _from_array(series.to_numpy(f"datetime64[{dtype.unit}]"), name)
+    if dtype.kind in "iub" and pandas.isna(series).any():
+        return _from_objects(series.tolist(), name)
+    return _from_array(np.asarray(series), name)
+
+
+def _from_array_like(data: Data, name: str) -> Sample:
+    if hasattr(data, "tocsr"):
+        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a table: its rows differ in length") from error
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        # NumPy has just turned any numbers among the words into words.
+        array = np.asarray(data, dtype=object)
+    if array.ndim == 0:
+        raise TypeError(
+            f"{name} must be an array, a list or a data frame, not {type(data).__name__}"
+        )
+    sample = _from_array(array, name)
+    if hasattr(data, "filled"):
+        missing = np.ma.getmaskarray(data).reshape(sample.values.shape)
+        return sample.with_values(with_missing(sample.values, missing))
+    return sample
+
+
+def _check_shape(array: Array, name: str) -> Array:
+    if array.ndim > 2:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but needs one row for each observation "
+            "and at most two dimensions"
+        )
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: it has shape {array.shape}")
+    if len(array) > MAX_ROWS:
+        raise ValueError(f"{name} has {len(array):,} rows, and the limit is {MAX_ROWS:,}")
+    return array
+
+
+def _from_array(array: Array, name: str) -> Sample:
+    dtype = _check_shape(array, name).dtype
+    if dtype.kind in "fiu":
+        if dtype.char == "e":
+            array = array.astype(np.float32)
+        elif not dtype.isnative or not array.flags.aligned:
+            array = array.astype(dtype.newbyteorder("="))
+        return Sample(name, array)
+    if dtype.kind == "b":
+        return Sample(name, array.view(np.uint8), categorical=True)
+    if dtype.kind in "mM":
+        ticks = with_missing(array.astype(np.int64), np.isnat(array))
+        return Sample(name, ticks, time_unit=dtype.newbyteorder("="))
+    if dtype.kind not in "OUST":
+        raise TypeError(f"{name} has dtype {dtype}, but needs real numbers, times or labels")
+    if array.ndim == 1:
+        return _from_objects(array.tolist(), name)
+    columns = [
+        _from_objects(column, f"{name}[:, {k}]") for k, column in enumerate(array.T.tolist())
+    ]
+    return _side_by_side(columns, name)
+
+
+def _is_missing(value: object) -> bool:
+    # pandas' NA refuses to say whether it equals itself.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _from_objects(items: list[Any], name: str) -> Sample:
+    """One column of Python objects: all numbers, all times, or all labels."""
+    try:
+        distinct = dict.fromkeys(items)
+    except TypeError as error:
+        raise TypeError(f"{name} holds nested data ({error}); pass a 2-D array") from error
+    present = [value for value in distinct if not _is_missing(value)]
+    kinds = set(map(type, present))
+
+    def all_are(*types: type) -> bool:
+        return all(issubclass(kind, types) for kind in kinds)
+
+    if any(issubclass(kind, complex) for kind in kinds):
+        raise TypeError(f"{name} holds complex numbers")
+    if kinds and all_are(datetime.date, np.datetime64, datetime.timedelta, np.timedelta64):
+        unit = "M8[us]" if all_are(datetime.date, np.datetime64) else "m8[us]"
+        times = [None if _is_missing(item) else _without_zone(item) for item in items]
+        return _from_array(np.array(times, dtype=unit), name)
+    if all_are(Number, np.bool_):
+        dtype = (
+            np.longdouble
+            if any(isinstance(v, Integral) and abs(int(v)) > 2**53 for v in present)
+            else np.float64
+        )
+        if len(present) < len(distinct):
+            items = [np.nan if _is_missing(item) else item for item in items]
+        return Sample(name, np.array(items, dtype), categorical=all_are(bool, np.bool_))
+    if any(issubclass(kind, Number) for kind in kinds):
+        row = next(
+            i for i, v in enumerate(items) if not isinstance(v, Number) and not _is_missing(v)
+        )
+        raise ValueError(f"{name} mixes numbers with {items[row]!r} at row {row}")
+    # Sorted labels get the same codes whatever the order of the rows.
+    present.sort(key=str)
+    distinct = dict.fromkeys(distinct, -1) | {label: code for code, label in enumerate(present)}
+    codes = np.fromiter(map(distinct.__getitem__, items), np.int32, len(items))
+    return Sample(name, with_missing(codes, codes < 0), levels=[present])
+
+
+def _without_zone(time: Any) -> Any:
+    if getattr(time, "tzinfo", None) is None:
+        return time
+    return time.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+
+
+def _side_by_side(columns: Sequence[Sample], name: str) -> Sample:
+    labelled = [column for column in columns if column.levels is not None]
+    numeric = [column for column in columns if not column.categorical]
+    if labelled and numeric:
+        raise ValueError(
+            f"{name} mixes labels ({labelled[0].name}) with numbers ({numeric[0].name}); "
+            "select the columns of one kind, or encode the labels as numbers"
+        )
+    arrays = [column.values for column in columns]
+    values = np.concatenate([array.T for array in arrays], dtype=common_type(arrays)).T
+    levels = [c.levels[0] if c.levels else [False, True] for c in columns] if labelled else None
+    time_unit = columns[0].time_unit if len(columns) == 1 else None
+    return Sample(name, values, categorical=not numeric, levels=levels, time_unit=time_unit)

@@ -1,0 +1,213 @@
+"""What metrics and kernels have in common, and the conversions between them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from ._convert import as_sample
+from ._native import core
+from ._options import Array, Data, Doubles, NanPolicy, omits_nan, thread_count
+from ._rows import Pooled
+from ._sample import Sample
+
+_Self = TypeVar("_Self", bound="Geometry")
+
+
+class Geometry(ABC):
+    """A way to compare two rows.
+
+    The core computes a dissimilarity a(x, y). A metric is ``_factor * (a(x, y) - _floor)``, and a
+    kernel is ``(k(x, x) + k(y, y)) / 2`` less that. Centring removes all but ``_factor * a``, so a
+    converted object runs as the one it came from.
+    """
+
+    @abstractmethod
+    def _native(self) -> core.Geometry: ...
+
+    @property
+    def _factor(self) -> float:
+        return 1.0
+
+    @property
+    def _floor(self) -> float:
+        """a(x, x)."""
+        return 0.0
+
+    @property
+    def _compares_labels(self) -> bool:
+        return False
+
+    def _fitted(self: _Self, sample: Sample, weights: Doubles | None, threads: int) -> _Self:
+        return self
+
+    def _shifts(self, sample: Sample) -> Doubles:
+        """The u with which _factor * (a(x, y) - u(x) - u(y)) is d(x, y), or -k(x, y)."""
+        return np.full(len(sample), self._floor / 2)
+
+    def _values(self, sample: Sample) -> Array:
+        """What the core reads."""
+        if not self._compares_labels:
+            if sample.levels is not None:
+                raise TypeError(f"{sample.name} holds labels, which {self!r} cannot compare")
+            return sample.values
+        return as_labels(sample)
+
+    def fit(
+        self: _Self, *samples: Data, nan_policy: NanPolicy = "raise", n_threads: int | None = None
+    ) -> _Self:
+        """Return a copy whose default bandwidth is set from the samples, pooled.
+
+        >>> import depstat as ds
+        >>> ds.Gaussian().fit([0, 1, 3, 6, 10, 15])
+        Gaussian(bandwidth=6.0)
+        """
+        if not samples:
+            raise TypeError("fit needs at least one sample")
+        threads = thread_count(n_threads)
+        named = [as_sample(data, f"sample {k + 1}") for k, data in enumerate(samples)]
+        pooled = Pooled(named, least=1, omit=omits_nan(nan_policy), threads=threads)
+        self._values(pooled.sample)
+        return self._fitted(pooled.sample, None, threads)
+
+    def __call__(self, a: Data, b: Data = None) -> Doubles:
+        """The matrix of values between the rows of `a` and those of `b` (by default `a`)."""
+        first = as_sample(a, "a")
+        return self._matrix(first, first if b is None else as_sample(b, "b"))
+
+    def _matrix(self, a: Sample, b: Sample) -> Doubles:
+        pooled = Pooled([a, b], least=1, omit=False, threads=0).sample
+        values = self._values(pooled)
+        fitted = self._fitted(pooled, None, 0)
+        matrix = core.evaluate((values, fitted._native()), len(a))
+        shifts = fitted._shifts(pooled)
+        if shifts.any():
+            matrix -= shifts[: len(a), None] + shifts[len(a) :]
+        matrix *= -self._factor if isinstance(self, Kernel) else self._factor
+        return matrix
+
+
+def as_labels(sample: Sample) -> Array:
+    """Numbers that are equal only where the sample's are, even as float64."""
+    values = sample.values
+    if (
+        values.dtype == np.float64
+        or values.itemsize < 8
+        or -(2**52) < values.min() <= values.max() < 2**52
+    ):
+        return values
+    return np.unique(values, return_inverse=True)[1].reshape(values.shape)
+
+
+class Metric(Geometry):
+    """A semimetric of negative type, for distance covariance and energy distance."""
+
+    @property
+    @abstractmethod
+    def strong_negative_type(self) -> bool:
+        """Whether a statistic of 0 proves independence, or equal distributions."""
+
+    def to_kernel(self, center: Data = 0) -> "Kernel":
+        """The kernel d(x, z) + d(z, y) - d(x, y) about the point z = `center`.
+
+        Its MMD² is this metric's energy distance, and its HSIC is dCov², for any centre. A single
+        value stands for that value in every column.
+        """
+        point = np.asarray(center)
+        if point.ndim > 1:
+            raise ValueError(f"center must be one point, but has shape {point.shape}")
+        as_sample(point.reshape(1, -1), "center").check_finite(0)
+        return MetricKernel(self, tuple(point.reshape(-1).tolist()))
+
+
+class Kernel(Geometry):
+    """A positive definite kernel, for HSIC and MMD."""
+
+    @property
+    @abstractmethod
+    def characteristic(self) -> bool:
+        """Whether a statistic of 0 proves independence, or equal distributions."""
+
+    def _diagonal(self, sample: Sample) -> Doubles:
+        """k(x, x) for each row."""
+        return np.ones(len(sample))
+
+    def _shifts(self, sample: Sample) -> Doubles:
+        return (self._floor + self._diagonal(sample) / self._factor) / 2
+
+    def to_metric(self) -> Metric:
+        """The semimetric k(x, x) - 2 k(x, y) + k(y, y).
+
+        Its energy distance is twice this kernel's MMD², and its dCov² four times HSIC.
+        """
+        return KernelMetric(self)
+
+
+@dataclass(frozen=True, repr=False)
+class _Converted(Geometry):
+    source: Geometry
+
+    def _native(self) -> core.Geometry:
+        return self.source._native()
+
+    @property
+    def _floor(self) -> float:
+        return self.source._floor
+
+    @property
+    def _compares_labels(self) -> bool:
+        return self.source._compares_labels
+
+    def _fitted(self: "_C", sample: Sample, weights: Doubles | None, threads: int) -> "_C":
+        return replace(self, source=self.source._fitted(sample, weights, threads))
+
+
+_C = TypeVar("_C", bound=_Converted)
+
+
+@dataclass(frozen=True, repr=False)
+class MetricKernel(_Converted, Kernel):
+    source: Metric
+    center: tuple[object, ...]
+
+    @property
+    def characteristic(self) -> bool:
+        return self.source.strong_negative_type
+
+    @property
+    def _factor(self) -> float:
+        return self.source._factor
+
+    def _values(self, sample: Sample) -> Array:
+        if len(self.center) not in (1, sample.width):
+            raise ValueError(
+                f"center has {len(self.center)} values but {sample.name} has {sample.width} columns"
+            )
+        return super()._values(sample)
+
+    def _diagonal(self, sample: Sample) -> Doubles:
+        point = self.center * (sample.width // len(self.center))
+        center = Sample("center", np.zeros((1, sample.width)), levels=[[label] for label in point])
+        if sample.levels is None:
+            center = as_sample([point], "center")
+        return 2 * self.source._matrix(sample, center)[:, 0]
+
+    def __repr__(self) -> str:
+        return f"{self.source!r}.to_kernel(center={list(self.center)})"
+
+
+@dataclass(frozen=True, repr=False)
+class KernelMetric(_Converted, Metric):
+    source: Kernel
+
+    @property
+    def strong_negative_type(self) -> bool:
+        return self.source.characteristic
+
+    @property
+    def _factor(self) -> float:
+        return 2 * self.source._factor
+
+    def __repr__(self) -> str:
+        return f"{self.source!r}.to_metric()"

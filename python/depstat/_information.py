@@ -1,0 +1,139 @@
+"""Mutual information, KL divergence and entropy, in nats."""
+
+from collections.abc import Sequence
+
+from ._convert import as_sample
+from ._geometry import as_labels
+from ._native import core
+from ._options import (
+    Array,
+    Data,
+    NanPolicy,
+    check_count,
+    check_flag,
+    omits_nan,
+    one_each,
+    thread_count,
+)
+from ._rows import Paired, Pooled, check_enough
+from ._sample import Sample
+
+
+def measurement(sample: Sample, discrete: object) -> tuple[Array, bool]:
+    categorical = check_flag("discrete", discrete) or sample.categorical
+    return (as_labels(sample) if categorical else sample.values), categorical
+
+
+def _check_k(k: int, name: str, rows: int) -> None:
+    check_enough(f"{name}, for k={k} neighbours,", rows, k + 1)
+
+
+def paired_measurements(
+    x: Data, y: Data, given: Data, k: int, discrete: object, nan_policy: str, threads: int
+) -> tuple[list[tuple[Array, bool]], Paired]:
+    samples = [as_sample(x, "x"), as_sample(y, "y")]
+    if given is not None:
+        samples.append(as_sample(given, "given"))
+        if isinstance(discrete, tuple | list) and len(discrete) == 2:
+            discrete = (*discrete, False)
+    flags = one_each("discrete", discrete, len(samples))
+    rows = Paired(samples, least=2, omit=omits_nan(nan_policy), threads=threads)
+    measured = [measurement(s, flag) for s, flag in zip(rows.samples, flags, strict=True)]
+    if not all(categorical for _, categorical in measured):
+        _check_k(k, "x", rows.n)
+    return measured, rows
+
+
+def mutual_information(
+    x: Data,
+    y: Data,
+    given: Data = None,
+    *,
+    k: int = 3,
+    discrete: bool | Sequence[bool] = False,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> float:
+    """The mutual information of `x` and `y` in nats, never below 0.
+
+    Categorical data gets the exact plug-in value. Otherwise it is the first KSG estimator, on
+    columns scaled to unit variance. The result is deterministic, and does not depend on units,
+    offsets or the order of the rows.
+
+    Parameters
+    ----------
+    x, y : array_like, Series or DataFrame
+        One row for each observation, and any number of columns.
+    given : array_like, Series or DataFrame, optional
+        A variable to condition on.
+    k : int
+        The number of neighbours. More lowers the variance and raises the bias.
+    discrete : bool, or one for each of x, y and optionally `given`
+        Declares numeric codes categorical. Strings, booleans and categoricals always are.
+    nan_policy, n_threads
+        As in `dcor`.
+
+    Examples
+    --------
+    >>> round(mutual_information(["a", "a", "b", "b"], [0, 0, 1, 1], discrete=True), 6)
+    0.693147
+    """
+    threads, k = thread_count(n_threads), check_count("k", k)
+    (a, b, *rest), _ = paired_measurements(x, y, given, k, discrete, nan_policy, threads)
+    return core.mutual_information(a, b, rest[0] if rest else None, k, threads)
+
+
+def kl_divergence(
+    a: Data,
+    b: Data,
+    *,
+    k: int = 3,
+    discrete: bool | Sequence[bool] = False,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> float:
+    """The Kullback-Leibler divergence KL(a ‖ b) in nats, from samples of the two distributions.
+
+    Categorical data gets the plug-in value, which is ``inf`` if `b` lacks a level of `a`.
+    Otherwise it is a nearest-neighbour estimate, never below 0. The parameters are
+    those of `mutual_information`.
+
+    >>> round(kl_divergence(["u", "u"], ["u", "v"]), 6), kl_divergence(["u", "v"], ["u", "u"])
+    (0.693147, inf)
+    """
+    threads, k = thread_count(n_threads), check_count("k", k)
+    flags = {check_flag("discrete", flag) for flag in one_each("discrete", discrete, 2)}
+    if len(flags) > 1:
+        raise ValueError("discrete must be the same for a and b")
+    samples = [as_sample(a, "a"), as_sample(b, "b")]
+    rows = Pooled(samples, least=1, omit=omits_nan(nan_policy), threads=threads)
+    pooled = measurement(rows.sample, flags.pop())
+    if not pooled[1]:
+        for name, size in zip("ab", rows.sizes, strict=True):
+            _check_k(k, name, size)
+    return core.kl_divergence(pooled, rows.sizes[0], k, threads)
+
+
+def entropy(
+    a: Data,
+    *,
+    k: int = 3,
+    discrete: bool = False,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> float:
+    """The entropy in nats of the distribution that `a` is a sample of.
+
+    Categorical data gets the plug-in value. Otherwise it is the Kozachenko-Leonenko estimate of the
+    differential entropy of the columns that are not constant. The parameters are those of
+    `mutual_information`.
+
+    >>> round(entropy(["u", "v", "u", "v"]), 6)
+    0.693147
+    """
+    threads, k = thread_count(n_threads), check_count("k", k)
+    rows = Paired([as_sample(a, "a")], least=1, omit=omits_nan(nan_policy), threads=threads)
+    sample = measurement(rows.samples[0], discrete)
+    if not sample[1]:
+        _check_k(k, "a", rows.n)
+    return core.entropy(sample, k, threads)

@@ -1,0 +1,103 @@
+"""The built-in kernels."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from ._geometry import Kernel
+from ._native import core
+from ._options import Doubles, check_number
+from ._sample import Sample
+
+_E = TypeVar("_E", bound="_Exponential")
+
+
+@dataclass(frozen=True)
+class _Exponential(Kernel):
+    bandwidth: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.bandwidth is not None and check_number("bandwidth", self.bandwidth) <= 0:
+            raise ValueError(f"bandwidth must be positive, not {self.bandwidth}")
+
+    @property
+    def characteristic(self) -> bool:
+        return True
+
+    @property
+    def _floor(self) -> float:
+        return -1.0
+
+    @abstractmethod
+    def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float: ...
+
+    def _fitted(self: _E, sample: Sample, weights: Doubles | None, threads: int) -> _E:
+        if self.bandwidth is not None:
+            return self
+        return replace(self, bandwidth=self._median(sample, weights, threads))
+
+
+class Gaussian(_Exponential):
+    """exp(-d² / 2σ²) on the Euclidean distance d, with σ = `bandwidth`.
+
+    The default is the median non-zero distance; `fit` shows its value.
+    """
+
+    def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float:
+        return core.median_euclidean(sample.values, weights, threads)
+
+    def _native(self) -> core.Geometry:
+        assert self.bandwidth is not None
+        return core.gaussian(self.bandwidth)
+
+
+class Laplace(_Exponential):
+    """exp(-d / σ) on the Manhattan distance d, with σ = `bandwidth`.
+
+    The default is the median non-zero distance; `fit` shows its value.
+    """
+
+    def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float:
+        return core.median_manhattan(sample.values, weights, threads)
+
+    def _native(self) -> core.Geometry:
+        assert self.bandwidth is not None
+        return core.laplace(self.bandwidth)
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """The dot product. It sees only linear dependence, and only differences of means."""
+
+    @property
+    def characteristic(self) -> bool:
+        return False
+
+    @property
+    def _factor(self) -> float:
+        return 0.5
+
+    def _native(self) -> core.Geometry:
+        return core.euclidean(2.0)
+
+    def _diagonal(self, sample: Sample) -> Doubles:
+        squares: Doubles = np.square(sample.decoded()).sum(axis=1)
+        return squares
+
+
+@dataclass(frozen=True)
+class Delta(Kernel):
+    """1 between equal rows, and 0 between others. The default for labels."""
+
+    @property
+    def characteristic(self) -> bool:
+        return True
+
+    @property
+    def _compares_labels(self) -> bool:
+        return True
+
+    def _native(self) -> core.Geometry:
+        return core.discrete()

@@ -1,0 +1,228 @@
+"""Lining samples up: side by side for dependence, and one after another for comparison."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._convert import as_sample
+from ._options import Array, Data, Doubles
+from ._sample import Sample, common_type
+
+OMIT_ADVICE = "; nan_policy='omit' drops such rows"
+
+
+def check_paired(samples: Sequence[Sample]) -> None:
+    """Refuse samples whose rows cannot be the same observations."""
+    first = samples[0]
+    indexed = [sample for sample in samples if sample.index is not None]
+    for sample in samples[1:]:
+        if len(sample) != len(first):
+            raise ValueError(
+                f"{first.name} has {len(first)} rows but {sample.name} has {len(sample)}; "
+                "each row must be one observation of both"
+            )
+    for sample in indexed[1:]:
+        if not sample.index.equals(indexed[0].index):
+            raise ValueError(
+                f"{indexed[0].name} and {sample.name} have different indexes; align them, "
+                "or pass .to_numpy() to pair the rows by position"
+            )
+
+
+def check_enough(name: str, rows: int, least: int, *, after_dropping: bool = False) -> None:
+    if rows < least:
+        dropped = (
+            " once rows with missing values or zero weight are dropped" if after_dropping else ""
+        )
+        raise ValueError(f"too few rows: {name} has {rows}{dropped}, and this needs {least}")
+
+
+def _read_weights(weights: Data, sample: Sample, threads: int) -> Doubles:
+    given = as_sample(weights, "weights")
+    if given.levels is not None or given.width != 1:
+        raise ValueError("weights must be one number for each row")
+    check_paired([sample, given])
+    given.check_finite(threads)
+    values: Doubles = given.values[:, 0].astype(np.float64)
+    if values.min() < 0:
+        row = int(values.argmin())
+        raise ValueError(f"weights must not be negative, but row {row} has {values[row]}")
+    if values.max() == 0:
+        raise ValueError("weights are all zero")
+    return values
+
+
+def _mean_one(weights: Doubles) -> Doubles:
+    scaled: Doubles = weights / weights.max()
+    return scaled / float(scaled.mean())
+
+
+def usable_rows(
+    samples: Sequence[Sample], weights: Data, omit: bool, threads: int
+) -> tuple[Array | None, Doubles | None]:
+    """A mask of the rows to keep (None for all), and their weights."""
+    keep: Array | None = None
+    for sample in samples:
+        sample.check_finite(threads, allow_nan=omit, advice=OMIT_ADVICE)
+        if omit and sample.values.dtype.kind == "f":
+            complete = np.asarray(~np.isnan(sample.values).any(axis=1))
+            keep = complete if keep is None else keep & complete
+    positive = None
+    if weights is not None:
+        given = _read_weights(weights, samples[0], threads)
+        keep = given > 0 if keep is None else keep & (given > 0)
+        positive = given[keep]
+    return (None if keep is None or keep.all() else keep), positive
+
+
+class Paired:
+    """Variables observed on the same rows, less the rows that cannot be used.
+
+    `square` marks the samples that are precomputed matrices.
+    """
+
+    def __init__(
+        self,
+        samples: list[Sample],
+        *,
+        least: int,
+        omit: bool,
+        threads: int,
+        weights: Data = None,
+        square: Sequence[bool] = (),
+    ) -> None:
+        matrices = [sample for sample, flag in zip(samples, square, strict=False) if flag]
+        for matrix in matrices:
+            check_square(matrix, threads)
+        check_paired(samples)
+        others = [sample for sample in samples if sample not in matrices]
+        self.kept, positive = usable_rows(
+            others or [samples[0].with_values(np.zeros(len(samples[0]), np.int8))],
+            weights,
+            omit,
+            threads,
+        )
+        self.samples = samples
+        if (kept := self.kept) is not None:
+            self.samples = [
+                s.with_values(s.values[np.ix_(kept, kept) if s in matrices else kept])
+                for s in samples
+            ]
+        self.n = len(self.samples[0])
+        check_enough(samples[0].name, self.n, least, after_dropping=kept is not None)
+        self.weights = None if positive is None else _mean_one(positive)
+
+
+def check_square(matrix: Sample, threads: int) -> None:
+    if matrix.levels is not None:
+        raise TypeError(f"{matrix.name} must be a matrix of numbers")
+    if matrix.width != len(matrix):
+        raise ValueError(
+            f"{matrix.name} must be a square matrix, but has shape {matrix.values.shape}"
+        )
+    matrix.check_finite(threads)
+
+
+class Pooled:
+    """Samples of the same variable, stacked in order.
+
+    With `square`, each holds its own rows of one precomputed matrix.
+    """
+
+    def __init__(
+        self,
+        samples: list[Sample],
+        *,
+        least: int,
+        omit: bool,
+        threads: int,
+        weights: Sequence[Data] | None = None,
+        square: bool = False,
+    ) -> None:
+        _check_alike(samples)
+        if square and sum(map(len, samples)) != samples[0].width:
+            raise ValueError(
+                "with 'precomputed', each sample must be its own rows of the pooled square matrix, "
+                f"but the shapes are {', '.join(str(s.values.shape) for s in samples)}"
+            )
+        masks, weight_parts, parts = [], [], []
+        for sample, given in zip(samples, weights or [None] * len(samples), strict=True):
+            if square:
+                sample.check_finite(threads)
+            kept, positive = usable_rows([sample], given, omit, threads)
+            part = sample if kept is None else sample.with_values(sample.values[kept])
+            check_enough(sample.name, len(part), least, after_dropping=kept is not None)
+            parts.append(part)
+            masks.append(np.broadcast_to(True, len(sample)) if kept is None else kept)
+            weight_parts.append(np.broadcast_to(1.0, len(part)) if positive is None else positive)
+        self.sizes = [len(part) for part in parts]
+        self.kept = np.concatenate(masks) if sum(self.sizes) < sum(map(len, samples)) else None
+        # The statistic weighs each sample on its own; a pooled bandwidth sees rows as repeated.
+        self.weights: Doubles | None = None
+        self.repeats: Doubles | None = None
+        if weights is not None:
+            self.weights = np.concatenate([_mean_one(part) for part in weight_parts])
+            self.repeats = _mean_one(np.concatenate(weight_parts))
+        self.sample = _stack(parts)
+        if square and self.kept is not None:
+            self.sample = self.sample.with_values(self.sample.values[:, self.kept])
+
+
+def _check_alike(samples: Sequence[Sample]) -> None:
+    first = samples[0]
+    named = [sample for sample in samples if sample.column_names is not None and sample.width > 1]
+    for sample in samples[1:]:
+        if sample.width != first.width:
+            raise ValueError(
+                f"{first.name} has {first.width} columns but {sample.name} has {sample.width}; "
+                "the samples must have the same width"
+            )
+        if _content(sample) != _content(first):
+            raise ValueError(
+                f"{first.name} holds {_content(first)} but {sample.name} holds {_content(sample)}"
+            )
+    for sample in named[1:]:
+        if sample.column_names != named[0].column_names:
+            raise ValueError(
+                f"{named[0].name} and {sample.name} have different column names or orders; "
+                "align them, or pass .to_numpy() to match the columns by position"
+            )
+
+
+def _content(sample: Sample) -> str:
+    if sample.levels is not None:
+        return "labels"
+    return "numbers" if sample.time_unit is None else "times"
+
+
+def _stack(samples: Sequence[Sample]) -> Sample:
+    first = samples[0]
+    arrays = [sample.values for sample in samples]
+    levels = None
+    if first.levels is not None:
+        levels, arrays = _shared_codes(samples)
+    units = [sample.time_unit for sample in samples if sample.time_unit is not None]
+    if units:
+        finest = np.result_type(*units)
+        arrays = [
+            array.astype(np.int64).view(unit).astype(finest).view(np.int64)
+            for array, unit in zip(arrays, units, strict=True)
+        ]
+    return Sample(
+        " and ".join(sample.name for sample in samples[:2]),
+        np.concatenate(arrays, dtype=common_type(arrays)),
+        categorical=all(sample.categorical for sample in samples),
+        levels=levels,
+    )
+
+
+def _shared_codes(samples: Sequence[Sample]) -> tuple[list[list[Any]], list[Array]]:
+    """Each sample numbered its labels on its own; number them all alike."""
+    arrays = [sample.values.astype(np.int32) for sample in samples]
+    shared: list[dict[Any, int]] = [{} for _ in range(samples[0].width)]
+    for sample, array in zip(samples, arrays, strict=True):
+        for k, labels in enumerate(sample.levels or ()):
+            codes = np.array([shared[k].setdefault(label, len(shared[k])) for label in labels])
+            array[:, k] = codes[array[:, k]]
+    return [list(column) for column in shared], arrays

@@ -1,0 +1,102 @@
+"""One argument's data, in a form that the core can read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._native import core
+from ._options import Array
+
+
+class Sample:
+    """A table of numbers, with NaN for missing values.
+
+    Categorical data is held as codes, and `levels` has each column's labels by code. Booleans are
+    `categorical` with no `levels`, because they can also serve as numbers.
+    """
+
+    __slots__ = ("categorical", "column_names", "index", "levels", "name", "time_unit", "values")
+
+    def __init__(
+        self,
+        name: str,
+        values: Array,
+        *,
+        categorical: bool = False,
+        levels: list[list[Any]] | None = None,
+        time_unit: np.dtype[Any] | None = None,
+    ) -> None:
+        self.name = name
+        self.values = values[:, None] if values.ndim == 1 else values
+        self.categorical = categorical or levels is not None
+        self.levels = levels
+        self.time_unit = time_unit
+        self.column_names: Sequence[Any] | None = None
+        self.index: Any = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    def with_values(self, values: Array) -> "Sample":
+        sample = Sample(
+            self.name,
+            values,
+            categorical=self.categorical,
+            levels=self.levels,
+            time_unit=self.time_unit,
+        )
+        sample.column_names = self.column_names
+        return sample
+
+    def decoded(self) -> Array:
+        """The rows as a user's function gets them: labels or float64, and read-only."""
+        if self.levels is None:
+            rows = self.values.astype(np.float64, copy=False).view()
+        else:
+            rows = np.empty(self.values.shape, dtype=object)
+            for k, labels in enumerate(self.levels):
+                rows[:, k] = np.fromiter(labels, object)[self.values[:, k].astype(np.intp)]
+        rows.flags.writeable = False
+        return rows
+
+    def cell(self, row: int, column: int) -> str:
+        if self.width == 1:
+            return f"row {row}"
+        label = column if self.column_names is None else self.column_names[column]
+        return f"row {row}, column {label!r}"
+
+    def check_finite(self, threads: int, *, allow_nan: bool = False, advice: str = "") -> None:
+        if self.values.dtype.kind != "f":
+            return
+        where = core.first_non_finite(self.values, allow_nan, threads)
+        if where is None:
+            return
+        if np.isnan(self.values[where]):
+            problem = f"a missing value (NaN) at {self.cell(*where)}{advice}"
+        else:
+            problem = f"an infinite value at {self.cell(*where)}"
+        raise ValueError(f"{self.name} has {problem}") from None
+
+
+def common_type(arrays: Sequence[Array]) -> np.dtype[Any]:
+    """A type that holds all the arrays' values; float64 would round large 64-bit integers."""
+    dtype = np.result_type(*{array.dtype for array in arrays})
+    if dtype == np.float64:
+        for array in arrays:
+            wide = array.dtype.kind in "iu" and array.itemsize == 8 and array.size > 0
+            if wide and max(int(array.max()), -int(array.min())) > 2**53:
+                return np.dtype(np.longdouble)
+    return dtype
+
+
+def with_missing(values: Array, missing: Array) -> Array:
+    if not missing.any():
+        return values
+    values = values.astype(common_type([values, np.empty(0)]))
+    values[missing] = np.nan
+    return values

@@ -1,0 +1,168 @@
+"""Reads a `metric=` or `kernel=` argument, and joins each sample with its geometry."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._convert import as_sample
+from ._geometry import Geometry, Kernel, Metric
+from ._kernels import Delta, Gaussian, Laplace, Linear
+from ._metrics import Discrete, Euclidean, Genotype, Manhattan
+from ._native import core
+from ._options import Array, Data, Doubles, check_choice, omits_nan, one_each
+from ._rows import Paired, Pooled
+from ._sample import Sample
+
+#: A name, a metric or kernel object, "precomputed", or a function of two blocks of rows.
+Choice: TypeAlias = str | Callable[[Any, Any], Any] | None
+Choices: TypeAlias = Choice | Sequence[Choice]
+
+PRECOMPUTED = "precomputed"
+
+
+class Family(NamedTuple):
+    """Metrics or kernels."""
+
+    option: str
+    base: type
+    for_numbers: Geometry
+    for_labels: Geometry
+    by_name: Mapping[str, Geometry]
+
+
+METRICS = Family(
+    "metric",
+    Metric,
+    Euclidean(),
+    Discrete(),
+    {type(m).__name__.lower(): m for m in (Euclidean(), Manhattan(), Discrete(), Genotype())},
+)
+KERNELS = Family(
+    "kernel",
+    Kernel,
+    Gaussian(),
+    Delta(),
+    {type(k).__name__.lower(): k for k in (Gaussian(), Laplace(), Linear(), Delta())},
+)
+
+
+class Variable(NamedTuple):
+    """What the core needs, and the factor that its covariances lack."""
+
+    native: tuple[Array, core.Geometry]
+    sample: Sample
+    geometry: Geometry | None = None
+
+    @property
+    def factor(self) -> float:
+        return 1.0 if self.geometry is None else self.geometry._factor
+
+    def shifts(self) -> Doubles | None:
+        return None if self.geometry is None else self.geometry._shifts(self.sample)
+
+
+def _parse(family: Family, choice: object) -> Choice:
+    if isinstance(choice, str):
+        name = check_choice(family.option, choice.lower(), [*family.by_name, PRECOMPUTED])
+        return family.by_name.get(name, PRECOMPUTED)
+    if isinstance(choice, type) and issubclass(choice, Geometry):
+        raise TypeError(f"{family.option} needs an object: write {choice.__name__}()")
+    if isinstance(choice, Geometry) and not isinstance(choice, family.base):
+        raise TypeError(f"{choice!r} is not a {family.option}; use its .to_{family.option}()")
+    if choice is not None and not callable(choice):
+        raise TypeError(f"{family.option} must be a name, an object or a function, not {choice!r}")
+    return choice
+
+
+def choose(family: Family, option: Choices, samples: Sequence[Sample]) -> list[Choice]:
+    """One geometry for each sample. A choice made for all of them passes over those with labels."""
+    chosen = [_parse(family, choice) for choice in one_each(family.option, option, len(samples))]
+    shared = not isinstance(option, tuple | list)
+    only_labels = all(sample.levels is not None for sample in samples)
+    for k, (choice, sample) in enumerate(zip(chosen, samples, strict=True)):
+        if choice is None:
+            chosen[k] = family.for_labels if sample.categorical else family.for_numbers
+        elif shared and sample.levels is not None:
+            suits = choice._compares_labels if isinstance(choice, Geometry) else only_labels
+            chosen[k] = choice if suits else family.for_labels
+    return chosen
+
+
+def bind(
+    family: Family, choice: Choice, sample: Sample, weights: Doubles | None, threads: int
+) -> Variable:
+    if isinstance(choice, Geometry):
+        values = choice._values(sample)
+        fitted = choice._fitted(sample, weights, threads)
+        return Variable((values, fitted._native()), sample, fitted)
+    is_kernel = family is KERNELS
+    if callable(choice):
+        name = f"the {family.option} function for {sample.name}"
+        blocks = _block_function(choice, sample.decoded(), name)
+        return Variable((sample.values, core.computed(blocks, is_kernel, name)), sample)
+    return Variable((sample.values, core.precomputed(is_kernel, sample.name)), sample)
+
+
+def _block_function(
+    function: Callable[[Any, Any], Any], rows: Array, name: str
+) -> Callable[[int, int, int, int], Doubles]:
+    def block(top: int, height: int, left: int, width: int) -> Doubles:
+        values = np.asarray(function(rows[top : top + height], rows[left : left + width]))
+        if values.shape != (height, width) or values.dtype.kind not in "fiub":
+            raise ValueError(
+                f"{name} must take two blocks of rows and return a matrix of real numbers; for "
+                f"{height} and {width} rows it returned shape {values.shape} of {values.dtype}"
+            )
+        if not np.isfinite(values).all():
+            i, j = np.argwhere(~np.isfinite(values))[0]
+            raise ValueError(f"{name} returned {values[i, j]} for rows {top + i} and {left + j}")
+        return np.ascontiguousarray(values, np.float64)
+
+    return block
+
+
+def paired_variables(
+    family: Family,
+    data: Mapping[str, Data],
+    option: Choices,
+    *,
+    least: int,
+    nan_policy: str,
+    threads: int,
+    weights: Data = None,
+) -> tuple[list[Variable], Paired]:
+    samples = [as_sample(values, name) for name, values in data.items()]
+    chosen = choose(family, option, samples)
+    rows = Paired(
+        samples,
+        least=least,
+        omit=omits_nan(nan_policy),
+        threads=threads,
+        weights=weights,
+        square=[choice is PRECOMPUTED for choice in chosen],
+    )
+    pairs = zip(chosen, rows.samples, strict=True)
+    return [bind(family, choice, sample, rows.weights, threads) for choice, sample in pairs], rows
+
+
+def pooled_variable(
+    family: Family,
+    data: Mapping[str, Data],
+    option: Choice,
+    *,
+    least: int,
+    nan_policy: str,
+    threads: int,
+    weights: Sequence[Data] | None = None,
+) -> tuple[Variable, Pooled]:
+    rows = Pooled(
+        [as_sample(values, name) for name, values in data.items()],
+        least=least,
+        omit=omits_nan(nan_policy),
+        threads=threads,
+        weights=weights,
+        square=_parse(family, option) is PRECOMPUTED,
+    )
+    (choice,) = choose(family, option, [rows.sample])
+    return bind(family, choice, rows.sample, rows.repeats, threads), rows

@@ -1,0 +1,301 @@
+"""The statistics in plain NumPy, straight from their definitions.
+
+This module is for checking and for reading. It stores n-by-n matrices, validates nothing, and
+shares no arithmetic with the C++ core. It works in extended precision where NumPy has it.
+
+A metric or kernel here is a function of the data that returns its n-by-n matrix.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Matrix: TypeAlias = NDArray[Any]
+Geometry: TypeAlias = Callable[[ArrayLike], Matrix]
+Geometries: TypeAlias = Geometry | Sequence[Geometry]
+
+
+def _table(x: ArrayLike, dtype: Any = np.longdouble) -> Matrix:
+    array: Matrix = np.asarray(x, dtype)
+    return array.reshape(len(array), -1)
+
+
+def _differences(x: ArrayLike) -> list[Matrix]:
+    return [abs(column[:, None] - column) for column in _table(x).T]
+
+
+def euclidean(x: ArrayLike, exponent: float = 1.0) -> Matrix:
+    squares = np.sum([difference**2 for difference in _differences(x)], axis=0)
+    return np.asarray(np.sqrt(squares) if exponent == 1 else squares ** (exponent / 2))
+
+
+def manhattan(x: ArrayLike) -> Matrix:
+    return np.asarray(sum(_differences(x)))
+
+
+def discrete(x: ArrayLike) -> Matrix:
+    rows = _table(x, None)
+    return np.asarray((rows[:, None] != rows).any(axis=2), np.longdouble)
+
+
+def genotype(x: ArrayLike, b: float = 3.0) -> Matrix:
+    return np.where(manhattan(x) == 2, b, manhattan(x))
+
+
+def median_distance(x: ArrayLike, metric: Geometry = euclidean) -> float:
+    """The default bandwidth."""
+    rows = _table(x)
+    if len(rows) > 1024:
+        spaced = np.linspace(0, len(rows) - 1, 1024).round().astype(int)
+        rows = rows[np.lexsort(rows.T[::-1])[spaced]]
+    distances = metric(rows)
+    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+
+
+def gaussian(x: ArrayLike, bandwidth: float | None = None) -> Matrix:
+    return np.asarray(np.exp(-((euclidean(x) / (bandwidth or median_distance(x))) ** 2) / 2))
+
+
+def laplace(x: ArrayLike, bandwidth: float | None = None) -> Matrix:
+    return np.asarray(np.exp(-manhattan(x) / (bandwidth or median_distance(x, manhattan))))
+
+
+def linear(x: ArrayLike) -> Matrix:
+    return _table(x) @ _table(x).T
+
+
+def delta(x: ArrayLike) -> Matrix:
+    return 1 - discrete(x)
+
+
+def _shares(weights: ArrayLike | None, n: int) -> Matrix:
+    values = np.asarray(np.ones(n) if weights is None else weights, np.longdouble)
+    return np.asarray(values / values.sum())
+
+
+def double_center(matrix: ArrayLike, weights: ArrayLike | None = None) -> Matrix:
+    a = _table(matrix)
+    p = _shares(weights, len(a))
+    return np.asarray(a - (a @ p)[:, None] - p @ a + p @ a @ p)
+
+
+def u_center(matrix: ArrayLike) -> Matrix:
+    n = len(_table(matrix))
+    off_diagonal = 1 - np.eye(n)
+    a = _table(matrix) * off_diagonal
+    centred = a - (a.sum(axis=1)[:, None] + a.sum(axis=0)) / (n - 2) + a.sum() / (n - 1) / (n - 2)
+    return np.asarray(centred * off_diagonal)
+
+
+def _matrices(geometry: Geometries, *variables: ArrayLike) -> list[Matrix]:
+    each = [geometry] * len(variables) if callable(geometry) else geometry
+    return [function(x) for function, x in zip(each, variables, strict=True)]
+
+
+def _product(a: Matrix, b: Matrix, unbiased: bool, weights: ArrayLike | None = None) -> Any:
+    n = len(a)
+    if unbiased:
+        return (u_center(a) * u_center(b)).sum() / (n * (n - 3))
+    p = _shares(weights, n)
+    return p @ (double_center(a, weights) * double_center(b, weights)) @ p
+
+
+def _cosine(a: Matrix, b: Matrix, unbiased: bool, weights: ArrayLike | None = None) -> float:
+    aa, bb = (_product(m, m, unbiased, weights) for m in (a, b))
+    # A matrix that centres to 0 leaves only rounding.
+    rounding = (16 * np.finfo(np.longdouble).eps) ** 2
+    if aa <= rounding * (a * a).mean() or bb <= rounding * (b * b).mean():
+        return 0.0
+    return float(_product(a, b, unbiased, weights) / np.sqrt(aa) / np.sqrt(bb))
+
+
+def dcov2(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    unbiased: bool = False,
+    metric: Geometries = euclidean,
+    weights: ArrayLike | None = None,
+) -> float:
+    a, b = _matrices(metric, x, y)
+    return float(_product(a, b, unbiased, weights))
+
+
+def dcor2(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    unbiased: bool = False,
+    metric: Geometries = euclidean,
+    weights: ArrayLike | None = None,
+) -> float:
+    a, b = _matrices(metric, x, y)
+    return _cosine(a, b, unbiased, weights)
+
+
+def dcov(
+    x: ArrayLike, y: ArrayLike, *, metric: Geometries = euclidean, weights: ArrayLike | None = None
+) -> float:
+    return math.sqrt(max(dcov2(x, y, metric=metric, weights=weights), 0))
+
+
+def dcor(
+    x: ArrayLike, y: ArrayLike, *, metric: Geometries = euclidean, weights: ArrayLike | None = None
+) -> float:
+    return math.sqrt(max(dcor2(x, y, metric=metric, weights=weights), 0))
+
+
+def hsic(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    unbiased: bool = False,
+    kernel: Geometries = gaussian,
+    weights: ArrayLike | None = None,
+) -> float:
+    return dcov2(x, y, unbiased=unbiased, metric=kernel, weights=weights)
+
+
+def cka(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    unbiased: bool = False,
+    kernel: Geometries = gaussian,
+    weights: ArrayLike | None = None,
+) -> float:
+    return dcor2(x, y, unbiased=unbiased, metric=kernel, weights=weights)
+
+
+def _residuals(x: ArrayLike, y: ArrayLike, z: ArrayLike, metric: Geometries) -> list[Matrix]:
+    *both, c = map(u_center, _matrices(metric, x, y, z))
+    return [a - (a * c).sum() / (c * c).sum() * c if c.any() else a for a in both]
+
+
+def partial_dcov(
+    x: ArrayLike, y: ArrayLike, z: ArrayLike, *, metric: Geometries = euclidean
+) -> float:
+    a, b = _residuals(x, y, z, metric)
+    return float(_product(a, b, unbiased=True))
+
+
+def partial_dcor(
+    x: ArrayLike, y: ArrayLike, z: ArrayLike, *, metric: Geometries = euclidean
+) -> float:
+    a, b = _residuals(x, y, z, metric)
+    return _cosine(a, b, unbiased=True)
+
+
+def joint_hsic(
+    *variables: ArrayLike, kernel: Geometries = gaussian, weights: ArrayLike | None = None
+) -> float:
+    grams = _matrices(kernel, *variables)
+    p = _shares(weights, len(grams[0]))
+    joint = p @ np.prod(grams, axis=0) @ p
+    mixed = p @ np.prod([k @ p for k in grams], axis=0)
+    return float(joint - 2 * mixed + np.prod([p @ k @ p for k in grams]))
+
+
+def energy_distance(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    unbiased: bool = False,
+    metric: Geometry = euclidean,
+    weights: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
+) -> float:
+    first, second = _table(a, None), _table(b, None)
+    n = len(first)
+    d = metric(np.concatenate([first, second]))
+    p, q = _shares(weights[0], n), _shares(weights[1], len(second))
+
+    def within(block: Matrix, shares: Matrix) -> Any:
+        return (
+            block[~np.eye(len(block), dtype=bool)].mean() if unbiased else shares @ block @ shares
+        )
+
+    return float(2 * p @ d[:n, n:] @ q - within(d[:n, :n], p) - within(d[n:, n:], q))
+
+
+def mmd2(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    unbiased: bool = False,
+    kernel: Geometry = gaussian,
+    weights: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
+) -> float:
+    return -energy_distance(a, b, unbiased=unbiased, metric=kernel, weights=weights)
+
+
+def _frequencies(*variables: ArrayLike) -> dict[tuple[Any, ...], float]:
+    rows = list(zip(*(map(tuple, _table(x, None).tolist()) for x in variables), strict=True))
+    return {row: count / len(rows) for row, count in Counter(rows).items()}
+
+
+def _plug_in_entropy(*variables: ArrayLike) -> float:
+    return -sum(p * math.log(p) for p in _frequencies(*variables).values())
+
+
+def _digamma(counts: Any) -> Any:
+    harmonic = np.cumsum(1 / np.arange(1, np.max(counts) + 1))
+    return np.concatenate([[0], harmonic])[counts - 1] - np.euler_gamma
+
+
+def _max_norm(x: ArrayLike, categorical: bool = False) -> Matrix:
+    """Distances between standardised rows; different labels are infinitely far apart."""
+    if categorical:
+        return np.where(discrete(x) > 0, np.inf, 0)
+    return np.asarray(np.max(_differences(_table(x) / _table(x).std(axis=0)), axis=0))
+
+
+def mutual_information(
+    x: ArrayLike,
+    y: ArrayLike,
+    given: ArrayLike | None = None,
+    *,
+    k: int = 3,
+    discrete: Sequence[bool] = (False, False, False),
+) -> float:
+    """`discrete` has a flag for each of x, y and `given`.
+
+    Continuous columns must have no ties, and each combination of labels must occur twice.
+    """
+    n = len(_table(x, None))
+    z = np.zeros(n) if given is None else given
+    flags = [*discrete[:2], given is None or discrete[2]]
+    if all(flags):
+        h = _plug_in_entropy
+        return max(h(x, z) + h(y, z) - h(x, y, z) - h(z), 0)
+    dx, dy, dz = (_max_norm(v, flag) for v, flag in zip((x, y, z), flags, strict=True))
+    joint = np.sort(np.maximum(np.maximum(dx, dy), dz), axis=1)
+    rank = np.minimum(k, np.isfinite(joint).sum(axis=1) - 1)
+    radius = joint[np.arange(n), rank][:, None]
+    n_xz, n_yz, n_z = ((np.maximum(d, dz) < radius).sum(axis=1) for d in (dx, dy, dz))
+    return max(float(np.mean(_digamma(rank) + _digamma(n_z) - _digamma(n_xz) - _digamma(n_yz))), 0)
+
+
+def entropy(a: ArrayLike, *, k: int = 3, discrete: bool = False) -> float:
+    """Continuous columns must have no ties."""
+    if discrete:
+        return _plug_in_entropy(a)
+    rows = _table(a)
+    radius = np.sort(_max_norm(rows), axis=1)[:, k]
+    log_volume = np.log(2 * radius[:, None] * rows.std(axis=0)).sum(axis=1)
+    return float(_digamma(len(rows)) - _digamma(k) + log_volume.mean())
+
+
+def kl_divergence(a: ArrayLike, b: ArrayLike, *, k: int = 3, discrete: bool = False) -> float:
+    """Continuous columns must have no ties."""
+    if discrete:
+        p, q = _frequencies(a), _frequencies(b)
+        return sum(p[row] * math.log(p[row] / q[row]) if row in q else math.inf for row in p)
+    (n, d), m = _table(a).shape, len(_table(b))
+    distances = _max_norm(np.concatenate([_table(a), _table(b)]))[:n]
+    within = np.sort(distances[:, :n], axis=1)[:, k]
+    across = np.sort(distances[:, n:], axis=1)[:, k - 1]
+    return max(float(d * np.log(across / within).mean() + math.log(m / (n - 1))), 0)

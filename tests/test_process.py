@@ -1,0 +1,169 @@
+"""Living in a process: builds, imports, signals, forks, threads and memory."""
+
+import doctest
+import importlib
+import os
+import pkgutil
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import threadpoolctl
+from examples import related
+
+import depstat as ds
+
+CONFIG = ds.show_config("dicts")
+ROOT = Path(__file__).parent.parent
+
+
+def run_python(*arguments, **environment):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def run_script(script, **environment):
+    prelude = "import numpy as np, depstat as ds; rng = np.random.default_rng(0)\n"
+    return run_python("-c", prelude + textwrap.dedent(script), **environment)
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in CONFIG["available"].split(", ") if n != CONFIG["instruction_set"]]
+)
+def test_the_other_instruction_sets(name):
+    assert f"instruction set  {name}" in run_script("ds.show_config()", DEPSTAT_ISA=name)
+    files = [ROOT / "tests" / file for file in ("test_engines.py", "test_accuracy.py")]
+    run_python("-m", "pytest", "-q", "-x", *files, DEPSTAT_ISA=name)
+
+
+def test_an_unknown_instruction_set_is_refused():
+    with pytest.raises(AssertionError, match="cannot run its 'sparc' build"):
+        run_script("", DEPSTAT_ISA="sparc")
+
+
+def test_import_loads_no_other_package():
+    script = """
+        import sys, numpy
+        before = set(sys.modules)
+        import depstat
+        print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+    """
+    assert set(run_python("-c", textwrap.dedent(script)).split()) - {"numpy"} == {"depstat"}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ds.dcor(x, x)",
+        "ds.mmd2(x, x, n_threads=1)",
+        "ds.screen(x, x)",
+        "ds.mutual_information(x[:400_000], x[:400_000])",
+        "ds.dcor(x, x, metric=lambda a, b: (a[:, :1] - b[:, 0]) ** 2)",
+    ],
+)
+def test_ctrl_c_stops_a_call_that_would_take_hours(call):
+    """The delay itself is measured by benchmarks/resources.py."""
+    script = f"""
+        import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        x = rng.random((2_000_000, 20), dtype=np.float32)
+        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print("stopped", round(ds.dcor(x[:999], x[:999]), 9))
+    """
+    assert run_script(script).split() == ["stopped", "1.0"]
+
+
+def test_use_after_fork():
+    script = """
+        import multiprocessing
+        x = rng.normal(size=(1500, 2))
+        def work(_):
+            return ds.dcor(x, x**2, n_threads=2)
+        before = work(0)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(pool.map_async(work, range(4)).get(60) == [before] * 4, work(0) == before)
+    """
+    assert run_script(script).split() == ["True", "True"]
+
+
+def test_several_python_threads(rng):
+    jobs = [related(rng, n, d, d) for n, d in [(1000, 3), (50_000, 1), (100, 1), (600, 20)] * 6]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda job: ds.dcor(*job), jobs)) == [ds.dcor(*job) for job in jobs]
+
+
+def test_the_gil_is_released(rng):
+    x, y = related(rng, 30_000, 2, 2)
+    finished = []
+    worker = threading.Thread(target=lambda: finished.append(ds.dcor(x, y, n_threads=1)))
+    interval = sys.getswitchinterval()
+    # With no forced switches, this thread runs again only when the worker lets go of the GIL.
+    sys.setswitchinterval(1000)
+    try:
+        worker.start()
+        overlapped = not finished
+    finally:
+        sys.setswitchinterval(interval)
+    worker.join()
+    assert overlapped
+
+
+@pytest.mark.skipif(not CONFIG["openmp"], reason="built without OpenMP")
+def test_threadpoolctl_sets_the_default():
+    with threadpoolctl.threadpool_limits(3, user_api="openmp"):
+        assert ds.show_config("dicts")["threads"] == 3
+    assert ds.dcor(np.arange(9e4), np.arange(9e4), n_threads=10**9) == pytest.approx(1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    ("data", "call"),
+    [
+        ("rng.integers(3, size=(2000, 20_000), dtype=np.int8)", "ds.screen(X, X[:, 0])"),
+        ("rng.random((10_000, 2000), dtype=np.float32).T", "ds.screen(X, X[:, 0])"),
+        ("rng.random((20_000, 5))", "ds.dcor(X, X), ds.mmd2(X, X), ds.joint_hsic(X, X, X)"),
+    ],
+)
+def test_no_copy_of_a_table_and_no_matrix_of_pairs(data, call):
+    script = f"""
+        def peak():
+            return next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line)
+        X = {data}
+        before = peak()
+        {call}
+        print(peak() - before)
+    """
+    assert int(run_script(script, OMP_NUM_THREADS="2")) < 40_000  # kB
+
+
+def test_the_demo_finds_what_pearson_misses():
+    assert "dCor finds 5 of 5 in its top 5, and Pearson 2" in run_python(ROOT / "docs/demo.py")
+
+
+def test_docstring_examples():
+    names = [module.name for module in pkgutil.iter_modules(ds.__path__, "depstat.")]
+    modules = [importlib.import_module(name) for name in names if "._core" not in name]
+    results = [doctest.testmod(module) for module in modules]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/usage.md"], ids=lambda p: p.name)
+def test_manual_examples(page):
+    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (result.attempted > 0, result.failed) == (True, 0)
