@@ -15,9 +15,9 @@ from scipy.spatial import cKDTree
 from scipy.special import digamma
 from sklearn.feature_selection import mutual_info_regression
 from sklearn.metrics.pairwise import rbf_kernel
-from timing import THREADS
 
 import depstat as ds
+from timing import THREADS
 
 Work = Callable[[], Any]
 

@@ -5,6 +5,7 @@ import sys
 import time
 
 import numpy as np
+
 from cases import all_cases
 from timing import best_time, duration, peak_memory, print_header, print_row, print_setting
 

@@ -1,20 +1,19 @@
 """Measures depstat alone: memory, import time, awkward inputs and the delay of Ctrl-C."""
 
+import contextlib
 import multiprocessing
-import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from timing import best_time, duration, peak_memory, print_header, print_row
 
 import depstat as ds
+from timing import best_time, duration, peak_memory, print_header, print_row
 
 rng = np.random.default_rng(0)
 
@@ -34,24 +33,26 @@ def dcor_memory(n: int, d: int) -> float:
 
 
 def import_time() -> float:
-    script = "import numpy, time; t = time.perf_counter(); import depstat; print(time.perf_counter() - t)"
+    script = "import numpy, time; t = time.time(); import depstat; print(time.time() - t)"
     return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(10))
 
 
 def interrupt_delay(work: Callable[[], object]) -> float:
-    """The longest wait over interrupts at several moments of the call's first seconds."""
-    delays = [0.0]
-    for moment in (0.02, 0.1, 0.2, 0.35, 0.6, 1.0, 2.0):
-        timer = threading.Timer(moment, os.kill, (os.getpid(), signal.SIGINT))
-        start = time.perf_counter()
-        try:
-            timer.start()
-            work()
-            timer.cancel()
-            timer.join()
-        except KeyboardInterrupt:
-            delays.append(time.perf_counter() - start - moment)
-    return max(delays)
+    """The longest that a signal waits for its handler, over the call's first ten seconds."""
+    handled = [time.perf_counter()]
+
+    def handle(*_: object) -> None:
+        handled.append(time.perf_counter())
+        if handled[-1] - handled[0] > 10:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGALRM, handle)
+    signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+    with contextlib.suppress(KeyboardInterrupt):
+        work()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return float(np.diff([*handled, time.perf_counter()]).max())
 
 
 def print_costs() -> None:
@@ -77,7 +78,6 @@ def print_shapes() -> None:
 
 
 def print_interrupts() -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     print_header("Ctrl-C during", "longest delay")
     x, y = rng.normal(size=(2, 30_000_000))
     calls: dict[str, Callable[[], object]] = {
@@ -87,6 +87,12 @@ def print_interrupts() -> None:
         "screen, 10⁶ × 30": partial(ds.screen, x.reshape(-1, 30), y[: 10**6]),
         "energy, 1-D, 3·10⁷ + 3·10⁷": partial(ds.energy_distance, x, y),
         "mutual information, tied, n = 3·10⁷": partial(ds.mutual_information, x.round(3), y),
+        "weighted mmd2, Laplace, 3·10⁷ + 3·10⁷": partial(
+            ds.mmd2, x, y, kernel="laplace", weights=(x**2, None)
+        ),
+        "linear cka, n = 10⁷, d = 3": partial(
+            ds.cka, x.reshape(-1, 3), y.reshape(-1, 3), kernel="linear"
+        ),
         "KL, n = 10⁶, d = 30": partial(ds.kl_divergence, x.reshape(-1, 30), y.reshape(-1, 30)),
     }
     for name, work in calls.items():

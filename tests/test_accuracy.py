@@ -4,11 +4,11 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
-from examples import DCOR2_U, DCOR2_V, X, Y, related
 from pytest import approx
 
 import depstat as ds
 from depstat import reference as ref
+from examples import DCOR2_U, DCOR2_V, X, Y, related
 
 all_algorithms = pytest.mark.parametrize("algorithm", ["auto", "sorted", "pairs"])
 both_forms = pytest.mark.parametrize("unbiased", [False, True], ids=["V", "U"])
@@ -33,7 +33,10 @@ def exact_dcor2_u(x, y, exponent=1, manhattan=False):
 
 @all_algorithms
 @pytest.mark.parametrize("order", "<>")
-@pytest.mark.parametrize("dtype", "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 g M8[s] m8[ns]".split())
+@pytest.mark.parametrize(
+    "dtype",
+    ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g", "M8[s]", "m8[ns]"],
+)
 def test_types_and_byte_orders(dtype, order, algorithm):
     x, y = X.astype(order + dtype), Y.astype(order + dtype)
     assert ds.dcor2(x, y, algorithm=algorithm) == approx(DCOR2_V, abs=1e-14)

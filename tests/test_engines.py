@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 import pytest
-from examples import DISTRIBUTIONS, EDGE_SIZES, related
 from pytest import approx
 
 import depstat as ds
 from depstat import reference as ref
+from examples import DISTRIBUTIONS, EDGE_SIZES, related
 
 both_forms = pytest.mark.parametrize("unbiased", [False, True], ids=["V", "U"])
 

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from examples import related
 from pytest import approx
 from scipy.spatial.distance import cdist
 
 import depstat as ds
 from depstat import reference as ref
+from examples import related
 
 both_forms = pytest.mark.parametrize("unbiased", [False, True], ids=["V", "U"])
 METRICS = [ds.Euclidean(), ds.Euclidean(0.5), ds.Euclidean(2), ds.Manhattan(), ds.Discrete()]

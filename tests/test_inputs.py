@@ -8,10 +8,10 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-from examples import DCOR2_V, X, Y, Z, related
 from pytest import approx
 
 import depstat as ds
+from examples import DCOR2_V, X, Y, Z, related
 
 DAYS = [datetime.datetime(2020, 1, 1) + datetime.timedelta(int(v)) for v in X]
 WORDS = list("abcabc")

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 import pytest
-from examples import DCOR2_U, DCOR2_V, A, B, C, X, Y, Z
 from pytest import approx
 
 import depstat as ds
+from examples import DCOR2_U, DCOR2_V, A, B, C, X, Y, Z
 
 both_twins = pytest.mark.parametrize("lib", [ds, ds.reference], ids=["core", "reference"])
 all_algorithms = pytest.mark.parametrize("algorithm", ["auto", "sorted", "pairs"])

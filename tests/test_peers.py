@@ -4,13 +4,13 @@ import dcor
 import numpy as np
 import pytest
 import scipy.stats
-from examples import related
 from pytest import approx
 from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 from sklearn.metrics import mutual_info_score
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 import depstat as ds
+from examples import related
 
 
 @pytest.mark.parametrize("d", [1, 4])

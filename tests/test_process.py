@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import threadpoolctl
-from examples import related
 
 import depstat as ds
+from examples import related
 
 CONFIG = ds.show_config("dicts")
 ROOT = Path(__file__).parent.parent
@@ -142,7 +142,7 @@ def test_threadpoolctl_sets_the_default():
 def test_no_copy_of_a_table_and_no_matrix_of_pairs(data, call):
     script = f"""
         def peak():
-            return next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line)
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
         X = {data}
         before = peak()
         {call}

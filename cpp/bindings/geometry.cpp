@@ -12,7 +12,7 @@ namespace {
 using AnyGeometry = std::unique_ptr<Geometry>;
 
 template <class Kind, class... Parameters>
-AnyGeometry make_geometry(Parameters... parameters) {
+AnyGeometry make_geometry(const Parameters&... parameters) {
   return std::make_unique<Kind>(parameters...);
 }
 

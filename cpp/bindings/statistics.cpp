@@ -42,6 +42,7 @@ double joint_hsic_of(const std::vector<BoundVariable>& bound,
                      const std::vector<OptionalDoubles>& shifts, const OptionalDoubles& weights,
                      int threads) {
   std::vector<ShiftedVariable> variables;
+  variables.reserve(bound.size());
   for (std::size_t s = 0; s < bound.size(); ++s) {
     variables.push_back({.variable = variable(bound[s]), .shifts = weights_of(shifts.at(s))});
   }

@@ -44,7 +44,7 @@ def _read_weights(weights: Data, sample: Sample, threads: int) -> Doubles:
         raise ValueError("weights must be one number for each row")
     check_paired([sample, given])
     given.check_finite(threads)
-    values: Doubles = given.values[:, 0].astype(np.float64)
+    values: Doubles = given.values[:, 0].astype(np.float64, copy=False)
     if values.min() < 0:
         row = int(values.argmin())
         raise ValueError(f"weights must not be negative, but row {row} has {values[row]}")
@@ -53,9 +53,11 @@ def _read_weights(weights: Data, sample: Sample, threads: int) -> Doubles:
     return values
 
 
-def _mean_one(weights: Doubles) -> Doubles:
-    scaled: Doubles = weights / weights.max()
-    return scaled / float(scaled.mean())
+def _mean_one(*parts: Doubles) -> Doubles:
+    scaled: Doubles = _concatenate([part[:, None] for part in parts])[:, 0]
+    scaled /= scaled.max()
+    scaled /= scaled.mean()
+    return scaled
 
 
 def usable_rows(
@@ -72,7 +74,7 @@ def usable_rows(
     if weights is not None:
         given = _read_weights(weights, samples[0], threads)
         keep = given > 0 if keep is None else keep & (given > 0)
-        positive = given[keep]
+        positive = given if keep.all() else given[keep]
     return (None if keep is None or keep.all() else keep), positive
 
 
@@ -162,8 +164,8 @@ class Pooled:
         self.weights: Doubles | None = None
         self.repeats: Doubles | None = None
         if weights is not None:
-            self.weights = np.concatenate([_mean_one(part) for part in weight_parts])
-            self.repeats = _mean_one(np.concatenate(weight_parts))
+            self.weights = _mean_one(*map(_mean_one, weight_parts))
+            self.repeats = _mean_one(*weight_parts)
         self.sample = _stack(parts)
         if square and self.kept is not None:
             self.sample = self.sample.with_values(self.sample.values[:, self.kept])
@@ -211,10 +213,25 @@ def _stack(samples: Sequence[Sample]) -> Sample:
         ]
     return Sample(
         " and ".join(sample.name for sample in samples[:2]),
-        np.concatenate(arrays, dtype=common_type(arrays)),
+        _concatenate(arrays),
         categorical=all(sample.categorical for sample in samples),
         levels=levels,
     )
+
+
+def _concatenate(arrays: Sequence[Array]) -> Array:
+    """In pieces, so that Ctrl-C gets through."""
+    if sum(array.size for array in arrays) < 2**23:
+        return np.concatenate(arrays, dtype=common_type(arrays))
+    width = arrays[0].shape[1]
+    whole = np.empty((sum(map(len, arrays)), width), common_type(arrays))
+    top, step = 0, 2**20 // width + 1
+    for array in arrays:
+        for start in range(0, len(array), step):
+            piece = array[start : start + step]
+            whole[top : top + len(piece)] = piece
+            top += len(piece)
+    return whole
 
 
 def _shared_codes(samples: Sequence[Sample]) -> tuple[list[list[Any]], list[Array]]:

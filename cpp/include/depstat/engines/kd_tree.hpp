@@ -20,7 +20,7 @@ class KdTree {
   /// Holds the given rows, of which there is at least one.
   KdTree(const Coordinates& coordinates, std::span<const Row> rows, Execution& execution)
       : dims_(std::ssize(coordinates)),
-        rows_(Buffer<Row>::copy_of(rows.data(), rows.data() + rows.size())),
+        rows_(copy_of(rows.data(), std::ssize(rows), execution)),
         points_(size() * dims_),
         boxes_(4 * leaves() * dims_) {
     arrange(coordinates, root(), execution);
@@ -127,7 +127,7 @@ class KdTree {
       return;
     }
     const auto [dimension, halvings] = plan_cut(coordinates, node);
-    const auto rows = Buffer<Row>::copy_of(&rows_[begin(node)], rows_.data() + end(node));
+    const auto rows = copy_of(&rows_[begin(node)], end(node) - begin(node), execution);
     const Buffer<double> values = gather(coordinates[dimension], rows.span(), execution);
     Buffer<double> sorted(rows.size());
     detail::sort_into(values.data(), rows.data(), rows.size(), sorted.data(), &rows_[begin(node)],
@@ -220,7 +220,7 @@ class KdTree {
     Node far = node.right();
     Pack to_near = distance_to_box(near, query, dims);
     Pack to_far = distance_to_box(far, query, dims);
-    if (2 * std::popcount(simd::less_bits(to_far, to_near)) > simd::lanes) {
+    if (std::popcount(simd::less_bits(to_far, to_near)) > simd::lanes / 2) {
       std::swap(near, far);
       std::swap(to_near, to_far);
     }

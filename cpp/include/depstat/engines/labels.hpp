@@ -22,7 +22,7 @@ struct Labels {
 
 /// The weight of each code.
 inline Buffer<double> masses(const RowCodes& rows, Weights weights, Execution& execution) {
-  Buffer<double> mass(std::max(rows.distinct, max_levels), 0);
+  auto mass = zeros<double>(std::max(rows.distinct, max_levels), execution);
   if (rows.distinct <= max_levels) {
     const Row* codes = rows.codes.data();
     PerLevel::Map(mass.data()) = detail::tabulate<max_levels>(

@@ -217,13 +217,14 @@ class LineCrossing {
 
 }  // namespace detail
 
-/// Lines from this size up are threaded within each step; shorter ones, one line or arm a thread.
-inline constexpr Index long_line = 32 * chunk_rows;
-
-/// Lines shorter than this are not worth a second thread.
-inline constexpr Index short_line = 1500;
-
-inline bool threads_across_lines(Index size) { return size >= short_line && size < long_line; }
+/// Whether two jobs on `size` rows should take a thread each, or all threads one after the other.
+/// A thread each shares no cache lines, but wastes threads beyond two, or if one job is short.
+/// The sizes come from the 1-D rows of benchmarks/peers.py.
+template <class Balanced>
+bool thread_each(Index size, const Execution& execution, const Balanced& balanced) {
+  if (size < 8 * chunk_rows) return size >= 1500;
+  return size < 256 * chunk_rows && execution.threads() == 2 && balanced();
+}
 
 /// `y` must have had `index_rows` called.
 inline CrossSums cross_sums(const Line& x, const Line& y, const Terms& terms,
@@ -252,7 +253,9 @@ inline CrossSums cross_sums(const Line& x, const Line& y, const Terms& terms,
     const detail::LineCrossing crossing(y, weight, execution);
     sums[side].entries += 2 * crossing.sum({depth, positions.data(), arm.size()});
   };
-  execution.for_each(2, threads_across_lines(x.depth.size()), [&](Index side) {
+  const Index size = x.depth.size();
+  const auto balanced = [&] { return 3 * std::min(x.arms[0].size(), x.arms[1].size()) > size; };
+  execution.for_each(2, thread_each(size, execution, balanced), [&](Index side) {
     with_weights(y.weights.span(), [&](auto weight) { cross_arm(side, weight); });
   });
   return sums[0] += sums[1];

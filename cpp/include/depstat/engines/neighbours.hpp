@@ -32,7 +32,7 @@ struct Space {
 
   /// The rows by their combination of labels, each group in the order of the first axis.
   [[nodiscard]] Partition partition(Execution& execution) const {
-    RowCodes joint{.codes = Buffer<Row>(size, 0), .distinct = 1};
+    RowCodes joint{.codes = zeros<Row>(size, execution), .distinct = 1};
     for (const RowCodes* label : labels) joint = code_pairs(joint, *label, execution);
     return {joint, axes.empty() ? nullptr : axes[0]->sorted.order.data(), execution};
   }
@@ -91,7 +91,8 @@ struct Neighbours {
 
 /// The space has an axis, and every combination of labels at least two rows.
 inline Neighbours find_neighbours(const Space& space, Index k, Execution& execution) {
-  Neighbours result{.radii = Buffer<double>(space.size), .ranks = Buffer<Row>(space.size)};
+  Neighbours result{.radii = zeros<double>(space.size, execution),
+                    .ranks = zeros<Row>(space.size, execution)};
   const Coordinates coordinates = space.coordinates();
   detail::for_each_group(space.partition(execution), execution, [&](std::span<const Row> rows) {
     const KdTree tree(coordinates, rows, execution);
@@ -106,11 +107,12 @@ inline Neighbours find_neighbours(const Space& space, Index k, Execution& execut
 
 /// The number of rows closer to each row than its radius, itself included.
 inline Buffer<Row> count_neighbours(const Space& space, const double* radii, Execution& execution) {
-  Buffer<Row> counts(space.size);
+  auto counts = zeros<Row>(space.size, execution);
   const Coordinates coordinates = space.coordinates();
   detail::for_each_group(space.partition(execution), execution, [&](std::span<const Row> rows) {
     if (coordinates.empty()) {
-      for (const Row row : rows) counts[row] = static_cast<Row>(rows.size());
+      execution.scan(std::ssize(rows),
+                     [&](Index p) { counts[rows[p]] = static_cast<Row>(rows.size()); });
     } else if (coordinates.size() == 1) {
       const Buffer<double> values = gather(coordinates[0], rows, execution);
       detail::count_on_line(values.data(), rows, radii, counts.data(), execution);

@@ -36,19 +36,18 @@ namespace detail {
 inline Summary summarise_column(std::span<const double> values, Structure structure,
                                 const Terms& terms, Algorithm algorithm, Execution& execution) {
   using enum Structure::Kind;
-  if (structure.kind == genotype) {
-    auto levels = find_levels(values, terms.weights, execution);
-    if (!levels) check_genotypes(values);
-    check_genotypes(std::span(levels.value().values.data(), levels.value().count));
-    set_genotype_kernel(*levels, structure.parameter, terms);
-    return std::move(*levels);
-  }
-  if (structure.kind == line && algorithm == Algorithm::automatic) {
+  if (structure.kind == genotype || (structure.kind == line && algorithm == Algorithm::automatic)) {
     if (auto levels = find_levels(values, terms.weights, execution)) {
-      set_line_kernel(*levels, terms, execution);
+      if (structure.kind == genotype) {
+        check_genotypes(std::span(levels->values.data(), levels->count));
+        set_genotype_kernel(*levels, structure.parameter, terms);
+      } else {
+        set_line_kernel(*levels, terms, execution);
+      }
       return std::move(*levels);
     }
   }
+  if (structure.kind == genotype) check_genotypes(values);
   finite_range(values, execution);
   if (structure.kind == decay) return make_decay(values, structure.parameter, terms, execution);
   return make_line(values, terms, execution);
@@ -71,6 +70,13 @@ inline Summary summarise(const Variable& variable, const Terms& terms, Algorithm
       plain == nullptr ? to_doubles(variable.data, execution) : Buffer<double>();
   const std::span values(plain == nullptr ? copy.data() : plain, variable.data.rows());
   return detail::summarise_column(values, structure, terms, algorithm, execution);
+}
+
+/// A guess from the first rows.
+inline bool needs_sort(const Variable& variable, Execution& execution) {
+  if (variable.structure().kind != Structure::Kind::line) return false;
+  const DataView first = variable.data.top_rows(std::min<Index>(variable.data.rows(), 256));
+  return !find_levels(to_doubles(first, execution).span(), {}, execution);
 }
 
 /// Needed once before a summary is the second of a `cross_sums`.

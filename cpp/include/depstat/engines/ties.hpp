@@ -44,25 +44,25 @@ struct Cells {
   }
 
   /// The interval over which each cell's rows are spread.
-  [[nodiscard]] std::vector<Range> intervals(Atoms atoms) const {
+  [[nodiscard]] Buffer<Range> intervals(Atoms atoms, Execution& execution) const {
     const Index margin = rows.distinct / 8;
     const double room = values[rows.distinct - 1 - margin] - values[margin];
-    std::vector<Range> result(rows.distinct);
+    Buffer<Range> result(rows.distinct);
     double added = 0;
-    for (Index cell = 0; cell < rows.distinct; ++cell) {
+    execution.scan(rows.distinct, [&](Index cell) {
       result[cell].low = values[cell] - (width(cell) / 2) + added;
       if (atoms == Atoms::widen && is_atom(cell)) added += room;
       result[cell].high = values[cell] + (width(cell) / 2) + added;
-    }
+    });
     return result;
   }
 
   /// How many values lie midway between their neighbours, as on a grid. By chance 0.5% do.
-  [[nodiscard]] Index on_grid() const {
+  [[nodiscard]] Index on_grid(Execution& execution) const {
     Index count = 0;
-    for (Index cell = 1; cell + 1 < rows.distinct; ++cell) {
-      count += std::abs(gap(cell) - gap(cell - 1)) < 0.01 * gap(cell) ? 1 : 0;
-    }
+    execution.scan(rows.distinct - 2, [&](Index cell) {
+      count += std::abs(gap(cell + 1) - gap(cell)) < 0.01 * gap(cell) ? 1 : 0;
+    });
     return count;
   }
 };
@@ -74,6 +74,9 @@ inline Cells find_cells(const Axis& axis, Execution& execution) {
   const double tolerance =
       axis.has_ties ? 0x1p-44 * (sorted[size - 1 - (size / 8)] - sorted[size / 8]) : 0;
   Cells cells{.rows = {.codes = Buffer<Row>(size)}, .values = {}, .starts = {}};
+  cells.values.reserve(size);
+  cells.starts.reserve(size + 1);
+  touch_pages(cells.rows.codes.data(), size, execution);
   execution.scan_chunks(size, [&](Index begin, Index end) {
     for (Index p = begin; p < end; ++p) {
       if (p == 0 || sorted[p] - cells.values.back() > tolerance) {
@@ -95,19 +98,19 @@ class EqualRows {
       : cells_(axes.size()), size_(axes[0]->size()) {
     execution.for_each(std::ssize(axes), size_ >= chunk_rows,
                        [&](Index k) { cells_[k] = find_cells(*axes[k], execution); });
-    for (const Cells& cells : cells_) columns_.push_back({&cells.rows, cells.on_grid(), 0});
-    for (const RowCodes* label : labels) columns_.push_back({label, 0, 0});
+    for (const Cells& cells : cells_)
+      columns_.push_back({&cells.rows, cells.on_grid(execution), 0, columns_.size()});
+    for (const RowCodes* label : labels) columns_.push_back({label, 0, 0, columns_.size()});
     order_columns(execution);
 
     const RowCodes& finest = *columns_[0].rows;
-    groups_ = {Buffer<Row>::copy_of(finest.codes.data(), finest.codes.data() + size_),
-               finest.distinct};
+    groups_ = {copy_of(finest.codes.data(), size_, execution), finest.distinct};
     for (std::size_t k = 1; k < columns_.size(); ++k) {
       prefixes_ = std::move(groups_);
       groups_ = code_pairs(prefixes_, *columns_[k].rows, execution);
     }
-    counts_.resize(groups_.distinct);
-    example_.resize(groups_.distinct);
+    counts_ = zeros<Row>(groups_.distinct, execution);
+    example_ = zeros<Row>(groups_.distinct, execution);
     ordinal_ = Buffer<Row>(size_);
     execution.scan_chunks(size_, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
@@ -122,42 +125,42 @@ class EqualRows {
 
   /// Whether rows repeat more often than rounding explains. On a grid, a cell is about as likely
   /// to have an occupied neighbour as to hold a second row.
-  [[nodiscard]] bool has_copies(Row factor = 1) const {
+  [[nodiscard]] bool has_copies(Row factor, Execution& execution) const {
     Index small = 0;
     Index repeated = 0;
     Index neighboured = columns_[0].on_grid;
     const RowCodes& last = *columns_.back().rows;
-    for (Index g = 0; g < groups_.distinct; ++g) {
+    execution.scan(groups_.distinct, [&](Index g) {
       small += is_small(counts_[g] / factor) ? 1 : 0;
       repeated += counts_[g] > factor ? 1 : 0;
-      if (g == 0 || columns_.size() == 1) continue;
+      if (g == 0 || columns_.size() == 1) return;
       const Row row = example_[g];
       const Row before = example_[g - 1];
       const bool adjacent = prefixes_.codes[row] == prefixes_.codes[before] &&
                             last.codes[row] == last.codes[before] + 1;
       neighboured += adjacent ? 1 : 0;
-    }
+    });
     return repeated > 2 * neighboured && 2 * small > groups_.distinct;
   }
 
   /// The rows that are no copies. If all counts share a factor, the whole sample was repeated. If
   /// copies remain beyond that, a small group keeps one row, and an atom its share of the rows.
-  [[nodiscard]] std::vector<Row> without_copies() const {
+  [[nodiscard]] std::vector<Row> without_copies(Execution& execution) const {
     Row factor = 0;
-    for (const Row count : counts_) factor = std::gcd(factor, count);
+    execution.scan(groups_.distinct, [&](Index g) { factor = std::gcd(factor, counts_[g]); });
     // Equal counts on a full grid are a balanced design.
-    const bool balanced = factor * groups_.distinct == size_ && !has_copies();
+    const bool balanced = factor * groups_.distinct == size_ && !has_copies(1, execution);
     if (balanced || !is_small(factor)) factor = 1;
-    const bool thin = has_copies(factor);
+    const bool thin = has_copies(factor, execution);
     double small_rows = 0;
     double small_groups = 0;
-    for (const Row count : counts_) {
-      small_rows += is_small(count / factor) ? count : 0;
-      small_groups += is_small(count / factor) ? 1 : 0;
-    }
+    execution.scan(groups_.distinct, [&](Index g) {
+      small_rows += is_small(counts_[g] / factor) ? counts_[g] : 0;
+      small_groups += is_small(counts_[g] / factor) ? 1 : 0;
+    });
     std::vector<Row> kept;
     kept.reserve(size_);
-    for (Index i = 0; i < size_; ++i) {
+    execution.scan(size_, [&](Index i) {
       Index share = count(i) / factor;
       if (thin) {
         share = is_small(share)
@@ -165,7 +168,7 @@ class EqualRows {
                     : std::lround(static_cast<double>(count(i)) * small_groups / small_rows);
       }
       if (ordinal_[i] < share) kept.push_back(static_cast<Row>(i));
-    }
+    });
     return kept;
   }
 
@@ -175,7 +178,7 @@ class EqualRows {
       Axis& axis = *axes[k];
       if (!axis.has_ties) return;
       const Cells& cells = cells_[k];
-      const std::vector<Range> intervals = cells.intervals(atoms);
+      const Buffer<Range> intervals = cells.intervals(atoms, execution);
       const auto stream = static_cast<std::uint64_t>(
           std::ranges::find(columns_, &cells.rows, &Column::rows) - columns_.begin());
       execution.for_chunks(size_, [&](Index begin, Index end) {
@@ -194,13 +197,14 @@ class EqualRows {
     const RowCodes* rows;
     Index on_grid;
     std::uint64_t fingerprint;
+    std::size_t given;  ///< Its place among the arguments.
   };
 
   [[nodiscard]] bool is_small(Index count) const { return 10 * count <= groups_.distinct; }
 
   /// The finest column first, and the rest in an order that the data alone decides.
   void order_columns(Execution& execution) {
-    Buffer<std::uint64_t> row_prints(size_, 0);
+    auto row_prints = zeros<std::uint64_t>(size_, execution);
     for (const Column& column : columns_) {
       execution.for_chunks(size_, [&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) row_prints[i] += scramble(column.rows->codes[i]);
@@ -214,8 +218,8 @@ class EqualRows {
         return print;
       });
     }
-    std::ranges::stable_sort(columns_, {}, [](const Column& column) {
-      return std::tuple(-column.rows->distinct, column.on_grid, column.fingerprint);
+    std::ranges::sort(columns_, {}, [](const Column& column) {
+      return std::tuple(-column.rows->distinct, column.on_grid, column.fingerprint, column.given);
     });
   }
 
@@ -224,8 +228,8 @@ class EqualRows {
   std::vector<Column> columns_;
   RowCodes prefixes_;  ///< Of all columns but the last.
   RowCodes groups_;
-  std::vector<Row> counts_;
-  std::vector<Row> example_;
+  Buffer<Row> counts_;
+  Buffer<Row> example_;
   Buffer<Row> ordinal_;  ///< Of each row within its group.
 };
 
@@ -246,7 +250,7 @@ inline void resolve_ties(std::span<Axis* const> axes, std::span<RowCodes* const>
                          Atoms atoms, Execution& execution) {
   if (!any_ties(axes)) return;
   const EqualRows equal(axes, labels, execution);
-  const std::vector<Row> kept = equal.without_copies();
+  const std::vector<Row> kept = equal.without_copies(execution);
   if (std::ssize(kept) == axes[0]->size()) {
     equal.spread(axes, atoms, execution);
     return;

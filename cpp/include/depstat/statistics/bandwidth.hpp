@@ -20,7 +20,7 @@ namespace detail {
 inline std::vector<Index> spaced_rows(const Columns& table, Weights weights, Execution& execution) {
   const RowCodes rows = code_rows(table, execution);
   const Buffer<double> mass = masses(rows, weights, execution);
-  Buffer<Row> example(rows.distinct);
+  auto example = zeros<Row>(rows.distinct, execution);
   execution.scan_chunks(table.rows(), [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) example[rows.codes[i]] = static_cast<Row>(i);
   });

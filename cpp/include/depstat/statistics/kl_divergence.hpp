@@ -22,10 +22,8 @@ inline double label_divergence(const Space& pooled, Index size_a, Execution& exe
   return std::max(0.0, mean * static_cast<double>(groups.size()) / static_cast<double>(size_a));
 }
 
-inline std::vector<Row> row_range(Index begin, Index end) {
-  std::vector<Row> rows(end - begin);
-  std::iota(rows.begin(), rows.end(), static_cast<Row>(begin));
-  return rows;
+inline Buffer<Row> row_range(Index begin, Index end, Execution& execution) {
+  return generate<Row>(end - begin, execution, [=](Index i) { return begin + i; });
 }
 
 /// The rows from `begin` to `end`, less the copies among them.
@@ -35,10 +33,10 @@ inline std::vector<Row> rows_without_copies(const Space& pooled, Index begin, In
   std::vector<Axis*> pointers;
   for (std::size_t k = 0; k < axes.size(); ++k) {
     const double* values = pooled.axes[k]->values.data();
-    axes[k] = Axis(Buffer<double>::copy_of(values + begin, values + end), 0, execution);
+    axes[k] = Axis(copy_of(values + begin, end - begin, execution), 0, execution);
     pointers.push_back(&axes[k]);
   }
-  std::vector<Row> kept = EqualRows(pointers, {}, execution).without_copies();
+  std::vector<Row> kept = EqualRows(pointers, {}, execution).without_copies(execution);
   for (Row& row : kept) row += static_cast<Row>(begin);
   return kept;
 }
@@ -56,7 +54,7 @@ inline std::vector<bool> resolve_pooled_ties(Space& pooled, Index size_a, Execut
   pooled.size = std::ssize(kept);
 
   const EqualRows equal(pooled.axes, {}, execution);
-  if (equal.has_copies()) {
+  if (equal.has_copies(1, execution)) {
     std::vector<bool> in_b(equal.groups().distinct);
     for (Index i = std::ssize(shared); i < pooled.size; ++i) in_b[equal.groups().codes[i]] = true;
     for (Index i = 0; i < std::ssize(shared); ++i) {
@@ -84,9 +82,10 @@ inline double kl_divergence(const Measurement& pooled, Index size_a, Index k,
   check_neighbours(k, std::min(size_a, size_b));
   for (Axis* axis : space.axes) axis->standardise(execution);
 
-  const KdTree a(space.coordinates(), detail::row_range(0, size_a), execution);
-  const KdTree b(space.coordinates(), detail::row_range(size_a, space.size), execution);
-  Buffer<double> terms(size_a);
+  const KdTree a(space.coordinates(), detail::row_range(0, size_a, execution).span(), execution);
+  const KdTree b(space.coordinates(), detail::row_range(size_a, space.size, execution).span(),
+                 execution);
+  auto terms = zeros<double>(size_a, execution);
   const auto dims = static_cast<double>(space.axes.size());
   a.nearest(a, k + 1, execution,
             [&](Row row, const auto& nearest) { terms[row] = -dims * log_distance(nearest(k)); });

@@ -1,4 +1,4 @@
-// Keeps up to 64 MiB of freed working memory for the next call.
+// Keeps up to 96 MiB of freed working memory for the next call.
 //
 // malloc hands large blocks back to the system, which clears every page on its next use: a quarter
 // of the time of a 1-D statistic. There are no locks, so a fork can happen at any moment.
@@ -66,7 +66,7 @@ class BlockCache {
  private:
   static constexpr std::size_t huge_page = std::size_t{2} << 20U;
   static constexpr std::size_t largest = std::size_t{16} << 20U;
-  static constexpr std::size_t budget = std::size_t{64} << 20U;
+  static constexpr std::size_t budget = std::size_t{96} << 20U;
 
   /// Cached sizes come in four steps a doubling.
   static std::size_t capacity_for(std::size_t bytes) {

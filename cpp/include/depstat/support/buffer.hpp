@@ -45,12 +45,6 @@ class Buffer {
   [[nodiscard]] const T* data() const { return data_; }
   [[nodiscard]] std::span<const T> span() const { return {data_, static_cast<std::size_t>(size_)}; }
 
-  [[nodiscard]] static Buffer copy_of(const T* first, const T* last) {
-    Buffer copy(last - first);
-    std::copy(first, last, copy.data());
-    return copy;
-  }
-
   T& operator[](Index i) { return data_[i]; }
   const T& operator[](Index i) const { return data_[i]; }
 

@@ -56,6 +56,10 @@ class DataView {
     return {first, rows_, count, row_stride_, col_stride_};
   }
 
+  [[nodiscard]] DataView top_rows(Index count) const {
+    return {first_, count, cols_, row_stride_, col_stride_};
+  }
+
   /// The data itself if it is one contiguous column of doubles, otherwise null.
   [[nodiscard]] const double* plain_column() const {
     const auto* doubles = std::get_if<const double*>(&first_);

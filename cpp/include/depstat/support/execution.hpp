@@ -100,6 +100,14 @@ class Execution {
     });
   }
 
+  /// Calls body(i) for each i in [0, size), in order.
+  template <class Body>
+  void scan(Index size, const Body& body) {
+    scan_chunks(size, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) body(i);
+    });
+  }
+
   /// Waits for another thread's task, staying interruptible.
   template <class Condition>
   void wait_until(const Condition& done) {

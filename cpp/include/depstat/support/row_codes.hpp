@@ -34,7 +34,7 @@ inline std::optional<RowCodes> code_small_integers(std::span<const double> value
     return count;
   });
   if (fractions > 0) return std::nullopt;
-  Buffer<Row> code_of(static_cast<Index>(length) + 1, 0);
+  auto code_of = zeros<Row>(static_cast<Index>(length) + 1, execution);
   execution.scan_chunks(size, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) code_of[result.codes[i]] = 1;
   });
@@ -57,6 +57,7 @@ inline RowCodes code_values(std::span<const double> values, Execution& execution
   }
   const Sorted sorted = sort(values, execution);
   RowCodes result{.codes = Buffer<Row>(std::ssize(values))};
+  touch_pages(result.codes.data(), result.codes.size(), execution);
   execution.scan_chunks(std::ssize(values), [&](Index begin, Index end) {
     for (Index p = begin; p < end; ++p) {
       result.distinct += p == 0 || sorted.values[p] != sorted.values[p - 1] ? 1 : 0;
@@ -71,11 +72,8 @@ inline RowCodes code_pairs(const RowCodes& first, const RowCodes& second, Execut
   if (first.distinct * second.distinct > (Index{1} << 53)) {
     throw std::length_error("two columns each hold more than 94,000,000 distinct values");
   }
-  Buffer<double> keys(first.codes.size());
-  execution.for_chunks(keys.size(), [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) {
-      keys[i] = static_cast<double>((first.codes[i] * second.distinct) + second.codes[i]);
-    }
+  const auto keys = generate<double>(first.codes.size(), execution, [&](Index i) {
+    return (first.codes[i] * second.distinct) + second.codes[i];
   });
   return code_values(keys.span(), execution);
 }

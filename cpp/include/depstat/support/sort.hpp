@@ -1,5 +1,5 @@
 // Sorting doubles together with their positions: a sample sort down to cache-sized buckets, and a
-// sorting network within them. O(n log n) time, 2 bytes a value beyond the result.
+// sorting network within them. O(n log n) time, and as much memory again as the result.
 #pragma once
 
 #include <bit>
@@ -9,15 +9,11 @@
 #include <span>
 #include <vector>
 
-#include "depstat/support/buffer.hpp"
-#include "depstat/support/execution.hpp"
+#include "depstat/support/arrays.hpp"
 #include "depstat/support/sampling.hpp"
 #include "depstat/support/sorting_network.hpp"
 
 namespace depstat {
-
-/// A row number. Its width sets the limit on rows.
-using Row = std::uint32_t;
 
 struct Sorted {
   Buffer<double> values;  ///< Ascending.
@@ -74,57 +70,49 @@ inline void sort_in_cache(const double* values, const Row* rows, Index size, dou
   for (Index begin = 0, end = 0; descents > 0 && begin < size; begin = end) {
     while (end < size && (key(end) ^ key(begin)) <= position_mask) ++end;
     if (std::is_sorted(sorted + begin, sorted + end)) continue;
-    const auto run_values = Buffer<double>::copy_of(sorted + begin, sorted + end);
-    const auto run_rows = Buffer<Row>::copy_of(order + begin, order + end);
+    const std::vector run_values(sorted + begin, sorted + end);
+    const std::vector run_rows(order + begin, order + end);
     sort_in_cache(run_values.data(), run_rows.data(), end - begin, sorted + begin, order + begin);
   }
 }
 
-/// Sampled quantiles as a search tree. Bucket 2k lies between two of them, and bucket 2k + 1
-/// holds the values equal to the k-th, so that heavy ties need no sorting.
+/// Sampled quantiles. Bucket 2k lies between two of them, and bucket 2k + 1 holds the values equal
+/// to the k-th, so that heavy ties need no sorting.
 class Splitters {
  public:
-  Splitters(const double* values, Index size)
-      : depth_(
-            std::min(8, static_cast<int>(std::bit_width(static_cast<std::size_t>(size / 4096))))) {
-    constexpr Index oversampling = network_block / 2;
-    const Index leaves = Index{1} << depth_;
-    Buffer<double> sample(leaves * oversampling);
+  Splitters(const double* values, Index size) : count_(std::min(size / 2048, fan_out * fan_out)) {
+    constexpr Index oversampling = 16;
+    Buffer<double> sample(round_up(count_ * oversampling, network_block));
     for (Index k = 0; k < sample.size(); ++k) sample[k] = values[scattered_position(k, size)];
     network_sort(sample.data(), sample.size());
-    for (Index k = 1; k <= leaves; ++k) ascending_[k - 1] = sample[(k * oversampling) - 1];
-    ascending_[leaves - 1] = std::numeric_limits<double>::infinity();
-    for (int level = 0; level < depth_; ++level) {
-      const Index width = Index{1} << level;
-      for (Index k = 0; k < width; ++k) {
-        tree_[width + k] = ascending_[(((2 * k) + 1) * leaves / (2 * width)) - 1];
-      }
-    }
+    fine_.fill(std::numeric_limits<double>::infinity());
+    for (Index k = 1; k < count_; ++k) fine_[k - 1] = sample[k * sample.size() / count_];
+    for (Index k = 0; k < fan_out; ++k) coarse_[k] = fine_[((k + 1) * fan_out) - 1];
   }
 
-  [[nodiscard]] Index buckets() const { return Index{2} << depth_; }
+  [[nodiscard]] Index buckets() const { return 2 * count_; }
 
-  /// Several searches at once hide each other's latency.
-  template <Index Count>
-  void classify(const double* values, std::uint16_t* buckets) const {
-    std::array<std::size_t, Count> node{};
-    node.fill(1);
-    for (int level = 0; level < depth_; ++level) {
-      simd::unroll<Count>([&](auto i) {
-        node[i] = (2 * node[i]) + static_cast<std::size_t>(values[i] > tree_[node[i]]);
-      });
-    }
-    simd::unroll<Count>([&](auto i) {
-      const std::size_t leaf = node[i] - (std::size_t{1} << depth_);
-      const auto tied = static_cast<std::size_t>(values[i] >= ascending_[leaf]);
-      buckets[i] = static_cast<std::uint16_t>((2 * leaf) + tied);
-    });
+  [[nodiscard]] Index bucket_of(double value) const {
+    const Index first = fan_out * count_below(coarse_.data(), value);
+    const Index k = first + count_below(&fine_[first], value);
+    return (2 * k) + static_cast<Index>(value >= fine_[k]);
   }
 
  private:
-  int depth_;
-  std::array<double, 256> tree_{};
-  std::array<double, 256> ascending_{};
+  static constexpr Index fan_out = 16;
+
+  static Index count_below(const double* ascending, double value) {
+    unsigned below = 0;
+    simd::unroll<fan_out / simd::lanes>([&](auto v) {
+      below |= simd::less_bits(simd::load(ascending + (v * simd::lanes)), simd::broadcast(value))
+               << (v * simd::lanes);
+    });
+    return std::countr_one(below);
+  }
+
+  alignas(64) std::array<double, fan_out * fan_out> fine_{};
+  std::array<double, fan_out> coarse_{};
+  Index count_;
 };
 
 inline void sort_into(const double* values, const Row* rows, Index size, double* sorted, Row* order,
@@ -135,46 +123,57 @@ inline void sort_into(const double* values, const Row* rows, Index size, double*
   }
   const Splitters splitters(values, size);
   const Index buckets = splitters.buckets();
-  const Index step = std::max(chunk_rows, size / 1024);
+  // Each chunk is distributed on its own, within the cache; a bucket then collects its runs.
+  const Index step = std::max(2 * chunk_rows, size / 1024);
   const Index chunks = ceil_div(size, step);
-  Buffer<std::uint16_t> bucket_of(size);
-  Buffer<Row> cursors(chunks * buckets, 0);
-  const auto count_chunk = [&](Index begin, Index end) {
-    Index i = begin;
-    for (; i + 8 <= end; i += 8) splitters.classify<8>(values + i, &bucket_of[i]);
-    for (; i < end; ++i) splitters.classify<1>(values + i, &bucket_of[i]);
-    Row* counts = &cursors[begin / step * buckets];
-    for (i = begin; i < end; ++i) ++counts[bucket_of[i]];
-  };
-  execution.for_chunks(size, count_chunk, step);
-
-  std::vector<Index> starts(buckets + 1, size);
-  Row filled = 0;
-  for (Index bucket = 0; bucket < buckets; ++bucket) {
-    starts[bucket] = filled;
-    for (Index chunk = 0; chunk < chunks; ++chunk) {
-      filled += std::exchange(cursors[(chunk * buckets) + bucket], filled);
-    }
-  }
-  // Neighbouring chunks write to the same cache lines, so a task takes several.
-  const Index stretch = step * std::clamp<Index>(chunks / (2 * Index{execution.threads()}), 1, 16);
-  const auto scatter = [&](Index begin, Index end) {
-    Row* cursor = &cursors[begin / step * buckets];
+  Buffer<double> run_values(size);
+  Buffer<Row> run_rows(size);
+  Buffer<Row> bounds(chunks * (buckets + 1));
+  const auto distribute = [&](Index begin, Index end) {
+    Buffer<std::uint16_t> bucket_of(end - begin);
     for (Index i = begin; i < end; ++i) {
-      const Row to = cursor[bucket_of[i]]++;
-      sorted[to] = values[i];
-      order[to] = rows == nullptr ? static_cast<Row>(i) : rows[i];
+      bucket_of[i - begin] = static_cast<std::uint16_t>(splitters.bucket_of(values[i]));
+    }
+    Row* bound = &bounds[begin / step * (buckets + 1)];
+    std::fill_n(bound, buckets + 1, 0);
+    for (const std::uint16_t bucket : bucket_of.span()) ++bound[bucket + 1];
+    bound[0] = static_cast<Row>(begin);
+    std::exclusive_scan(bound + 1, bound + buckets + 1, bound + 1, bound[0]);
+    // Writing in order first lets the processor fetch the lines ahead.
+    std::fill(&run_values[begin], run_values.data() + end, 0.0);
+    std::fill(&run_rows[begin], run_rows.data() + end, 0);
+    for (Index i = begin; i < end; ++i) {
+      const Row to = bound[bucket_of[i - begin] + 1]++;
+      run_values[to] = values[i];
+      run_rows[to] = rows == nullptr ? static_cast<Row>(i) : rows[i];
     }
   };
-  execution.for_chunks(size, scatter, stretch);
+  execution.for_chunks(size, distribute, step);
 
+  const auto run = [&](Index chunk, Index bucket) {
+    return &bounds[(chunk * (buckets + 1)) + bucket];
+  };
+  std::vector<Index> starts(buckets + 1);
+  for (Index chunk = 0; chunk < chunks; ++chunk) {
+    for (Index b = 0; b <= buckets; ++b) starts[b] += *run(chunk, b) - (chunk * step);
+  }
+  const auto collect = [&](Index bucket, double* to_values, Row* to_rows) {
+    for (Index chunk = 0; chunk < chunks; ++chunk) {
+      const Row* ends = run(chunk, bucket);
+      if (ends[1] - ends[0] > 1024) execution.checkpoint();
+      to_values = std::copy(run_values.data() + ends[0], run_values.data() + ends[1], to_values);
+      to_rows = std::copy(run_rows.data() + ends[0], run_rows.data() + ends[1], to_rows);
+    }
+  };
   execution.for_each(buckets / 2, true, [&](Index leaf) {
     const Index begin = starts[2 * leaf];
     const Index end = starts[(2 * leaf) + 1];
-    const auto bucket_values = Buffer<double>::copy_of(sorted + begin, sorted + end);
-    const auto bucket_rows = Buffer<Row>::copy_of(order + begin, order + end);
+    Buffer<double> bucket_values(end - begin);
+    Buffer<Row> bucket_rows(end - begin);
+    collect(2 * leaf, bucket_values.data(), bucket_rows.data());
     sort_into(bucket_values.data(), bucket_rows.data(), end - begin, sorted + begin, order + begin,
               execution);
+    collect((2 * leaf) + 1, sorted + end, order + end);
   });
 }
 
@@ -187,25 +186,6 @@ inline Sorted sort(std::span<const double> values, Execution& execution) {
   detail::sort_into(values.data(), nullptr, size, result.values.data(), result.order.data(),
                     execution);
   return result;
-}
-
-/// The values of the given rows.
-template <class T>
-Buffer<T> gather(const T* values, std::span<const Row> rows, Execution& execution) {
-  Buffer<T> gathered(std::ssize(rows));
-  execution.for_chunks(gathered.size(), [&](Index begin, Index end) {
-    for (Index p = begin; p < end; ++p) gathered[p] = values[rows[p]];
-  });
-  return gathered;
-}
-
-/// The position of each row in `order`.
-inline Buffer<Row> invert(const Buffer<Row>& order, Execution& execution) {
-  Buffer<Row> position(order.size());
-  execution.for_chunks(order.size(), [&](Index begin, Index end) {
-    for (Index p = begin; p < end; ++p) position[order[p]] = static_cast<Row>(p);
-  });
-  return position;
 }
 
 }  // namespace depstat

@@ -1,0 +1,59 @@
+# Every target sets up what it needs in .venv. It takes Python 3.10 or later and a C++20 compiler.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+CPP := $(shell find cpp -name '*.hpp' -o -name '*.cpp')
+SOURCES := $(CPP) $(shell find python cpp extern -name '*.py*' ! -name '*.pyc' -o -name '*.txt' -o -name '*.cmake')
+
+.PHONY: demo test bench lint test-cpp format clean
+.PRECIOUS: $(VENV)/.group-%
+
+demo: $(VENV)/.installed
+	$(BIN)/python docs/demo.py
+
+test: $(VENV)/.installed $(VENV)/.group-test
+	$(BIN)/python -m pytest -q
+
+# Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
+bench: $(VENV)/.installed $(VENV)/.group-bench
+	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
+	$(BIN)/python benchmarks/peers.py && $(BIN)/python benchmarks/resources.py
+
+lint: $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(CPP)
+	$(CONFIGURE) -B build/tidy -DDEPSTAT_PYTHON=ON -DDEPSTAT_INSTRUCTION_SETS=baseline -DDEPSTAT_OPENMP=OFF
+	$(BIN)/clang-tidy --quiet -p build/tidy $$(sed -n 's/.*"file": "\(.*\)".*/\1/p' build/tidy/compile_commands.json)
+
+test-cpp: $(VENV)/.group-lint
+	$(CONFIGURE) -B build/sanitized
+	$(BIN)/cmake --build build/sanitized
+	build/sanitized/cpp/tests/core_tests
+
+format: $(VENV)/.group-lint
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CPP)
+
+clean:
+	rm -rf $(VENV) build
+
+CONFIGURE = PATH="$(BIN):$$PATH" cmake -S . -G Ninja --log-level=WARNING \
+	-DDEPSTAT_CPP_TESTS=ON -DDEPSTAT_WERROR=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+	-DPython_EXECUTABLE="$(BIN)/python" \
+	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q 'pip>=25.1'
+	touch $@
+
+$(VENV)/.group-%: pyproject.toml $(VENV)/.created
+	$(BIN)/python -m pip install -q --group $*
+	touch $@
+
+$(VENV)/.installed: pyproject.toml CMakeLists.txt $(SOURCES) $(VENV)/.created
+	@echo "Compiling depstat, which takes a few minutes."
+	$(BIN)/python -m pip install -q .
+	touch $@

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cmath>
+#include <iostream>
+#include <string_view>
+
+#include "depstat/depstat.hpp"
+
+/// Counts checks, and reports those that fail.
+struct Checks {
+  int passed = 0;
+  int failed = 0;
+
+  void that(bool holds, std::string_view what) {
+    ++(holds ? passed : failed);
+    if (!holds) std::cerr << "FAILED: " << what << '\n';
+  }
+
+  void near(double value, double expected, std::string_view what, double tolerance = 1e-10) {
+    const bool holds = std::abs(value - expected) <= tolerance * (1 + std::abs(expected));
+    that(holds, what);
+    if (!holds) std::cerr << "  " << value << " for " << expected << '\n';
+  }
+};
+
+void run_all(Checks& checks);

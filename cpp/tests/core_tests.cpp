@@ -1,0 +1,184 @@
+// The headers on their own, without Python. The sizes cross every vector, tile and chunk edge, so
+// that the sanitizers see each loop's last step.
+#include <set>
+
+#include "checks.hpp"
+
+namespace {
+
+using namespace depstat;
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+constexpr std::array edge_sizes{4, 7, 8, 9, 33, 65, 191, 192, 193, 401};
+
+/// Uniform on (0, 1), or on `levels` whole numbers.
+MatrixXd draw(Index rows, Index cols, Random& random, int levels = 0) {
+  return MatrixXd::NullaryExpr(rows, cols, [&] {
+    return levels == 0 ? random.uniform() : std::floor(random.uniform() * levels);
+  });
+}
+
+void known_answers(Checks& checks, Execution& execution) {
+  const VectorXd x{{0, 1, 3, 6, 10, 15}};
+  const Eigen::VectorXi y{{2, 0, 5, 1, 9, 7}};
+  const Euclidean metric;
+  const Dependence result = dependence({x, &metric}, {y, &metric}, {}, execution);
+  checks.near(result.covariance().to_double(), 373.0 / 54, "dcov2");
+  checks.near(result.correlation(), 0.645246640850292, "dcor2");
+  checks.near(median_distance<SquaredNorm>(x, {}, execution), 6, "bandwidth");
+  const VectorXd pooled{{0, 1, 3, 6, 2, 5, 9, 14, 20}};
+  checks.near(energy_distance({pooled, &metric}, 4, {}, execution).to_double(), 6.5, "energy");
+}
+
+void sorting(Checks& checks, Execution& execution, Random& random) {
+  for (const Index size : {1, 2, 63, 64, 65, 1000, 32769, 100'000}) {
+    for (const int levels : {0, 5, 3000}) {
+      // Two tight clusters far apart force the second round of keys.
+      const VectorXd values = draw(size, 1, random, levels) + (1e13 * draw(size, 1, random, 2));
+      const Sorted sorted = sort({values.data(), static_cast<std::size_t>(size)}, execution);
+      VectorXd expected = values;
+      std::ranges::sort(expected);
+      const Buffer<Row> position = invert(sorted.order, execution);
+      const auto at_position = [&](Index i) { return sorted.values[position[i]]; };
+      checks.that(std::ranges::equal(sorted.values.span(), expected), "sorted values");
+      checks.that(VectorXd::NullaryExpr(size, at_position) == values, "sorted order");
+    }
+  }
+}
+
+void schedule(Checks& checks) {
+  for (Index bands = 1; bands < 12; ++bands) {
+    const detail::RoundRobin robin{bands};
+    std::set<std::pair<Index, Index>> tiles;
+    std::vector<Index> next_round(bands);
+    bool in_turn = true;
+    for (Index task = 0; task < robin.matches(); ++task) {
+      const auto [round, first, second] = robin[task];
+      tiles.emplace(first, second);
+      in_turn = in_turn && next_round[first] == round && next_round[second] == round;
+      next_round[first] = next_round[second] = round + 1;
+    }
+    checks.that(in_turn && std::ssize(tiles) == robin.matches(),
+                "each tile once, each band in turn");
+  }
+}
+
+void engines_agree(Checks& checks, Execution& execution, Random& random) {
+  const Euclidean line;
+  const Euclidean squared(2);
+  const Euclidean rough(0.5);
+  const Discrete labels;
+  const Genotype genotype(3);
+  const Laplace laplace(0.5);
+  const Gaussian gaussian(2);
+  const Manhattan manhattan;
+  for (const Index size : edge_sizes) {
+    const MatrixXd column = draw(size, 1, random);
+    const MatrixXd counts = draw(size, 1, random, 3);
+    const MatrixXd codes = draw(size, 1, random, 40);
+    MatrixXd wide = draw(size, 17, random);
+    wide(1, 0) = 1e4;
+    const std::array<Variable, 9> variables{{{column, &line},
+                                             {counts, &line},
+                                             {codes, &labels},
+                                             {counts, &genotype},
+                                             {column, &laplace},
+                                             {wide, &squared},
+                                             {wide, &rough},
+                                             {wide, &gaussian},
+                                             {wide, &manhattan}}};
+    VectorXd weights = draw(size, 1, random).array() + 0.1;
+    weights /= weights.mean();
+    const Weights weighted(weights.data(), size);
+    for (const Terms terms : {Terms{}, Terms{Form::unbiased, {}}, Terms{Form::biased, weighted}}) {
+      const Options fast{.terms = terms};
+      const Options slow{.terms = terms, .algorithm = Algorithm::pairs};
+      for (const Variable& x : variables) {
+        for (const Variable& y : std::span(variables).first(6)) {
+          // Where the pairs are the only engine, the comparison is of the two orders.
+          checks.near(dependence(x, y, fast, execution).correlation(),
+                      dependence(y, x, slow, execution).correlation(), "dependence");
+        }
+        if (!use_summaries(std::array{x, variables[2]}, Algorithm::automatic)) continue;
+        checks.near(energy_distance(x, size / 2, fast, execution).to_double(),
+                    energy_distance(x, size / 2, slow, execution).to_double(), "energy", 1e-8);
+      }
+    }
+    const std::array<ShiftedVariable, 2> two{{{variables[4], {}}, {variables[7], {}}}};
+    checks.near(joint_hsic(KernelSources(two, execution).sources(), {}, execution).to_double(),
+                dependence(variables[4], variables[7], {}, execution).covariance().to_double(),
+                "joint HSIC");
+  }
+}
+
+void screening(Checks& checks, Execution& execution, Random& random) {
+  const Euclidean metric;
+  for (const auto& [rows, cols] : {std::pair{33, 301}, {70'001, 3}}) {
+    const Eigen::Matrix<float, -1, -1, Eigen::RowMajor> table =
+        draw(rows, cols, random).cast<float>();
+    const VectorXd y = table.col(0).cast<double>();
+    VectorXd scores(cols);
+    screen({table, &metric}, {y, &metric}, {}, execution,
+           [&](Index k, const Dependence& result) { scores[k] = result.correlation(); });
+    checks.near(scores[0], 1, "a column against itself");
+    const Dependence last = dependence({table.col(cols - 1), &metric}, {y, &metric}, {}, execution);
+    checks.that(scores[cols - 1] == last.correlation(), "the last column");
+  }
+}
+
+void information(Checks& checks, Execution& execution, Random& random) {
+  for (const Index size : {1001, 9000}) {
+    for (const int levels : {0, 8}) {
+      const MatrixXd x = draw(size, 2, random, levels);
+      const MatrixXd y = draw(size, 1, random, levels);
+      const MatrixXd z = draw(size, 1, random, 2);
+      checks.near(mutual_information({x}, {y}, Measurement{z, true}, 3, execution), 0, "MI", 0.1);
+      checks.near(kl_divergence({x}, size / 2, 3, execution), 0, "KL", 0.1);
+      checks.near(entropy({y}, 3, execution), std::log(std::max(levels, 1)), "entropy", 0.1);
+    }
+  }
+}
+
+void matrices(Checks& checks, Execution& execution, Random& random) {
+  const MatrixXd x = draw(1100, 2, random);
+  // The median distance in the unit square is 0.512.
+  checks.near(median_distance<SquaredNorm>(x, {}, execution), 0.512, "bandwidth", 0.02);
+  RowMatrix distances(131, 131);
+  store_pairs(*Euclidean().pairs(x, Form::literal, execution), 0, distances, execution);
+  checks.that(is_negative_type(distances, 1e-10, execution), "negative type");
+  distances = distances.array().cube();
+  checks.that(!is_negative_type(distances, 1e-10, execution), "not negative type");
+  distances(130, 7) = std::nan("");
+  checks.that(first_non_finite(distances, false, execution) == std::pair<Index, Index>(130, 7),
+              "NaN");
+}
+
+void cancellation(Checks& checks, Random& random) {
+  struct Interrupted : std::exception {};
+  Execution execution(2, [] { throw Interrupted(); });
+  const MatrixXd x = draw(300'000, 2, random);
+  const Euclidean metric;
+  bool interrupted = false;
+  try {
+    dependence({x, &metric}, {x, &metric}, {}, execution);
+  } catch (const Interrupted&) {
+    interrupted = true;
+  }
+  checks.that(interrupted, "cancellation");
+}
+
+}  // namespace
+
+void run_all(Checks& checks) {
+  Execution execution(2);
+  Random random(0, 0);
+  known_answers(checks, execution);
+  sorting(checks, execution, random);
+  schedule(checks);
+  engines_agree(checks, execution, random);
+  screening(checks, execution, random);
+  information(checks, execution, random);
+  matrices(checks, execution, random);
+  cancellation(checks, random);
+}
