@@ -213,3 +213,33 @@ def test_v_forms_stay_in_range(rng):
         rng.shuffle(grid)
         assert 0 <= ds.dcor2(*grid.T) < 1e-14
         assert 0 <= ds.energy_distance(x, x[::-1]) < 1e-14
+
+
+@pytest.mark.parametrize("far", [1e4, 1e6, 1e9])
+def test_the_linear_kernel_with_outliers_in_two_directions(rng, far):
+    x, y = related(rng, 40, 2, 1)
+    x[3, 0] = x[7, 1] = far
+    value = ds.dcor2(x, y, metric=ds.Euclidean(2), unbiased=True)
+    assert value == approx(exact_dcor2_u(x, y, 2), abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    "kernel", [ds.Linear(), ds.Laplace(3), ds.Delta(), ds.Euclidean().to_kernel()], ids=repr
+)
+def test_one_dominant_weight(kernel):
+    labels, weights = list("abcabc"), [1] + [1e-8] * 5
+    expected = ref.cka(X, labels, kernel=(kernel, ref.delta), weights=weights)
+    assert ds.cka(X, labels, kernel=kernel, weights=weights) == approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize("d", [1, 2])
+@pytest.mark.parametrize("gap", [1e-3, 1e-6])
+def test_partial_correlation_of_a_variable_close_to_the_third(rng, d, gap):
+    z, y = rng.normal(size=(2, 300, d))
+    x = 1000 * (z + gap * y)
+    assert ds.partial_dcor(x, y, z) == approx(ref.partial_dcor(x, y, z), abs=1e-9)
+    assert ds.partial_dcov(y, x, z) == approx(ref.partial_dcov(x, y, z), rel=1e-8)
+
+
+def test_the_linear_kernel_of_a_long_and_a_short_row():
+    assert ds.Linear()([1e9], [1e-9]) == approx(1, rel=1e-15)

@@ -149,3 +149,48 @@ def test_plug_in_values(rng):
         == ds.reference.kl_divergence(b, a, discrete=True)
         == math.inf
     )
+
+
+@pytest.mark.parametrize("decimals", [2, 3, 15])
+def test_copies_are_no_dependence(rng, decimals):
+    rows = rng.normal(size=(1000, 2)).round(decimals)
+    for copied in (
+        rng.choice(rows, 1000),
+        np.vstack([rows, rows[:300]]),
+        np.repeat(rows[:100], 11, axis=0),
+        rng.choice(rows[:100], 1200),
+        np.repeat(rows[:15], 2, axis=0),
+    ):
+        distinct = np.unique(copied, axis=0)
+        assert ds.mutual_information(*copied.T) == approx(
+            ds.mutual_information(*distinct.T), abs=0.03
+        )
+
+
+def test_a_bootstrap_of_coarse_values(rng):
+    estimates = [
+        ds.mutual_information(*rng.choice(rng.normal(size=(1000, 2)).round(1), 1000).T)
+        for _ in range(10)
+    ]
+    assert np.mean(estimates) < 0.08
+
+
+def test_a_grid_in_two_precisions(rng):
+    a, b = rng.normal(size=(2, N)).round(1)
+    assert ds.kl_divergence(np.float32(a), b) == approx(0, abs=0.03)
+    assert ds.entropy(np.float32(a) - np.float32(b)) == approx(
+        NORMAL_ENTROPY + math.log(2) / 2, abs=0.03
+    )
+    a, b = np.log1p(rng.poisson([[3], [4]], size=(2, N)))
+    assert ds.kl_divergence(np.float32(a), b) == approx(1 + 3 * math.log(3 / 4), abs=0.03)
+
+
+@pytest.mark.parametrize("strays", [20, 200])
+def test_some_values_off_the_grid(rng, strays):
+    rows = correlated(rng, N, 0.8)
+    rows[strays:] = rows[strays:].round(1)
+    assert ds.mutual_information(*rows.T) == approx(-math.log(0.6), abs=0.03)
+    assert ds.entropy(rows[:, 0]) == approx(NORMAL_ENTROPY, abs=0.03)
+    counts = rng.poisson(2, N)
+    imputed = np.append(counts, [counts.mean()] * strays)
+    assert ds.entropy(imputed) == approx(ds.entropy(counts, discrete=True), abs=0.03)

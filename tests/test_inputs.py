@@ -26,6 +26,10 @@ WORDS = list("abcabc")
         X.astype(object),
         [Decimal(int(v)) for v in X],
         DAYS,
+        [datetime.time(3, int(v)) for v in X],
+        [2**63 - 5 + int(v) for v in X],
+        pd.Series(DAYS).dt.to_period("D"),
+        pl.Series(X).cast(pl.Int128),
         np.ma.masked_array(X),
         pd.Series(X),
         pd.Index(X),
@@ -86,12 +90,24 @@ def test_samples_share_their_labels_and_time_units():
     )
     assert ds.energy_distance(["a", "b"], ["b", "c"]) == approx(0.5)
     assert ds.energy_distance(np.array([1, 2], "m8[s]"), np.array([1000, 2000], "m8[ms]")) == 0
+    frames = [
+        pd.DataFrame({"t": pd.to_datetime(DAYS).as_unit(unit), "v": Y}) for unit in ("s", "ns")
+    ]
+    assert ds.energy_distance(*frames) == approx(0, abs=1)
+    years = (
+        ds.energy_distance(np.array(["9999"], "M8[Y]"), np.array(["2020"], "M8[ns]"))
+        / 2
+        / 3.15569520e16
+    )
+    assert years == approx(7979, abs=0.01)
+    assert ds.Euclidean().to_kernel(np.datetime64("2020-01-02"))(np.array(DAYS[2:3], "M8[D]")) == 4
 
 
 @pytest.mark.parametrize(
     "x",
     [
         [0, 1, None, 6, 10, 15],
+        [2**62 + v for v in (0, 1, np.nan, 6, 10, 15)],
         np.ma.masked_equal(X, 3),
         pd.array([0, 1, pd.NA, 6, 10, 15], dtype="Int64") + 2**62,
         pd.Series([0, 1, pd.NA, 6, 10, 15], dtype="Float64"),
@@ -180,6 +196,8 @@ BAD_CALLS = {
     "bandwidth must be a number": lambda: ds.Laplace("median"),
     r"b must lie in \[0, 4\]": lambda: ds.Genotype(5),
     "allele counts 0, 1 or 2, but met 3": lambda: ds.dcor(X, Y, metric=("genotype", None)),
+    "a holds dates but b holds durations": lambda: ds.mmd2(X.astype("M8[D]"), X.astype("m8[D]")),
+    "k is limited to 1,000": lambda: ds.entropy(np.arange(3000), k=2000),
     "k must be at least 1": lambda: ds.mutual_information(X, Y, k=0),
     "k must be an integer": lambda: ds.entropy(X, k=2.5),
     "for k=6 neighbours": lambda: ds.mutual_information(X, Y, k=6),
@@ -227,6 +245,5 @@ def test_inputs_are_never_changed(rng, d):
     ):
         statistic(x, y)
     ds.dcor2(x, y, unbiased=True, metric="manhattan")
-    with pytest.raises(ValueError, match="read-only"):
-        ds.dcor(x, y, metric=lambda a, b: a.fill(0))
+    ds.dcor(x, y, metric=lambda a, b: np.multiply(a, 0, out=a) @ b.T)
     assert all(map(np.array_equal, data, copies))

@@ -42,6 +42,16 @@ DataView view(const py::array& array) {
   return {first, array.shape(0), array.ndim() == 2 ? array.shape(1) : 1, stride(0), stride(1)};
 }
 
+std::vector<ShiftedVariable> shifted_variables(const std::vector<BoundVariable>& bound,
+                                               const std::vector<OptionalDoubles>& shifts) {
+  std::vector<ShiftedVariable> variables;
+  variables.reserve(bound.size());
+  for (std::size_t s = 0; s < bound.size(); ++s) {
+    variables.push_back({.variable = variable(bound[s]), .shifts = weights_of(shifts.at(s))});
+  }
+  return variables;
+}
+
 Options options(bool unbiased, const OptionalDoubles& weights, std::string_view algorithm) {
   Options result{
       .terms = {.form = unbiased ? Form::unbiased : Form::biased, .weights = weights_of(weights)}};

@@ -8,7 +8,8 @@
 #include <optional>
 #include <string_view>
 
-#include "depstat/statistics/dependence.hpp"
+#include "depstat/statistics/information.hpp"
+#include "depstat/statistics/joint_hsic.hpp"
 
 namespace depstat::bindings {
 
@@ -31,6 +32,20 @@ inline Weights weights_of(const OptionalDoubles& weights) {
   return weights ? Weights(weights->data(), weights->size()) : Weights();
 }
 
+std::vector<ShiftedVariable> shifted_variables(const std::vector<BoundVariable>& bound,
+                                               const std::vector<OptionalDoubles>& shifts);
+
+/// An array, and whether it is categorical.
+using BoundMeasurement = std::pair<py::array, bool>;
+
+inline Measurement measurement(const BoundMeasurement& bound) {
+  return {.data = view(bound.first), .categorical = bound.second};
+}
+
+inline std::optional<Measurement> measurement(const std::optional<BoundMeasurement>& bound) {
+  return bound ? std::optional(measurement(*bound)) : std::nullopt;
+}
+
 Options options(bool unbiased, const OptionalDoubles& weights, std::string_view algorithm);
 
 /// Lets Ctrl-C through, when called from Python's main thread.
@@ -49,6 +64,7 @@ void register_geometry(py::module_& module);
 void register_matrices(py::module_& module);
 void register_statistics(py::module_& module);
 void register_information(py::module_& module);
+void register_inference(py::module_& module);
 void register_screening(py::module_& module);
 
 }  // namespace depstat::bindings

@@ -18,17 +18,20 @@ AnyGeometry make_geometry(const Parameters&... parameters) {
 
 Sense sense_of(bool is_kernel) { return is_kernel ? Sense::kernel : Sense::distance; }
 
-/// `values(top, rows, left, cols)` returns that block.
+/// `values(rows, cols)` takes two arrays of row numbers, and returns their block.
 AnyGeometry computed(py::function values, bool is_kernel, const std::string& name) {
   // The core copies the function without the GIL, so it must not touch Python's reference count.
-  auto fill = [shared = std::make_shared<py::function>(std::move(values))](const Block& block,
-                                                                           double* out) {
+  auto fill = [shared = std::make_shared<py::function>(std::move(values))](
+                  std::span<const Row> rows, std::span<const Row> cols, double* out) {
     const py::gil_scoped_acquire held;
-    const auto result = (*shared)(block.top, block.rows, block.left, block.cols).cast<Doubles>();
-    if (result.size() != block.rows * block.cols)
-      throw py::value_error("a block has the wrong size");
-    RowMatrix::Map(out, block.rows, tile_size).leftCols(block.cols) =
-        RowMatrix::Map(result.data(), block.rows, block.cols);
+    const Index height = std::ssize(rows);
+    const Index width = std::ssize(cols);
+    const auto result =
+        (*shared)(py::array_t<Row>(height, rows.data()), py::array_t<Row>(width, cols.data()))
+            .cast<Doubles>();
+    if (result.size() != height * width) throw py::value_error("a block has the wrong size");
+    RowMatrix::Map(out, height, tile_size).leftCols(width) =
+        RowMatrix::Map(result.data(), height, width);
   };
   return std::make_unique<Computed>(std::move(fill), sense_of(is_kernel), name);
 }

@@ -2,22 +2,12 @@
 #include "depstat/statistics/kl_divergence.hpp"
 
 namespace depstat::bindings {
-namespace {
-
-/// An array, and whether it is categorical.
-using BoundMeasurement = std::pair<py::array, bool>;
-
-Measurement measurement(const BoundMeasurement& bound) {
-  return {.data = view(bound.first), .categorical = bound.second};
-}
-
-}  // namespace
 
 void register_information(py::module_& module) {
   module.def("mutual_information", [](const BoundMeasurement& x, const BoundMeasurement& y,
                                       const std::optional<BoundMeasurement>& given, Index k,
                                       int threads) {
-    const auto z = given ? std::optional(measurement(*given)) : std::nullopt;
+    const auto z = measurement(given);
     return without_gil(threads, [&, a = measurement(x), b = measurement(y)](Execution& execution) {
       return mutual_information(a, b, z, k, execution);
     });

@@ -8,5 +8,6 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_matrices(module);
   register_statistics(module);
   register_information(module);
+  register_inference(module);
   register_screening(module);
 }

@@ -26,7 +26,8 @@ double partial_of(const BoundVariable& x, const BoundVariable& y, const BoundVar
   const Options chosen = options(true, {}, algorithm);
   const std::array variables{variable(x), variable(y), variable(z)};
   return without_gil(threads, [&](Execution& execution) {
-    return present(partial_dependence(joint_sums(variables, chosen, execution)), normalised, false);
+    const JointSums<3> sums = joint_sums(variables, chosen, execution);
+    return present(partial_dependence(variables, sums, execution), normalised, false);
   });
 }
 
@@ -41,13 +42,10 @@ double energy_of(const BoundVariable& pooled, Index size_a, bool unbiased,
 double joint_hsic_of(const std::vector<BoundVariable>& bound,
                      const std::vector<OptionalDoubles>& shifts, const OptionalDoubles& weights,
                      int threads) {
-  std::vector<ShiftedVariable> variables;
-  variables.reserve(bound.size());
-  for (std::size_t s = 0; s < bound.size(); ++s) {
-    variables.push_back({.variable = variable(bound[s]), .shifts = weights_of(shifts.at(s))});
-  }
+  const std::vector<ShiftedVariable> variables = shifted_variables(bound, shifts);
   return without_gil(threads, [&, w = weights_of(weights)](Execution& execution) {
-    return joint_hsic(KernelSources(variables, execution).sources(), w, execution).to_double();
+    return joint_hsic(KernelSources(variables, execution).sources(), w, execution)
+        .statistic.to_double();
   });
 }
 

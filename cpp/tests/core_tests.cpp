@@ -106,9 +106,10 @@ void engines_agree(Checks& checks, Execution& execution, Random& random) {
       }
     }
     const std::array<ShiftedVariable, 2> two{{{variables[4], {}}, {variables[7], {}}}};
-    checks.near(joint_hsic(KernelSources(two, execution).sources(), {}, execution).to_double(),
-                dependence(variables[4], variables[7], {}, execution).covariance().to_double(),
-                "joint HSIC");
+    checks.near(
+        joint_hsic(KernelSources(two, execution).sources(), {}, execution).statistic.to_double(),
+        dependence(variables[4], variables[7], {}, execution).covariance().to_double(),
+        "joint HSIC");
   }
 }
 

@@ -28,6 +28,16 @@ from ._matrices import (
 )
 from ._metrics import Discrete, Euclidean, Genotype, Manhattan
 from ._screen import ScreenResult, screen
+from ._test_result import TestResult
+from ._tests import (
+    dcov_test,
+    energy_test,
+    hsic_test,
+    joint_hsic_test,
+    mmd_test,
+    mutual_information_test,
+    partial_dcov_test,
+)
 from ._two_sample import energy_distance, mmd2
 
 __version__ = "0.1.0"
@@ -44,24 +54,32 @@ __all__ = [
     "Manhattan",
     "Metric",
     "ScreenResult",
+    "TestResult",
     "cka",
     "dcor",
     "dcor2",
     "dcov",
     "dcov2",
+    "dcov_test",
     "distances_to_gram",
     "double_center",
     "energy_distance",
+    "energy_test",
     "entropy",
     "gram_to_distances",
     "hsic",
+    "hsic_test",
     "is_negative_type",
     "joint_hsic",
+    "joint_hsic_test",
     "kl_divergence",
     "mmd2",
+    "mmd_test",
     "mutual_information",
+    "mutual_information_test",
     "partial_dcor",
     "partial_dcov",
+    "partial_dcov_test",
     "reference",
     "screen",
     "show_config",

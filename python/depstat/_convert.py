@@ -46,7 +46,7 @@ def _from_frame(frame: Data, name: str, library: str) -> Sample:
         plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
         columns = (series for _, series in frame.items())
     else:
-        plain = all(dtype.is_numeric() for dtype in dtypes)
+        plain = all(dtype.is_numeric() and "128" not in str(dtype) for dtype in dtypes)
         columns = frame.iter_columns()
     if plain and len(dtypes) <= 1:
         values = frame.to_numpy()
@@ -63,7 +63,7 @@ def _from_frame(frame: Data, name: str, library: str) -> Sample:
 
 def _from_series(series: Data, name: str, library: str) -> Sample:
     if library == "polars":
-        if series.dtype.is_integer() and series.null_count():
+        if series.dtype.is_integer() and (series.null_count() or "128" in str(series.dtype)):
             return _from_objects(series.to_list(), name)
         return _from_array(series.to_numpy(), name)
     pandas = sys.modules["pandas"]
@@ -72,6 +72,8 @@ def _from_series(series: Data, name: str, library: str) -> Sample:
         codes, labels = pandas.factorize(series, sort=True)
         codes = with_missing(codes, codes < 0)
         return Sample(name, _check_shape(codes, name), levels=[list(labels)])
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_series(pandas.PeriodIndex(series).to_timestamp(), name, library)
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return _from_array(series.to_numpy(f"datetime64[{dtype.unit}]"), name)
     if dtype.kind in "iub" and pandas.isna(series).any():
@@ -86,9 +88,11 @@ def _from_array_like(data: Data, name: str) -> Sample:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{name} is not a table: its rows differ in length") from error
-    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
-        # NumPy has just turned any numbers among the words into words.
-        array = np.asarray(data, dtype=object)
+    if isinstance(data, list | tuple) and array.size:
+        # NumPy has just turned any numbers among words into words, and rounded large integers.
+        large = array.dtype == np.float64 and np.fmax.reduce(np.abs(array), None) >= 2**53
+        if large or array.dtype.kind in "US":
+            array = np.asarray(data, dtype=object)
     if array.ndim == 0:
         raise TypeError(
             f"{name} must be an array, a list or a data frame, not {type(data).__name__}"
@@ -124,8 +128,10 @@ def _from_array(array: Array, name: str) -> Sample:
     if dtype.kind == "b":
         return Sample(name, array.view(np.uint8), categorical=True)
     if dtype.kind in "mM":
+        if dtype.kind == "M" and np.datetime_data(dtype)[0] in ("Y", "M"):
+            return _from_array(array.astype("M8[D]"), name)
         ticks = with_missing(array.astype(np.int64), np.isnat(array))
-        return Sample(name, ticks, time_unit=dtype.newbyteorder("="))
+        return Sample(name, ticks, time_units=[dtype.newbyteorder("=")] * ticks[:1].size)
     if dtype.kind not in "OUST":
         raise TypeError(f"{name} has dtype {dtype}, but needs real numbers, times or labels")
     if array.ndim == 1:
@@ -155,6 +161,11 @@ def _from_objects(items: list[Any], name: str) -> Sample:
 
     if any(issubclass(kind, complex) for kind in kinds):
         raise TypeError(f"{name} holds complex numbers")
+    if kinds and all_are(datetime.time):
+        day = datetime.date(2000, 1, 1)
+        return _from_objects(
+            [None if _is_missing(t) else datetime.datetime.combine(day, t) for t in items], name
+        )
     if kinds and all_are(datetime.date, np.datetime64, datetime.timedelta, np.timedelta64):
         unit = "M8[us]" if all_are(datetime.date, np.datetime64) else "m8[us]"
         times = [None if _is_missing(item) else _without_zone(item) for item in items]
@@ -197,5 +208,6 @@ def _side_by_side(columns: Sequence[Sample], name: str) -> Sample:
     arrays = [column.values for column in columns]
     values = np.concatenate([array.T for array in arrays], dtype=common_type(arrays)).T
     levels = [c.levels[0] if c.levels else [False, True] for c in columns] if labelled else None
-    time_unit = columns[0].time_unit if len(columns) == 1 else None
-    return Sample(name, values, categorical=not numeric, levels=levels, time_unit=time_unit)
+    timed = any(column.time_units for column in columns)
+    units = [(column.time_units or [None])[0] for column in columns] if timed else None
+    return Sample(name, values, categorical=not numeric, levels=levels, time_units=units)

@@ -1,6 +1,7 @@
 """Dependence between variables that are observed on the same rows."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -282,6 +283,12 @@ def partial_dcor(
     return _partial({"x": x, "y": y, "z": z}, metric, True, nan_policy, algorithm, n_threads)
 
 
+def numbered(noun: str, arguments: Sequence[Data]) -> dict[str, Data]:
+    if len(arguments) < 2:
+        raise TypeError(f"this needs at least two {noun}s, each as its own argument")
+    return {f"{noun} {k + 1}": data for k, data in enumerate(arguments)}
+
+
 def joint_hsic(
     *variables: Data,
     kernel: Choices = None,
@@ -298,12 +305,10 @@ def joint_hsic(
     >>> joint_hsic(x, y), joint_hsic(x, y, [a != b for a, b in zip(x, y)])
     (0.0, 0.125)
     """
-    if len(variables) < 2:
-        raise TypeError("joint_hsic needs at least two variables, each as its own argument")
     threads = thread_count(n_threads)
     bound, rows = paired_variables(
         KERNELS,
-        {f"variable {k + 1}": data for k, data in enumerate(variables)},
+        numbered("variable", variables),
         kernel,
         least=2,
         nan_policy=nan_policy,

@@ -118,7 +118,9 @@ class Metric(Geometry):
         if point.ndim > 1:
             raise ValueError(f"center must be one point, but has shape {point.shape}")
         as_sample(point.reshape(1, -1), "center").check_finite(0)
-        return MetricKernel(self, tuple(point.reshape(-1).tolist()))
+        return MetricKernel(
+            self, tuple(point.flat if point.dtype.kind in "mM" else point.reshape(-1).tolist())
+        )
 
 
 class Kernel(Geometry):

@@ -18,6 +18,8 @@ from ._options import (
 from ._rows import Paired, Pooled, check_enough
 from ._sample import Sample
 
+MAX_NEIGHBOURS = 1000
+
 
 def measurement(sample: Sample, discrete: object) -> tuple[Array, bool]:
     categorical = check_flag("discrete", discrete) or sample.categorical
@@ -25,11 +27,20 @@ def measurement(sample: Sample, discrete: object) -> tuple[Array, bool]:
 
 
 def _check_k(k: int, name: str, rows: int) -> None:
+    if k > MAX_NEIGHBOURS:
+        raise ValueError(f"k is limited to {MAX_NEIGHBOURS:,}, not {k:,}; 3 to 30 is usual")
     check_enough(f"{name}, for k={k} neighbours,", rows, k + 1)
 
 
 def paired_measurements(
-    x: Data, y: Data, given: Data, k: int, discrete: object, nan_policy: str, threads: int
+    x: Data,
+    y: Data,
+    given: Data,
+    k: int,
+    discrete: object,
+    nan_policy: str,
+    threads: int,
+    strata: Data = None,
 ) -> tuple[list[tuple[Array, bool]], Paired]:
     samples = [as_sample(x, "x"), as_sample(y, "y")]
     if given is not None:
@@ -37,7 +48,7 @@ def paired_measurements(
         if isinstance(discrete, tuple | list) and len(discrete) == 2:
             discrete = (*discrete, False)
     flags = one_each("discrete", discrete, len(samples))
-    rows = Paired(samples, least=2, omit=omits_nan(nan_policy), threads=threads)
+    rows = Paired(samples, least=2, omit=omits_nan(nan_policy), threads=threads, strata=strata)
     measured = [measurement(s, flag) for s, flag in zip(rows.samples, flags, strict=True)]
     if not all(categorical for _, categorical in measured):
         _check_k(k, "x", rows.n)

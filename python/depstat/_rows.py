@@ -92,8 +92,11 @@ class Paired:
         omit: bool,
         threads: int,
         weights: Data = None,
+        strata: Data = None,
         square: Sequence[bool] = (),
     ) -> None:
+        if strata is not None:
+            samples = [*samples, as_sample(strata, "strata")]
         matrices = [sample for sample, flag in zip(samples, square, strict=False) if flag]
         for matrix in matrices:
             check_square(matrix, threads)
@@ -111,6 +114,7 @@ class Paired:
                 s.with_values(s.values[np.ix_(kept, kept) if s in matrices else kept])
                 for s in samples
             ]
+        self.strata = None if strata is None else self.samples.pop()
         self.n = len(self.samples[0])
         check_enough(samples[0].name, self.n, least, after_dropping=kept is not None)
         self.weights = None if positive is None else _mean_one(positive)
@@ -140,20 +144,26 @@ class Pooled:
         omit: bool,
         threads: int,
         weights: Sequence[Data] | None = None,
+        strata: Sequence[Sample] | None = None,
         square: bool = False,
     ) -> None:
         _check_alike(samples)
+        if strata is not None:
+            _check_alike(strata)
         if square and sum(map(len, samples)) != samples[0].width:
             raise ValueError(
                 "with 'precomputed', each sample must be its own rows of the pooled square matrix, "
                 f"but the shapes are {', '.join(str(s.values.shape) for s in samples)}"
             )
-        masks, weight_parts, parts = [], [], []
-        for sample, given in zip(samples, weights or [None] * len(samples), strict=True):
+        masks, weight_parts, parts, strata_parts = [], [], [], []
+        for k, sample in enumerate(samples):
             if square:
                 sample.check_finite(threads)
-            kept, positive = usable_rows([sample], given, omit, threads)
-            part = sample if kept is None else sample.with_values(sample.values[kept])
+            columns = [sample] if strata is None else [sample, strata[k]]
+            check_paired(columns)
+            kept, positive = usable_rows(columns, weights and weights[k], omit, threads)
+            part, *labels = (s if kept is None else s.with_values(s.values[kept]) for s in columns)
+            strata_parts += labels
             check_enough(sample.name, len(part), least, after_dropping=kept is not None)
             parts.append(part)
             masks.append(np.broadcast_to(True, len(sample)) if kept is None else kept)
@@ -167,6 +177,7 @@ class Pooled:
             self.weights = _mean_one(*map(_mean_one, weight_parts))
             self.repeats = _mean_one(*weight_parts)
         self.sample = _stack(parts)
+        self.strata = _stack(strata_parts) if strata_parts else None
         if square and self.kept is not None:
             self.sample = self.sample.with_values(self.sample.values[:, self.kept])
 
@@ -195,7 +206,38 @@ def _check_alike(samples: Sequence[Sample]) -> None:
 def _content(sample: Sample) -> str:
     if sample.levels is not None:
         return "labels"
-    return "numbers" if sample.time_unit is None else "times"
+    names = {"M": "dates", "m": "durations"}
+    kinds = [
+        "numbers" if unit is None else names[unit.kind] for unit in sample.time_units or [None]
+    ]
+    return kinds[0] if len(set(kinds)) == 1 else ", ".join(kinds)
+
+
+def _shared_units(samples: Sequence[Sample]) -> tuple[list[np.dtype[Any] | None], list[Array]]:
+    """Each column of times in the finest unit that any sample has for it."""
+    each: list[list[Any]] = [sample.time_units or [] for sample in samples]
+    finest = [
+        None if units[0] is None else np.result_type(*units) for units in zip(*each, strict=True)
+    ]
+
+    def ticks(unit: Any, finer: Any) -> int:
+        return (
+            1
+            if unit is None
+            else int(
+                np.ones((), unit.str.replace("M8", "m8"))
+                .astype(finer.str.replace("M8", "m8"))
+                .view(np.int64)
+            )
+        )
+
+    arrays = [
+        s.values
+        if units == finest
+        else s.values * np.array([*map(ticks, units, finest)], np.longdouble)
+        for s, units in zip(samples, each, strict=True)
+    ]
+    return finest, arrays
 
 
 def _stack(samples: Sequence[Sample]) -> Sample:
@@ -204,18 +246,15 @@ def _stack(samples: Sequence[Sample]) -> Sample:
     levels = None
     if first.levels is not None:
         levels, arrays = _shared_codes(samples)
-    units = [sample.time_unit for sample in samples if sample.time_unit is not None]
-    if units:
-        finest = np.result_type(*units)
-        arrays = [
-            array.astype(np.int64).view(unit).astype(finest).view(np.int64)
-            for array, unit in zip(arrays, units, strict=True)
-        ]
+    units = None
+    if first.time_units is not None:
+        units, arrays = _shared_units(samples)
     return Sample(
         " and ".join(sample.name for sample in samples[:2]),
         _concatenate(arrays),
         categorical=all(sample.categorical for sample in samples),
         levels=levels,
+        time_units=units,
     )
 
 

@@ -13,10 +13,11 @@ class Sample:
     """A table of numbers, with NaN for missing values.
 
     Categorical data is held as codes, and `levels` has each column's labels by code. Booleans are
-    `categorical` with no `levels`, because they can also serve as numbers.
+    `categorical` with no `levels`, because they can also serve as numbers. Times are counts of
+    their column's entry in `time_units`.
     """
 
-    __slots__ = ("categorical", "column_names", "index", "levels", "name", "time_unit", "values")
+    __slots__ = ("categorical", "column_names", "index", "levels", "name", "time_units", "values")
 
     def __init__(
         self,
@@ -25,13 +26,13 @@ class Sample:
         *,
         categorical: bool = False,
         levels: list[list[Any]] | None = None,
-        time_unit: np.dtype[Any] | None = None,
+        time_units: list[np.dtype[Any] | None] | None = None,
     ) -> None:
         self.name = name
         self.values = values[:, None] if values.ndim == 1 else values
         self.categorical = categorical or levels is not None
         self.levels = levels
-        self.time_unit = time_unit
+        self.time_units = time_units
         self.column_names: Sequence[Any] | None = None
         self.index: Any = None
 
@@ -48,20 +49,18 @@ class Sample:
             values,
             categorical=self.categorical,
             levels=self.levels,
-            time_unit=self.time_unit,
+            time_units=self.time_units,
         )
         sample.column_names = self.column_names
         return sample
 
     def decoded(self) -> Array:
-        """The rows as a user's function gets them: labels or float64, and read-only."""
+        """The rows as a user's function gets them: labels, or float64."""
         if self.levels is None:
-            rows = self.values.astype(np.float64, copy=False).view()
-        else:
-            rows = np.empty(self.values.shape, dtype=object)
-            for k, labels in enumerate(self.levels):
-                rows[:, k] = np.fromiter(labels, object)[self.values[:, k].astype(np.intp)]
-        rows.flags.writeable = False
+            return self.values.astype(np.float64, copy=False)
+        rows = np.empty(self.values.shape, dtype=object)
+        for k, labels in enumerate(self.levels):
+            rows[:, k] = np.fromiter(labels, object)[self.values[:, k].astype(np.intp)]
         return rows
 
     def cell(self, row: int, column: int) -> str:

@@ -1,5 +1,6 @@
 """Differences between the distributions of two samples."""
 
+from ._convert import as_sample
 from ._native import core
 from ._options import Algorithm, Data, NanPolicy, check_algorithm, check_unbiased, thread_count
 from ._variables import KERNELS, METRICS, Choice, Family, pooled_variable
@@ -23,7 +24,7 @@ def _discrepancy(
         raise ValueError("weights must be a pair: those of a and those of b, either may be None")
     pooled, rows = pooled_variable(
         family,
-        {"a": a, "b": b},
+        [as_sample(a, "a"), as_sample(b, "b")],
         geometry,
         least=2 if unbiased else 1,
         nan_policy=nan_policy,

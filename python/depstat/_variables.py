@@ -106,9 +106,10 @@ def bind(
 
 def _block_function(
     function: Callable[[Any, Any], Any], rows: Array, name: str
-) -> Callable[[int, int, int, int], Doubles]:
-    def block(top: int, height: int, left: int, width: int) -> Doubles:
-        values = np.asarray(function(rows[top : top + height], rows[left : left + width]))
+) -> Callable[[Array, Array], Doubles]:
+    def block(first: Array, second: Array) -> Doubles:
+        height, width = len(first), len(second)
+        values = np.asarray(function(rows[first], rows[second]))
         if values.shape != (height, width) or values.dtype.kind not in "fiub":
             raise ValueError(
                 f"{name} must take two blocks of rows and return a matrix of real numbers; for "
@@ -116,7 +117,7 @@ def _block_function(
             )
         if not np.isfinite(values).all():
             i, j = np.argwhere(~np.isfinite(values))[0]
-            raise ValueError(f"{name} returned {values[i, j]} for rows {top + i} and {left + j}")
+            raise ValueError(f"{name} returned {values[i, j]} for rows {first[i]} and {second[j]}")
         return np.ascontiguousarray(values, np.float64)
 
     return block
@@ -131,6 +132,7 @@ def paired_variables(
     nan_policy: str,
     threads: int,
     weights: Data = None,
+    strata: Data = None,
 ) -> tuple[list[Variable], Paired]:
     samples = [as_sample(values, name) for name, values in data.items()]
     chosen = choose(family, option, samples)
@@ -140,6 +142,7 @@ def paired_variables(
         omit=omits_nan(nan_policy),
         threads=threads,
         weights=weights,
+        strata=strata,
         square=[choice is PRECOMPUTED for choice in chosen],
     )
     pairs = zip(chosen, rows.samples, strict=True)
@@ -148,20 +151,22 @@ def paired_variables(
 
 def pooled_variable(
     family: Family,
-    data: Mapping[str, Data],
+    samples: list[Sample],
     option: Choice,
     *,
     least: int,
     nan_policy: str,
     threads: int,
     weights: Sequence[Data] | None = None,
+    strata: Sequence[Sample] | None = None,
 ) -> tuple[Variable, Pooled]:
     rows = Pooled(
-        [as_sample(values, name) for name, values in data.items()],
+        samples,
         least=least,
         omit=omits_nan(nan_policy),
         threads=threads,
         weights=weights,
+        strata=strata,
         square=_parse(family, option) is PRECOMPUTED,
     )
     (choice,) = choose(family, option, [rows.sample])

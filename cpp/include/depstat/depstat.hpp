@@ -7,6 +7,7 @@
 #include "depstat/geometry/genotype.hpp"
 #include "depstat/geometry/manhattan.hpp"
 #include "depstat/geometry/precomputed.hpp"
+#include "depstat/inference/tests.hpp"
 #include "depstat/screening/screen.hpp"
 #include "depstat/statistics/bandwidth.hpp"
 #include "depstat/statistics/energy.hpp"

@@ -11,6 +11,7 @@ struct Features {
   Eigen::VectorXd squares;   ///< x_i·x_i
   Eigen::VectorXd row_sums;  ///< Of the kernel.
   Index outermost = 0;
+  double subtracted = 0;  ///< What leaving out the diagonal cancelled from `own`.
   OwnSums own;
 };
 
@@ -97,6 +98,8 @@ inline Features make_features(const DataView& data, const Terms& terms, Executio
   if (!terms.has_diagonal()) {
     features.row_sums -= features.squares;
     features.row_sums[features.outermost] = outermost.dot(bulk);
+    features.subtracted =
+        detail::weighted_dot(bulk_weight, features.squares, features.squares, execution);
   }
   features.own = {.squares = cross_sums(features, features, terms, execution),
                   .total = weight.dot(features.row_sums),

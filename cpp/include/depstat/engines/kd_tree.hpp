@@ -171,8 +171,8 @@ class KdTree {
   /// Calls body(first, coordinates, scratch) on each pack of consecutive points.
   template <class Body>
   void for_each_pack(Index scratch_packs, Execution& execution, const Body& body) const {
-    // In many dimensions a query visits every point, so a task must be small.
-    const Index step = dims_ > 6 ? simd::lanes : 256;
+    // In many dimensions, or for many neighbours, a query is slow, so a task must be small.
+    const Index step = dims_ > 6 || scratch_packs > 32 ? simd::lanes : 256;
     execution.run_workers(ceil_div(size(), step), size() * dims_ >= 1024, [&] {
       return [&, packs = Buffer<Pack>(dims_ + scratch_packs)](Index task) mutable {
         for (Index first = task * step; first < std::min(size(), (task + 1) * step);

@@ -133,6 +133,41 @@ class PairSums {
   Eigen::Matrix<double, 1, Count> totals_;
 };
 
+/// Any number of matrices each on its own, as a part of a larger reduction.
+class SeparateSums {
+ public:
+  SeparateSums(Index count, Index size, Weights weights) {
+    for (Index s = 0; s < count; ++s) parts_.emplace_back(size, weights);
+  }
+
+  class Worker {
+   public:
+    explicit Worker(SeparateSums& totals) {
+      for (auto& part : totals.parts_) workers_.push_back(part.worker());
+    }
+
+    void start(const Block& tile) {
+      for (auto& worker : workers_) worker.start(tile);
+    }
+
+    void add(Index part, const Strips& strips, Index source) {
+      workers_[part].add({.block = strips.block, .values = strips.of(source), .source_stride = 0});
+    }
+
+    void commit(const Block& tile) {
+      for (auto& worker : workers_) worker.commit(tile);
+    }
+
+   private:
+    std::vector<PairSums<1>::Worker> workers_;
+  };
+
+  PairSums<1>& operator[](Index part) { return parts_[part]; }
+
+ private:
+  std::vector<PairSums<1>> parts_;
+};
+
 template <std::size_t Count>
 PairSums<Count> sum_pairs(const std::array<const PairSource*, Count>& sources, const Terms& terms,
                           Execution& execution) {

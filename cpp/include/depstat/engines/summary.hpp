@@ -27,7 +27,7 @@ inline bool can_cross(Structure first, Structure second) {
   const auto both = [&](auto test) { return test(first.kind) && test(second.kind); };
   if (!both([](auto kind) { return kind != none; })) return false;
   return first.kind == labels || second.kind == labels ||
-         both([](auto kind) { return kind == line || kind == genotype; }) ||
+         both([](auto kind) { return kind == line || kind == genotype || kind == table; }) ||
          both([](auto kind) { return kind == squared; });
 }
 
@@ -36,11 +36,16 @@ namespace detail {
 inline Summary summarise_column(std::span<const double> values, Structure structure,
                                 const Terms& terms, Algorithm algorithm, Execution& execution) {
   using enum Structure::Kind;
-  if (structure.kind == genotype || (structure.kind == line && algorithm == Algorithm::automatic)) {
+  if (structure.kind == genotype || structure.kind == table ||
+      (structure.kind == line && algorithm == Algorithm::automatic)) {
     if (auto levels = find_levels(values, terms.weights, execution)) {
       if (structure.kind == genotype) {
         check_genotypes(std::span(levels->values.data(), levels->count));
         set_genotype_kernel(*levels, structure.parameter, terms);
+      } else if (structure.kind == table) {
+        const auto code = [&](Index level) { return static_cast<Index>(levels->values[level]); };
+        set_kernel(
+            *levels, [&](Index l, Index m) { return (*structure.table)(code(l), code(m)); }, terms);
       } else {
         set_line_kernel(*levels, terms, execution);
       }
@@ -82,6 +87,28 @@ inline bool needs_sort(const Variable& variable, Execution& execution) {
 /// Needed once before a summary is the second of a `cross_sums`.
 inline void index_rows(Summary& summary, Execution& execution) {
   if (auto* line = std::get_if<Line>(&summary)) line->index_rows(execution);
+}
+
+/// Makes `moved`, a second summary of the same variable, that of the rows under their new names.
+/// It does not apply to features.
+inline void rename_rows(const Summary& original, const Row* names, Summary& moved,
+                        Execution& execution) {
+  const auto by_position = [&](const Buffer<Row>& from, Buffer<Row>& to) {
+    execution.scan(from.size(), [&](Index p) { to[p] = names[from[p]]; });
+  };
+  const auto by_row = [&](const auto& from, auto& to, Index size) {
+    execution.scan(size, [&](Index i) { to[names[i]] = from[i]; });
+  };
+  if (const auto* line = std::get_if<Line>(&original)) {
+    by_position(line->order, std::get<Line>(moved).order);
+  } else if (const auto* decay = std::get_if<Decay>(&original)) {
+    by_position(decay->points.order, std::get<Decay>(moved).points.order);
+  } else if (const auto* levels = std::get_if<Levels>(&original)) {
+    by_row(levels->codes, std::get<Levels>(moved).codes, levels->rows);
+  } else {
+    const Buffer<Row>& codes = std::get<Labels>(original).rows.codes;
+    by_row(codes, std::get<Labels>(moved).rows.codes, codes.size());
+  }
 }
 
 inline const OwnSums& own_sums(const Summary& summary) {

@@ -12,84 +12,11 @@
 #include <tuple>
 #include <vector>
 
-#include "depstat/engines/axis.hpp"
+#include "depstat/engines/cells.hpp"
 #include "depstat/support/random.hpp"
 #include "depstat/support/row_codes.hpp"
 
 namespace depstat {
-
-/// An atom is a value far commoner than those around it, such as the zero of zero-inflated data.
-/// Its neighbours would count all of it as their own density. Giving it a wide cell cures that,
-/// and changes the entropy but neither mutual information nor KL divergence.
-enum class Atoms : std::uint8_t { keep, widen };
-
-/// The distinct values of an axis.
-struct Cells {
-  RowCodes rows;
-  std::vector<double> values;
-  std::vector<Index> starts;  ///< Of each cell among the sorted rows, and then their number.
-
-  [[nodiscard]] double gap(Index cell) const { return values[cell + 1] - values[cell]; }
-
-  /// The distance to the nearer neighbour.
-  [[nodiscard]] double width(Index cell) const {
-    return std::min(gap(std::max<Index>(cell - 1, 0)), gap(std::min(cell, rows.distinct - 2)));
-  }
-
-  [[nodiscard]] bool is_atom(Index cell) const {
-    const Index first = std::max<Index>(cell - 8, 0);
-    const Index last = std::min(cell + 9, rows.distinct);
-    const Index own = starts[cell + 1] - starts[cell];
-    return own >= 16 && own * (last - first - 1) > 8 * (starts[last] - starts[first] - own);
-  }
-
-  /// The interval over which each cell's rows are spread.
-  [[nodiscard]] Buffer<Range> intervals(Atoms atoms, Execution& execution) const {
-    const Index margin = rows.distinct / 8;
-    const double room = values[rows.distinct - 1 - margin] - values[margin];
-    Buffer<Range> result(rows.distinct);
-    double added = 0;
-    execution.scan(rows.distinct, [&](Index cell) {
-      result[cell].low = values[cell] - (width(cell) / 2) + added;
-      if (atoms == Atoms::widen && is_atom(cell)) added += room;
-      result[cell].high = values[cell] + (width(cell) / 2) + added;
-    });
-    return result;
-  }
-
-  /// How many values lie midway between their neighbours, as on a grid. By chance 0.5% do.
-  [[nodiscard]] Index on_grid(Execution& execution) const {
-    Index count = 0;
-    execution.scan(rows.distinct - 2, [&](Index cell) {
-      count += std::abs(gap(cell + 1) - gap(cell)) < 0.01 * gap(cell) ? 1 : 0;
-    });
-    return count;
-  }
-};
-
-/// Among ties, values that differ only as 0.1 + 0.2 does from 0.3 share a cell.
-inline Cells find_cells(const Axis& axis, Execution& execution) {
-  const Buffer<double>& sorted = axis.sorted.values;
-  const Index size = axis.size();
-  const double tolerance =
-      axis.has_ties ? 0x1p-44 * (sorted[size - 1 - (size / 8)] - sorted[size / 8]) : 0;
-  Cells cells{.rows = {.codes = Buffer<Row>(size)}, .values = {}, .starts = {}};
-  cells.values.reserve(size);
-  cells.starts.reserve(size + 1);
-  touch_pages(cells.rows.codes.data(), size, execution);
-  execution.scan_chunks(size, [&](Index begin, Index end) {
-    for (Index p = begin; p < end; ++p) {
-      if (p == 0 || sorted[p] - cells.values.back() > tolerance) {
-        cells.values.push_back(sorted[p]);
-        cells.starts.push_back(p);
-      }
-      cells.rows.codes[axis.sorted.order[p]] = static_cast<Row>(cells.values.size() - 1);
-    }
-  });
-  cells.starts.push_back(size);
-  cells.rows.distinct = std::ssize(cells.values);
-  return cells;
-}
 
 /// The rows of some axes and labels, grouped by equality.
 class EqualRows {
@@ -97,17 +24,17 @@ class EqualRows {
   EqualRows(std::span<Axis* const> axes, std::span<RowCodes* const> labels, Execution& execution)
       : cells_(axes.size()), size_(axes[0]->size()) {
     execution.for_each(std::ssize(axes), size_ >= chunk_rows,
-                       [&](Index k) { cells_[k] = find_cells(*axes[k], execution); });
+                       [&](Index k) { cells_[k] = Cells(*axes[k], execution); });
     for (const Cells& cells : cells_)
-      columns_.push_back({&cells.rows, cells.on_grid(execution), 0, columns_.size()});
-    for (const RowCodes* label : labels) columns_.push_back({label, 0, 0, columns_.size()});
+      columns_.push_back({&cells.rows(), &cells, 0, 0, columns_.size()});
+    for (const RowCodes* label : labels)
+      columns_.push_back({label, nullptr, 0, 0, columns_.size()});
     order_columns(execution);
 
-    const RowCodes& finest = *columns_[0].rows;
-    groups_ = {copy_of(finest.codes.data(), size_, execution), finest.distinct};
-    for (std::size_t k = 1; k < columns_.size(); ++k) {
+    groups_ = {.codes = zeros<Row>(size_, execution), .distinct = 1};
+    for (const Column& column : columns_) {
       prefixes_ = std::move(groups_);
-      groups_ = code_pairs(prefixes_, *columns_[k].rows, execution);
+      groups_ = code_pairs(prefixes_, *column.rows, execution);
     }
     counts_ = zeros<Row>(groups_.distinct, execution);
     example_ = zeros<Row>(groups_.distinct, execution);
@@ -118,72 +45,62 @@ class EqualRows {
         example_[groups_.codes[i]] = static_cast<Row>(i);
       }
     });
+    double squares = 0;
+    execution.scan(groups_.distinct,
+                   [&](Index g) { squares += static_cast<double>(counts_[g]) * counts_[g]; });
+    // Their variance is at most twice their mean, as if rows had been dealt out at random.
+    const double mean = static_cast<double>(size_) / static_cast<double>(groups_.distinct);
+    alike_ = groups_.distinct >= 12 && squares / static_cast<double>(size_) <= mean + 2;
   }
 
   [[nodiscard]] const RowCodes& groups() const { return groups_; }
   [[nodiscard]] Index count(Index row) const { return counts_[groups_.codes[row]]; }
 
-  /// Whether rows repeat more often than rounding explains. On a grid, a cell is about as likely
-  /// to have an occupied neighbour as to hold a second row.
-  [[nodiscard]] bool has_copies(Row factor, Execution& execution) const {
-    Index small = 0;
-    Index repeated = 0;
-    Index neighboured = columns_[0].on_grid;
-    const RowCodes& last = *columns_.back().rows;
-    execution.scan(groups_.distinct, [&](Index g) {
-      small += is_small(counts_[g] / factor) ? 1 : 0;
-      repeated += counts_[g] > factor ? 1 : 0;
-      if (g == 0 || columns_.size() == 1) return;
-      const Row row = example_[g];
-      const Row before = example_[g - 1];
-      const bool adjacent = prefixes_.codes[row] == prefixes_.codes[before] &&
-                            last.codes[row] == last.codes[before] + 1;
-      neighboured += adjacent ? 1 : 0;
-    });
-    return repeated > 2 * neighboured && 2 * small > groups_.distinct;
-  }
+  [[nodiscard]] bool has_copies(Execution& execution) const { return explained(1, execution) < 1; }
 
-  /// The rows that are no copies. If all counts share a factor, the whole sample was repeated. If
-  /// copies remain beyond that, a small group keeps one row, and an atom its share of the rows.
+  /// The rows that are no copies. If all counts share a factor, the whole sample was repeated.
+  /// Beyond that a small group keeps what rounding explains of it, and a large one its share.
   [[nodiscard]] std::vector<Row> without_copies(Execution& execution) const {
     Row factor = 0;
     execution.scan(groups_.distinct, [&](Index g) { factor = std::gcd(factor, counts_[g]); });
     // Equal counts on a full grid are a balanced design.
-    const bool balanced = factor * groups_.distinct == size_ && !has_copies(1, execution);
+    const bool balanced = factor * groups_.distinct == size_ && !has_copies(execution);
     if (balanced || !is_small(factor)) factor = 1;
-    const bool thin = has_copies(factor, execution);
-    double small_rows = 0;
-    double small_groups = 0;
+    const double part = explained(factor, execution);
+    const auto originals = [&](Index count) {
+      const Index once = count / factor;
+      return 1 + std::round(part * static_cast<double>(once - 1));
+    };
+    double before = 0;
+    double after = 0;
     execution.scan(groups_.distinct, [&](Index g) {
-      small_rows += is_small(counts_[g] / factor) ? counts_[g] : 0;
-      small_groups += is_small(counts_[g] / factor) ? 1 : 0;
+      before += is_small(counts_[g] / factor) ? counts_[g] : 0;
+      after += is_small(counts_[g] / factor) ? originals(counts_[g]) : 0;
     });
+    const double share = before > 0 ? after / before : 1.0 / factor;
     std::vector<Row> kept;
     kept.reserve(size_);
     execution.scan(size_, [&](Index i) {
-      Index share = count(i) / factor;
-      if (thin) {
-        share = is_small(share)
-                    ? 1
-                    : std::lround(static_cast<double>(count(i)) * small_groups / small_rows);
-      }
-      if (ordinal_[i] < share) kept.push_back(static_cast<Row>(i));
+      const double keep = is_small(count(i) / factor)
+                              ? originals(count(i))
+                              : std::round(static_cast<double>(count(i)) * share);
+      if (ordinal_[i] == 0 || ordinal_[i] < keep) kept.push_back(static_cast<Row>(i));
     });
     return kept;
   }
 
   /// Moves tied values to independent, uniform and reproducible places in their cells.
-  void spread(std::span<Axis* const> axes, Atoms atoms, Execution& execution) const {
+  void spread(std::span<Axis* const> axes, Layout layout, Execution& execution) const {
     execution.for_each(std::ssize(axes), size_ >= chunk_rows, [&](Index k) {
       Axis& axis = *axes[k];
       if (!axis.has_ties) return;
       const Cells& cells = cells_[k];
-      const Buffer<Range> intervals = cells.intervals(atoms, execution);
+      const Buffer<Range> intervals = cells.intervals(layout, execution);
       const auto stream = static_cast<std::uint64_t>(
-          std::ranges::find(columns_, &cells.rows, &Column::rows) - columns_.begin());
+          std::ranges::find(columns_, &cells.rows(), &Column::rows) - columns_.begin());
       execution.for_chunks(size_, [&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) {
-          const auto [low, high] = intervals[cells.rows.codes[i]];
+          const auto [low, high] = intervals[cells.rows().codes[i]];
           Random random((std::uint64_t{groups_.codes[i]} << 32U) | ordinal_[i], stream);
           axis.values[i] = low + (random.uniform() * (high - low));
         }
@@ -195,14 +112,53 @@ class EqualRows {
  private:
   struct Column {
     const RowCodes* rows;
-    Index on_grid;
+    const Cells* cells;  ///< Null for labels.
+    Index steps;
     std::uint64_t fingerprint;
     std::size_t given;  ///< Its place among the arguments.
   };
 
-  [[nodiscard]] bool is_small(Index count) const { return 10 * count <= groups_.distinct; }
+  /// Whether so many equal rows could be copies. Many can only if the groups are alike in size.
+  [[nodiscard]] bool is_small(Index count) const {
+    return 10 * count <= groups_.distinct || alike_;
+  }
 
-  /// The finest column first, and the rest in an order that the data alone decides.
+  /// The share of the equal pairs of rows that rounding explains, within small groups and with
+  /// counts divided by `factor`. On a grid, two rows are as likely to lie one step apart in the
+  /// finest column as to be equal.
+  [[nodiscard]] double explained(Row factor, Execution& execution) const {
+    const Column& finest = columns_.back();
+    const Buffer<Row>& cell_of = finest.rows->codes;
+    // Where that column all but determines the others, they change with each step.
+    const bool alone = 10 * groups_.distinct <= 11 * finest.rows->distinct;
+    auto by_cell = zeros<Row>(alone ? finest.rows->distinct + 1 : 0, execution);
+    execution.scan(alone ? groups_.distinct : 0,
+                   [&](Index g) { by_cell[cell_of[example_[g]]] += counts_[g] / factor; });
+    double equal = 0;
+    double adjacent = 0;
+    Index small = 0;
+    execution.scan(groups_.distinct, [&](Index g) {
+      const Row count = counts_[g] / factor;
+      if (!is_small(count)) return;
+      ++small;
+      equal += count * (count - 1.0);
+      const Index cell = cell_of[example_[g]];
+      for (const Index side : {-1, 1}) {
+        if (cell + side < 0 || cell + side >= finest.rows->distinct ||
+            !finest.cells->is_step(std::min(cell, cell + side)))
+          continue;
+        const Index other = std::clamp<Index>(g + side, 0, groups_.distinct - 1);
+        const bool beside = cell_of[example_[other]] == cell + side &&
+                            prefixes_.codes[example_[other]] == prefixes_.codes[example_[g]];
+        const Row in_group = beside ? counts_[other] / factor : 0;
+        adjacent += 0.5 * count * (alone ? by_cell[cell + side] : in_group);
+      }
+    });
+    if (2 * small <= groups_.distinct || adjacent >= 0.7 * equal) return 1;
+    return adjacent < 0.25 * equal ? 0 : adjacent / equal;
+  }
+
+  /// The finest continuous column last, and the rest in an order that the data alone decides.
   void order_columns(Execution& execution) {
     auto row_prints = zeros<std::uint64_t>(size_, execution);
     for (const Column& column : columns_) {
@@ -211,6 +167,8 @@ class EqualRows {
       });
     }
     for (Column& column : columns_) {
+      execution.scan(column.cells == nullptr ? 0 : column.rows->distinct - 1,
+                     [&](Index cell) { column.steps += column.cells->is_step(cell) ? 1 : 0; });
       column.fingerprint = execution.sum_chunks(size_, [&](Index begin, Index end) {
         std::uint64_t print = 0;
         for (Index i = begin; i < end; ++i)
@@ -219,7 +177,8 @@ class EqualRows {
       });
     }
     std::ranges::sort(columns_, {}, [](const Column& column) {
-      return std::tuple(-column.rows->distinct, column.on_grid, column.fingerprint, column.given);
+      return std::tuple(column.cells != nullptr, column.rows->distinct, -column.steps,
+                        column.fingerprint, column.given);
     });
   }
 
@@ -230,6 +189,7 @@ class EqualRows {
   RowCodes groups_;
   Buffer<Row> counts_;
   Buffer<Row> example_;
+  bool alike_ = false;
   Buffer<Row> ordinal_;  ///< Of each row within its group.
 };
 
@@ -247,16 +207,16 @@ inline void keep_rows(std::span<const Row> rows, std::span<Axis* const> axes,
 
 /// Drops copies of rows and spreads the remaining ties. No axis may be constant.
 inline void resolve_ties(std::span<Axis* const> axes, std::span<RowCodes* const> labels,
-                         Atoms atoms, Execution& execution) {
+                         Layout layout, Execution& execution) {
   if (!any_ties(axes)) return;
   const EqualRows equal(axes, labels, execution);
   const std::vector<Row> kept = equal.without_copies(execution);
   if (std::ssize(kept) == axes[0]->size()) {
-    equal.spread(axes, atoms, execution);
+    equal.spread(axes, layout, execution);
     return;
   }
   keep_rows(kept, axes, labels, execution);
-  if (any_ties(axes)) EqualRows(axes, labels, execution).spread(axes, atoms, execution);
+  if (any_ties(axes)) EqualRows(axes, labels, execution).spread(axes, layout, execution);
 }
 
 }  // namespace depstat

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "depstat/support/arrays.hpp"
 #include "depstat/support/data_view.hpp"
-#include "depstat/support/execution.hpp"
 
 namespace depstat {
 
@@ -72,11 +72,13 @@ struct Structure {
     line,      ///< |x - x'| on one column.
     labels,    ///< 0 for equal rows and 1 for others.
     genotype,  ///< 1 between neighbours in 0, 1, 2, and `parameter` between 0 and 2.
+    table,     ///< Minus the entry of `table`, on one column of at most 16 codes.
     decay,     ///< -exp(-|x - x'| / parameter) on one column.
     squared,   ///< The squared Euclidean distance.
   };
   Kind kind = Kind::none;
   double parameter = 0;
+  const Eigen::MatrixXd* table = nullptr;
 };
 
 class Geometry {
@@ -90,6 +92,20 @@ class Geometry {
                                                           Execution& execution) const = 0;
 
   [[nodiscard]] virtual Structure structure(const DataView& /*data*/) const { return {}; }
+
+  /// How many numbers its pairs keep for each row.
+  [[nodiscard]] virtual Index stored_cols(const DataView& data) const { return data.cols(); }
+
+  /// Whether its pairs run the user's code.
+  [[nodiscard]] virtual bool is_foreign() const { return false; }
+
+  /// A geometry that finds its values by row number returns its like for the given rows. Others
+  /// return null, and need only be given those rows of the data.
+  [[nodiscard]] virtual std::unique_ptr<Geometry> of_rows(const DataView& /*data*/,
+                                                          std::span<const Row> /*rows*/,
+                                                          Execution& /*execution*/) const {
+    return nullptr;
+  }
 };
 
 /// A sample and the way to compare its rows. It borrows both.

@@ -57,85 +57,134 @@ inline double check_symmetric(const DataView& matrix, const std::string& name,
   return worst.magnitude;
 }
 
-/// Writes a block that has no padding, as `PairSource::fill` does.
-using BlockFunction = std::function<void(const Block&, double*)>;
+/// Writes the entry of the r-th of `rows` and the c-th of `cols` to out[r * tile_size + c].
+using EntryFunction =
+    std::function<void(std::span<const Row> rows, std::span<const Row> cols, double* out)>;
+
+struct GivenValues {
+  EntryFunction entries;
+  double magnitude = 1;
+  Sense sense = Sense::distance;
+  bool foreign = false;
+};
 
 namespace detail {
 
 class GivenPairs final : public PairSource {
  public:
-  GivenPairs(BlockFunction values, Index size, double magnitude, Sense sense, bool foreign)
-      : PairSource(size, binary_scale(magnitude)),
+  GivenPairs(GivenValues values, Buffer<Row> rows)
+      : PairSource(rows.size(), binary_scale(values.magnitude)),
         values_(std::move(values)),
-        factor_(std::ldexp(static_cast<int>(sense), -binary_scale(magnitude))),
-        foreign_(foreign) {}
+        rows_(std::move(rows)),
+        factor_(std::ldexp(static_cast<int>(values_.sense), -binary_scale(values_.magnitude))) {}
 
   void fill(const Block& block, double* out) const override {
-    const Block inner = block.within(size());
-    values_(inner, out);
-    for (Index r = 0; r < inner.rows; ++r) {
-      for (Index c = 0; c < inner.cols; ++c) out[(r * tile_size) + c] *= factor_;
+    const auto [top, left, rows, cols] = block.within(size());
+    values_.entries(rows_.span().subspan(top, rows), rows_.span().subspan(left, cols), out);
+    for (Index r = 0; r < rows; ++r) {
+      for (Index c = 0; c < cols; ++c) out[(r * tile_size) + c] *= factor_;
     }
   }
 
-  [[nodiscard]] bool is_foreign() const override { return foreign_; }
+  [[nodiscard]] bool is_foreign() const override { return values_.foreign; }
 
  private:
-  BlockFunction values_;
+  GivenValues values_;
+  Buffer<Row> rows_;
   double factor_;
-  bool foreign_;
+};
+
+/// Checked values, for some of their rows.
+class GivenRows final : public Geometry {
+ public:
+  GivenRows(GivenValues values, Buffer<Row> rows)
+      : values_(std::move(values)), rows_(std::move(rows)) {}
+
+  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& /*data*/, Form /*form*/,
+                                                  Execution& execution) const override {
+    return std::make_unique<GivenPairs>(values_, copy_of(rows_.data(), rows_.size(), execution));
+  }
+
+  [[nodiscard]] bool is_foreign() const override { return values_.foreign; }
+
+ private:
+  GivenValues values_;
+  Buffer<Row> rows_;
+};
+
+class Given : public Geometry {
+ public:
+  [[nodiscard]] Index stored_cols(const DataView& /*data*/) const final { return 0; }
+
+  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form /*form*/,
+                                                  Execution& execution) const final {
+    return std::make_unique<GivenPairs>(checked(data, execution),
+                                        row_range(0, data.rows(), execution));
+  }
+
+  [[nodiscard]] std::unique_ptr<Geometry> of_rows(const DataView& data, std::span<const Row> rows,
+                                                  Execution& execution) const final {
+    return std::make_unique<GivenRows>(checked(data, execution),
+                                       copy_of(rows.data(), std::ssize(rows), execution));
+  }
+
+ private:
+  [[nodiscard]] virtual GivenValues checked(const DataView& data, Execution& execution) const = 0;
 };
 
 }  // namespace detail
 
 /// The data is the symmetric matrix itself. It is read in place.
-class Precomputed final : public Geometry {
+class Precomputed final : public detail::Given {
  public:
   /// Errors call the matrix by `name`.
   Precomputed(Sense sense, std::string name) : sense_(sense), name_(std::move(name)) {}
 
-  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form /*form*/,
-                                                  Execution& execution) const override {
-    const double magnitude = check_symmetric(data, name_, execution);
-    const auto copy = [data](const Block& block, double* out) {
+ private:
+  [[nodiscard]] GivenValues checked(const DataView& data, Execution& execution) const override {
+    const auto copy = [data](std::span<const Row> rows, std::span<const Row> cols, double* out) {
       data.visit([&](auto* first) {
-        const Index step = data.col_stride();
-        for (Index r = 0; r < block.rows; ++r) {
-          const auto* row = first + ((block.top + r) * data.row_stride()) + (block.left * step);
-          for (Index c = 0; c < block.cols; ++c) {
-            out[(r * tile_size) + c] = static_cast<double>(row[c * step]);
-          }
+        // The matrix is symmetric, so it can be read along whichever way is contiguous.
+        const bool by_rows = std::abs(data.col_stride()) <= std::abs(data.row_stride());
+        const Index step = by_rows ? data.col_stride() : data.row_stride();
+        for (const Row i : rows) {
+          const auto* row = first + (i * (by_rows ? data.row_stride() : data.col_stride()));
+          std::ranges::transform(cols, out,
+                                 [=](Row j) { return static_cast<double>(row[j * step]); });
+          out += tile_size;
         }
       });
     };
-    return std::make_unique<detail::GivenPairs>(copy, data.rows(), magnitude, sense_, false);
+    return {.entries = copy, .magnitude = check_symmetric(data, name_, execution), .sense = sense_};
   }
 
- private:
   Sense sense_;
   std::string name_;
 };
 
-/// A function gives the values by row number; the data only counts the rows. It is called from
-/// one thread, a tile at a time.
-class Computed final : public Geometry {
+/// A function gives the values by row number. It is called from one thread, a tile at a time.
+/// The data only tells how many rows there are, and which are equal.
+class Computed final : public detail::Given {
  public:
-  Computed(BlockFunction values, Sense sense, std::string name)
-      : values_(std::move(values)), sense_(sense), name_(std::move(name)) {}
+  Computed(EntryFunction entries, Sense sense, std::string name)
+      : entries_(std::move(entries)), sense_(sense), name_(std::move(name)) {}
 
-  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form /*form*/,
-                                                  Execution& execution) const override {
-    // The first tile sets the scale, and shows whether the function is symmetric.
-    const Index side = std::min(data.rows(), tile_size);
-    Buffer<double> corner(side * tile_size);
-    values_({.top = 0, .left = 0, .rows = side, .cols = side}, corner.data());
-    const double magnitude =
-        check_symmetric({corner.span().data(), side, side, tile_size, 1}, name_, execution);
-    return std::make_unique<detail::GivenPairs>(values_, data.rows(), magnitude, sense_, true);
-  }
+  [[nodiscard]] bool is_foreign() const override { return true; }
 
  private:
-  BlockFunction values_;
+  /// The first tile sets the scale, and shows whether the function is symmetric.
+  [[nodiscard]] GivenValues checked(const DataView& data, Execution& execution) const override {
+    const Buffer<Row> rows = row_range(0, std::min(data.rows(), tile_size), execution);
+    Buffer<double> corner(rows.size() * tile_size);
+    entries_(rows.span(), rows.span(), corner.data());
+    const DataView matrix(corner.span().data(), rows.size(), rows.size(), tile_size, 1);
+    return {.entries = entries_,
+            .magnitude = check_symmetric(matrix, name_, execution),
+            .sense = sense_,
+            .foreign = true};
+  }
+
+  EntryFunction entries_;
   Sense sense_;
   std::string name_;
 };

@@ -57,6 +57,7 @@ inline double excess(double a_squared, double b_squared, double product, double 
 /// |a - b|^exponent - |a|^exponent - |b|^exponent for |a| >= |b| > 0.
 inline double mutual_excess(const Eigen::RowVectorXd& a, const Eigen::RowVectorXd& b,
                             double exponent) {
+  if (exponent == 2) return -2 * a.dot(b);
   const double gap = (a - b).norm();
   if (exponent == 1) {
     // Opposite rows give 0, so this case needs a form with no subtraction at all.

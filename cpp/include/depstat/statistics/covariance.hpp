@@ -63,6 +63,9 @@ struct Dependence {
   double log2_unit = 0;  ///< Of `xy`.
   Form form = Form::biased;
 
+  /// The largest that `xy` can be.
+  [[nodiscard]] double ceiling() const { return std::sqrt(xx) * std::sqrt(yy); }
+
   /// The squared distance correlation (or CKA); 0 if either variable is constant.
   [[nodiscard]] double correlation() const {
     if (xx == 0 || yy == 0) return 0;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 
 #include "depstat/engines/pair_sums.hpp"
@@ -59,9 +60,22 @@ inline bool use_summaries(std::span<const Variable> variables, Algorithm algorit
 
 namespace detail {
 
+/// The other summaries are anchored so that they cannot cancel. These can, with outliers in
+/// several directions or with one dominant weight.
+inline bool cancels(const Summary& summary, const Terms& terms, Index rows) {
+  const auto* features = std::get_if<Features>(&summary);
+  if (features == nullptr && (terms.weights.empty() || !std::holds_alternative<Decay>(summary)))
+    return false;
+  OwnSums own = own_sums(summary);
+  const double centred = variance(own, rows, terms.form);
+  if (features != nullptr) own.squares.entries += features->subtracted;
+  return centred < 0x1p-17 * raw_square(own, rows);
+}
+
+/// Empty if the sums would cancel.
 template <std::size_t Count>
-JointSums<Count> sums_by_summaries(const std::array<Variable, Count>& variables,
-                                   const Options& options, Execution& execution) {
+std::optional<JointSums<Count>> sums_by_summaries(const std::array<Variable, Count>& variables,
+                                                  const Options& options, Execution& execution) {
   JointSums<Count> sums{.rows = variables[0].data.rows(), .form = options.terms.form};
   std::array<Summary, Count> summaries;
   const auto balanced = [&] {
@@ -72,6 +86,7 @@ JointSums<Count> sums_by_summaries(const std::array<Variable, Count>& variables,
     if (a > 0) index_rows(summaries[a], execution);
   });
   for (std::size_t b = 0; b < Count; ++b) {
+    if (cancels(summaries[b], options.terms, sums.rows)) return std::nullopt;
     sums.own[b] = own_sums(summaries[b]);
     for (std::size_t a = 0; a < b; ++a) {
       sums.cross[a][b] = cross_summaries(summaries[a], summaries[b], options.terms, execution);
@@ -138,7 +153,7 @@ JointSums<Count> joint_sums(const std::array<Variable, Count>& variables, const 
                             Execution& execution) {
   check_rows(variables, options.terms);
   if (use_summaries(variables, options.algorithm)) {
-    return detail::sums_by_summaries(variables, options, execution);
+    if (auto sums = detail::sums_by_summaries(variables, options, execution)) return *sums;
   }
   std::array<std::unique_ptr<PairSource>, Count> owners;
   std::array<const PairSource*, Count> sources{};

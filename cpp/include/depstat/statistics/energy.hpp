@@ -34,6 +34,31 @@ inline Eigen::MatrixXd group_energies(const PairSource& source, std::span<const 
   });
 }
 
+/// The sum of n_g n_h / (n_g + n_h) times the energy distance, over pairs of consecutive groups.
+inline Scaled k_sample_energy(const Variable& pooled, std::span<const Index> sizes,
+                              Execution& execution) {
+  std::vector<Index> bounds(sizes.size() + 1);
+  std::partial_sum(sizes.begin(), sizes.end(), bounds.begin() + 1);
+  const auto source = pooled.pairs(Form::biased, execution);
+  const Eigen::MatrixXd energies = group_energies(*source, bounds, {}, execution);
+  double total = 0;
+  for (Index h = 0; h < energies.cols(); ++h) {
+    for (Index g = 0; g < h; ++g) {
+      total += energies(g, h) * static_cast<double>(sizes[g] * sizes[h]) /
+               static_cast<double>(sizes[g] + sizes[h]);
+    }
+  }
+  return {.value = total, .log2_unit = source->log2_unit()};
+}
+
+/// On labels 0 and 1 two metrics agree, and each is the faster partner for some summaries.
+inline const Geometry& two_group_metric(const Variable& pooled) {
+  static const Euclidean numeric;
+  static const Discrete categorical;
+  if (pooled.structure().kind == Structure::Kind::line) return numeric;
+  return categorical;
+}
+
 /// The first `size_a` rows of `pooled` are one sample, and the rest the other.
 ///
 /// In both forms the statistic is proportional to the covariance with the sample's label, and the
@@ -46,12 +71,8 @@ inline Scaled energy_distance(const Variable& pooled, Index size_a, const Option
   }
   Buffer<std::uint8_t> in_b(size, 1);
   std::fill_n(in_b.data(), size_a, 0);
-  // On 0 and 1 the two metrics agree; each is the faster partner for some summaries.
-  const Euclidean numeric;
-  const Discrete categorical;
-  const Geometry* geometry = &categorical;
-  if (pooled.structure().kind == Structure::Kind::line) geometry = &numeric;
-  const std::array variables{pooled, Variable{{in_b.span().data(), size, 1, 1, 0}, geometry}};
+  const std::array variables{
+      pooled, Variable{{in_b.span().data(), size, 1, 1, 0}, &two_group_metric(pooled)}};
   check_rows(variables, options.terms);
 
   if (use_summaries(variables, options.algorithm)) {

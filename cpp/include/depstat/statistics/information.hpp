@@ -110,8 +110,8 @@ inline void drop_lone_rows(Space& space, Execution& execution) {
 }
 
 /// Resolves ties, and scales each axis to unit variance.
-inline void prepare_neighbours(Space& space, Atoms atoms, Execution& execution) {
-  resolve_ties(space.axes, space.labels, atoms, execution);
+inline void prepare_neighbours(Space& space, Layout layout, Execution& execution) {
+  resolve_ties(space.axes, space.labels, layout, execution);
   space.size = space.axes[0]->size();
   for (Axis* axis : space.axes) axis->standardise(execution);
 }
@@ -158,7 +158,7 @@ inline double mutual_information(const Measurement& first, const Measurement& se
     return std::max(0.0, label_entropy(x + z, execution) + label_entropy(y + z, execution) -
                              label_entropy(all, execution) - label_entropy(z, execution));
   }
-  prepare_neighbours(all, Atoms::widen, execution);
+  prepare_neighbours(all, Layout::stretched, execution);
   drop_lone_rows(all, execution);
   check_neighbours(k, all.size);
   x.size = y.size = z.size = all.size;
@@ -171,7 +171,7 @@ inline double entropy(const Measurement& sample, Index k, Execution& execution) 
   Encoded encoded(sample, execution);
   Space space = encoded.space();
   if (space.axes.empty()) return label_entropy(space, execution);
-  prepare_neighbours(space, Atoms::keep, execution);
+  prepare_neighbours(space, Layout::in_place, execution);
   check_neighbours(k, space.size);
   const Neighbours neighbours = find_neighbours(space, k, execution);
   const double log_side = mean_over_rows(

@@ -37,8 +37,13 @@ class KernelSources {
   std::vector<const PairSource*> sources_;
 };
 
+struct JointHsic {
+  Scaled statistic;
+  double magnitude = 0;  ///< Of the terms that cancel in it.
+};
+
 /// The sources hold the kernels negated, in Form::literal. O(n²) time and O(n) memory.
-inline Scaled joint_hsic(Sources sources, Weights weights, Execution& execution) {
+inline JointHsic joint_hsic(Sources sources, Weights weights, Execution& execution) {
   const Index size = sources[0]->size();
   const auto n = static_cast<double>(size);
   ProductSums sums(std::ssize(sources), size, weights);
@@ -53,8 +58,9 @@ inline Scaled joint_hsic(Sources sources, Weights weights, Execution& execution)
   }
   const double joint = sums.product().total(0) / n / n;
   const double value = (joint + marginal - (2 * mixed.mean())) * (sources.size() % 2 == 0 ? 1 : -1);
-  return {.value = snap_to_zero(value, std::abs(joint) + std::abs(marginal)),
-          .log2_unit = log2_unit};
+  const double magnitude = std::abs(joint) + std::abs(marginal);
+  return {.statistic = {.value = snap_to_zero(value, magnitude), .log2_unit = log2_unit},
+          .magnitude = magnitude};
 }
 
 }  // namespace depstat

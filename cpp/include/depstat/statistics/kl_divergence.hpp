@@ -22,10 +22,6 @@ inline double label_divergence(const Space& pooled, Index size_a, Execution& exe
   return std::max(0.0, mean * static_cast<double>(groups.size()) / static_cast<double>(size_a));
 }
 
-inline Buffer<Row> row_range(Index begin, Index end, Execution& execution) {
-  return generate<Row>(end - begin, execution, [=](Index i) { return begin + i; });
-}
-
 /// The rows from `begin` to `end`, less the copies among them.
 inline std::vector<Row> rows_without_copies(const Space& pooled, Index begin, Index end,
                                             Execution& execution) {
@@ -54,14 +50,14 @@ inline std::vector<bool> resolve_pooled_ties(Space& pooled, Index size_a, Execut
   pooled.size = std::ssize(kept);
 
   const EqualRows equal(pooled.axes, {}, execution);
-  if (equal.has_copies(1, execution)) {
+  if (equal.has_copies(execution)) {
     std::vector<bool> in_b(equal.groups().distinct);
     for (Index i = std::ssize(shared); i < pooled.size; ++i) in_b[equal.groups().codes[i]] = true;
     for (Index i = 0; i < std::ssize(shared); ++i) {
       shared[i] = equal.count(i) == 2 && in_b[equal.groups().codes[i]];
     }
   }
-  equal.spread(pooled.axes, Atoms::widen, execution);
+  equal.spread(pooled.axes, Layout::stretched, execution);
   return shared;
 }
 
@@ -82,9 +78,8 @@ inline double kl_divergence(const Measurement& pooled, Index size_a, Index k,
   check_neighbours(k, std::min(size_a, size_b));
   for (Axis* axis : space.axes) axis->standardise(execution);
 
-  const KdTree a(space.coordinates(), detail::row_range(0, size_a, execution).span(), execution);
-  const KdTree b(space.coordinates(), detail::row_range(size_a, space.size, execution).span(),
-                 execution);
+  const KdTree a(space.coordinates(), row_range(0, size_a, execution).span(), execution);
+  const KdTree b(space.coordinates(), row_range(size_a, space.size, execution).span(), execution);
   auto terms = zeros<double>(size_a, execution);
   const auto dims = static_cast<double>(space.axes.size());
   a.nearest(a, k + 1, execution,

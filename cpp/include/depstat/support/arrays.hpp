@@ -32,6 +32,10 @@ Buffer<T> copy_of(const T* values, Index size, Execution& execution) {
   return generate<T>(size, execution, [=](Index i) { return values[i]; });
 }
 
+inline Buffer<Row> row_range(Index begin, Index end, Execution& execution) {
+  return generate<Row>(end - begin, execution, [=](Index i) { return begin + i; });
+}
+
 /// The values of the given rows.
 template <class T>
 Buffer<T> gather(const T* values, std::span<const Row> rows, Execution& execution) {

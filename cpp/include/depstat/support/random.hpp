@@ -1,6 +1,7 @@
 // Counter-based random numbers: each (seed, stream) is its own sequence, whichever thread asks.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace depstat {
@@ -26,6 +27,13 @@ class Random {
   double uniform() {
     return static_cast<double>(static_cast<std::int64_t>(bits() >> 11U)) * 0x1p-53;
   }
+
+  /// In [0, count).
+  std::ptrdiff_t below(std::ptrdiff_t count) {
+    return static_cast<std::ptrdiff_t>(uniform() * static_cast<double>(count));
+  }
+
+  void skip(std::ptrdiff_t draws) { state_ += golden_ratio * static_cast<std::uint64_t>(draws); }
 
  private:
   std::uint64_t state_;

@@ -1,6 +1,7 @@
 // The widest vector of doubles that the translation unit is compiled for.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -123,6 +124,23 @@ template <class Pick>
     return __builtin_shuffle(a, b, Mask{Pick{}(I)...});
 #endif
   }(std::make_integer_sequence<Index, lanes>{});
+}
+
+/// Transposes a square of packs, by swapping ever larger blocks across the diagonal.
+template <Index Width = 1>
+[[gnu::always_inline]] inline void transpose(std::array<Pack, lanes>& square) {
+  if constexpr (Width < lanes) {
+    unroll<lanes>([&](auto i) __attribute__((always_inline)) {
+      if constexpr ((i & Width) == 0) {
+        const Pack a = square[i];
+        const Pack b = square[i + Width];
+        square[i] = shuffle(a, b, [](Index k) { return (k & Width) == 0 ? k : lanes + k - Width; });
+        square[i + Width] =
+            shuffle(a, b, [](Index k) { return (k & Width) == 0 ? k + Width : lanes + k; });
+      }
+    });
+    transpose<2 * Width>(square);
+  }
 }
 
 /// Combines all lanes in a fixed tree.

@@ -1,0 +1,101 @@
+#include "bindings.hpp"
+#include "depstat/inference/tests.hpp"
+
+namespace depstat::bindings {
+namespace {
+
+/// The method, the number of resamples, the seed, the strata and the number of threads.
+using Plan = std::tuple<std::string, Index, std::uint64_t, std::optional<py::array>, int>;
+
+/// Calls work(options, execution) with the GIL released.
+template <class Work>
+auto with_plan(const Plan& plan, const Work& work) {
+  const auto& [method, resamples, seed, labels, threads] = plan;
+  TestOptions chosen{.resamples = resamples, .seed = seed};
+  if (method == "permutation") chosen.method = Method::permutation;
+  if (method == "spectral") chosen.method = Method::spectral;
+  const auto table = labels ? std::optional(view(*labels)) : std::nullopt;
+  return without_gil(threads, [&](Execution& execution) {
+    const RowCodes strata = table ? find_classes(*table, execution).rows : RowCodes{};
+    if (strata.distinct > 1) chosen.strata = &strata;
+    return work(chosen, execution);
+  });
+}
+
+py::tuple outcome(const TestResult& result) {
+  constexpr std::array routes{"exact", "permutation", "spectral", "splitting", "bound"};
+  const PValue& p = result.p;
+  Doubles null(std::ssize(p.null));
+  std::ranges::transform(p.null, null.mutable_data(), [&](double value) {
+    return Scaled{.value = value, .log2_unit = result.statistic.log2_unit}.to_double();
+  });
+  return py::make_tuple(result.statistic.to_double(), p.fraction > 0 ? p.fraction : std::exp(p.log),
+                        p.log, routes.at(static_cast<std::size_t>(p.route)), p.relative_error,
+                        p.is_upper_bound, p.resamples, null);
+}
+
+/// The permutations behind chosen entries of a null sample, for the calibration study.
+std::vector<py::array_t<Row>> shuffles(const BoundVariable& x, const BoundVariable& y,
+                                       const std::vector<Index>& numbers, const Plan& plan) {
+  Margin first(variable(x));
+  Margin second(variable(y));
+  const auto drawn = with_plan(plan, [&](const TestOptions& chosen, Execution& execution) {
+    const PermutationNull null(first, second, 0, chosen, execution);
+    std::vector<Buffer<Row>> all(numbers.size());
+    std::ranges::transform(numbers, all.begin(), [&](Index k) { return null.shuffle(k); });
+    return all;
+  });
+  std::vector<py::array_t<Row>> arrays;
+  arrays.reserve(drawn.size());
+  for (const Buffer<Row>& partners : drawn) arrays.emplace_back(partners.size(), partners.data());
+  return arrays;
+}
+
+}  // namespace
+
+void register_inference(py::module_& module) {
+  module.def("independence_test", [](const BoundVariable& x, const BoundVariable& y,
+                                     const Plan& plan) {
+    return outcome(with_plan(plan, std::bind_front(independence_test, variable(x), variable(y))));
+  });
+  module.def("homogeneity_test", [](const BoundVariable& pooled, const std::vector<Index>& sizes,
+                                    const Plan& plan) {
+    return outcome(with_plan(plan, std::bind_front(homogeneity_test, variable(pooled), sizes)));
+  });
+  module.def("partial_test", [](const BoundVariable& x, const BoundVariable& y,
+                                const BoundVariable& z, const Plan& plan) {
+    return outcome(with_plan(
+        plan, std::bind_front(partial_test, std::array{variable(x), variable(y), variable(z)})));
+  });
+  module.def("joint_test", [](const std::vector<BoundVariable>& bound,
+                              const std::vector<OptionalDoubles>& shifts, const Plan& plan) {
+    return outcome(with_plan(plan, std::bind_front(joint_test, shifted_variables(bound, shifts))));
+  });
+  module.def("information_test", [](const BoundMeasurement& x, const BoundMeasurement& y,
+                                    const std::optional<BoundMeasurement>& given, Index k,
+                                    const Plan& plan) {
+    return outcome(with_plan(plan, std::bind_front(information_test, measurement(x), measurement(y),
+                                                   measurement(given), k)));
+  });
+  module.def("shuffles", shuffles);
+  module.def("chi_square_log_tail", [](const Doubles& weights, const Doubles& degrees, double x) {
+    return ChiSquareSum(Eigen::ArrayXd::Map(weights.data(), weights.size()),
+                        Eigen::ArrayXd::Map(degrees.data(), weights.size()))
+        .log_tail(x);
+  });
+  module.def(
+      "DEBUG", [](const BoundVariable& x, const BoundVariable& y, const std::vector<double>& ts) {
+        Margin a(variable(x));
+        Margin b(variable(y));
+        Execution e;
+        const SpectralNull s = spectral_null(a, b, e);
+        std::vector<std::array<double, 4>> out;
+        for (double t : ts) {
+          double z = s.standardise({t, 0});
+          out.push_back({z, s.log_tail(z), s.log_error(std::max(z, 0.01)), s.log_error(2.5)});
+        }
+        return out;
+      });
+}
+
+}  // namespace depstat::bindings

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "depstat/statistics/covariance.hpp"
+
+namespace depstat {
+
+/// Statistics that differ by less than this share of their largest possible value are tied.
+inline constexpr double tie_tolerance = 1e-12;
+
+/// How a p-value was found.
+enum class Route : std::uint8_t { exact, permutation, spectral, splitting, bound };
+
+struct PValue {
+  double log = 0;
+  Route route = Route::exact;
+  double relative_error = 0;  ///< The Monte Carlo standard error over the p-value.
+  bool is_upper_bound = false;
+  Index resamples = 0;
+  std::vector<double> null{};  ///< Equally likely values of the statistic, if any were drawn.
+  double fraction = 0;         ///< The p-value to the last bit, where it is a ratio of counts.
+};
+
+inline PValue ratio_of_counts(Index hits, Index total, Route route) {
+  const double p = static_cast<double>(hits) / static_cast<double>(total);
+  const double error = route == Route::exact ? 0 : std::sqrt((1 - p) / static_cast<double>(hits));
+  return {.log = std::log(p), .route = route, .relative_error = error, .fraction = p};
+}
+
+inline PValue upper_bound(double log_p) {
+  return {.log = log_p, .route = Route::bound, .is_upper_bound = true};
+}
+
+struct TestResult {
+  Scaled statistic;  ///< The null sample is in the same unit.
+  PValue p;
+};
+
+}  // namespace depstat

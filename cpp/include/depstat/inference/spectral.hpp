@@ -1,0 +1,196 @@
+// The spectral approximation to the permutation distribution, and how far it can be trusted.
+//
+// T = Σ A_ij B_π(i)π(j) is a constant, plus a linear statistic of the two diagonals, plus the same
+// sum over the U-centred matrices. The last tends to Σ λ_a μ_b (χ²₁ - 1) / n. The approximation
+// takes that shape, with T's exact mean and variance.
+//
+// It treats the projections of a permutation on the eigenvectors as Gaussian. `log_error` sums the
+// magnitudes of the terms that this drops from the cumulant generating function, at the tilt that
+// makes the observed value typical. They are large when a few rows carry the statistic.
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include "depstat/inference/chi_square_sum.hpp"
+#include "depstat/inference/p_value.hpp"
+#include "depstat/inference/spectrum.hpp"
+
+namespace depstat {
+
+class SpectralNull {
+ public:
+  SpectralNull(Spectrum x, Spectrum y, Index size)
+      : x_(std::move(x)), y_(std::move(y)), n_(static_cast<double>(size)), shape_(make_shape()) {
+    const auto diagonal_squares = [&](const Spectrum& s) {
+      return n_ * (s.shares * s.diagonal.square()).sum();
+    };
+    deviation_ = std::sqrt(
+        (2 * x_.squares * y_.squares / (n_ * (n_ - 3))) +
+        (std::pow(n_ / (n_ - 2), 2) * diagonal_squares(x_) * diagonal_squares(y_) / (n_ - 1)));
+  }
+
+  /// How many standard deviations a V-statistic lies above its mean under permutations.
+  [[nodiscard]] double standardise(const Scaled& covariance) const {
+    const double total =
+        covariance.value * std::exp2(covariance.log2_unit - x_.log2_unit - y_.log2_unit) * n_ * n_;
+    const double mean = x_.trace * y_.trace / (n_ - 1);
+    // If no permutation moves the statistic, all tie with it.
+    return deviation_ > 1e-9 * std::abs(mean) ? (total - mean) / deviation_
+                                              : -std::numeric_limits<double>::infinity();
+  }
+
+  [[nodiscard]] double log_tail(double z) const { return shape_.log_tail(z); }
+
+  /// Whether `log_tail` holds at z, and in the usual range of significance levels too. The limits
+  /// come from benchmarks/calibration.py.
+  [[nodiscard]] bool holds(double z) const {
+    return log_error(ordinary) <= 0.2 && (z <= ordinary || log_error(z) <= 0.45);
+  }
+
+  /// The log of an upper bound on the p-value. Cantelli's inequality always gives one. The tail at
+  /// any lower z, widened by twice its error, gives a better one.
+  [[nodiscard]] double log_bound(double z) const {
+    if (z <= 0) return 0;
+    double bound = std::min(0.0, 0.1 - std::log1p(z * z));
+    if (!holds(0)) return bound;
+    for (double lower = ordinary, previous = 0; lower < z;) {
+      lower = std::min(z, 2 * lower);
+      const double widened = log_tail(lower) + std::numbers::ln2 + (2 * log_error(lower));
+      if (widened >= previous) break;
+      bound = std::min(bound, previous = widened);
+    }
+    return bound;
+  }
+
+  /// An estimate of |log(true tail / approximate tail)| at z > 0.
+  [[nodiscard]] double log_error(double z) const {
+    if (is_degenerate()) return std::numeric_limits<double>::infinity();
+    const double tilt = shape_.tilt(z);
+    return eigenvector_error(tilt) + diagonal_error(tilt / deviation_) + entry_error(tilt) +
+           length_error(tilt);
+  }
+
+ private:
+  /// A z whose tail is between 0.02 and 0.03, whatever the weights.
+  static constexpr double ordinary = 2.5;
+  static constexpr Index orders = 12;
+  using Moments = Eigen::Array<double, orders + 1, 1>;
+
+  [[nodiscard]] bool is_degenerate() const { return x_.squares == 0 || y_.squares == 0; }
+
+  /// Weights for a sum with variance 1.
+  [[nodiscard]] Eigen::ArrayXXd weights(const Eigen::ArrayXd& a, const Eigen::ArrayXd& b) const {
+    return (a / std::sqrt(2 * x_.squares))
+        .matrix()
+        .lazyProduct((b / std::sqrt(y_.squares)).matrix().transpose());
+  }
+
+  [[nodiscard]] ChiSquareSum make_shape() const {
+    if (is_degenerate())
+      return {Eigen::ArrayXd::Constant(1, std::sqrt(0.5)), Eigen::ArrayXd::Ones(1)};
+    const auto with = [](const Eigen::ArrayXd& leading, double rest) {
+      return (Eigen::ArrayXd(leading.size() + 1) << leading, rest).finished();
+    };
+    const auto counts = [&](const Spectrum& s) {
+      return with(Eigen::ArrayXd::Ones(s.separate), s.rest_count).matrix().eval();
+    };
+    const Eigen::MatrixXd degrees = counts(x_).lazyProduct(counts(y_).transpose());
+    return {weights(with(x_.values.head(x_.separate), x_.rest_value),
+                    with(y_.values.head(y_.separate), y_.rest_value))
+                .reshaped(),
+            degrees.reshaped()};
+  }
+
+  static Moments moments(const Eigen::ArrayXd& values, const Eigen::ArrayXd& shares) {
+    Moments result;
+    Eigen::ArrayXd power = shares;
+    for (Index k = 0; k <= orders; ++k, power *= values) result[k] = power.sum();
+    return result;
+  }
+
+  /// How unevenly the rows bear the eigenvectors that are in play, each by its part.
+  struct Load {
+    Moments moments;  ///< Of each row's weighted sum of squares, whose mean is 1.
+    double paired_skew = 0;
+    double chained_skew = 0;
+  };
+
+  static Load load(const Spectrum& spectrum, const Eigen::VectorXd& parts) {
+    const Eigen::MatrixXd scaled = spectrum.vectors * parts.cwiseSqrt().asDiagonal();
+    const Eigen::ArrayXd burden = scaled.rowwise().squaredNorm();
+    Load result{.moments = moments(burden, spectrum.shares)};
+    for (Index a = 0; a < parts.size(); ++a) {
+      const Eigen::VectorXd weighted = spectrum.shares * scaled.col(a).array();
+      const Eigen::MatrixXd both = weighted.asDiagonal() * scaled;
+      result.paired_skew += (scaled.transpose() * both).squaredNorm();
+      result.chained_skew += std::pow(weighted.dot(burden.matrix()), 2);
+    }
+    return result;
+  }
+
+  [[nodiscard]] double eigenvector_error(double tilt) const {
+    const Eigen::ArrayXXd pulls = 2 * tilt * weights(x_.values, y_.values);
+    // The mean square that the tilt adds to each projection.
+    const Eigen::ArrayXXd excess = pulls / (1 - pulls);
+    if (pulls.maxCoeff() >= 1) return std::numeric_limits<double>::infinity();
+    const double total = excess.sum();
+    const double spread = excess.square().sum() / (total * total);
+    const Eigen::VectorXd x_parts = excess.rowwise().sum() / total;
+    const Eigen::VectorXd y_parts = excess.colwise().sum() / total;
+    const Load x = load(x_, x_parts);
+    const Load y = load(y_, y_parts);
+    const double x_variance = x.moments[2] - 1;
+    const double y_variance = y.moments[2] - 1;
+
+    const double without_replacement =
+        std::max(x_parts.squaredNorm(), y_parts.squaredNorm()) * (1 + x_variance + y_variance) / 12;
+    double error = total * total / n_ *
+                   ((x_variance * y_variance / (8 * (1 + (2 * spread)))) + without_replacement);
+    error += std::pow(total, 3) / n_ *
+             ((x.paired_skew * y.paired_skew / 12) + (x.chained_skew * y.chained_skew / 8)) /
+             ((1 + (2 * spread)) * (1 + (4 * spread)));
+    double term = total / 2;
+    for (Index k = 2; k <= orders; ++k) {
+      term *=
+          total / n_ / static_cast<double>(2 * k) / (1 + (2 * static_cast<double>(k - 1) * spread));
+      if (k > 2) error += term * x.moments[k] * y.moments[k];
+    }
+    return error;
+  }
+
+  [[nodiscard]] double diagonal_error(double tilt) const {
+    const double unit = std::sqrt(tilt);
+    const Moments both =
+        moments(x_.diagonal.abs() * unit, x_.shares) * moments(y_.diagonal.abs() * unit, y_.shares);
+    double error = 0;
+    double term = n_;
+    for (Index k = 2; k <= orders; ++k) error += (term /= static_cast<double>(k)) * both[k];
+    return error;
+  }
+
+  /// A permuted vector keeps its length, so its projections on many others are not independent.
+  [[nodiscard]] double length_error(double tilt) const {
+    const auto dominance = [](const Spectrum& s) {
+      return (s.values.square() / s.squares).square().sum();
+    };
+    return std::pow(tilt, 4) * std::max(dominance(x_), dominance(y_)) / n_;
+  }
+
+  /// If both matrices are sparse, the statistic counts a few coincidences and is Poisson.
+  [[nodiscard]] double entry_error(double tilt) const {
+    const double unit = std::numbers::sqrt2 * tilt / n_;
+    const EntryShape& a = x_.entries;
+    const EntryShape& b = y_.entries;
+    const double higher = unit * a.fourth * b.fourth * std::exp(unit * a.largest * b.largest) / 24;
+    return tilt * tilt * unit * ((a.third * b.third / 6) + higher);
+  }
+
+  Spectrum x_;
+  Spectrum y_;
+  double n_;
+  ChiSquareSum shape_;
+  double deviation_ = 0;
+};
+
+}  // namespace depstat

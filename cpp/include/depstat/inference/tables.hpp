@@ -1,0 +1,141 @@
+// The exact p-value for two variables with few classes, by listing their contingency tables.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "depstat/inference/entries.hpp"
+#include "depstat/inference/p_value.hpp"
+
+namespace depstat {
+
+/// Nanoseconds for `table_p_value`, at most. The commonest classes take up the slack.
+inline double table_cost(const Classes& x, const Classes& y) {
+  if (std::max(x.size(), y.size()) > 16) return std::numeric_limits<double>::infinity();
+  const auto tables = [](const Classes& rows, const Classes& cols) {
+    double all = 1;
+    for (Index l = 0; l < rows.size(); ++l) {
+      if (l == rows.commonest) continue;
+      double by_cells = 1;
+      double by_splits = 1;
+      for (Index m = 0, parts = 0; m < cols.size(); ++m) {
+        if (m == cols.commonest) continue;
+        by_cells *= static_cast<double>(std::min(rows.counts[l], cols.counts[m]) + 1);
+        ++parts;
+        by_splits *= static_cast<double>(rows.counts[l] + parts) / static_cast<double>(parts);
+      }
+      all *= std::min(by_cells, by_splits);
+    }
+    return all;
+  };
+  return std::min(tables(x, y), tables(y, x)) * static_cast<double>(30 + (4 * x.size() * y.size()));
+}
+
+namespace detail {
+
+/// A sum of numbers given by their logs.
+class LogSum {
+ public:
+  void add(double log_term) {
+    if (log_term > peak_) {
+      sum_ = (sum_ * std::exp(peak_ - log_term)) + 1;
+      peak_ = log_term;
+    } else if (log_term > peak_ - 50) {
+      sum_ += std::exp(log_term - peak_);
+    }
+  }
+
+  [[nodiscard]] double log() const { return peak_ + std::log(sum_); }
+
+ private:
+  double peak_ = -std::numeric_limits<double>::infinity();
+  double sum_ = 0;
+};
+
+class TableWalk {
+ public:
+  TableWalk(const Classes& x, const Classes& y, const Entries& x_entries, const Entries& y_entries,
+            Execution& execution)
+      : a_(x_entries.between(x)),
+        b_(y_entries.between(y)),
+        cells_(Eigen::MatrixXd::Zero(x.size(), y.size())),
+        pulled_(cells_),
+        rows_left_(x.counts),
+        cols_left_(y.counts),
+        log_factorial_(x.rows.codes.size() + 1),
+        execution_(&execution) {
+    const Index size = x.rows.codes.size();
+    long double running = 0;
+    log_factorial_[0] = 0;
+    execution.scan(size, [&](Index i) {
+      running += std::log(static_cast<double>(i + 1));
+      log_factorial_[i + 1] = static_cast<double>(running);
+      ++cells_(x.rows.codes[i], y.rows.codes[i]);
+    });
+    const double observed = statistic();
+    const auto norm = [](const Eigen::MatrixXd& matrix, const Classes& classes) {
+      const Eigen::VectorXd counts =
+          Eigen::VectorX<Index>::Map(classes.counts.data(), classes.size()).cast<double>();
+      return std::sqrt(counts.dot(matrix.cwiseAbs2() * counts));
+    };
+    threshold_ = observed - (tie_tolerance * norm(a_, x) * norm(b_, y));
+  }
+
+  PValue p_value() {
+    fill(0, 0, std::reduce(cols_left_.begin(), cols_left_.end()), 0);
+    return {.log = std::min(0.0, hits_.log() - all_.log())};
+  }
+
+ private:
+  [[nodiscard]] double statistic() {
+    pulled_.noalias() = a_.lazyProduct(cells_);
+    return pulled_.cwiseProduct(cells_.lazyProduct(b_)).sum();
+  }
+
+  /// `room` is what the columns from m on still lack. A table's chance goes as 1 / Π cell!.
+  void fill(Index l, Index m, Index room, double log_weight) {
+    if (m == cells_.cols()) {
+      if (l + 1 < cells_.rows()) {
+        fill(l + 1, 0, std::reduce(cols_left_.begin(), cols_left_.end()), log_weight);
+        return;
+      }
+      all_.add(log_weight);
+      if (statistic() >= threshold_) hits_.add(log_weight);
+      if (++visited_ % 4096 == 0) execution_->checkpoint();
+      return;
+    }
+    room -= cols_left_[m];
+    const Index most = std::min(rows_left_[l], cols_left_[m]);
+    for (Index count = std::max<Index>(0, rows_left_[l] - room); count <= most; ++count) {
+      cells_(l, m) = static_cast<double>(count);
+      rows_left_[l] -= count;
+      cols_left_[m] -= count;
+      fill(l, m + 1, room, log_weight - log_factorial_[count]);
+      rows_left_[l] += count;
+      cols_left_[m] += count;
+    }
+  }
+
+  Eigen::MatrixXd a_;
+  Eigen::MatrixXd b_;
+  Eigen::MatrixXd cells_;
+  Eigen::MatrixXd pulled_;
+  std::vector<Index> rows_left_;
+  std::vector<Index> cols_left_;
+  Buffer<double> log_factorial_;
+  Execution* execution_;
+  double threshold_ = 0;
+  LogSum all_;
+  LogSum hits_;
+  Index visited_ = 0;
+};
+
+}  // namespace detail
+
+inline PValue table_p_value(const Classes& x, const Classes& y, const Entries& x_entries,
+                            const Entries& y_entries, Execution& execution) {
+  return detail::TableWalk(x, y, x_entries, y_entries, execution).p_value();
+}
+
+}  // namespace depstat

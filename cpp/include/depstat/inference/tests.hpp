@@ -1,0 +1,222 @@
+// The hypothesis tests.
+#pragma once
+
+#include "depstat/geometry/group_contrast.hpp"
+#include "depstat/inference/covariance_test.hpp"
+#include "depstat/statistics/energy.hpp"
+#include "depstat/statistics/information.hpp"
+#include "depstat/statistics/joint_hsic.hpp"
+#include "depstat/statistics/partial.hpp"
+
+namespace depstat {
+
+/// Of independence, by dCov² or HSIC.
+inline TestResult independence_test(const Variable& x, const Variable& y,
+                                    const TestOptions& options, Execution& execution) {
+  const Scaled observed = dependence(x, y, {}, execution).covariance();
+  return {.statistic = observed, .p = covariance_p_value(x, y, observed, options, execution)};
+}
+
+/// The group of each row, as the variable whose covariance with the pooled rows is their test
+/// statistic over `factor`: the energy distance for two groups, and the k-sample statistic for
+/// more.
+class GroupLabels {
+ public:
+  GroupLabels(const Variable& pooled, std::span<const Index> sizes)
+      : codes_(pooled.data.rows()), contrast_(sizes) {
+    Row* next = codes_.data();
+    for (std::size_t g = 0; g < sizes.size(); ++g)
+      next = std::fill_n(next, sizes[g], static_cast<Row>(g));
+    const auto n = static_cast<double>(codes_.size());
+    const auto first = static_cast<double>(sizes[0]);
+    variable_ = {.data = {codes_.span().data(), codes_.size(), 1, 1, 0},
+                 .geometry = &two_group_metric(pooled)};
+    if (sizes.size() == 2) {
+      factor_ = 0.5 * std::pow(n * n / (first * (n - first)), 2);
+    } else if (std::ranges::count(sizes, sizes[0]) == std::ssize(sizes)) {
+      // Then the contrast is a multiple of the discrete metric, which has more engines.
+      static const Discrete discrete;
+      variable_.geometry = &discrete;
+      factor_ = n * n * static_cast<double>(sizes.size()) / (2 * first);
+    } else {
+      variable_.geometry = &contrast_;
+      factor_ = n * n;
+    }
+  }
+
+  [[nodiscard]] const Variable& variable() const { return variable_; }
+  [[nodiscard]] double factor() const { return factor_; }
+
+ private:
+  Buffer<Row> codes_;
+  GroupContrast contrast_;
+  Variable variable_;
+  double factor_ = 1;
+};
+
+/// Of equal distributions, by energy distance or MMD². The groups are consecutive rows.
+inline TestResult homogeneity_test(const Variable& pooled, std::span<const Index> sizes,
+                                   const TestOptions& options, Execution& execution) {
+  if (sizes.size() < 2 || std::ranges::min(sizes) < 1 ||
+      std::reduce(sizes.begin(), sizes.end()) != pooled.data.rows()) {
+    throw std::invalid_argument("the groups must be two or more, not empty, and hold all the rows");
+  }
+  const GroupLabels labels(pooled, sizes);
+  TestResult result;
+  if (sizes.size() == 2) {
+    result.statistic = energy_distance(pooled, sizes[0], {}, execution);
+  } else if (can_cross(pooled.structure(), labels.variable().structure())) {
+    result.statistic = dependence(pooled, labels.variable(), {}, execution).covariance();
+    result.statistic.value *= labels.factor();
+  } else {
+    result.statistic = k_sample_energy(pooled, sizes, execution);
+  }
+  // The factor goes into the unit, so that the null sample needs no rescaling.
+  const Scaled covariance{.value = result.statistic.value,
+                          .log2_unit = result.statistic.log2_unit - std::log2(labels.factor())};
+  result.p = covariance_p_value(pooled, labels.variable(), covariance, options, execution);
+  return result;
+}
+
+namespace detail {
+
+inline PValue permutation_p_value(const Evaluator& evaluator, Index size, double tolerance,
+                                  const Classes* classes, Index copies, const TestOptions& options,
+                                  Execution& execution) {
+  if (options.method == Method::spectral)
+    throw std::invalid_argument("this test has no spectral method");
+  const Strata strata(options.strata, size, nullptr, execution);
+  return permutations_alone(evaluator, tolerance, strata,
+                            Enumeration(strata, classes, false, copies), options, execution);
+}
+
+}  // namespace detail
+
+/// Of zero partial dCov. It permutes what z leaves of x's matrix against what it leaves of y's
+/// (Székely and Rizzo 2014), which is approximate.
+inline TestResult partial_test(const std::array<Variable, 3>& variables, const TestOptions& options,
+                               Execution& execution) {
+  constexpr Form form = Form::unbiased;
+  const JointSums<3> sums =
+      joint_sums(variables, {.terms = {.form = form, .weights = {}}}, execution);
+  const Dependence partial = partial_dependence(variables, sums, execution);
+  if (partial.ceiling() == 0)
+    return {.statistic = partial.covariance(), .p = ratio_of_counts(1, 1, Route::exact)};
+
+  // The product of the two remainders expands into four plain covariances.
+  std::array<std::shared_ptr<StoredMatrix>, 3> stored;
+  const auto plain = [&](std::size_t a, std::size_t b) {
+    const double unit = sums.own[a].log2_unit + sums.own[b].log2_unit;
+    const Evaluator grid = by_grid(variables[a], variables[b], form, unit, options.cells());
+    const double pairs_cost =
+        options.method == Method::permutation ? grid.cost : stored_cost(sums.rows);
+    if (summaries_cost(variables[a], variables[b]) < pairs_cost) {
+      return by_summaries(variables[a], variables[b], form, unit, execution);
+    }
+    if (options.method == Method::permutation) return Evaluator(grid);
+    if (sums.rows > stored_rows) return by_recomputing(variables[a], variables[b], form, unit);
+    for (const std::size_t v : {a, b}) {
+      if (!stored[v]) stored[v] = std::make_shared<StoredMatrix>(variables[v], form, execution);
+    }
+    return by_stored(stored[a], stored[b], form, unit);
+  };
+  const std::array terms{plain(0, 1), plain(2, 1), plain(0, 2), plain(2, 2)};
+  const std::array coefficients{1.0, -slope_on_z(sums, 0), -slope_on_z(sums, 1),
+                                slope_on_z(sums, 0) * slope_on_z(sums, 1)};
+  Evaluator combined;
+  for (const Evaluator& term : terms) combined.cost += term.cost;
+  const auto combine = [&](std::span<double> out, const auto& evaluate) {
+    std::ranges::fill(out, 0);
+    std::vector<double> values(out.size());
+    for (std::size_t t = 0; t < terms.size(); ++t) {
+      evaluate(terms[t], values);
+      for (std::size_t k = 0; k < out.size(); ++k) out[k] += coefficients[t] * values[k];
+    }
+  };
+  combined.run = [&](const Arrangements& arrangements, Index first, std::span<double> out,
+                     Execution& inner) {
+    combine(out, [&](const Evaluator& term, std::span<double> values) {
+      term.run(arrangements, first, values, inner);
+    });
+  };
+  combined.run_grid = [&](const Grid& grid, std::span<double> out, Execution& inner) {
+    combine(out, [&](const Evaluator& term, std::span<double> values) {
+      term.fill(grid, values, inner);
+    });
+  };
+  const double tolerance = tie_tolerance * sums.between(0, 1).ceiling();
+  return {.statistic = partial.covariance(),
+          .p = detail::permutation_p_value(combined, sums.rows, tolerance, nullptr, 1, options,
+                                           execution)};
+}
+
+/// Of mutual independence. Every variable but the first is permuted on its own.
+inline TestResult joint_test(std::span<const ShiftedVariable> variables, const TestOptions& options,
+                             Execution& execution) {
+  const Index size = variables[0].variable.data.rows();
+  const JointHsic observed =
+      joint_hsic(KernelSources(variables, execution).sources(), {}, execution);
+  double cost = 0;
+  bool thread_safe = true;
+  for (const ShiftedVariable& each : variables) {
+    cost += 3000 + (pair_count(size) * (0.3 + pair_cost(each.variable)));
+    thread_safe = thread_safe && !each.variable.geometry->is_foreign();
+  }
+  const Evaluator evaluator = one_at_a_time(cost, false, thread_safe, [&](Execution& inner) {
+    return [&](Draw& draw, Index k) {
+      std::vector<Selection> selections;
+      std::vector<Buffer<double>> shifts;
+      std::vector<ShiftedVariable> moved{variables[0]};
+      for (const auto& [variable, own_shifts] : variables.subspan(1)) {
+        const std::span rows(draw(k, std::ssize(selections)), size);
+        selections.emplace_back(variable, rows, inner);
+        shifts.push_back(gather(own_shifts.data(), rows.first(own_shifts.size()), inner));
+        moved.push_back({.variable = selections.back().variable(), .shifts = shifts.back().span()});
+      }
+      const Scaled value = joint_hsic(KernelSources(moved, inner).sources(), {}, inner).statistic;
+      return value.value * std::exp2(value.log2_unit - observed.statistic.log2_unit);
+    };
+  });
+  return {.statistic = observed.statistic,
+          .p = detail::permutation_p_value(evaluator, size, 1e-13 * observed.magnitude, nullptr,
+                                           std::ssize(variables) - 1, options, execution)};
+}
+
+/// Of independence, or of independence within each level of a categorical condition.
+inline TestResult information_test(const Measurement& x, const Measurement& y,
+                                   const std::optional<Measurement>& given, Index k,
+                                   TestOptions options, Execution& execution) {
+  const Index size = x.data.rows();
+  RowCodes levels;
+  if (given) {
+    if (!given->categorical) throw std::invalid_argument("the condition must be categorical");
+    levels = code_rows(Columns(given->data, execution), execution);
+    if (options.strata != nullptr) levels = code_pairs(levels, *options.strata, execution);
+    options.strata = &levels;
+  }
+  const double observed = mutual_information(x, y, given, k, execution);
+  // Moving the variable with fewer classes leaves fewer distinct arrangements.
+  const std::array classes{find_classes(x.data, execution), find_classes(y.data, execution)};
+  const std::size_t moved = classes[0].size() < classes[1].size() ? 0 : 1;
+  const auto width = static_cast<double>(x.data.cols() + y.data.cols());
+  const double per_row =
+      x.categorical && y.categorical
+          ? 30
+          : 45 * std::min(width * width, 1 + (width * static_cast<double>(size) / 400));
+  const Evaluator evaluator = one_at_a_time(
+      5000 + (std::max(per_row, 30.0) * static_cast<double>(size)), false, true,
+      [&](Execution& inner) {
+        return [&](Draw& draw, Index index) {
+          std::array both{x, y};
+          const Buffer<double> values =
+              gather_rows(both[moved].data, std::span(draw(index, 0), size), inner);
+          both[moved].data = {values.span().data(), size, both[moved].data.cols(), 1, size};
+          return mutual_information(both[0], both[1], given, k, inner);
+        };
+      });
+  return {.statistic = {.value = observed},
+          .p = detail::permutation_p_value(evaluator, size, tie_tolerance, &classes[moved], 1,
+                                           options, execution)};
+}
+
+}  // namespace depstat

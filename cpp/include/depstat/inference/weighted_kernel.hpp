@@ -1,0 +1,119 @@
+// A variable's kernel matrix as an operator on a few weighted rows, its atoms.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "depstat/engines/block_products.hpp"
+#include "depstat/inference/margin.hpp"
+#include "depstat/statistics/dependence.hpp"
+
+namespace depstat {
+
+struct KernelProduct {
+  VectorBlock product;
+  Eigen::VectorXd diagonal;
+  double squares = 0;  ///< Σ w_i w_j g_ij², if the first vector w holds the counts.
+};
+
+struct WeightedKernel {
+  Eigen::VectorXd counts;
+  std::function<KernelProduct(const VectorBlock&)> multiply;
+  double log2_unit = 0;
+};
+
+namespace detail {
+
+inline WeightedKernel from_source(const Variable& atoms, Eigen::VectorXd counts,
+                                  Execution& execution) {
+  const std::shared_ptr<PairSource> source = atoms.pairs(Form::biased, execution);
+  const auto multiply = [source, &execution](const VectorBlock& vectors) {
+    BlockProduct pass(vectors);
+    const Eigen::VectorXd diagonal =
+        -reduce_pairs(std::array<const PairSource*, 1>{source.get()}, pass, execution);
+    return KernelProduct{
+        .product = (diagonal.asDiagonal() * vectors) - pass.product(),
+        .diagonal = diagonal,
+        .squares = pass.squares() + diagonal.cwiseProduct(vectors.col(0)).squaredNorm()};
+  };
+  return {.counts = std::move(counts), .multiply = multiply, .log2_unit = source->log2_unit()};
+}
+
+/// One column as the means of about 200 runs of its sorted values, which are single values in
+/// the tails and never wider than `widest`. The leading eigenvalues move by under 0.1%.
+inline WeightedKernel from_bins(const Variable& variable, double widest, Execution& execution) {
+  const Index size = variable.data.rows();
+  const Sorted sorted = sort(to_doubles(variable.data, execution).span(), execution);
+  const double* values = sorted.values.data();
+  const Index tail = size / 64;
+  const double central = std::min(widest, (values[size - 1 - tail] / 64) - (values[tail] / 64));
+  std::vector<double> means;
+  std::vector<double> counts;
+  for (Index begin = 0, end = 0; begin < size; begin = end) {
+    const Index from_end = std::min(begin, size - begin);
+    end = begin + std::clamp<Index>(from_end / 6, 1, ceil_div(size, 64));
+    const double width = from_end < tail ? widest : central;
+    end = std::upper_bound(values + begin, values + end, values[begin] + width) - values;
+    const auto count = static_cast<double>(end - begin);
+    means.push_back(values[begin] + ((Eigen::ArrayXd::Map(values + begin, end - begin) / count) -
+                                     (values[begin] / count))
+                                        .sum());
+    counts.push_back(count);
+    execution.checkpoint();
+  }
+  const Index bins = std::ssize(means);
+  return from_source(
+      {Eigen::VectorXd::Map(static_cast<const double*>(means.data()), bins), variable.geometry},
+      Eigen::VectorXd::Map(counts.data(), bins), execution);
+}
+
+inline WeightedKernel from_features(const DataView& data, Execution& execution) {
+  const auto features = std::make_shared<Features>(make_features(data, {}, execution));
+  const auto multiply = [features, &execution](const VectorBlock& vectors) {
+    const auto table = features->table.matrix();
+    const auto project = [&](Index begin, Index end) -> Eigen::MatrixXd {
+      return table.middleRows(begin, end - begin).transpose() *
+             Eigen::MatrixXd(vectors.middleRows(begin, end - begin));
+    };
+    const Eigen::MatrixXd projected = execution.sum_chunks(table.rows(), project, 2048);
+    VectorBlock product(table.rows(), block_width);
+    execution.for_chunks(table.rows(), [&](Index begin, Index end) {
+      product.middleRows(begin, end - begin) =
+          Eigen::MatrixXd(table.middleRows(begin, end - begin) * projected);
+    });
+    return KernelProduct{.product = product,
+                         .diagonal = features->squares,
+                         .squares = features->own.squares.entries};
+  };
+  return {.counts = Eigen::VectorXd::Ones(data.rows()),
+          .multiply = multiply,
+          .log2_unit = features->own.log2_unit};
+}
+
+}  // namespace detail
+
+/// No product costs more than the statistic does, in order of growth.
+inline WeightedKernel weighted_kernel(Margin& margin, Execution& execution) {
+  using enum Structure::Kind;
+  const Variable& variable = margin.variable();
+  if (margin.is(squared)) return detail::from_features(variable.data, execution);
+  if (margin.is(line))
+    return detail::from_bins(variable, std::numeric_limits<double>::infinity(), execution);
+  if (margin.is(decay))
+    return detail::from_bins(variable, variable.structure().parameter / 16, execution);
+  const Classes& classes = margin.classes(execution);
+  const Eigen::VectorXd counts =
+      Eigen::VectorX<Index>::Map(classes.counts.data(), classes.size()).cast<double>();
+  if (margin.is(labels)) {
+    const auto multiply = [counts](const VectorBlock& vectors) {
+      return KernelProduct{.product = vectors,
+                           .diagonal = Eigen::VectorXd::Ones(counts.size()),
+                           .squares = counts.squaredNorm()};
+    };
+    return {.counts = counts, .multiply = multiply};
+  }
+  return detail::from_source(Selection(variable, classes.examples, execution).variable(), counts,
+                             execution);
+}
+
+}  // namespace depstat

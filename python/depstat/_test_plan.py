@@ -1,0 +1,84 @@
+"""The options that all hypothesis tests share."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ._convert import as_sample
+from ._geometry import as_labels
+from ._options import Array, Data, Doubles, check_choice, check_count, thread_count
+from ._sample import Sample
+from ._test_result import TestResult
+
+Method: TypeAlias = Literal["auto", "permutation", "spectral"]
+PermutationMethod: TypeAlias = Literal["auto", "permutation"]
+
+#: A seed or a generator: anything that `numpy.random.default_rng` takes.
+Rng: TypeAlias = Any
+
+MAX_RESAMPLES = 10**8
+
+
+class Plan:
+    def __init__(
+        self,
+        method: str,
+        n_resamples: int | None,
+        rng: Rng,
+        n_threads: int | None,
+        *,
+        spectral: bool = True,
+    ) -> None:
+        choices = ["auto", "permutation", "spectral"] if spectral else ["auto", "permutation"]
+        self.method = check_choice("method", method, choices)
+        self.resamples = 0 if n_resamples is None else check_count("n_resamples", n_resamples)
+        if self.resamples > MAX_RESAMPLES:
+            raise ValueError(
+                f"n_resamples is limited to {MAX_RESAMPLES:,}; the default method reaches smaller "
+                "p-values with far less work"
+            )
+        self.threads = thread_count(n_threads)
+        try:
+            self.seed = int.from_bytes(np.random.default_rng(rng).bytes(8), "little")
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"rng must be a seed or a NumPy generator: {error}") from None
+
+    def native(self, strata: Sample | None) -> tuple[str, int, int, Array | None, int]:
+        labels = None if strata is None else as_labels(strata)
+        return self.method, self.resamples, self.seed, labels, self.threads
+
+
+def split_strata(strata: Data, samples: Sequence[Sample]) -> list[Sample] | None:
+    """The strata of each sample, from a tuple with one entry each or from one pooled array."""
+    if strata is None:
+        return None
+    sizes = [len(sample) for sample in samples]
+    if isinstance(strata, tuple | list) and len(strata) == len(sizes) and np.ndim(strata[0]) > 0:
+        return [as_sample(part, f"strata[{k}]") for k, part in enumerate(strata)]
+    pooled = as_sample(strata, "strata")
+    if len(pooled) != sum(sizes):
+        raise ValueError(
+            f"strata has {len(pooled)} rows, but needs one for each of the {sum(sizes)} pooled "
+            "rows, or one array for each sample"
+        )
+    return [pooled.with_values(part) for part in np.split(pooled.values, np.cumsum(sizes)[:-1])]
+
+
+def present(
+    outcome: tuple[float, float, float, str, float, bool, int, Doubles], n: int, factor: float = 1.0
+) -> TestResult:
+    statistic, pvalue, log_pvalue, method, error, is_upper_bound, resamples, null = outcome
+    return TestResult(
+        statistic=statistic * factor,
+        pvalue=max(pvalue, sys.float_info.min),
+        neg_log10_pvalue=abs(log_pvalue) / math.log(10),
+        method=method,
+        n=n,
+        standard_error=pvalue * error,
+        is_upper_bound=is_upper_bound,
+        n_resamples=resamples,
+        null_distribution=null * factor if null.size else None,
+    )

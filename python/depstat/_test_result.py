@@ -1,0 +1,57 @@
+"""The outcome of a hypothesis test."""
+
+import math
+from dataclasses import dataclass
+
+from ._options import Doubles
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TestResult:
+    """The outcome of a hypothesis test.
+
+    Attributes
+    ----------
+    statistic : float
+    pvalue : float
+        Never 0: below 2.2e-308 it stays there, and `neg_log10_pvalue` goes on.
+    neg_log10_pvalue : float
+    method : {"exact", "permutation", "spectral", "splitting", "bound"}
+        What gave the p-value.
+    n : int
+        The number of rows used, over all samples.
+    standard_error : float
+        The Monte Carlo standard error of `pvalue`; 0 if nothing was drawn at random.
+    is_upper_bound : bool
+        Whether the default method stopped short, so that the true p-value may be far smaller.
+    n_resamples : int
+        The number of whole permutations drawn or listed.
+    null_distribution : ndarray or None
+        The statistic under each of them, where they gave the p-value.
+    """
+
+    # Keeps pytest from collecting the class in users' test modules.
+    __test__ = False
+
+    statistic: float
+    pvalue: float
+    neg_log10_pvalue: float
+    method: str
+    n: int
+    standard_error: float
+    is_upper_bound: bool
+    n_resamples: int
+    null_distribution: Doubles | None
+
+    def __repr__(self) -> str:
+        shown = f"{self.pvalue:.3g}"
+        if self.neg_log10_pvalue > 300:
+            power = math.ceil(self.neg_log10_pvalue)
+            shown = f"{10 ** (power - self.neg_log10_pvalue):.2g}e-{power}"
+        if self.standard_error and not self.is_upper_bound:
+            shown += f" ± {self.standard_error:.2g}"
+        relation = "<=" if self.is_upper_bound else "="
+        return (
+            f"TestResult(statistic={self.statistic:.6g}, pvalue{relation}{shown}, "
+            f"method={self.method!r}, n={self.n})"
+        )
