@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 CPP := $(shell find cpp -name '*.hpp' -o -name '*.cpp')
 SOURCES := $(CPP) $(shell find python cpp extern -name '*.py*' ! -name '*.pyc' -o -name '*.txt' -o -name '*.cmake')
 
-.PHONY: demo test bench lint test-cpp format clean
+.PHONY: demo test bench calibrate lint test-cpp format clean
 .PRECIOUS: $(VENV)/.group-%
 
 demo: $(VENV)/.installed
@@ -18,6 +18,9 @@ test: $(VENV)/.installed $(VENV)/.group-test
 bench: $(VENV)/.installed $(VENV)/.group-bench
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
 	$(BIN)/python benchmarks/peers.py && $(BIN)/python benchmarks/resources.py
+
+calibrate: $(VENV)/.installed
+	$(BIN)/python benchmarks/calibration.py
 
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check .

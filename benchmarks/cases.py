@@ -135,6 +135,17 @@ def divergence() -> Contest:
     return Contest(partial(ds.kl_divergence, a, b), {"cKDTree": peer})
 
 
+def permutation_test(ours: Any, peer: Any, factor: float) -> Contest:
+    """dcor's statistic is `factor` times ours."""
+    x, y = related(1000, 5)
+
+    def theirs(jobs: int) -> Any:
+        return peer(x, y, num_resamples=999, n_jobs=jobs).statistic / factor
+
+    peers = {f"dcor (n_jobs={jobs})": partial(theirs, jobs) for jobs in (1, THREADS)}
+    return Contest(lambda: ours(x, y, method="permutation").statistic, peers)
+
+
 def all_cases() -> Iterator[Case]:
     yield Case("dcor, 1-D, n = 100", 8, partial(dcor_1d, 100))
     yield Case("dcor, 1-D, n = 10⁴", 30, partial(dcor_1d, 10**4))
@@ -150,3 +161,38 @@ def all_cases() -> Iterator[Case]:
     yield Case("mutual information, 1-D, n = 10⁵", 15, information_1d)
     yield Case("mutual information, n = 20,000, d = 3 + 3", 5, information_3d)
     yield Case("KL, 20,000 + 20,000, d = 5", 2, divergence)
+    yield Case(
+        "dcov_test, n = 1,000, d = 5 + 5, 999 permutations",
+        50,
+        partial(permutation_test, ds.dcov_test, dcor.independence.distance_covariance_test, 1000),
+    )
+    yield Case(
+        "energy_test, 1,000 + 1,000, d = 5, 999 permutations",
+        300,
+        partial(permutation_test, ds.energy_test, dcor.homogeneity.energy_test, 500),
+    )
+
+
+def own_ratios() -> Iterator[tuple[str, float, Work, Work]]:
+    """A name, the most that one of our calls may cost in terms of another, and the two calls."""
+    data = related(1000, 5)
+    for test, base in [(ds.hsic_test, ds.dcov_test), (ds.mmd_test, ds.energy_test)]:
+        name = f"{test.__name__} over {base.__name__}, 999 permutations as above"
+        yield name, 1.5, *(partial(f, *data, method="permutation") for f in (test, base))
+    data = tuple(np.random.default_rng(0).normal(size=(2, 10**6)))
+    yield (
+        "default dcov_test over dcor, 1-D, n = 10⁶",
+        5,
+        partial(ds.dcov_test, *data),
+        partial(ds.dcor, *data),
+    )
+    data = tuple(np.random.default_rng(0).normal(size=(2, 20_000, 5)))
+    pairs = [
+        (ds.dcov_test, ds.dcov2),
+        (ds.hsic_test, ds.hsic),
+        (ds.energy_test, ds.energy_distance),
+        (ds.mmd_test, ds.mmd2),
+    ]
+    for test, statistic in pairs:
+        name = f"default {test.__name__} over {statistic.__name__}, n = 20,000 each, d = 5"
+        yield name, 10, partial(test, *data), partial(statistic, *data)

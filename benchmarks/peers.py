@@ -1,13 +1,20 @@
 """Times depstat beside its peers, and compares their results. Arguments select rows by name."""
 
-import multiprocessing
 import sys
 import time
 
 import numpy as np
 
-from cases import all_cases
-from timing import best_time, duration, peak_memory, print_header, print_row, print_setting
+from cases import all_cases, own_ratios
+from timing import (
+    best_time,
+    duration,
+    in_fresh_processes,
+    peak_memory,
+    print_header,
+    print_row,
+    print_setting,
+)
 
 
 def first_call_memory(name: str, peer: str | None) -> float:
@@ -40,9 +47,7 @@ def main(filters: list[str]) -> int:
             error = np.max(np.abs(contest.ours() / contest.peers[peer]() - 1))
             disagreements += not error <= contest.tolerance
             difference = f"{error:.0e}"
-        # A fresh process for each, since allocators keep memory from earlier calls.
-        with multiprocessing.get_context("spawn").Pool(2, maxtasksperchild=1) as pool:
-            memory = pool.starmap(first_call_memory, [(case.name, None), (case.name, peer)], 1)
+        memory = in_fresh_processes(first_call_memory, [(case.name, None), (case.name, peer)])
         ratio = times[peer] / ours
         print_row(
             case.name,
@@ -53,6 +58,14 @@ def main(filters: list[str]) -> int:
             ", ".join(f"{size / 1e6:.0f}" for size in memory),
             difference,
         )
+    print_header("work", "time", "ratio", "at most")
+    for name, most, work, base in own_ratios():
+        if not filters or any(word in name for word in filters):
+            seconds = best_time(work)
+            ratio = seconds / best_time(base)
+            print_row(
+                name, duration(seconds), f"{ratio:.2f}x", f"{most}x" + " (missed)" * (ratio > most)
+            )
     return disagreements
 
 

@@ -1,7 +1,6 @@
 """Measures depstat alone: memory, import time, awkward inputs and the delay of Ctrl-C."""
 
 import contextlib
-import multiprocessing
 import signal
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import depstat as ds
-from timing import best_time, duration, peak_memory, print_header, print_row
+from timing import best_time, duration, in_fresh_processes, peak_memory, print_header, print_row
 
 rng = np.random.default_rng(0)
 
@@ -27,9 +26,9 @@ SHAPES: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def dcor_memory(n: int, d: int) -> float:
+def memory(function: Callable[..., object], n: int, d: int) -> float:
     x, y = rng.normal(size=(2, n, d))
-    return peak_memory(partial(ds.dcor, x, y))
+    return peak_memory(partial(function, x, y))
 
 
 def import_time() -> float:
@@ -57,10 +56,12 @@ def interrupt_delay(work: Callable[[], object]) -> float:
 
 def print_costs() -> None:
     print_header("cost", "measured")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        wide, long = pool.starmap(dcor_memory, [(200_000, 5), (10**7, 1)], 1)
+    wide, long, test = in_fresh_processes(
+        memory, [(ds.dcor, 200_000, 5), (ds.dcor, 10**7, 1), (ds.dcov_test, 20_000, 5)]
+    )
     print_row("dcor's memory, n = 200,000, d = 5 + 5", f"{wide / 1e6:.0f} MB")
     print_row("dcor's memory, 1-D, n = 10⁷", f"{long / 1e7:.0f} bytes a point")
+    print_row("default dcov_test's memory, n = 20,000, d = 5 + 5", f"{test / 1e6:.0f} MB")
     print_row("import, after NumPy's", duration(import_time()))
 
 
@@ -92,6 +93,15 @@ def print_interrupts() -> None:
         ),
         "linear cka, n = 10⁷, d = 3": partial(
             ds.cka, x.reshape(-1, 3), y.reshape(-1, 3), kernel="linear"
+        ),
+        "default dcov_test, Cauchy, n = 10⁷": partial(
+            ds.dcov_test, *(x / y)[: 2 * 10**7].reshape(2, -1)
+        ),
+        "default hsic_test, splitting, n = 2,000": partial(
+            ds.hsic_test, x[:2000] ** 3, (0.2 * x + y)[:2000] ** 3, strata=np.arange(2000) % 2
+        ),
+        "energy_test, 10⁷ permutations, n = 2,000, d = 5": partial(
+            ds.energy_test, *x[:10_000].reshape(2, -1, 5), method="permutation", n_resamples=10**7
         ),
         "KL, n = 10⁶, d = 30": partial(ds.kl_divergence, x.reshape(-1, 30), y.reshape(-1, 30)),
     }

@@ -4,7 +4,10 @@ import os
 import platform
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from multiprocessing import get_context
 from pathlib import Path
 
 import depstat as ds
@@ -38,6 +41,16 @@ def peak_memory(work: Callable[[], object]) -> float:
     before = _status_bytes("VmRSS")
     work()
     return _status_bytes("VmHWM") - before
+
+
+def in_fresh_processes(
+    function: Callable[..., float], calls: Sequence[Sequence[object]]
+) -> list[float]:
+    """A process for each call, since allocators keep memory from earlier ones."""
+    with ExitStack() as stack:
+        pools = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in calls]
+        futures = [pool.submit(function, *call) for pool, call in zip(pools, calls, strict=True)]
+        return [future.result() for future in futures]
 
 
 def duration(seconds: float) -> str:

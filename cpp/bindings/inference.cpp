@@ -17,6 +17,10 @@ auto with_plan(const Plan& plan, const Work& work) {
   const auto table = labels ? std::optional(view(*labels)) : std::nullopt;
   return without_gil(threads, [&](Execution& execution) {
     const RowCodes strata = table ? find_classes(*table, execution).rows : RowCodes{};
+    if (table && strata.distinct == table->rows()) {
+      throw std::invalid_argument(
+          "strata puts every row in a group of its own, so nothing can be permuted");
+    }
     if (strata.distinct > 1) chosen.strata = &strata;
     return work(chosen, execution);
   });
@@ -83,19 +87,6 @@ void register_inference(py::module_& module) {
                         Eigen::ArrayXd::Map(degrees.data(), weights.size()))
         .log_tail(x);
   });
-  module.def(
-      "DEBUG", [](const BoundVariable& x, const BoundVariable& y, const std::vector<double>& ts) {
-        Margin a(variable(x));
-        Margin b(variable(y));
-        Execution e;
-        const SpectralNull s = spectral_null(a, b, e);
-        std::vector<std::array<double, 4>> out;
-        for (double t : ts) {
-          double z = s.standardise({t, 0});
-          out.push_back({z, s.log_tail(z), s.log_error(std::max(z, 0.01)), s.log_error(2.5)});
-        }
-        return out;
-      });
 }
 
 }  // namespace depstat::bindings

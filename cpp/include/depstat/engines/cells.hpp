@@ -68,7 +68,9 @@ class Cells {
       // The usual width decides where the two sides differ: at a cluster's edge, or by a stray
       // value.
       const Range sides = reach(cell);
-      double width = count(cell) == 1 ? sides.low : std::clamp(usual, sides.low, sides.high);
+      double width = std::clamp(usual, sides.low, sides.high);
+      // A lone value stands for a cell only where most values do.
+      if (count(cell) == 1) width = 2 * size() < starts_.back() ? sides.low : 0;
       double low = values_[cell] - (width / 2) + added;
       if (layout == Layout::stretched) {
         const double overlap = cell == 0 ? 0 : std::max(0.0, result[cell - 1].high - low);

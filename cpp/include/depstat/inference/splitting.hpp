@@ -188,9 +188,16 @@ class Splitting {
     for (Index k = 0; k < half; ++k) particles_.push_back(particles_[k]);
   }
 
-  /// Returns the share of the attempts that changed a particle.
+  /// Swaps of equal rows are made, but say nothing about how freely the particles move.
+  struct Tally {
+    Index proposed = 0;
+    Index real = 0;
+    Index accepted = 0;
+  };
+
+  /// Returns the share of the attempts that count as moves.
   double refresh(Index attempts, std::uint64_t round) {
-    std::atomic<Index> accepted = 0;
+    std::vector<Tally> tallies(particles_.size());
     execution_->run_workers(std::ssize(particles_), true, [&] {
       return [&, state = ActivePairs::State(*pairs_),
               holders = std::vector<std::int32_t>(strata_->rows().size(), -1)](Index k) mutable {
@@ -200,16 +207,21 @@ class Splitting {
           holders[particle.partners[slot]] = static_cast<std::int32_t>(slot);
         }
         Random random(~seed_, (round << 32U) + static_cast<std::uint64_t>(k));
-        accepted += walk(particle.rank, state, holders, attempts, random);
+        tallies[k] = walk(particle.rank, state, holders, attempts, random);
         particle.partners = state.partners();
         for (const Row partner : particle.partners) holders[partner] = -1;
       };
     });
-    return static_cast<double>(accepted + 1) /
+    const auto total = [&](Index Tally::* count) {
+      return std::accumulate(
+          tallies.begin(), tallies.end(), 1.0,
+          [=](double sum, const Tally& tally) { return sum + static_cast<double>(tally.*count); });
+    };
+    return total(&Tally::accepted) / total(&Tally::real) * total(&Tally::proposed) /
            static_cast<double>(attempts * std::ssize(particles_));
   }
 
-  Index walk(Rank& rank, ActivePairs::State& state, std::vector<std::int32_t>& holders,
+  Tally walk(Rank& rank, ActivePairs::State& state, std::vector<std::int32_t>& holders,
              Index attempts, Random& random) const {
     const auto draw_lot = [&] {
       const double least = ties(rank.value, level_.value) ? level_.lot : 0;
@@ -218,7 +230,7 @@ class Splitting {
     const auto same = [](double a, double b) {
       return std::bit_cast<Index>(a) == std::bit_cast<Index>(b);
     };
-    Index accepted = 0;
+    Tally tally;
     for (Index attempt = 0; attempt < attempts; ++attempt) {
       if (attempt % 1024 == 1023) execution_->checkpoint();
       draw_lot();
@@ -226,13 +238,14 @@ class Splitting {
       const Index holder = holders[other];
       const Row own = state.partners()[slot];
       if (!proposals_.passes(slot, holder, own, other, random)) continue;
-      // Equal rows swap for free, and that is no progress.
+      ++tally.proposed;
       if (!same(pairs_->y().key(own), pairs_->y().key(other)) &&
           !same(pairs_->x().key(pairs_->row(slot)), pairs_->x().key(pairs_->row(holder)))) {
+        ++tally.real;
         const double value = rank.value + state.swap_change(slot, holder, other);
         if (ties(value, level_.value) ? rank.lot <= level_.lot : value < level_.value) continue;
         rank.value = value;
-        ++accepted;
+        ++tally.accepted;
       }
       if (holder >= 0) state.set(holder, own);
       state.set(slot, other);
@@ -240,7 +253,7 @@ class Splitting {
       holders[other] = static_cast<std::int32_t>(slot);
     }
     draw_lot();
-    return accepted;
+    return tally;
   }
 
   const ActivePairs* pairs_;

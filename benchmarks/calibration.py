@@ -1,0 +1,236 @@
+"""How often the default tests reject a true null hypothesis, over the nominal level.
+
+Simulating a level of 1e-5 directly would take millions of tests a cell. Instead each data set is
+permuted up to millions of times, which gives that many null data sets for the price of their
+statistics. The default test runs on a sample of them, stratified by the statistic's rank, and each
+rejection counts for its stratum. Arguments select rows by name.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import depstat as ds
+from depstat._native import core
+from depstat._test_plan import Plan
+from timing import print_header, print_row
+
+LEVELS = np.array([0.05, 1e-2, 1e-3, 1e-4, 1e-5])
+MOST = np.array([1.1, 1.5, 1.5, 1.5, 1.5])
+LEAST = np.array([0.8, 0.5, 0.5, 0.5, 0.5])
+
+CONTINUOUS: dict[str, Callable[..., Any]] = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "log-normal": lambda rng, shape: rng.lognormal(size=shape),
+    "Cauchy": lambda rng, shape: rng.standard_cauchy(size=shape),
+}
+
+
+def draw(kind: str, rng: np.random.Generator, n: int, d: int) -> Any:
+    if kind in CONTINUOUS:
+        return CONTINUOUS[kind](rng, (n, d))
+    if kind == "zero-inflated":
+        return rng.exponential(size=(n, d)) * (rng.random((n, d)) < 0.2)
+    if kind == "1% cases":
+        return (np.arange(n) < n // 100).astype(float)
+    if kind.startswith("allele"):
+        return rng.binomial(2, float(kind.split()[1]), n)
+    shares = np.array(kind.split()[1].split(":"), float)
+    return np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(n) + 0.5) / n)
+
+
+class Cell(NamedTuple):
+    """`y` is like "groups 1:9" for a test of equal distributions."""
+
+    test: str
+    x: str
+    y: str
+    n: int
+    permutations: int
+    dims: tuple[int, int] = (1, 1)
+    data_sets: int = 2
+    #: Of the strata, per factor of 10 in rank.
+    density: int = 5
+
+    @property
+    def name(self) -> str:
+        sides = [
+            kind + (f", d = {d}" if d > 1 else "")
+            for kind, d in zip((self.x, self.y), self.dims, strict=True)
+        ]
+        return f"{self.test}: {sides[0]} / {sides[1]}"
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.x in CONTINUOUS and (self.y in CONTINUOUS or self.y.startswith("groups"))
+
+    def run(self, x: Any, y: Any, **options: Any) -> ds.TestResult:
+        data = [x[y == g] for g in np.unique(y)] if self.y.startswith("groups") else [x, y]
+        result: ds.TestResult = getattr(ds, f"{self.test}_test")(*data, **options)
+        return result
+
+
+class Rates(NamedTuple):
+    """Rejection rates over the nominal levels; NaN where the permutations are too few."""
+
+    ratios: Any
+    errors: Any
+    methods: set[str]
+
+    def failures(self, *, two_sided: bool) -> int:
+        liberal = self.ratios - 3 * self.errors > MOST[: len(self.ratios)]
+        conservative = self.ratios + 3 * self.errors < LEAST[: len(self.ratios)]
+        return int(np.sum(liberal | (conservative & two_sided)))
+
+
+def rank_strata(count: int, density: int) -> Any:
+    """Bounds among `count` ranks: geometric, and finest around the 5% level."""
+    lowest = max(LEVELS[-1] / 3, 3 / count)
+    shares = [
+        np.geomspace(lowest, 0.03, max(2, int(density * np.log10(0.03 / lowest)) + 1)),
+        np.geomspace(0.03, 0.08, 3 * density),
+        [0, 0.12, 0.25, 1],
+    ]
+    return np.unique(np.round(np.concatenate(shares) * count).astype(int))
+
+
+def one_data_set(cell: Cell, rng: np.random.Generator) -> Rates:
+    x, y = (draw(kind, rng, cell.n, d) for kind, d in zip((cell.x, cell.y), cell.dims, strict=True))
+    seed, count = int(rng.integers(2**32)), cell.permutations
+    while (
+        drawn := cell.run(x, y, method="permutation", n_resamples=count, rng=seed)
+    ).method == "exact":
+        count = drawn.n_resamples - 2
+    null = drawn.null_distribution
+    assert null is not None
+    bounds = rank_strata(count, cell.density)
+    chosen = np.argsort(-null)[rng.integers(bounds[:-1], bounds[1:])]
+    plan = Plan("permutation", count, seed, None).native(None)
+    shuffles = core.shuffles((x, core.manhattan()), (y, core.manhattan()), chosen.tolist(), plan)
+    results = [cell.run(x, y[partners], rng=rng) for partners in shuffles]
+    np.testing.assert_allclose([r.statistic for r in results], null[chosen], rtol=1e-6, atol=1e-12)
+
+    rejected = np.array([r.pvalue for r in results])[:, None] <= LEVELS
+    weights = np.diff(bounds)[:, None] / count
+    # The variance of the null sample, and of one draw a stratum by the changes between neighbours.
+    changes = (rejected[1:] != rejected[:-1]) * weights[1:] * weights[:-1]
+    errors = np.sqrt(LEVELS / count + changes.sum(axis=0) / 2) / LEVELS
+    ratios = np.where(LEVELS * count >= 9.9, (rejected * weights).sum(axis=0) / LEVELS, np.nan)
+    return Rates(ratios, errors, {r.method for r in results})
+
+
+def by_ranks(cell: Cell, rng: np.random.Generator) -> Rates:
+    ratios, errors, methods = zip(
+        *(one_data_set(cell, rng) for _ in range(cell.data_sets)), strict=True
+    )
+    error = np.sqrt(np.sum(np.square(errors), axis=0)) / cell.data_sets
+    return Rates(np.mean(ratios, axis=0), error, set().union(*methods))
+
+
+def by_simulation(
+    test: Callable[[np.random.Generator], ds.TestResult], runs: int, rng: np.random.Generator
+) -> Rates:
+    results = [test(rng) for _ in range(runs)]
+    levels = LEVELS[LEVELS * runs >= 9.9]
+    ratios = np.mean(np.array([r.pvalue for r in results])[:, None] <= levels, axis=0) / levels
+    return Rates(ratios, 1 / np.sqrt(levels * runs), {r.method for r in results})
+
+
+def confounded(rng: np.random.Generator, n: int) -> tuple[Any, Any, Any]:
+    """Independent within the groups z, whose means and spreads differ."""
+    z = rng.integers(3, size=n)
+    x, y = z + (1 + z) * rng.normal(size=(2, n))
+    return x, y, z
+
+
+def partial_null(rng: np.random.Generator) -> ds.TestResult:
+    noise, y, z = rng.normal(size=(3, 30))
+    return ds.partial_dcov_test(z + noise, y, z, rng=rng)
+
+
+def strata_null(rng: np.random.Generator) -> ds.TestResult:
+    x, y, z = confounded(rng, 30)
+    return ds.dcov_test(x, y, strata=z, rng=rng)
+
+
+#: Each draws 30 rows under the test's own null hypothesis.
+SIMULATIONS: dict[str, Callable[[np.random.Generator], ds.TestResult]] = {
+    "partial_dcov: x depends on z, y on neither": partial_null,
+    "joint_hsic: three log-normals": lambda rng: ds.joint_hsic_test(
+        *rng.lognormal(size=(3, 30)), rng=rng
+    ),
+    "mutual_information: Cauchy": lambda rng: ds.mutual_information_test(
+        *rng.standard_cauchy((2, 30)), rng=rng
+    ),
+    "mutual_information: given a confounder": lambda rng: ds.mutual_information_test(
+        *confounded(rng, 30), discrete=(False, False, True), rng=rng
+    ),
+    "dcov: within strata of a confounder": strata_null,
+}
+
+
+def all_cells() -> Iterator[Cell]:
+    million = 10**6
+    for kind in (*CONTINUOUS, "zero-inflated"):
+        yield Cell("dcov", kind, kind, 10 if kind in CONTINUOUS else 30, 3 * million)
+        yield Cell("dcov", kind, kind, 100, 2 * million)
+        yield Cell("dcov", kind, kind, 1000, million, data_sets=1)
+    yield Cell("dcov", "normal", "normal", 10**4, 10**5, data_sets=1)
+    yield Cell("dcov", "log-normal", "log-normal", 10**4, 10**5, data_sets=1)
+    yield Cell("dcov", "Cauchy", "Cauchy", 10**4, 10**4, data_sets=1, density=4)
+    for kind in ("normal", "log-normal", "zero-inflated"):
+        yield Cell("dcov", kind, kind, 10**5, 10**4, data_sets=1)
+    yield Cell("dcov", "Cauchy", "Cauchy", 10**5, 900, data_sets=1, density=2)
+    for frequency, n in [(0.3, 500), (0.05, 2000), (0.005, 2000), (0.001, 10**4)]:
+        for kind in ("normal", "log-normal", "Cauchy", "1% cases"):
+            yield Cell("dcov", f"allele {frequency}", kind, n, million, data_sets=1)
+    yield Cell("dcov", "allele 0.001", "1% cases", 10**5, million // 10, data_sets=1)
+    yield Cell("dcov", "1% cases", "log-normal", 5000, million)
+    for d in (5, 200):
+        for kind in ("normal", "log-normal"):
+            yield Cell("dcov", kind, kind, 30, 2 * million, (d, d), data_sets=1)
+            yield Cell("dcov", kind, kind, 200, million, (d, d), data_sets=1)
+    yield Cell("dcov", "normal", "normal", 500, million, (1, 50), data_sets=1)
+    yield Cell("dcov", "normal", "normal", 4000, 10**4, (5, 5), data_sets=1)
+    yield Cell("hsic", "normal", "normal", 500, million, (5, 5), data_sets=1)
+    yield Cell("hsic", "Cauchy", "zero-inflated", 200, million, (2, 20), data_sets=1)
+    yield Cell("energy", "normal", "groups 1:1", 500, million, (50, 1), data_sets=1)
+    yield Cell("energy", "log-normal", "groups 1:19", 400, 2 * million)
+    yield Cell("energy", "Cauchy", "groups 1:3:6", 100, million, (5, 1), data_sets=1)
+    yield Cell("mmd", "normal", "groups 1:9", 200, million, (200, 1), data_sets=1)
+    yield Cell("mmd", "zero-inflated", "groups 1:3:6", 300, million, (5, 1), data_sets=1)
+
+
+def main(filters: list[str]) -> int:
+    print_header("test: x / y", "n", *(f"{level:g}" for level in LEVELS), "methods")
+    failures = 0
+
+    def report(
+        name: str, n: int, measure: Callable[[np.random.Generator], Rates], two_sided: bool
+    ) -> None:
+        nonlocal failures
+        if filters and not any(word in f"{name} {n}" for word in filters):
+            return
+        rates = measure(np.random.default_rng([n, *name.encode()]))
+        failed = rates.failures(two_sided=two_sided)
+        failures += failed
+        cells = [
+            f"{r:.2f} ± {e:.2f}" for r, e in zip(rates.ratios, rates.errors, strict=True) if r >= 0
+        ]
+        methods = ", ".join(sorted(rates.methods))
+        print_row(
+            name + " (FAILED)" * (failed > 0), f"{n:,}", *cells, *[""] * (5 - len(cells)), methods
+        )
+
+    for cell in all_cells():
+        report(cell.name, cell.n, partial(by_ranks, cell), cell.is_continuous)
+    for name, test in SIMULATIONS.items():
+        report(name, 30, partial(by_simulation, test, 2000), True)
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
