@@ -53,7 +53,7 @@ class Cell(NamedTuple):
     dims: tuple[int, int] = (1, 1)
     data_sets: int = 2
     #: Of the strata, per factor of 10 in rank.
-    density: int = 5
+    density: int = 24
 
     @property
     def name(self) -> str:
@@ -91,7 +91,7 @@ def rank_strata(count: int, density: int) -> Any:
     lowest = max(LEVELS[-1] / 3, 3 / count)
     shares = [
         np.geomspace(lowest, 0.03, max(2, int(density * np.log10(0.03 / lowest)) + 1)),
-        np.geomspace(0.03, 0.08, 3 * density),
+        np.geomspace(0.03, 0.08, density + 4),
         [0, 0.12, 0.25, 1],
     ]
     return np.unique(np.round(np.concatenate(shares) * count).astype(int))
@@ -117,7 +117,7 @@ def one_data_set(cell: Cell, rng: np.random.Generator) -> Rates:
     weights = np.diff(bounds)[:, None] / count
     # The variance of the null sample, and of one draw a stratum by the changes between neighbours.
     changes = (rejected[1:] != rejected[:-1]) * weights[1:] * weights[:-1]
-    errors = np.sqrt(LEVELS / count + changes.sum(axis=0) / 2) / LEVELS
+    errors = np.sqrt(LEVELS / count + changes.sum(axis=0) / 4) / LEVELS
     ratios = np.where(LEVELS * count >= 9.9, (rejected * weights).sum(axis=0) / LEVELS, np.nan)
     return Rates(ratios, errors, {r.method for r in results})
 
@@ -177,16 +177,16 @@ def all_cells() -> Iterator[Cell]:
     for kind in (*CONTINUOUS, "zero-inflated"):
         yield Cell("dcov", kind, kind, 10 if kind in CONTINUOUS else 30, 3 * million)
         yield Cell("dcov", kind, kind, 100, 2 * million)
-        yield Cell("dcov", kind, kind, 1000, million, data_sets=1)
+        yield Cell("dcov", kind, kind, 1000, 3 * million, data_sets=1, density=16)
     yield Cell("dcov", "normal", "normal", 10**4, 10**5, data_sets=1)
     yield Cell("dcov", "log-normal", "log-normal", 10**4, 10**5, data_sets=1)
-    yield Cell("dcov", "Cauchy", "Cauchy", 10**4, 10**4, data_sets=1, density=4)
+    yield Cell("dcov", "Cauchy", "Cauchy", 10**4, 10**4, data_sets=1, density=6)
     for kind in ("normal", "log-normal", "zero-inflated"):
         yield Cell("dcov", kind, kind, 10**5, 10**4, data_sets=1)
-    yield Cell("dcov", "Cauchy", "Cauchy", 10**5, 900, data_sets=1, density=2)
+    yield Cell("dcov", "Cauchy", "Cauchy", 10**5, 900, data_sets=1, density=6)
     for frequency, n in [(0.3, 500), (0.05, 2000), (0.005, 2000), (0.001, 10**4)]:
         for kind in ("normal", "log-normal", "Cauchy", "1% cases"):
-            yield Cell("dcov", f"allele {frequency}", kind, n, million, data_sets=1)
+            yield Cell("dcov", f"allele {frequency}", kind, n, 4 * million, data_sets=1)
     yield Cell("dcov", "allele 0.001", "1% cases", 10**5, million // 10, data_sets=1)
     yield Cell("dcov", "1% cases", "log-normal", 5000, million)
     for d in (5, 200):

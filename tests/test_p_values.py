@@ -363,7 +363,10 @@ def test_k_sample_statistic(samples, expected):
     ids=lambda cell: cell.name,
 )
 def test_a_slice_of_the_calibration_study(rng, cell):
-    assert calibration.by_ranks(cell, rng).failures(two_sided=cell.is_continuous) == 0
+    assert (
+        calibration.by_ranks(cell._replace(density=12), rng).failures(two_sided=cell.is_continuous)
+        == 0
+    )
 
 
 @pytest.mark.parametrize("name", calibration.SIMULATIONS)

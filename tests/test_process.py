@@ -69,11 +69,12 @@ def test_import_loads_no_other_package():
         "ds.dcor(x, x)",
         "ds.mmd2(x, x, n_threads=1)",
         "ds.screen(x, x)",
+        "ds.dcov_test(x[:2000], x[:2000], method='permutation', n_resamples=10**7)",
         "ds.mutual_information(x[:400_000], x[:400_000])",
         "ds.dcor(x, x, metric=lambda a, b: (a[:, :1] - b[:, 0]) ** 2)",
     ],
 )
-def test_ctrl_c_stops_a_call_that_would_take_hours(call):
+def test_ctrl_c_stops_a_call_that_would_take_long(call):
     """The delay itself is measured by benchmarks/resources.py."""
     script = f"""
         import os, signal, threading
@@ -136,6 +137,7 @@ def test_threadpoolctl_sets_the_default():
     [
         ("rng.integers(3, size=(2000, 20_000), dtype=np.int8)", "ds.screen(X, X[:, 0])"),
         ("rng.random((10_000, 2000), dtype=np.float32).T", "ds.screen(X, X[:, 0])"),
+        ("rng.random((6000, 2))", "ds.hsic_test(X, X), ds.dcov_test(X, X, method='permutation')"),
         ("rng.random((20_000, 5))", "ds.dcor(X, X), ds.mmd2(X, X), ds.joint_hsic(X, X, X)"),
     ],
 )
@@ -163,7 +165,11 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/usage.md"], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page",
+    [ROOT / "README.md", ROOT / "docs/usage.md", ROOT / "docs/tests.md"],
+    ids=lambda p: p.name,
+)
 def test_manual_examples(page):
     result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert (result.attempted > 0, result.failed) == (True, 0)

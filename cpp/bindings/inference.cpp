@@ -30,9 +30,10 @@ py::tuple outcome(const TestResult& result) {
   constexpr std::array routes{"exact", "permutation", "spectral", "splitting", "bound"};
   const PValue& p = result.p;
   Doubles null(std::ssize(p.null));
-  std::ranges::transform(p.null, null.mutable_data(), [&](double value) {
-    return Scaled{.value = value, .log2_unit = result.statistic.log2_unit}.to_double();
-  });
+  // In two steps, since the unit itself may lie beyond a double.
+  const double root_unit = std::exp2(result.statistic.log2_unit / 2);
+  std::ranges::transform(p.null, null.mutable_data(),
+                         [=](double value) { return value * root_unit * root_unit; });
   return py::make_tuple(result.statistic.to_double(), p.fraction > 0 ? p.fraction : std::exp(p.log),
                         p.log, routes.at(static_cast<std::size_t>(p.route)), p.relative_error,
                         p.is_upper_bound, p.resamples, null);

@@ -155,6 +155,50 @@ void matrices(Checks& checks, Execution& execution, Random& random) {
               "NaN");
 }
 
+void hypothesis_tests(Checks& checks, Execution& execution, Random& random) {
+  const Euclidean metric;
+  const VectorXd few{{0, 1, 3, 6, 10, 15}};
+  const VectorXd other{{2, 0, 5, 1, 9, 7}};
+  checks.near(independence_test({few, &metric}, {other, &metric}, {}, execution).p.fraction,
+              98.0 / 720, "exact p");
+
+  const TestOptions drawn{.method = Method::permutation, .resamples = 1400};
+  for (const auto& [cols, levels] : {std::pair{1, 0}, {1, 3}, {3, 0}, {17, 0}}) {
+    const MatrixXd x = draw(197, cols, random, levels);
+    const MatrixXd y = draw(197, std::min(cols, 2), random);
+    const std::array<Index, 3> sizes{90, 7, 100};
+    const auto agree = [&](const auto& test) {
+      const double expected = test(drawn).p.fraction;
+      checks.near(std::exp(test({.method = Method::spectral}).p.log), expected, "spectral", 0.05);
+      const RowCodes halves = code_rows(Columns(draw(197, 1, random, 2), execution), execution);
+      checks.near(std::exp(test({.strata = &halves}).p.log), expected, "early stopping", 0.15);
+    };
+    agree([&](const TestOptions& options) {
+      return independence_test({x, &metric}, {y, &metric}, options, execution);
+    });
+    agree([&](const TestOptions& options) {
+      return homogeneity_test({x, &metric}, sizes, options, execution);
+    });
+  }
+
+  const MatrixXd x = draw(13, 1, random);
+  const MatrixXd y = x + (0.2 * draw(13, 1, random));
+  const MatrixXd z = draw(13, 1, random, 2);
+  const Variable a{x, &metric};
+  const Variable b{y, &metric};
+  const Variable c{z, &metric};
+  const Gaussian kernel(0.5);
+  const std::array<ShiftedVariable, 3> three{
+      {{{x, &kernel}, {}}, {{y, &kernel}, {}}, {{z, &kernel}, {}}}};
+  const TestOptions brief{.resamples = 300};
+  checks.that(independence_test(a, b, {}, execution).p.route == Route::splitting, "splitting");
+  checks.near(std::exp(independence_test(c, c, {}, execution).p.log), 0, "table", 0.02);
+  checks.near(partial_test({a, b, c}, brief, execution).p.fraction, 0, "partial", 0.02);
+  checks.near(joint_test(three, brief, execution).p.fraction, 0, "joint", 0.05);
+  checks.near(information_test({x}, {y}, Measurement{z, true}, 3, brief, execution).p.fraction, 0,
+              "MI", 0.05);
+}
+
 void cancellation(Checks& checks, Random& random) {
   struct Interrupted : std::exception {};
   Execution execution(2, [] { throw Interrupted(); });
@@ -181,5 +225,6 @@ void run_all(Checks& checks) {
   screening(checks, execution, random);
   information(checks, execution, random);
   matrices(checks, execution, random);
+  hypothesis_tests(checks, execution, random);
   cancellation(checks, random);
 }

@@ -19,7 +19,7 @@ PermutationMethod: TypeAlias = Literal["auto", "permutation"]
 #: A seed or a generator: anything that `numpy.random.default_rng` takes.
 Rng: TypeAlias = Any
 
-MAX_RESAMPLES = 10**8
+MAX_RESAMPLES = 10**7
 
 
 class Plan:
