@@ -3,7 +3,7 @@ project(depstat LANGUAGES CXX)
 
 option(DEPSTAT_OPENMP "Use OpenMP if the compiler has it" ON)
 option(DEPSTAT_WERROR "Turn warnings on, and make them errors" OFF)
-option(DEPSTAT_PYTHON "Build the Python extension" ${SKBUILD})
+option(DEPSTAT_PYTHON "Build the Python extension" OFF)
 option(DEPSTAT_CPP_TESTS "Build the C++ tests, under ASan and UBSan" OFF)
 
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -189,7 +189,7 @@ void hypothesis_tests(Checks& checks, Execution& execution, Random& random) {
   const Variable c{z, &metric};
   const Gaussian kernel(0.5);
   const std::array<ShiftedVariable, 3> three{
-      {{{x, &kernel}, {}}, {{y, &kernel}, {}}, {{z, &kernel}, {}}}};
+      {{{x, &kernel}, {}}, {{y, &kernel}, {}}, {{x, &kernel}, {}}}};
   const TestOptions brief{.resamples = 300};
   checks.that(independence_test(a, b, {}, execution).p.route == Route::splitting, "splitting");
   checks.near(std::exp(independence_test(c, c, {}, execution).p.log), 0, "table", 0.02);
