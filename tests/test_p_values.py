@@ -375,3 +375,41 @@ def test_each_test_holds_its_level(rng, name):
         calibration.by_simulation(calibration.SIMULATIONS[name], 400, rng).failures(two_sided=True)
         == 0
     )
+
+
+@pytest.mark.parametrize("kernel", [ds.Laplace(), ds.Euclidean().to_kernel()], ids=repr)
+def test_a_column_against_a_matrix_near_the_identity(rng, kernel):
+    """The statistic's mean is then thousands of its standard deviations."""
+    x, y = rng.normal(size=(600, 30)), rng.exponential(size=600)
+    for bandwidth in (0.5, 0.75, 1):
+        options = {"kernel": (ds.Gaussian(bandwidth), kernel), "rng": 0}
+        drawn = ds.hsic_test(x, y, method="permutation", **options)
+        assert ds.hsic_test(x, y, **options).pvalue == approx(drawn.pvalue, rel=0.4)
+    labels, y = rng.integers(10**6, size=20_000), rng.normal(size=20_000)
+    options = {"kernel": ("delta", kernel), "rng": 0}
+    drawn = ds.hsic_test(labels, y, method="permutation", n_resamples=4000, **options)
+    assert ds.hsic_test(labels, y, method="spectral", **options).pvalue == approx(
+        drawn.pvalue, abs=0.03
+    )
+
+
+@pytest.mark.parametrize("n", [50, 60, 100])
+def test_two_tight_clusters_against_two_groups(rng, n):
+    cell = calibration.Cell("energy", "two clusters", "groups 1:1", n, 10**5, density=12)
+    assert calibration.by_ranks(cell, rng).failures(two_sided=False) == 0
+
+
+def test_information_in_a_binary_table_is_exact():
+    halves = np.arange(60) % 2 > 0
+    result = ds.mutual_information_test(halves, halves)
+    assert (result.pvalue * math.comb(60, 30), result.method) == (approx(2), "exact")
+
+
+def test_slow_permutations_stop_when_the_p_value_is_clear(rng):
+    x, noise = rng.normal(size=(2, 3000, 2))
+    results = [
+        ds.dcov_test(x, noise + slope * x, strata=np.arange(3000) % 2, n_resamples=9999, rng=0)
+        for slope in (0, 0.05, 0.06)
+    ]
+    assert any(0.02 < r.pvalue < 0.4 for r in results)
+    assert all(r.n_resamples < 2500 for r in results if r.pvalue > 0.02)

@@ -24,7 +24,11 @@ def test_every_layout_gives_the_bits_of_dcor(rng, shape, dtype, order):
 @pytest.mark.parametrize("metric", [None, ds.Euclidean(0.5), (ds.Genotype(), None)], ids=repr)
 def test_other_targets_and_metrics(rng, metric):
     X = rng.integers(3, size=(80, 30))
-    for y in (rng.choice(list("abc"), 80), rng.normal(size=(80, 3))):
+    for y in (
+        rng.choice(list("abc"), 80),
+        rng.choice(list("aaaabc"), 80),
+        rng.normal(size=(80, 3)),
+    ):
         expected = [ds.dcor(column, y, metric=metric) for column in X.T]
         assert ds.screen(X, y, metric=metric).statistic == approx(expected, abs=1e-13)
 

@@ -62,6 +62,21 @@ inline Labels make_labels(RowCodes rows, const Terms& terms, Execution& executio
   return labels;
 }
 
+/// At most 16 labels, as the levels that cross faster with lines and other levels.
+inline Levels to_levels(const Labels& labels, const Terms& terms, Execution& execution) {
+  Levels levels;
+  levels.rows = labels.rows.codes.size();
+  levels.count = labels.rows.distinct;
+  levels.codes =
+      generate<std::uint8_t>(levels.rows, execution, [&](Index i) { return labels.rows.codes[i]; });
+  levels.mass = PerLevel::Map(masses(labels.rows, terms.weights, execution).data());
+  const auto kernel = [&](Index l, Index m) {
+    return l == m ? labels.within(l) : labels.counts(l) * labels.counts(m) * labels.across;
+  };
+  set_kernel(levels, kernel, terms);
+  return levels;
+}
+
 /// Running sums of a value by label.
 class LabelSums {
  public:

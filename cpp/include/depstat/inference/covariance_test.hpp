@@ -62,10 +62,9 @@ class PermutationNull {
     const double tables =
         options_.strata == nullptr ? table_cost(*x_classes_, *y_classes_) : infinity;
     const double listing = all_.count() * (all_.cost() + cheapest().first);
-    const bool two_by_two = tables < infinity && x_classes_->size() * y_classes_->size() == 4;
-    if (listing <= std::min(allowance, 100 * tables)) return resampler().enumerate(all_);
-    if (tables > allowance && !two_by_two) return std::nullopt;
-    return table_p_value(*x_classes_, *y_classes_, entries(0), entries(1), *execution_);
+    if (listing <= std::min(allowance, 1e5 + (100 * tables))) return resampler().enumerate(all_);
+    if (tables > allowance) return std::nullopt;
+    return covariance_table_p_value(*x_classes_, *y_classes_, entries(0), entries(1), *execution_);
   }
 
   /// Permutations until the p-value is clear; and if it is tiny, an exact or a splitting estimate.
@@ -94,7 +93,7 @@ class PermutationNull {
       return exact(5 * Budget::trifle).value_or(bound);
 
     const bool splits = splitting_reach < plain_reach;
-    if (use_grid && !splits) return pilot_then_grid(grid, most, bound);
+    if (use_grid && !splits) return in_stages(grid, most, bound);
     PValue p = resampler().sequential(strata_.shuffles(options_.seed), budget.enough_hits,
                                       splits ? first_draws : budget.permutations);
     if (resampler().hits() >= std::min<Index>(budget.enough_hits, 32)) return p;
@@ -167,18 +166,27 @@ class PermutationNull {
     return by_grid(x_->variable(), y_->variable(), Form::biased, log2_unit_, cells);
   }
 
-  /// A few single permutations settle a large p-value. If they do not, the p-value lies below
-  /// theirs, and capping the grid's there keeps the two stages valid together.
-  PValue pilot_then_grid(const Evaluator& evaluator, Index count, const PValue& bound) {
-    constexpr Index enough = 10;
+  /// A few single permutations, and then ever larger grids, until enough reach the statistic.
+  /// Capping each stage's p-value below those that would have ended the last keeps them valid
+  /// together.
+  PValue in_stages(const Evaluator& evaluator, Index most, const PValue& bound) {
     constexpr Index pilot = 25;
-    PValue p = resampler().sequential(strata_.shuffles(options_.seed), enough, pilot - 1);
-    if (resampler().hits() == enough) return p;
-    p = grid_p_value(evaluator, Grid(strata_, options_.seed, count + 1), tolerance(), *execution_);
-    p.is_upper_bound = p.fraction * static_cast<double>(count + 1) < 1.5;
-    p.fraction = std::min(p.fraction, static_cast<double>(enough) / pilot);
-    p.log = std::log(p.fraction);
-    return p.is_upper_bound && bound.log < p.log ? bound : p;
+    PValue p = resampler().sequential(strata_.shuffles(options_.seed), 10, pilot - 1);
+    if (resampler().hits() == 10) return p;
+    constexpr double enough = 30;
+    double cap = 10.0 / pilot;
+    for (Index cells = 256;; cells *= 9) {
+      if (3 * cells > most) cells = most + 1;
+      p = grid_p_value(evaluator,
+                       Grid(strata_, options_.seed + static_cast<std::uint64_t>(cells), cells),
+                       tolerance(), *execution_);
+      const double hits = std::round(p.fraction * static_cast<double>(cells));
+      p.is_upper_bound = hits == 1;
+      p.fraction = std::min(p.fraction, cap);
+      p.log = std::log(p.fraction);
+      if (hits >= enough || cells > most) return p.is_upper_bound && bound.log < p.log ? bound : p;
+      cap = enough / static_cast<double>(cells);
+    }
   }
 
   /// Infinite if a metric sees no difference between the rows, so that everything ties.
@@ -226,9 +234,9 @@ inline PValue covariance_p_value(const Variable& first, const Variable& second,
   Margin x(first);
   Margin y(second);
   if (options.method == Method::spectral) {
-    if (options.strata != nullptr || x.size() < 4) {
-      throw std::invalid_argument("method=\"spectral\" needs at least 4 rows, and takes no strata");
-    }
+    if (options.strata != nullptr)
+      throw std::invalid_argument("method=\"spectral\" takes no strata");
+    if (x.size() < 4) throw std::invalid_argument("method=\"spectral\" needs at least 4 rows");
     const SpectralNull spectral = spectral_null(x, y, execution);
     return {.log = observed.value == 0 ? 0 : spectral.log_tail(spectral.standardise(observed)),
             .route = Route::spectral};

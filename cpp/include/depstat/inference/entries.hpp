@@ -97,8 +97,7 @@ class Entries {
     store_pairs(*source, 0, table_, execution);
     table_ *= -1;
     const auto size = static_cast<double>(keys_.size());
-    const Eigen::VectorXd shares =
-        Eigen::VectorX<Index>::Map(classes.counts.data(), classes.size()).cast<double>() / size;
+    const Eigen::VectorXd shares = classes.masses() / size;
     const Eigen::VectorXd means = table_ * shares;
     const double half_mean = means.dot(shares) / 2;
     execution.scan(keys_.size(), [&](Index i) {

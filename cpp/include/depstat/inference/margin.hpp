@@ -20,6 +20,10 @@ struct Classes {
 
   [[nodiscard]] Index size() const { return rows.distinct; }
 
+  [[nodiscard]] Eigen::VectorXd masses() const {
+    return Eigen::VectorX<Index>::Map(counts.data(), size()).cast<double>();
+  }
+
   /// The rows outside the commonest class. The statistic depends only on their partners.
   [[nodiscard]] Index active() const { return rows.codes.size() - counts[commonest]; }
   [[nodiscard]] bool is_active(Index row) const { return rows.codes[row] != commonest; }

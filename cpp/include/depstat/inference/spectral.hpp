@@ -52,7 +52,12 @@ class SpectralNull {
   /// any lower z, widened by twice its error, gives a better one.
   [[nodiscard]] double log_bound(double z) const {
     if (z <= 0) return 0;
-    double bound = std::min(0.0, 0.1 - std::log1p(z * z));
+    const double lost =
+        2 *
+        ((x_.squares + x_.unresolved) * (y_.squares + y_.unresolved) - (x_.squares * y_.squares)) /
+        (n_ * (n_ - 3));
+    double bound =
+        std::min(0.0, 0.1 - std::log1p(z * z / (1 + (lost / (deviation_ * deviation_)))));
     if (!holds(0)) return bound;
     for (double lower = ordinary, previous = 0; lower < z;) {
       lower = std::min(z, 2 * lower);
@@ -68,7 +73,7 @@ class SpectralNull {
     if (is_degenerate()) return std::numeric_limits<double>::infinity();
     const double tilt = shape_.tilt(z);
     return eigenvector_error(tilt) + diagonal_error(tilt / deviation_) + entry_error(tilt) +
-           length_error(tilt);
+           length_error(tilt) + lattice_error(tilt);
   }
 
  private:
@@ -167,6 +172,18 @@ class SpectralNull {
     double term = n_;
     for (Index k = 2; k <= orders; ++k) error += (term /= static_cast<double>(k)) * both[k];
     return error;
+  }
+
+  /// If both leading eigenvectors take a few values, the statistic moves in steps, and the tail is
+  /// off by half a step unless something blurs them. This error is no overestimate, as the others
+  /// are by about three times, so it counts threefold.
+  [[nodiscard]] double lattice_error(double tilt) const {
+    const double weight = weights(x_.values.head(1), y_.values.head(1))(0, 0);
+    const double projection = 1 / std::sqrt(1 - std::min(2 * tilt * weight, 0.999));
+    const double step = x_.grain.step * y_.grain.step / std::sqrt(n_);
+    const double others = (1 - (2 * weight * weight)) / std::pow(2 * weight * projection, 2);
+    const double blur = std::max(0.0, x_.grain.blur + y_.grain.blur + others);
+    return 1.5 * projection * step * std::exp(-2 * std::pow(std::numbers::pi / step, 2) * blur);
   }
 
   /// A permuted vector keeps its length, so its projections on many others are not independent.

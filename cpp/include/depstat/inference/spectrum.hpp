@@ -18,6 +18,12 @@ struct EntryShape {
   std::optional<double> cubes{};  ///< An estimate of tr(Ã³) / |Ã|³.
 };
 
+/// How far the leading eigenvector's values fall into a few tight clusters.
+struct Grain {
+  double step = 0;  ///< The widest gap between them.
+  double blur = 0;  ///< Their variance within the clusters that gaps of half that set apart.
+};
+
 /// A is the double-centred kernel matrix and Ã the U-centred one. Vectors run over the atoms.
 struct Spectrum {
   double log2_unit = 0;
@@ -25,6 +31,7 @@ struct Spectrum {
   double trace = 0;         ///< Of A.
   Eigen::ArrayXd diagonal;  ///< Of A, less its mean.
   double squares = 0;       ///< Σ Ã²
+  double unresolved = 0;    ///< What that sum might be, if it was lost in rounding.
   Eigen::ArrayXd values;    ///< The largest magnitudes among Ã's eigenvalues.
   Eigen::MatrixXd vectors;  ///< Their eigenvectors, with mean square 1 over the rows.
   /// The first `separate` eigenvalues stand for themselves, and the others count as `rest_count`
@@ -33,6 +40,7 @@ struct Spectrum {
   double rest_count = 0;
   double rest_value = 0;
   EntryShape entries;
+  Grain grain;
 };
 
 namespace detail {
@@ -104,6 +112,26 @@ inline void extend_basis(Eigen::MatrixXd& basis, const Eigen::MatrixXd& block, R
   }
 }
 
+inline Grain find_grain(const Spectrum& spectrum, Execution& execution) {
+  const Index size = spectrum.shares.size();
+  const Sorted sorted = sort({spectrum.vectors.data(), static_cast<std::size_t>(size)}, execution);
+  const auto gap = [&](Index p) {
+    return p + 1 < size ? sorted.values[p + 1] - sorted.values[p] : 0;
+  };
+  Grain grain{.blur = 1};
+  execution.scan(size, [&](Index p) { grain.step = std::max(grain.step, gap(p)); });
+  double share = 0;
+  double moment = 0;
+  execution.scan(size, [&](Index p) {
+    share += spectrum.shares[sorted.order[p]];
+    moment += spectrum.shares[sorted.order[p]] * sorted.values[p];
+    if (p + 1 < size && 2 * gap(p) < grain.step) return;
+    grain.blur -= moment * moment / share;
+    share = moment = 0;
+  });
+  return grain;
+}
+
 /// From a few hundred rows. If they miss most of the variance, it lies in rare entries, and the
 /// worst is assumed: that those are as large as the diagonal allows.
 inline EntryShape entry_shape(const Variable& variable, const Spectrum& spectrum,
@@ -170,7 +198,9 @@ inline Spectrum find_spectrum(Margin& margin, Execution& execution) {
   spectrum.squares = first.squares - (2 * n * (counts.array() * means.square()).sum()) +
                      (n * n * mean * mean) - (spectrum.trace * spectrum.trace / (n - 1)) -
                      (n / (n - 2) * (counts.array() * spectrum.diagonal.square()).sum());
+  spectrum.trace = kernel.exact_trace.value_or(spectrum.trace);
   if (spectrum.squares <= 1e-12 * first.squares) {
+    spectrum.unresolved = 1e-12 * first.squares;
     spectrum.squares = 0;
     return spectrum;
   }
@@ -200,6 +230,7 @@ inline Spectrum find_spectrum(Margin& margin, Execution& execution) {
   const Eigen::MatrixXd mixtures = solver.eigenvectors()(Eigen::seqN(0, basis.cols()), order);
   spectrum.vectors = spectrum.shares.rsqrt().matrix().asDiagonal() * (basis * mixtures);
 
+  spectrum.grain = detail::find_grain(spectrum, execution);
   spectrum.separate = spectrum.values.size();
   double rest = spectrum.squares - spectrum.values.square().sum();
   spectrum.entries = detail::entry_shape(margin.variable(), spectrum, diagonal.abs().maxCoeff(),

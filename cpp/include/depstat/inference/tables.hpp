@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numeric>
 
@@ -11,8 +12,10 @@
 namespace depstat {
 
 /// Nanoseconds for `table_p_value`, at most. The commonest classes take up the slack.
+/// A 2-by-2 table takes O(n), as reading the data does, so it counts as free.
 inline double table_cost(const Classes& x, const Classes& y) {
   if (std::max(x.size(), y.size()) > 16) return std::numeric_limits<double>::infinity();
+  if (x.size() == 2 && y.size() == 2) return 0;
   const auto tables = [](const Classes& rows, const Classes& cols) {
     double all = 1;
     for (Index l = 0; l < rows.size(); ++l) {
@@ -31,6 +34,9 @@ inline double table_cost(const Classes& x, const Classes& y) {
   };
   return std::min(tables(x, y), tables(y, x)) * static_cast<double>(30 + (4 * x.size() * y.size()));
 }
+
+/// A statistic of the counts, with a row for each class of x and a column for each class of y.
+using TableStatistic = std::function<double(const Eigen::MatrixXd&)>;
 
 namespace detail {
 
@@ -55,12 +61,10 @@ class LogSum {
 
 class TableWalk {
  public:
-  TableWalk(const Classes& x, const Classes& y, const Entries& x_entries, const Entries& y_entries,
+  TableWalk(const Classes& x, const Classes& y, TableStatistic statistic, double tolerance,
             Execution& execution)
-      : a_(x_entries.between(x)),
-        b_(y_entries.between(y)),
+      : statistic_(std::move(statistic)),
         cells_(Eigen::MatrixXd::Zero(x.size(), y.size())),
-        pulled_(cells_),
         rows_left_(x.counts),
         cols_left_(y.counts),
         log_factorial_(x.rows.codes.size() + 1),
@@ -73,13 +77,7 @@ class TableWalk {
       log_factorial_[i + 1] = static_cast<double>(running);
       ++cells_(x.rows.codes[i], y.rows.codes[i]);
     });
-    const double observed = statistic();
-    const auto norm = [](const Eigen::MatrixXd& matrix, const Classes& classes) {
-      const Eigen::VectorXd counts =
-          Eigen::VectorX<Index>::Map(classes.counts.data(), classes.size()).cast<double>();
-      return std::sqrt(counts.dot(matrix.cwiseAbs2() * counts));
-    };
-    threshold_ = observed - (tie_tolerance * norm(a_, x) * norm(b_, y));
+    threshold_ = statistic_(cells_) - tolerance;
   }
 
   PValue p_value() {
@@ -88,11 +86,6 @@ class TableWalk {
   }
 
  private:
-  [[nodiscard]] double statistic() {
-    pulled_.noalias() = a_.lazyProduct(cells_);
-    return pulled_.cwiseProduct(cells_.lazyProduct(b_)).sum();
-  }
-
   /// `room` is what the columns from m on still lack. A table's chance goes as 1 / Π cell!.
   void fill(Index l, Index m, Index room, double log_weight) {
     if (m == cells_.cols()) {
@@ -101,7 +94,7 @@ class TableWalk {
         return;
       }
       all_.add(log_weight);
-      if (statistic() >= threshold_) hits_.add(log_weight);
+      if (statistic_(cells_) >= threshold_) hits_.add(log_weight);
       if (++visited_ % 4096 == 0) execution_->checkpoint();
       return;
     }
@@ -117,10 +110,8 @@ class TableWalk {
     }
   }
 
-  Eigen::MatrixXd a_;
-  Eigen::MatrixXd b_;
+  TableStatistic statistic_;
   Eigen::MatrixXd cells_;
-  Eigen::MatrixXd pulled_;
   std::vector<Index> rows_left_;
   std::vector<Index> cols_left_;
   Buffer<double> log_factorial_;
@@ -133,9 +124,22 @@ class TableWalk {
 
 }  // namespace detail
 
-inline PValue table_p_value(const Classes& x, const Classes& y, const Entries& x_entries,
-                            const Entries& y_entries, Execution& execution) {
-  return detail::TableWalk(x, y, x_entries, y_entries, execution).p_value();
+inline PValue table_p_value(const Classes& x, const Classes& y, TableStatistic statistic,
+                            double tolerance, Execution& execution) {
+  return detail::TableWalk(x, y, std::move(statistic), tolerance, execution).p_value();
+}
+
+inline PValue covariance_table_p_value(const Classes& x, const Classes& y, const Entries& x_entries,
+                                       const Entries& y_entries, Execution& execution) {
+  const Eigen::MatrixXd a = x_entries.between(x);
+  const Eigen::MatrixXd b = y_entries.between(y);
+  const auto norm = [](const Eigen::MatrixXd& matrix, const Classes& classes) {
+    return std::sqrt(classes.masses().dot(matrix.cwiseAbs2() * classes.masses()));
+  };
+  const auto covariance = [&](const Eigen::MatrixXd& cells) {
+    return a.lazyProduct(cells).cwiseProduct(cells.lazyProduct(b)).sum();
+  };
+  return table_p_value(x, y, covariance, tie_tolerance * norm(a, x) * norm(b, y), execution);
 }
 
 }  // namespace depstat

@@ -197,6 +197,16 @@ inline TestResult information_test(const Measurement& x, const Measurement& y,
   const double observed = mutual_information(x, y, given, k, execution);
   // Moving the variable with fewer classes leaves fewer distinct arrangements.
   const std::array classes{find_classes(x.data, execution), find_classes(y.data, execution)};
+  if (options.method == Method::automatic && x.categorical && y.categorical &&
+      options.strata == nullptr && table_cost(classes[0], classes[1]) <= Budget::trifle) {
+    // With the margins fixed, only the joint entropy changes.
+    const auto joint = [](const Eigen::MatrixXd& cells) {
+      return (cells.array() * cells.array().max(1.0).log()).sum();
+    };
+    return {.statistic = {.value = observed},
+            .p = table_p_value(classes[0], classes[1], joint, 1e-14 * static_cast<double>(size),
+                               execution)};
+  }
   const std::size_t moved = classes[0].size() < classes[1].size() ? 0 : 1;
   const auto width = static_cast<double>(x.data.cols() + y.data.cols());
   const double per_row =

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "depstat/engines/block_products.hpp"
 #include "depstat/inference/margin.hpp"
@@ -20,6 +21,9 @@ struct WeightedKernel {
   Eigen::VectorXd counts;
   std::function<KernelProduct(const VectorBlock&)> multiply;
   double log2_unit = 0;
+  /// Of the centred matrix, where the atoms only approximate the rows. The statistic's mean rests
+  /// on it, and can be thousands of standard deviations from 0.
+  std::optional<double> exact_trace{};
 };
 
 namespace detail {
@@ -62,9 +66,18 @@ inline WeightedKernel from_bins(const Variable& variable, double widest, Executi
     execution.checkpoint();
   }
   const Index bins = std::ssize(means);
-  return from_source(
-      {Eigen::VectorXd::Map(static_cast<const double*>(means.data()), bins), variable.geometry},
-      Eigen::VectorXd::Map(counts.data(), bins), execution);
+  const auto points = Eigen::VectorXd::Map(static_cast<const double*>(means.data()), bins);
+  WeightedKernel kernel = from_source({points, variable.geometry},
+                                      Eigen::VectorXd::Map(counts.data(), bins), execution);
+
+  const Summary summary = summarise(variable, {}, Algorithm::sorted, execution);
+  const auto* line = std::get_if<Line>(&summary);
+  const auto n = static_cast<double>(size);
+  const double diagonal = line == nullptr ? n * (1 - std::get<Decay>(summary).offset)
+                                          : Eigen::VectorXd::Map(line->depth.data(), size).sum();
+  const OwnSums& own = own_sums(summary);
+  kernel.exact_trace = (diagonal - (own.total / n)) * std::exp2(own.log2_unit - kernel.log2_unit);
+  return kernel;
 }
 
 inline WeightedKernel from_features(const DataView& data, Execution& execution) {
@@ -102,8 +115,7 @@ inline WeightedKernel weighted_kernel(Margin& margin, Execution& execution) {
   if (margin.is(decay))
     return detail::from_bins(variable, variable.structure().parameter / 16, execution);
   const Classes& classes = margin.classes(execution);
-  const Eigen::VectorXd counts =
-      Eigen::VectorX<Index>::Map(classes.counts.data(), classes.size()).cast<double>();
+  const Eigen::VectorXd counts = classes.masses();
   if (margin.is(labels)) {
     const auto multiply = [counts](const VectorBlock& vectors) {
       return KernelProduct{.product = vectors,

@@ -17,6 +17,11 @@ void screen(const Variable& table, const Variable& y, const Options& options, Ex
   check_rows(std::array{table, y}, terms);
   if (use_summaries(example, options.algorithm)) {
     Summary target = summarise(y, terms, options.algorithm, execution);
+    const auto* labels = std::get_if<Labels>(&target);
+    if (labels != nullptr && labels->rows.distinct <= max_levels &&
+        can_cross(example[0].structure(), {.kind = Structure::Kind::table})) {
+      target = to_levels(*labels, terms, execution);
+    }
     index_rows(target, execution);
     for_each_column(table.data, execution, [&](Index k, const DataView& column) {
       const Summary x = summarise({.data = column, .geometry = table.geometry}, terms,
