@@ -32,7 +32,7 @@ lint: $(VENV)/.group-lint
 
 test-cpp: $(VENV)/.group-lint
 	$(CONFIGURE) -B build/sanitized
-	$(BIN)/cmake --build build/sanitized
+	MAKEFLAGS= $(BIN)/cmake --build build/sanitized
 	build/sanitized/cpp/tests/core_tests
 
 format: $(VENV)/.group-lint
@@ -42,7 +42,7 @@ format: $(VENV)/.group-lint
 clean:
 	rm -rf $(VENV) build
 
-CONFIGURE = PATH="$(BIN):$$PATH" cmake -S . -G Ninja --log-level=WARNING \
+CONFIGURE = MAKEFLAGS= PATH="$(BIN):$$PATH" cmake -S . -G Ninja --log-level=WARNING --no-warn-unused-cli \
 	-DDEPSTAT_CPP_TESTS=ON -DDEPSTAT_WERROR=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
 	-DPython_EXECUTABLE="$(BIN)/python" \
 	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
