@@ -4,6 +4,7 @@ import sys
 import time
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 
 from cases import all_cases, own_ratios
 from timing import (
@@ -19,7 +20,10 @@ from timing import (
 
 def first_call_memory(name: str, peer: str | None) -> float:
     contest = next(case for case in all_cases() if case.name == name).prepare()
-    return peak_memory(contest.peers[peer] if peer else contest.ours)
+    size = peak_memory(contest.peers[peer] if peer else contest.ours)
+    # This process cannot end while a peer's joblib workers wait for more work.
+    get_reusable_executor().shutdown(kill_workers=True)
+    return size
 
 
 def main(filters: list[str]) -> int:
