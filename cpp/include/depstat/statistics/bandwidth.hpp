@@ -24,7 +24,7 @@ inline std::vector<Index> spaced_rows(const Columns& table, Weights weights, Exe
   execution.scan_chunks(table.rows(), [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) example[rows.codes[i]] = static_cast<Row>(i);
   });
-  const double unit = weights.empty() ? 1 : std::ranges::min(weights);
+  const double unit = weights.empty() ? 1 : finite_range(weights, execution).low;
   const double step = (static_cast<double>(table.rows()) - unit) / (bandwidth_rows - 1);
   std::vector<Index> chosen;
   double reached = mass[0];
@@ -32,6 +32,7 @@ inline std::vector<Index> spaced_rows(const Columns& table, Weights weights, Exe
     const double target = (unit / 2) + (static_cast<double>(k) * step);
     while (reached <= target && code + 1 < rows.distinct) reached += mass[++code];
     chosen.push_back(example[code]);
+    execution.checkpoint();
   }
   chosen.back() = example[rows.distinct - 1];
   return chosen;
