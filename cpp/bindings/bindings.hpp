@@ -8,6 +8,7 @@
 #include <optional>
 #include <string_view>
 
+#include "depstat/inference/many_tests.hpp"
 #include "depstat/statistics/information.hpp"
 #include "depstat/statistics/joint_hsic.hpp"
 
@@ -58,6 +59,25 @@ auto without_gil(int threads, const Work& work) {
   const py::gil_scoped_release released;
   return work(execution);
 }
+
+/// Takes the share of the work that is done.
+using Report = std::optional<py::function>;
+
+template <class Work>
+auto without_gil(int threads, const Report& report, const Work& work) {
+  const std::function<void()> signals = signal_poll();
+  Execution execution(threads, [&] {
+    if (signals) signals();
+    if (!report) return;
+    const py::gil_scoped_acquire held;
+    (*report)(execution.progress().share());
+  });
+  const py::gil_scoped_release released;
+  return work(execution);
+}
+
+/// The arrays of logs, routes and bound flags.
+py::tuple to_arrays(const PValues& p);
 
 void register_runtime(py::module_& module);
 void register_geometry(py::module_& module);

@@ -68,6 +68,8 @@ void register_geometry(py::module_& module) {
   module.def("genotype", make_geometry<Genotype, double>);
   module.def("gaussian", make_geometry<Gaussian, double>);
   module.def("laplace", make_geometry<Laplace, double>);
+  module.def("median_gaussian", make_geometry<MedianKernel<SquaredNorm, 2>>);
+  module.def("median_laplace", make_geometry<MedianKernel<AbsoluteNorm, 1>>);
   module.def("precomputed", [](bool is_kernel, const std::string& name) {
     return make_geometry<Precomputed>(sense_of(is_kernel), name);
   });

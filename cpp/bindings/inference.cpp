@@ -34,9 +34,15 @@ py::tuple outcome(const TestResult& result) {
   const double root_unit = std::exp2(result.statistic.log2_unit / 2);
   std::ranges::transform(p.null, null.mutable_data(),
                          [=](double value) { return value * root_unit * root_unit; });
+  const auto listed = [](const Eigen::ArrayXd& values) {
+    return Doubles(values.size(), values.data());
+  };
+  const py::tuple curve =
+      py::make_tuple(p.curve.mean * root_unit * root_unit,
+                     listed(p.curve.weights * root_unit * root_unit), listed(p.curve.degrees));
   return py::make_tuple(result.statistic.to_double(), p.fraction > 0 ? p.fraction : std::exp(p.log),
                         p.log, routes.at(static_cast<std::size_t>(p.route)), p.relative_error,
-                        p.is_upper_bound, p.resamples, null);
+                        p.is_upper_bound, p.resamples, null, curve);
 }
 
 /// The permutations behind chosen entries of a null sample, for the calibration study.
@@ -45,7 +51,7 @@ std::vector<py::array_t<Row>> shuffles(const BoundVariable& x, const BoundVariab
   Margin first(variable(x));
   Margin second(variable(y));
   const auto drawn = with_plan(plan, [&](const TestOptions& chosen, Execution& execution) {
-    const PermutationNull null(first, second, 0, chosen, execution);
+    const PermutationNull null(first, second, Observed(Scaled{}), chosen, execution);
     std::vector<Buffer<Row>> all(numbers.size());
     std::ranges::transform(numbers, all.begin(), [&](Index k) { return null.shuffle(k); });
     return all;
@@ -57,6 +63,13 @@ std::vector<py::array_t<Row>> shuffles(const BoundVariable& x, const BoundVariab
 }
 
 }  // namespace
+
+py::tuple to_arrays(const PValues& p) {
+  const Index size = std::ssize(p.logs);
+  using Bytes = py::array_t<std::uint8_t>;
+  return py::make_tuple(Doubles(size, p.logs.data()), Bytes(size, p.routes.data()),
+                        Bytes(size, p.are_bounds.data()));
+}
 
 void register_inference(py::module_& module) {
   module.def("independence_test", [](const BoundVariable& x, const BoundVariable& y,

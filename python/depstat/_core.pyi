@@ -11,8 +11,14 @@ _Variable: TypeAlias = tuple[_Array, Geometry]
 _Measurement: TypeAlias = tuple[_Array, bool]
 # method, n_resamples (0 for the default), seed, strata, threads
 _Plan: TypeAlias = tuple[str, int, int, _Array | None, int]
-# statistic, p-value, its log, method, relative error, is an upper bound, resamples, null sample
-_Outcome: TypeAlias = tuple[float, float, float, str, float, bool, int, _Doubles]
+# statistic, p-value, its log, method, relative error, is an upper bound, resamples, null sample,
+# and the spectral route's mean, weights and degrees of freedom
+_Outcome: TypeAlias = tuple[
+    float, float, float, str, float, bool, int, _Doubles, tuple[float, _Doubles, _Doubles]
+]
+# the logs of p-values, their routes, and whether they are upper bounds
+_PValues: TypeAlias = tuple[_Doubles, _Array, _Array]
+_Report: TypeAlias = Callable[[float], None] | None
 
 openmp: bool
 compiler: str
@@ -28,6 +34,8 @@ def discrete() -> Geometry: ...
 def genotype(b: float, /) -> Geometry: ...
 def gaussian(bandwidth: float, /) -> Geometry: ...
 def laplace(bandwidth: float, /) -> Geometry: ...
+def median_gaussian() -> Geometry: ...
+def median_laplace() -> Geometry: ...
 def precomputed(is_kernel: bool, name: str, /) -> Geometry: ...
 def computed(
     values: Callable[[_Array, _Array], _Doubles], is_kernel: bool, name: str, /

@@ -1,6 +1,7 @@
 """The options that many functions share, and their checks."""
 
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
@@ -71,3 +72,17 @@ def check_unbiased(unbiased: object, weights: Data) -> bool:
     if check_flag("unbiased", unbiased) and weights is not None:
         raise ValueError("weights apply only to the V form; pass unbiased=False")
     return bool(unbiased)
+
+
+def result_room() -> int:
+    """The bytes that one result may take: half of the machine's memory."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+
+
+def check_fits(cells: int, advice: str) -> None:
+    """Refuse, before any work, a result of more float64 values than there is room for."""
+    if 8 * cells > result_room():
+        raise MemoryError(
+            f"the result would take {8 * cells / 1e9:,.1f} GB, more than half of this machine's "
+            f"memory; {advice}"
+        )

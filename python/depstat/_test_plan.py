@@ -9,7 +9,8 @@ import numpy as np
 
 from ._convert import as_sample
 from ._geometry import as_labels
-from ._options import Array, Data, Doubles, check_choice, check_count, thread_count
+from ._native import core
+from ._options import Array, Data, check_choice, check_count, thread_count
 from ._sample import Sample
 from ._test_result import TestResult
 
@@ -67,10 +68,9 @@ def split_strata(strata: Data, samples: Sequence[Sample]) -> list[Sample] | None
     return [pooled.with_values(part) for part in np.split(pooled.values, np.cumsum(sizes)[:-1])]
 
 
-def present(
-    outcome: tuple[float, float, float, str, float, bool, int, Doubles], n: int, factor: float = 1.0
-) -> TestResult:
-    statistic, pvalue, log_pvalue, method, error, is_upper_bound, resamples, null = outcome
+def present(outcome: "core._Outcome", n: int, factor: float = 1.0) -> TestResult:
+    statistic, pvalue, log_pvalue, method, error, is_upper_bound, resamples, null, curve = outcome
+    mean, weights, degrees = curve
     return TestResult(
         statistic=statistic * factor,
         pvalue=max(pvalue, sys.float_info.min),
@@ -81,4 +81,5 @@ def present(
         is_upper_bound=is_upper_bound,
         n_resamples=resamples,
         null_distribution=null * factor if null.size else None,
+        _spectral=(mean * factor, weights * factor, degrees) if weights.any() else None,
     )

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from ._native import core
 from ._options import Doubles
 
 
@@ -42,6 +45,21 @@ class TestResult:
     is_upper_bound: bool
     n_resamples: int
     null_distribution: Doubles | None
+    _spectral: tuple[float, Doubles, Doubles] | None = None
+
+    @property
+    def null_curve(self) -> Doubles | None:
+        """Values of the statistic and their density, as two rows, if the method was spectral."""
+        if self._spectral is None:
+            return None
+        mean, weights, degrees = self._spectral
+        unit = weights.max()
+        weights = weights / unit
+        deviation = math.sqrt(2 * (degrees * weights**2).sum())
+        edges = np.linspace(max(-weights @ degrees, -4 * deviation), 7 * deviation, 301)
+        tails = np.exp([core.chi_square_log_tail(weights, degrees, edge) for edge in edges])
+        centres = mean + unit * (edges[1:] + edges[:-1]) / 2
+        return np.array([centres, np.maximum(-np.diff(tails), 0) / (unit * np.diff(edges))])
 
     def __repr__(self) -> str:
         shown = f"{self.pvalue:.3g}"

@@ -140,17 +140,14 @@ inline Buffer<double> reorder(Weights weights, const Buffer<Row>& order, Executi
   return weights.empty() ? Buffer<double>() : gather(weights.data(), order.span(), execution);
 }
 
-inline Line make_line(std::span<const double> values, const Terms& terms, Execution& execution) {
-  const Index size = std::ssize(values);
-  Sorted sorted = sort(values, execution);
+namespace detail {
+
+inline Line line_about(Sorted sorted, double median, const Terms& terms, Execution& execution) {
+  const Index size = sorted.values.size();
   Line line;
   line.order = std::move(sorted.order);
   line.depth = std::move(sorted.values);
   double* depth = line.depth.data();
-  const auto weight_at = [&](Index p) { return terms.weights[line.order[p]]; };
-  const double median =
-      depth[terms.weights.empty() ? size / 2
-                                  : median_position(size, static_cast<double>(size), weight_at)];
   const auto ties = std::equal_range(depth, depth + size, median);
   const Index below = ties.first - depth;
   line.arms = {Arm{.begin = 0, .end = below},
@@ -174,10 +171,34 @@ inline Line make_line(std::span<const double> values, const Terms& terms, Execut
   });
   for (const Arm arm : line.arms) {
     line.own += with_weights(line.weights.span(), [&](auto weight) {
-      return detail::sum_arm(line, arm, weight, terms.has_diagonal(), execution);
+      return sum_arm(line, arm, weight, terms.has_diagonal(), execution);
     });
   }
   return line;
+}
+
+}  // namespace detail
+
+inline Line make_line(std::span<const double> values, const Terms& terms, Execution& execution) {
+  const Index size = std::ssize(values);
+  Sorted sorted = sort(values, execution);
+  const auto weight_at = [&](Index p) { return terms.weights[sorted.order[p]]; };
+  const double median =
+      sorted.values[terms.weights.empty()
+                        ? size / 2
+                        : median_position(size, static_cast<double>(size), weight_at)];
+  return detail::line_about(std::move(sorted), median, terms, execution);
+}
+
+/// A column that is 0 in most rows, from the other rows alone. Those at the median add nothing to
+/// any sum, so they get no positions, and the line cannot be indexed.
+inline Line make_sparse_line(const double* values, std::span<const Row> nonzero, const Terms& terms,
+                             Execution& execution) {
+  const Buffer<double> others = gather(values, nonzero, execution);
+  if (!nonzero.empty()) finite_range(others.span(), execution);
+  Sorted sorted = sort(others.span(), execution);
+  sorted.order = gather(nonzero.data(), sorted.order.span(), execution);
+  return detail::line_about(std::move(sorted), 0, terms, execution);
 }
 
 }  // namespace depstat

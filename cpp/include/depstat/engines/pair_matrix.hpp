@@ -8,6 +8,9 @@ namespace depstat {
 
 using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
+/// No matrix with more rows is stored. A test holds at most four, of 64 MiB each.
+inline constexpr Index stored_rows = 2896;
+
 /// Copies the entries of the first out.rows() rows, from column `left` on, in the source's units.
 inline void store_pairs(const PairSource& source, Index left, Eigen::Ref<RowMatrix> out,
                         Execution& execution) {
@@ -28,5 +31,23 @@ inline void store_pairs(const PairSource& source, Index left, Eigen::Ref<RowMatr
     };
   });
 }
+
+/// A copy of a source whose entries cost more to make than to read.
+class StoredPairs final : public PairSource {
+ public:
+  StoredPairs(const PairSource& source, Execution& execution)
+      : PairSource(source.size(), source.log2_unit()),
+        matrix_(RowMatrix::Zero(round_up(size(), block_unit), round_up(size(), block_unit))) {
+    store_pairs(source, 0, matrix_.topLeftCorner(size(), size()), execution);
+  }
+
+  void fill(const Block& block, double* out) const override {
+    for (Index r = 0; r < block.rows; ++r)
+      std::copy_n(&matrix_(block.top + r, block.left), block.cols, out + (r * tile_size));
+  }
+
+ private:
+  RowMatrix matrix_;
+};
 
 }  // namespace depstat

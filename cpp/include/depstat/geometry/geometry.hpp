@@ -99,6 +99,13 @@ class Geometry {
   /// Whether its pairs run the user's code.
   [[nodiscard]] virtual bool is_foreign() const { return false; }
 
+  /// A geometry with a parameter that the data is to set returns its like with that set, and can do
+  /// nothing else. Others return null.
+  [[nodiscard]] virtual std::unique_ptr<Geometry> fitted(const DataView& /*data*/,
+                                                         Execution& /*execution*/) const {
+    return nullptr;
+  }
+
   /// A geometry that finds its values by row number returns its like for the given rows. Others
   /// return null, and need only be given those rows of the data.
   [[nodiscard]] virtual std::unique_ptr<Geometry> of_rows(const DataView& /*data*/,

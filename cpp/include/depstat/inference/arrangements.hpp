@@ -8,7 +8,7 @@
 #include <numeric>
 #include <vector>
 
-#include "depstat/inference/margin.hpp"
+#include "depstat/inference/classes.hpp"
 #include "depstat/support/random.hpp"
 
 namespace depstat {

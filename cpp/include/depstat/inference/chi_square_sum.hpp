@@ -4,8 +4,9 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
-#include <complex>
 #include <numbers>
+
+#include "depstat/support/vector_math.hpp"
 
 namespace depstat {
 
@@ -16,6 +17,9 @@ class ChiSquareSum {
       : weights_(std::move(weights)),
         degrees_(std::move(degrees)),
         pole_(0.5 / weights_.maxCoeff()) {}
+
+  [[nodiscard]] const Eigen::ArrayXd& weights() const { return weights_; }
+  [[nodiscard]] const Eigen::ArrayXd& degrees() const { return degrees_; }
 
   /// The tilt under which X has mean x > 0.
   [[nodiscard]] double tilt(double x) const {
@@ -34,30 +38,47 @@ class ChiSquareSum {
     const Eigen::ArrayXd rates = 2 * weights_ / (1 - (2 * saddle * weights_));
     const double width =
         1 / std::sqrt(((degrees_ * rates.square()).sum() / 2) + (1 / (saddle * saddle)));
-    constexpr double step = 0.125;
-    constexpr double bend = std::numbers::sqrt2 - 1;
-    double integral = 0.5;
-    for (int node = 1; node < 400; ++node) {
-      const double u = step * node;
-      const std::complex<double> move(width * bend * (std::cosh(u) - 1), width * std::sinh(u));
-      std::complex<double> exponent = -move * reach;
-      for (Eigen::Index k = 0; k < rates.size(); ++k)
-        exponent -= degrees_[k] / 2 * log1p(-move * rates[k]);
-      const std::complex<double> term = std::exp(exponent) / (1.0 + (move / saddle)) *
-                                        std::complex(std::cosh(u), -bend * std::sinh(u));
-      integral += term.real();
-      if (std::abs(term) < 1e-10) break;
-    }
     const double peak =
         -(saddle * reach) - ((degrees_ * (-2 * saddle * weights_).log1p()).sum() / 2);
-    const double log_side =
-        peak + std::log(integral * step * width / (std::numbers::pi * std::abs(saddle)));
+    const double log_side = peak + std::log(integral(rates * width, reach * width, width / saddle) *
+                                            width / (std::numbers::pi * std::abs(saddle)));
     return x >= 0 ? log_side : std::log1p(-std::exp(log_side));
   }
 
  private:
-  static std::complex<double> log1p(std::complex<double> z) {
-    return {std::log1p((2 * z.real()) + std::norm(z)) / 2, std::atan2(z.imag(), 1 + z.real())};
+  /// Of the integrand over its value at the saddlepoint, with the arguments in units of its width.
+  [[nodiscard]] double integral(const Eigen::ArrayXd& rates, double reach, double nearness) const {
+    using simd::Pack;
+    constexpr double step = 0.125;
+    constexpr double bend = std::numbers::sqrt2 - 1;
+    double sum = 0.5;
+    for (Index first = 1; first < 400; first += simd::lanes) {
+      const Pack u = (simd::lane_numbers() + static_cast<double>(first)) * step;
+      const Pack growth = simd::exp2_minus(u * std::numbers::log2e, 0);
+      const Pack sinh = (growth - (1.0 / growth)) / 2.0;
+      const Pack cosh = growth - sinh;
+      const Pack ahead = bend * (cosh - 1.0);
+      Pack log_size = -reach * ahead;
+      Pack phase = -reach * sinh;
+      for (Index k = 0; k < rates.size(); ++k) {
+        const Pack x = ahead * rates[k];
+        const Pack y = sinh * rates[k];
+        log_size -= degrees_[k] / 4 * simd::log1p((x * (x - 2.0)) + (y * y));
+        phase += degrees_[k] / 2 * simd::angle(1.0 - x, y);
+      }
+      // The contour's direction, over the pole at 0.
+      const Pack across = 1.0 + (nearness * ahead);
+      const Pack up = nearness * sinh;
+      const Pack size =
+          simd::exp2_minus(log_size * std::numbers::log2e, 0) / ((across * across) + (up * up));
+      const Pack real = size * ((cosh * across) - (bend * sinh * up));
+      const Pack imaginary = -size * ((cosh * up) + (bend * sinh * across));
+      for (Index lane = 0; lane < simd::lanes; ++lane) {
+        sum += (real[lane] * std::cos(phase[lane])) - (imaginary[lane] * std::sin(phase[lane]));
+        if (std::abs(real[lane]) + std::abs(imaginary[lane]) < 1e-10) return sum * step;
+      }
+    }
+    return sum * step;
   }
 
   /// The derivative of the cumulant generating function.

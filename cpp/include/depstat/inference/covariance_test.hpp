@@ -2,264 +2,59 @@
 // Tests of independence and of equal distributions all come here.
 #pragma once
 
-#include <memory>
-#include <numbers>
 #include <optional>
 
-#include "depstat/inference/evaluators.hpp"
+#include "depstat/inference/permutation_null.hpp"
 #include "depstat/inference/spectral.hpp"
-#include "depstat/inference/splitting.hpp"
-#include "depstat/inference/stored.hpp"
-#include "depstat/inference/tables.hpp"
 
 namespace depstat {
 
-/// Below 1e-12 the digits of a p-value decide nothing, so they get little time.
-inline constexpr double log_negligible = -12 * std::numbers::ln10;
-
-/// The permutation distribution itself. It builds only what the chosen route needs.
-class PermutationNull {
- public:
-  /// The statistic is symmetric, so the variable with fewer active rows goes first.
-  PermutationNull(Margin& a, Margin& b, double log2_unit, const TestOptions& options,
-                  Execution& execution)
-      : swapped_(b.classes(execution).active() < a.classes(execution).active()),
-        x_(swapped_ ? &b : &a),
-        y_(swapped_ ? &a : &b),
-        x_classes_(&x_->classes(execution)),
-        y_classes_(&y_->classes(execution)),
-        strata_(options.strata, a.size(), x_classes_, execution),
-        all_(std::min(
-            Enumeration(strata_, x_classes_, true, 1), Enumeration(strata_, y_classes_, false, 1),
-            [](const Enumeration& p, const Enumeration& q) { return p.count() < q.count(); })),
-        log2_unit_(log2_unit),
-        options_(options),
-        execution_(&execution) {}
-
-  PermutationNull(const PermutationNull&) = delete;
-  PermutationNull& operator=(const PermutationNull&) = delete;
-  ~PermutationNull() = default;
-
-  [[nodiscard]] bool is_constant() const { return x_classes_->active() == 0; }
-
-  /// The row of b that the k-th permutation of Method::permutation gives to each row of a.
-  [[nodiscard]] Buffer<Row> shuffle(Index k) const {
-    const Grid grid(strata_, options_.seed, options_.cells());
-    const Index cell = k < grid.observed() ? k : k + 1;
-    Buffer<Row> partners = copy_of(grid.arrangements()(false)(cell, 0), x_->size(), *execution_);
-    return swapped_ ? invert(partners, *execution_) : std::move(partners);
-  }
-
-  PValue by_permutations() {
-    const Evaluator grid = grid_evaluator(options_.cells());
-    const bool use_grid = options_.draws_grid(all_) && grid.cost < cheapest().first;
-    return permutations_alone(use_grid ? grid : cheapest().second(), tolerance(), strata_, all_,
-                              options_, *execution_);
-  }
-
-  /// The exact p-value, if it costs no more than `allowance`.
-  std::optional<PValue> exact(double allowance) {
-    const double tables =
-        options_.strata == nullptr ? table_cost(*x_classes_, *y_classes_) : infinity;
-    const double listing = all_.count() * (all_.cost() + cheapest().first);
-    if (listing <= std::min(allowance, 1e5 + (100 * tables))) return resampler().enumerate(all_);
-    if (tables > allowance) return std::nullopt;
-    return covariance_table_p_value(*x_classes_, *y_classes_, entries(0), entries(1), *execution_);
-  }
-
-  /// Permutations until the p-value is clear; and if it is tiny, an exact or a splitting estimate.
-  /// `log_bound` is a known upper bound, which stands where nothing affordable would beat it.
-  PValue adaptive(double log_bound) {
-    const double cost = cheapest().first;
-    const Budget budget(default_budget, cost, options_);
-    const Evaluator grid = grid_evaluator(1000);
-    const bool use_grid = 5 * grid.cost < cost && cost > 1e6;
-    const Index most =
-        use_grid ? Budget(default_budget, grid.cost, options_).permutations : budget.permutations;
-    const PValue bound = upper_bound(log_bound);
-    const double refresh =
-        has_entries() ? Splitting::refresh_cost(x_classes_->active(), entry_cost()) : infinity;
-    const Index particles = 2 * static_cast<Index>(std::clamp(2e6 / refresh, 64.0, 512.0));
-    const auto first_draws =
-        static_cast<Index>(std::clamp(2e7 / cost, 16.0 * static_cast<double>(particles), 1e5));
-    const double levels = budget.total / (refresh * static_cast<double>(particles));
-    const double plain_reach = -std::log(static_cast<double>(most + 1));
-    const double splitting_reach =
-        first_draws > budget.permutations
-            ? 0
-            : std::log(static_cast<double>(particles) / static_cast<double>(first_draws)) -
-                  (std::numbers::ln2 * levels);
-    if (log_bound < std::max(log_negligible, std::min(plain_reach, splitting_reach)))
-      return exact(5 * Budget::trifle).value_or(bound);
-
-    const bool splits = splitting_reach < plain_reach;
-    if (use_grid && !splits) return in_stages(grid, most, bound);
-    PValue p = resampler().sequential(strata_.shuffles(options_.seed), budget.enough_hits,
-                                      splits ? first_draws : budget.permutations);
-    if (resampler().hits() >= std::min<Index>(budget.enough_hits, 32)) return p;
-    if (auto listed = exact(budget.total / 16)) return *listed;
-    if (splits) {
-      p = Splitting(active_pairs(), strata_, entry_cost(), tolerance(), options_.seed, *execution_)
-              .run(resampler().values(), particles, budget.total, budget.total / 16,
-                   log_negligible);
-    }
-    return p.is_upper_bound && log_bound < p.log ? bound : p;
-  }
-
- private:
-  static constexpr double infinity = std::numeric_limits<double>::infinity();
-  static constexpr double default_budget = 8e9;
-
-  [[nodiscard]] bool has_entries() const {
-    return Entries::exist(*x_, *execution_) && Entries::exist(*y_, *execution_);
-  }
-  [[nodiscard]] double entry_cost() const { return Entries::cost(*x_) + Entries::cost(*y_); }
-
-  const Entries& entries(std::size_t side) {
-    if (!entries_[side])
-      entries_[side] = std::make_unique<Entries>(side == 0 ? *x_ : *y_, *execution_);
-    return *entries_[side];
-  }
-
-  const ActivePairs& active_pairs() {
-    if (!active_pairs_) {
-      std::vector<Row> rows;
-      std::ranges::copy_if(strata_.rows(), std::back_inserter(rows),
-                           [&](Row row) { return x_classes_->is_active(row); });
-      active_pairs_ = std::make_unique<ActivePairs>(entries(0), entries(1), std::move(rows),
-                                                    x_classes_->examples[x_classes_->commonest],
-                                                    x_->size(), log2_unit_);
-    }
-    return *active_pairs_;
-  }
-
-  /// The cost of the cheapest evaluator, and how to build it.
-  std::pair<double, std::function<Evaluator()>> cheapest() {
-    const Variable& x = x_->variable();
-    const Variable& y = y_->variable();
-    const Index size = x_->size();
-    Execution& execution = *execution_;
-    const bool few_first = x_classes_->size() <= y_classes_->size();
-    const Classes& few = few_first ? *x_classes_ : *y_classes_;
-    const auto stored = [&](const Variable& v) {
-      return std::make_shared<StoredMatrix>(v, Form::biased, execution);
-    };
-    const Evaluator afresh = by_recomputing(x, y, Form::biased, log2_unit_);
-    const std::array<std::pair<double, std::function<Evaluator()>>, 5> choices{{
-        {afresh.cost, [afresh] { return Evaluator(afresh); }},
-        {summaries_cost(x, y),
-         [&, this] { return by_summaries(x, y, Form::biased, log2_unit_, execution); }},
-        {stored_cost(size),
-         [&, stored, this] { return by_stored(stored(x), stored(y), Form::biased, log2_unit_); }},
-        {few.size() > 64 ? infinity : forms_cost(size, few.size()),
-         [&, few_first, this] {
-           return by_forms(few, entries(few_first ? 0 : 1), few_first, few_first ? y : x,
-                           log2_unit_, execution);
-         }},
-        {has_entries() ? active_pairs_cost(x_classes_->active(), entry_cost()) : infinity,
-         [this] { return by_active_pairs(active_pairs(), entry_cost()); }},
-    }};
-    return std::ranges::min(choices, {}, [](const auto& choice) { return choice.first; });
-  }
-
-  [[nodiscard]] Evaluator grid_evaluator(Index cells) const {
-    return by_grid(x_->variable(), y_->variable(), Form::biased, log2_unit_, cells);
-  }
-
-  /// A few single permutations, and then ever larger grids, until enough reach the statistic.
-  /// Capping each stage's p-value below those that would have ended the last keeps them valid
-  /// together.
-  PValue in_stages(const Evaluator& evaluator, Index most, const PValue& bound) {
-    constexpr Index pilot = 25;
-    PValue p = resampler().sequential(strata_.shuffles(options_.seed), 10, pilot - 1);
-    if (resampler().hits() == 10) return p;
-    constexpr double enough = 30;
-    double cap = 10.0 / pilot;
-    for (Index cells = 256;; cells *= 9) {
-      if (3 * cells > most) cells = most + 1;
-      p = grid_p_value(evaluator,
-                       Grid(strata_, options_.seed + static_cast<std::uint64_t>(cells), cells),
-                       tolerance(), *execution_);
-      const double hits = std::round(p.fraction * static_cast<double>(cells));
-      p.is_upper_bound = hits == 1;
-      p.fraction = std::min(p.fraction, cap);
-      p.log = std::log(p.fraction);
-      if (hits >= enough || cells > most) return p.is_upper_bound && bound.log < p.log ? bound : p;
-      cap = enough / static_cast<double>(cells);
-    }
-  }
-
-  /// Infinite if a metric sees no difference between the rows, so that everything ties.
-  double tolerance() {
-    if (tolerance_ == 0) {
-      const Dependence sums = dependence(x_->variable(), y_->variable(), {}, *execution_);
-      tolerance_ = sums.ceiling() == 0
-                       ? infinity
-                       : tie_tolerance * sums.ceiling() * std::exp2(sums.log2_unit - log2_unit_);
-    }
-    return tolerance_;
-  }
-
-  Resampler& resampler() {
-    if (!resampler_)
-      resampler_ =
-          std::make_unique<Resampler>(cheapest().second(), x_->size(), tolerance(), *execution_);
-    return *resampler_;
-  }
-
-  bool swapped_;
-  Margin* x_;
-  Margin* y_;
-  const Classes* x_classes_;
-  const Classes* y_classes_;
-  Strata strata_;
-  Enumeration all_;
-  double log2_unit_;
-  TestOptions options_;
-  Execution* execution_;
-  double tolerance_ = 0;
-  std::array<std::unique_ptr<Entries>, 2> entries_;
-  std::unique_ptr<ActivePairs> active_pairs_;
-  std::unique_ptr<Resampler> resampler_;
-};
-
-inline SpectralNull spectral_null(Margin& x, Margin& y, Execution& execution) {
-  return {find_spectrum(x, execution), find_spectrum(y, execution), x.size()};
+/// False where listing all arrangements or all tables is sure to cost more than `allowance`.
+inline bool may_list(Margin& x, Margin& y, double allowance, Execution& execution) {
+  const Variety& a = x.variety(execution);
+  const Variety& b = y.variety(execution);
+  if (!a.counts.empty() && !b.counts.empty() && table_cost(a.counts, b.counts) <= allowance)
+    return true;
+  const Index size = x.size();
+  double cost = 4 * static_cast<double>(size);
+  for (Index k = 0; k < std::min({a.least_active, b.least_active, size / 2}) && cost <= allowance;
+       ++k)
+    cost *= static_cast<double>(size - k) / static_cast<double>(k + 1);
+  return cost <= allowance;
 }
 
-/// `observed` is the V-statistic of x and y; the null sample comes in its unit.
-inline PValue covariance_p_value(const Variable& first, const Variable& second,
-                                 const Scaled& observed, const TestOptions& options,
-                                 Execution& execution) {
-  Margin x(first);
-  Margin y(second);
+/// The null sample comes in the unit of `observed`.
+inline PValue covariance_p_value(Margin& x, Margin& y, const Observed& observed,
+                                 const TestOptions& options, Execution& execution) {
+  const auto spectral_null = [&] {
+    return SpectralNull(x.spectrum(execution), y.spectrum(execution), x.size());
+  };
   if (options.method == Method::spectral) {
     if (options.strata != nullptr)
       throw std::invalid_argument("method=\"spectral\" takes no strata");
     if (x.size() < 4) throw std::invalid_argument("method=\"spectral\" needs at least 4 rows");
-    const SpectralNull spectral = spectral_null(x, y, execution);
-    return {.log = observed.value == 0 ? 0 : spectral.log_tail(spectral.standardise(observed)),
-            .route = Route::spectral};
+    return spectral_null().p_value(observed.covariance);
   }
-  // Grouping the rows of a long continuous column would cost as much as the spectral route.
+  // Grouping the rows would cost more than the whole spectral route.
   std::optional<PermutationNull> permutations;
   const auto null = [&]() -> PermutationNull& {
-    return permutations ? *permutations
-                        : permutations.emplace(x, y, observed.log2_unit, options, execution);
+    return permutations ? *permutations : permutations.emplace(x, y, observed, options, execution);
   };
-  const bool may_be_small =
-      x.size() < chunk_rows || !(needs_sort(first, execution) || needs_sort(second, execution));
-  if (observed.value == 0 && null().is_constant()) return ratio_of_counts(1, 1, Route::exact);
+  if (observed.covariance.value == 0 && null().is_constant())
+    return ratio_of_counts(1, 1, Route::exact);
   if (options.method == Method::permutation) return null().by_permutations();
-  if (may_be_small) {
-    if (auto exact = null().exact(Budget::trifle)) return *exact;
+  const double trifle = Budget::trifle(options);
+  const bool has_spectrum = options.strata == nullptr && x.size() >= 16;
+  if (!has_spectrum || may_list(x, y, trifle, execution)) {
+    if (auto exact = null().exact(trifle)) return *exact;
   }
-  if (options.strata != nullptr || x.size() < 16) return null().adaptive(0);
-  const SpectralNull spectral = spectral_null(x, y, execution);
-  const double z = spectral.standardise(observed);
-  if (spectral.holds(z)) return {.log = spectral.log_tail(z), .route = Route::spectral};
+  if (!has_spectrum) return null().adaptive(0);
+  const SpectralNull spectral = spectral_null();
+  const double z = spectral.standardise(observed.covariance);
+  if (spectral.holds(z)) return spectral.p_value(observed.covariance);
   const double log_bound = spectral.log_bound(z);
-  if (!may_be_small && log_bound < log_negligible) return upper_bound(log_bound);
+  if (log_bound < log_negligible && !may_list(x, y, 5 * trifle, execution))
+    return upper_bound(log_bound);
   return null().adaptive(log_bound);
 }
 

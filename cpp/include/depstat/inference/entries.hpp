@@ -5,31 +5,28 @@
 #include <bit>
 
 #include "depstat/engines/pair_matrix.hpp"
-#include "depstat/inference/margin.hpp"
+#include "depstat/inference/classes.hpp"
 #include "depstat/statistics/dependence.hpp"
 
 namespace depstat {
-
-/// No matrix with more rows is stored. A test holds at most four, of 64 MiB each.
-inline constexpr Index stored_rows = 2896;
 
 /// The kernel g comes from a formula for a line, and otherwise from a table over the classes.
 /// The centred matrix is g_ab - shift_a - shift_b.
 class Entries {
  public:
-  static bool exist(Margin& margin, Execution& execution) {
-    return margin.is(Structure::Kind::line) || margin.classes(execution).size() <= stored_rows;
+  /// Nanoseconds for one entry of `difference`.
+  static double cost(const Variable& variable) {
+    return variable.structure().kind == Structure::Kind::line ? 0.15 : 0.6;
   }
 
-  /// Nanoseconds for one entry of `difference`.
-  static double cost(const Margin& margin) { return margin.is(Structure::Kind::line) ? 0.15 : 0.6; }
+  Entries(const DataView& line, Execution& execution) : keys_(line.rows()), shifts_(line.rows()) {
+    from_line(line, execution);
+  }
 
-  Entries(Margin& margin, Execution& execution) : keys_(margin.size()), shifts_(margin.size()) {
-    if (margin.is(Structure::Kind::line)) {
-      from_line(margin.variable().data, execution);
-    } else {
-      from_classes(margin.variable(), margin.classes(execution), execution);
-    }
+  /// There are at most `stored_rows` classes.
+  Entries(const Variable& variable, const Classes& classes, Execution& execution)
+      : keys_(variable.data.rows()), shifts_(variable.data.rows()) {
+    from_classes(variable, classes, execution);
   }
 
   [[nodiscard]] double log2_unit() const { return log2_unit_; }
@@ -79,8 +76,9 @@ class Entries {
 
   void from_line(const DataView& data, Execution& execution) {
     const Line line = make_line(to_doubles(data, execution).span(), {}, execution);
-    const Eigen::VectorXd shifts = centring_shifts(
-        Eigen::VectorXd::Map(line.row_sums.data(), data.rows()), line.own.total, Form::biased);
+    const Eigen::VectorXd shifts =
+        centring_shifts(Eigen::VectorXd::Map(line.row_sums.data(), data.rows()), line.own.total,
+                        data.rows(), Form::biased);
     // The line's kernel is (|u| + |v| - |u - v|) / 2.
     log2_unit_ = line.own.log2_unit - 1;
     execution.scan(data.rows(), [&](Index p) {

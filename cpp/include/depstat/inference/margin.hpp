@@ -1,71 +1,106 @@
-// One of the two variables of a test, with its rows grouped by equality.
+// One of the two variables of a test. It keeps whatever is found out about it, so that many
+// tests, in any threads, can share it.
 #pragma once
 
-#include <algorithm>
-#include <optional>
+#include <utility>
 #include <vector>
 
-#include "depstat/geometry/selection.hpp"
-#include "depstat/support/row_codes.hpp"
+#include "depstat/inference/atom_spectrum.hpp"
+#include "depstat/inference/entries.hpp"
+#include "depstat/inference/lanczos.hpp"
+#include "depstat/statistics/prepared.hpp"
 
 namespace depstat {
 
-/// Classes of equal rows, numbered as they first appear, so that the numbers depend only on which
-/// rows are equal.
-struct Classes {
-  RowCodes rows;
-  std::vector<Row> examples;
-  std::vector<Index> counts;
-  Index commonest = 0;
-
-  [[nodiscard]] Index size() const { return rows.distinct; }
-
-  [[nodiscard]] Eigen::VectorXd masses() const {
-    return Eigen::VectorX<Index>::Map(counts.data(), size()).cast<double>();
-  }
-
-  /// The rows outside the commonest class. The statistic depends only on their partners.
-  [[nodiscard]] Index active() const { return rows.codes.size() - counts[commonest]; }
-  [[nodiscard]] bool is_active(Index row) const { return rows.codes[row] != commonest; }
+/// What tells, without a pass over the rows, whether the arrangements might be few.
+struct Variety {
+  std::vector<Index> counts;  ///< Of the classes, if there are at most 16.
+  Index least_active = 0;
 };
 
-inline Classes find_classes(const DataView& data, Execution& execution) {
-  Classes classes{
-      .rows = code_rows(Columns(data, execution), execution), .examples = {}, .counts = {}};
-  classes.examples.reserve(classes.size());
-  classes.counts.reserve(classes.size());
-  auto number_of = zeros<Row>(classes.size(), execution);
-  execution.scan(data.rows(), [&](Index i) {
-    Row& number = number_of[classes.rows.codes[i]];
-    if (number == 0) {
-      classes.examples.push_back(static_cast<Row>(i));
-      classes.counts.push_back(0);
-      number = static_cast<Row>(classes.counts.size());
-    }
-    classes.rows.codes[i] = number - 1;
-    ++classes.counts[number - 1];
-  });
-  classes.commonest = std::ranges::max_element(classes.counts) - classes.counts.begin();
-  return classes;
-}
-
-class Margin {
+class Margin : public Prepared {
  public:
-  explicit Margin(const Variable& variable) : variable_(variable) {}
+  using Prepared::Prepared;
 
-  [[nodiscard]] const Variable& variable() const { return variable_; }
-  [[nodiscard]] Index size() const { return variable_.data.rows(); }
-  [[nodiscard]] bool is(Structure::Kind kind) const { return variable_.structure().kind == kind; }
-
-  /// Found on first use, which must not be in threads.
   const Classes& classes(Execution& execution) {
-    if (!classes_) classes_ = find_classes(variable_.data, execution);
-    return *classes_;
+    return classes_.get([&] { return find_classes(variable().data, execution); });
+  }
+
+  bool has_entries(Execution& execution) {
+    return is(Structure::Kind::line) || classes(execution).size() <= stored_rows;
+  }
+
+  const Entries& entries(Execution& execution) {
+    return entries_.get([&] {
+      return is(Structure::Kind::line) ? Entries(variable().data, execution)
+                                       : Entries(variable(), classes(execution), execution);
+    });
+  }
+
+  const Spectrum& spectrum(Execution& execution) {
+    return spectrum_.get([&] {
+      if (!has_atoms()) {
+        const auto grouped = [&]() -> const Classes& { return classes(execution); };
+        return find_spectrum(variable(), weighted_kernel(variable(), grouped, execution),
+                             execution);
+      }
+      const Summary& kind = summary(Form::biased, execution);
+      const auto* line = std::get_if<Line>(&kind);
+      return find_spectrum(
+          line != nullptr ? atoms_of(*line, size(), execution) : atoms_of(std::get<Levels>(kind)),
+          execution);
+    });
+  }
+
+  /// For a spectrum that is known otherwise. Call it before `spectrum`.
+  void set_spectrum(Spectrum known) {
+    spectrum_.get([&] { return std::move(known); });
+  }
+
+  const Variety& variety(Execution& execution) {
+    return variety_.get([&] {
+      Variety result;
+      if (!has_atoms()) {
+        const Classes& all = classes(execution);
+        if (all.size() <= max_levels) result.counts = all.counts;
+        result.least_active = all.active();
+      } else if (const auto* line = std::get_if<Line>(&summary(Form::biased, execution))) {
+        result.counts = few_counts(*line);
+        // Only the median can be the value of most rows.
+        result.least_active = std::min(line->arms[1].end, size() / 2);
+      } else {
+        const auto& levels = std::get<Levels>(summary(Form::biased, execution));
+        result.counts.assign(levels.mass.data(), levels.mass.data() + levels.count);
+        result.least_active = size() - std::ranges::max(result.counts);
+      }
+      return result;
+    });
   }
 
  private:
-  Variable variable_;
-  std::optional<Classes> classes_;
+  [[nodiscard]] bool has_atoms() const {
+    using enum Structure::Kind;
+    return is(line) || is(genotype) || is(table);
+  }
+
+  [[nodiscard]] std::vector<Index> few_counts(const Line& line) const {
+    std::vector<Index> counts{size() - line.arms[1].end};
+    for (const Arm arm : line.arms) {
+      const double* end = line.depth.data() + arm.end;
+      for (const double* run = line.depth.data() + arm.begin; run != end; run += counts.back()) {
+        if (std::ssize(counts) == max_levels) return {};
+        counts.push_back(run + 1 == end || run[1] != run[0]
+                             ? 1
+                             : std::upper_bound(run, end, *run, std::greater{}) - run);
+      }
+    }
+    return counts;
+  }
+
+  Lazy<Classes> classes_;
+  Lazy<Entries> entries_;
+  Lazy<Spectrum> spectrum_;
+  Lazy<Variety> variety_;
 };
 
 }  // namespace depstat

@@ -14,6 +14,13 @@ inline constexpr double tie_tolerance = 1e-12;
 /// How a p-value was found.
 enum class Route : std::uint8_t { exact, permutation, spectral, splitting, bound };
 
+/// The distribution of mean + Σ weight (χ² with so many degrees of freedom - degrees).
+struct NullCurve {
+  double mean = 0;
+  Eigen::ArrayXd weights;
+  Eigen::ArrayXd degrees;
+};
+
 struct PValue {
   double log = 0;
   Route route = Route::exact;
@@ -22,6 +29,7 @@ struct PValue {
   Index resamples = 0;
   std::vector<double> null{};  ///< Equally likely values of the statistic, if any were drawn.
   double fraction = 0;         ///< The p-value to the last bit, where it is a ratio of counts.
+  NullCurve curve{};           ///< Set by the spectral route.
 };
 
 inline PValue ratio_of_counts(Index hits, Index total, Route route) {

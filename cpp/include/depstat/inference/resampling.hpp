@@ -137,6 +137,10 @@ struct TestOptions {
   Index resamples = 0;
   std::uint64_t seed = 0;
   const RowCodes* strata = nullptr;
+  /// Nanoseconds of work that replace the default budget, unless 0; and a number of permutations
+  /// that is allowed whatever they cost.
+  double budget = 0;
+  Index least_resamples = 199;
 
   [[nodiscard]] Index cells() const { return 1 + (resamples == 0 ? 999 : resamples); }
 
@@ -148,19 +152,26 @@ struct TestOptions {
 
 /// How much Method::automatic may spend, in the nanoseconds of Evaluator::cost.
 struct Budget {
-  /// Work that nobody notices.
-  static constexpr double trifle = 2e7;
-
   double total;
-  Index permutations;  ///< As many as `total` buys, but enough to reach 0.005.
+  Index permutations;  ///< As many as `total` buys.
   Index enough_hits;   ///< 100 give a standard error of 10%.
 
   Budget(double by_default, double cost, const TestOptions& options)
-      : total(options.resamples == 0 ? by_default : cost * static_cast<double>(options.resamples)),
-        permutations(options.resamples == 0
-                         ? static_cast<Index>(std::clamp(total / cost, 199.0, 999'999.0))
-                         : options.resamples),
+      : total(options.resamples != 0 ? cost * static_cast<double>(options.resamples)
+              : options.budget == 0
+                  ? by_default
+                  : std::max(options.budget, cost * static_cast<double>(options.least_resamples))),
+        permutations(options.resamples != 0
+                         ? options.resamples
+                         : static_cast<Index>(std::min(
+                               std::max(total / cost, static_cast<double>(options.least_resamples)),
+                               999'999.0))),
         enough_hits(std::clamp<Index>((permutations + 1) / 20, 10, 100)) {}
+
+  /// Work that nobody notices.
+  static double trifle(const TestOptions& options) {
+    return options.budget == 0 ? 2e7 : std::min(2e7, options.budget / 100);
+  }
 };
 
 /// Method::permutation, and Method::automatic for a statistic that has no other route.
@@ -172,7 +183,8 @@ inline PValue permutations_alone(const Evaluator& evaluator, double tolerance, c
                         execution);
   Resampler resampler(evaluator, std::ssize(strata.rows()), tolerance, execution);
   const double listing = all.count() * (all.cost() + evaluator.cost);
-  if (options.method == Method::permutation || listing <= Budget::trifle || all.count() <= 200)
+  if (options.method == Method::permutation || listing <= Budget::trifle(options) ||
+      all.count() <= 200)
     return resampler.enumerate(all);
   const Budget budget(2e9, evaluator.cost, options);
   const auto most =

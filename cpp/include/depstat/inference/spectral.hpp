@@ -20,24 +20,34 @@ namespace depstat {
 
 class SpectralNull {
  public:
-  SpectralNull(Spectrum x, Spectrum y, Index size)
-      : x_(std::move(x)), y_(std::move(y)), n_(static_cast<double>(size)), shape_(make_shape()) {
-    const auto diagonal_squares = [&](const Spectrum& s) {
-      return n_ * (s.shares * s.diagonal.square()).sum();
-    };
-    deviation_ = std::sqrt(
-        (2 * x_.squares * y_.squares / (n_ * (n_ - 3))) +
-        (std::pow(n_ / (n_ - 2), 2) * diagonal_squares(x_) * diagonal_squares(y_) / (n_ - 1)));
+  /// Borrows the spectra.
+  SpectralNull(const Spectrum& x, const Spectrum& y, Index size)
+      : x_(x),
+        y_(y),
+        n_(static_cast<double>(size)),
+        shape_(make_shape()),
+        deviation_(std::sqrt(
+            (2 * x.squares * y.squares / (n_ * (n_ - 3))) +
+            (std::pow(n_ * n_ / (n_ - 2) * x.diagonal_deviation * y.diagonal_deviation, 2) /
+             (n_ - 1)))) {}
+
+  /// The p-value, and the distribution in the statistic's unit.
+  [[nodiscard]] PValue p_value(const Scaled& covariance) const {
+    const double unit = std::exp2(x_.log2_unit + y_.log2_unit - covariance.log2_unit) / (n_ * n_);
+    return {.log = covariance.value == 0 ? 0 : log_tail(standardise(covariance)),
+            .route = Route::spectral,
+            .curve = {.mean = mean() * unit,
+                      .weights = shape_.weights() * (deviation_ * unit),
+                      .degrees = shape_.degrees()}};
   }
 
   /// How many standard deviations a V-statistic lies above its mean under permutations.
   [[nodiscard]] double standardise(const Scaled& covariance) const {
     const double total =
         covariance.value * std::exp2(covariance.log2_unit - x_.log2_unit - y_.log2_unit) * n_ * n_;
-    const double mean = x_.trace * y_.trace / (n_ - 1);
     // If no permutation moves the statistic, all tie with it.
-    return deviation_ > 1e-9 * std::abs(mean) ? (total - mean) / deviation_
-                                              : -std::numeric_limits<double>::infinity();
+    return deviation_ > 1e-9 * std::abs(mean()) ? (total - mean()) / deviation_
+                                                : -std::numeric_limits<double>::infinity();
   }
 
   [[nodiscard]] double log_tail(double z) const { return shape_.log_tail(z); }
@@ -79,39 +89,33 @@ class SpectralNull {
  private:
   /// A z whose tail is between 0.02 and 0.03, whatever the weights.
   static constexpr double ordinary = 2.5;
-  static constexpr Index orders = 12;
-  using Moments = Eigen::Array<double, orders + 1, 1>;
 
+  [[nodiscard]] double mean() const { return x_.trace * y_.trace / (n_ - 1); }
   [[nodiscard]] bool is_degenerate() const { return x_.squares == 0 || y_.squares == 0; }
 
-  /// Weights for a sum with variance 1.
-  [[nodiscard]] Eigen::ArrayXXd weights(const Eigen::ArrayXd& a, const Eigen::ArrayXd& b) const {
-    return (a / std::sqrt(2 * x_.squares))
-        .matrix()
-        .lazyProduct((b / std::sqrt(y_.squares)).matrix().transpose());
+  /// What turns the product of two eigenvalues into a weight of a sum with variance 1.
+  [[nodiscard]] double weight_scale() const {
+    return 1 / std::sqrt(2 * x_.squares) / std::sqrt(y_.squares);
   }
 
   [[nodiscard]] ChiSquareSum make_shape() const {
     if (is_degenerate())
       return {Eigen::ArrayXd::Constant(1, std::sqrt(0.5)), Eigen::ArrayXd::Ones(1)};
-    const auto with = [](const Eigen::ArrayXd& leading, double rest) {
-      return (Eigen::ArrayXd(leading.size() + 1) << leading, rest).finished();
+    const auto terms = [](const Spectrum& s) { return s.separate + (s.rest_count > 0 ? 1 : 0); };
+    const auto value = [](const Spectrum& s, Index k) {
+      return k < s.separate ? s.values[k] : s.rest_value;
     };
-    const auto counts = [&](const Spectrum& s) {
-      return with(Eigen::ArrayXd::Ones(s.separate), s.rest_count).matrix().eval();
-    };
-    const Eigen::MatrixXd degrees = counts(x_).lazyProduct(counts(y_).transpose());
-    return {weights(with(x_.values.head(x_.separate), x_.rest_value),
-                    with(y_.values.head(y_.separate), y_.rest_value))
-                .reshaped(),
-            degrees.reshaped()};
-  }
-
-  static Moments moments(const Eigen::ArrayXd& values, const Eigen::ArrayXd& shares) {
-    Moments result;
-    Eigen::ArrayXd power = shares;
-    for (Index k = 0; k <= orders; ++k, power *= values) result[k] = power.sum();
-    return result;
+    const auto count = [](const Spectrum& s, Index k) { return k < s.separate ? 1 : s.rest_count; };
+    Eigen::ArrayXd weights(terms(x_) * terms(y_));
+    Eigen::ArrayXd degrees(weights.size());
+    for (Index a = 0, k = 0; a < terms(x_); ++a) {
+      for (Index b = 0; b < terms(y_); ++b, ++k) {
+        weights[k] = value(x_, a) * value(y_, b);
+        degrees[k] = count(x_, a) * count(y_, b);
+      }
+    }
+    weights *= weight_scale();
+    return {std::move(weights), std::move(degrees)};
   }
 
   /// How unevenly the rows bear the eigenvectors that are in play, each by its part.
@@ -121,28 +125,29 @@ class SpectralNull {
     double chained_skew = 0;
   };
 
-  static Load load(const Spectrum& spectrum, const Eigen::VectorXd& parts) {
-    const Eigen::MatrixXd scaled = spectrum.vectors * parts.cwiseSqrt().asDiagonal();
-    const Eigen::ArrayXd burden = scaled.rowwise().squaredNorm();
-    Load result{.moments = moments(burden, spectrum.shares)};
-    for (Index a = 0; a < parts.size(); ++a) {
-      const Eigen::VectorXd weighted = spectrum.shares * scaled.col(a).array();
-      const Eigen::MatrixXd both = weighted.asDiagonal() * scaled;
-      result.paired_skew += (scaled.transpose() * both).squaredNorm();
-      result.chained_skew += std::pow(weighted.dot(burden.matrix()), 2);
+  static Load load(const Spectrum& spectrum, const Leading& parts) {
+    Eigen::ArrayXd burden = Eigen::ArrayXd::Zero(spectrum.shares.size());
+    Load result;
+    for (Index a = 0; a < spectrum.vectors.cols(); ++a) {
+      burden += parts[a] * spectrum.vectors.col(a).array().square();
+      const LeadingPairs& skews = spectrum.skews[a];
+      result.paired_skew += parts[a] * parts.dot(skews.cwiseAbs2().lazyProduct(parts));
+      result.chained_skew += parts[a] * std::pow(parts.dot(skews.diagonal()), 2);
     }
+    result.moments = moments(burden, spectrum.shares);
     return result;
   }
 
   [[nodiscard]] double eigenvector_error(double tilt) const {
-    const Eigen::ArrayXXd pulls = 2 * tilt * weights(x_.values, y_.values);
+    using Square = Eigen::Array<double, block_width, block_width>;
+    const Square pulls = (2 * tilt * weight_scale() * x_.values).lazyProduct(y_.values.transpose());
     // The mean square that the tilt adds to each projection.
-    const Eigen::ArrayXXd excess = pulls / (1 - pulls);
+    const Square excess = pulls / (1 - pulls);
     if (pulls.maxCoeff() >= 1) return std::numeric_limits<double>::infinity();
     const double total = excess.sum();
     const double spread = excess.square().sum() / (total * total);
-    const Eigen::VectorXd x_parts = excess.rowwise().sum() / total;
-    const Eigen::VectorXd y_parts = excess.colwise().sum() / total;
+    const Leading x_parts = excess.rowwise().sum() / total;
+    const Leading y_parts = excess.colwise().sum() / total;
     const Load x = load(x_, x_parts);
     const Load y = load(y_, y_parts);
     const double x_variance = x.moments[2] - 1;
@@ -156,7 +161,7 @@ class SpectralNull {
              ((x.paired_skew * y.paired_skew / 12) + (x.chained_skew * y.chained_skew / 8)) /
              ((1 + (2 * spread)) * (1 + (4 * spread)));
     double term = total / 2;
-    for (Index k = 2; k <= orders; ++k) {
+    for (Index k = 2; k <= moment_orders; ++k) {
       term *=
           total / n_ / static_cast<double>(2 * k) / (1 + (2 * static_cast<double>(k - 1) * spread));
       if (k > 2) error += term * x.moments[k] * y.moments[k];
@@ -165,12 +170,12 @@ class SpectralNull {
   }
 
   [[nodiscard]] double diagonal_error(double tilt) const {
-    const double unit = std::sqrt(tilt);
-    const Moments both =
-        moments(x_.diagonal.abs() * unit, x_.shares) * moments(y_.diagonal.abs() * unit, y_.shares);
+    const double unit = tilt * x_.diagonal_deviation * y_.diagonal_deviation;
     double error = 0;
-    double term = n_;
-    for (Index k = 2; k <= orders; ++k) error += (term /= static_cast<double>(k)) * both[k];
+    double term = n_ * unit;
+    for (Index k = 2; k <= moment_orders; ++k)
+      error +=
+          (term *= unit / static_cast<double>(k)) * x_.diagonal_moments[k] * y_.diagonal_moments[k];
     return error;
   }
 
@@ -178,7 +183,7 @@ class SpectralNull {
   /// off by half a step unless something blurs them. This error is no overestimate, as the others
   /// are by about three times, so it counts threefold.
   [[nodiscard]] double lattice_error(double tilt) const {
-    const double weight = weights(x_.values.head(1), y_.values.head(1))(0, 0);
+    const double weight = x_.values[0] * y_.values[0] * weight_scale();
     const double projection = 1 / std::sqrt(1 - std::min(2 * tilt * weight, 0.999));
     const double step = x_.grain.step * y_.grain.step / std::sqrt(n_);
     const double others = (1 - (2 * weight * weight)) / std::pow(2 * weight * projection, 2);
@@ -189,7 +194,7 @@ class SpectralNull {
   /// A permuted vector keeps its length, so its projections on many others are not independent.
   [[nodiscard]] double length_error(double tilt) const {
     const auto dominance = [](const Spectrum& s) {
-      return (s.values.square() / s.squares).square().sum();
+      return (s.values.array().square() / s.squares).square().sum();
     };
     return std::pow(tilt, 4) * std::max(dominance(x_), dominance(y_)) / n_;
   }
@@ -203,11 +208,11 @@ class SpectralNull {
     return tilt * tilt * unit * ((a.third * b.third / 6) + higher);
   }
 
-  Spectrum x_;
-  Spectrum y_;
+  const Spectrum& x_;
+  const Spectrum& y_;
   double n_;
   ChiSquareSum shape_;
-  double deviation_ = 0;
+  double deviation_;
 };
 
 }  // namespace depstat

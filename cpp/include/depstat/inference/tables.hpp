@@ -11,22 +11,24 @@
 
 namespace depstat {
 
-/// Nanoseconds for `table_p_value`, at most. The commonest classes take up the slack.
-/// A 2-by-2 table takes O(n), as reading the data does, so it counts as free.
-inline double table_cost(const Classes& x, const Classes& y) {
+/// Nanoseconds for `table_p_value`, at most, from the sizes of the classes. The commonest classes
+/// take up the slack. A 2-by-2 table takes O(n), as reading the data does, so it counts as free.
+inline double table_cost(std::span<const Index> x, std::span<const Index> y) {
   if (std::max(x.size(), y.size()) > 16) return std::numeric_limits<double>::infinity();
   if (x.size() == 2 && y.size() == 2) return 0;
-  const auto tables = [](const Classes& rows, const Classes& cols) {
+  const auto tables = [](std::span<const Index> rows, std::span<const Index> cols) {
+    const Index* commonest_row = &*std::ranges::max_element(rows);
+    const Index* commonest_col = &*std::ranges::max_element(cols);
     double all = 1;
-    for (Index l = 0; l < rows.size(); ++l) {
-      if (l == rows.commonest) continue;
+    for (const Index& row : rows) {
+      if (&row == commonest_row) continue;
       double by_cells = 1;
       double by_splits = 1;
-      for (Index m = 0, parts = 0; m < cols.size(); ++m) {
-        if (m == cols.commonest) continue;
-        by_cells *= static_cast<double>(std::min(rows.counts[l], cols.counts[m]) + 1);
+      for (Index parts = 0; const Index& col : cols) {
+        if (&col == commonest_col) continue;
+        by_cells *= static_cast<double>(std::min(row, col) + 1);
         ++parts;
-        by_splits *= static_cast<double>(rows.counts[l] + parts) / static_cast<double>(parts);
+        by_splits *= static_cast<double>(row + parts) / static_cast<double>(parts);
       }
       all *= std::min(by_cells, by_splits);
     }

@@ -13,8 +13,12 @@ namespace depstat {
 /// Of independence, by dCov² or HSIC.
 inline TestResult independence_test(const Variable& x, const Variable& y,
                                     const TestOptions& options, Execution& execution) {
-  const Scaled observed = dependence(x, y, {}, execution).covariance();
-  return {.statistic = observed, .p = covariance_p_value(x, y, observed, options, execution)};
+  check_rows(std::array{x, y}, {});
+  Margin first(x);
+  Margin second(y);
+  const Dependence observed = second.with(first, Form::biased, execution);
+  return {.statistic = observed.covariance(),
+          .p = covariance_p_value(first, second, observed, options, execution)};
 }
 
 /// The group of each row, as the variable whose covariance with the pooled rows is their test
@@ -74,7 +78,9 @@ inline TestResult homogeneity_test(const Variable& pooled, std::span<const Index
   // The factor goes into the unit, so that the null sample needs no rescaling.
   const Scaled covariance{.value = result.statistic.value,
                           .log2_unit = result.statistic.log2_unit - std::log2(labels.factor())};
-  result.p = covariance_p_value(pooled, labels.variable(), covariance, options, execution);
+  Margin rows(pooled);
+  Margin groups(labels.variable());
+  result.p = covariance_p_value(rows, groups, Observed(covariance), options, execution);
   return result;
 }
 
@@ -198,7 +204,8 @@ inline TestResult information_test(const Measurement& x, const Measurement& y,
   // Moving the variable with fewer classes leaves fewer distinct arrangements.
   const std::array classes{find_classes(x.data, execution), find_classes(y.data, execution)};
   if (options.method == Method::automatic && x.categorical && y.categorical &&
-      options.strata == nullptr && table_cost(classes[0], classes[1]) <= Budget::trifle) {
+      options.strata == nullptr &&
+      table_cost(classes[0].counts, classes[1].counts) <= Budget::trifle(options)) {
     // With the margins fixed, only the joint entropy changes.
     const auto joint = [](const Eigen::MatrixXd& cells) {
       return (cells.array() * cells.array().max(1.0).log()).sum();

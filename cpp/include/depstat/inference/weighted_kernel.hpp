@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "depstat/engines/block_products.hpp"
-#include "depstat/inference/margin.hpp"
+#include "depstat/inference/classes.hpp"
 #include "depstat/statistics/dependence.hpp"
 
 namespace depstat {
@@ -43,9 +43,11 @@ inline WeightedKernel from_source(const Variable& atoms, Eigen::VectorXd counts,
   return {.counts = std::move(counts), .multiply = multiply, .log2_unit = source->log2_unit()};
 }
 
-/// One column as the means of about 200 runs of its sorted values, which are single values in
-/// the tails and never wider than `widest`. The leading eigenvalues move by under 0.1%.
-inline WeightedKernel from_bins(const Variable& variable, double widest, Execution& execution) {
+/// One column under the Laplace kernel, as the means of about 200 runs of its sorted values. They
+/// are single values in the tails, and far narrower than the bandwidth. The leading eigenvalues
+/// move by under 0.1%.
+inline WeightedKernel from_bins(const Variable& variable, Execution& execution) {
+  const double widest = variable.structure().parameter / 16;
   const Index size = variable.data.rows();
   const Sorted sorted = sort(to_doubles(variable.data, execution).span(), execution);
   const double* values = sorted.values.data();
@@ -71,10 +73,8 @@ inline WeightedKernel from_bins(const Variable& variable, double widest, Executi
                                       Eigen::VectorXd::Map(counts.data(), bins), execution);
 
   const Summary summary = summarise(variable, {}, Algorithm::sorted, execution);
-  const auto* line = std::get_if<Line>(&summary);
   const auto n = static_cast<double>(size);
-  const double diagonal = line == nullptr ? n * (1 - std::get<Decay>(summary).offset)
-                                          : Eigen::VectorXd::Map(line->depth.data(), size).sum();
+  const double diagonal = n * (1 - std::get<Decay>(summary).offset);
   const OwnSums& own = own_sums(summary);
   kernel.exact_trace = (diagonal - (own.total / n)) * std::exp2(own.log2_unit - kernel.log2_unit);
   return kernel;
@@ -106,17 +106,16 @@ inline WeightedKernel from_features(const DataView& data, Execution& execution) 
 }  // namespace detail
 
 /// No product costs more than the statistic does, in order of growth.
-inline WeightedKernel weighted_kernel(Margin& margin, Execution& execution) {
+inline WeightedKernel weighted_kernel(const Variable& variable,
+                                      const std::function<const Classes&()>& find_classes,
+                                      Execution& execution) {
   using enum Structure::Kind;
-  const Variable& variable = margin.variable();
-  if (margin.is(squared)) return detail::from_features(variable.data, execution);
-  if (margin.is(line))
-    return detail::from_bins(variable, std::numeric_limits<double>::infinity(), execution);
-  if (margin.is(decay))
-    return detail::from_bins(variable, variable.structure().parameter / 16, execution);
-  const Classes& classes = margin.classes(execution);
+  const Structure::Kind kind = variable.structure().kind;
+  if (kind == squared) return detail::from_features(variable.data, execution);
+  if (kind == decay) return detail::from_bins(variable, execution);
+  const Classes& classes = find_classes();
   const Eigen::VectorXd counts = classes.masses();
-  if (margin.is(labels)) {
+  if (kind == labels) {
     const auto multiply = [counts](const VectorBlock& vectors) {
       return KernelProduct{.product = vectors,
                            .diagonal = Eigen::VectorXd::Ones(counts.size()),

@@ -7,7 +7,7 @@
 
 #include "depstat/engines/labels.hpp"
 #include "depstat/engines/pair_matrix.hpp"
-#include "depstat/geometry/norm_pairs.hpp"
+#include "depstat/geometry/exponential.hpp"
 
 namespace depstat {
 
@@ -97,6 +97,41 @@ inline std::array<double, 2> middle_entries(const Eigen::Ref<const RowMatrix>& m
   }
 }
 
+/// The same for the gaps between sorted values without weights, by bisection: O(n) a step.
+inline std::array<double, 2> middle_gaps(std::span<const double> values) {
+  const Index size = std::ssize(values);
+  struct Split {
+    Index count = 0;  ///< Of the gaps up to the limit.
+    double below = 0;
+    double above = std::numeric_limits<double>::infinity();
+  };
+  const auto split_at = [&](double limit) {
+    Split split;
+    for (Index i = 0, j = 0; j < size; ++j) {
+      while (values[j] - values[i] > limit) ++i;
+      split.count += j - i;
+      split.below = std::max(split.below, values[j] - values[i]);
+      if (i > 0) split.above = std::min(split.above, values[j] - values[i - 1]);
+    }
+    return split;
+  };
+  const Split ties = split_at(0);
+  const Index positive = (size * (size - 1) / 2) - ties.count;
+  if (positive == 0) return {};
+  double low = ties.above;
+  double high = values.back() - values.front();
+  while (low < high) {
+    const Split split = split_at(std::min((low + high) / 2, std::nextafter(high, 0.0)));
+    if (split.count > ties.count + ((positive - 1) / 2)) {
+      high = split.below;
+    } else {
+      low = split.above;
+    }
+  }
+  const Split last = split_at(low);
+  return {low, last.count > ties.count + (positive / 2) ? low : last.above};
+}
+
 }  // namespace detail
 
 /// Exact up to 1,024 rows, and past that over `spaced_rows`. It is 1 for constant data.
@@ -111,16 +146,41 @@ double median_distance(const DataView& data, Weights weights, Execution& executi
   }
   // In units of a typical distance, an outlier cannot make the others' squares underflow.
   table.normalise(execution, typical_value<AbsoluteNorm>(table, IdentityProfile{}, Form::biased));
-  const auto source = norm_pairs<Norm>(table, IdentityProfile{}, 0, false, execution);
-  Buffer<double> norms(table.rows() * table.rows());
-  auto matrix = RowMatrix::Map(norms.data(), table.rows(), table.rows());
-  store_pairs(*source, 0, matrix, execution);
-  std::array<double, 2> middle = detail::middle_entries(matrix, weights, execution);
+  std::array<double, 2> middle{};
+  if (table.cols() == 1 && weights.empty()) {
+    middle = detail::middle_gaps(sort(table.column(0), execution).values.span());
+  } else {
+    const auto source = norm_pairs<Norm>(table, IdentityProfile{}, 0, false, execution);
+    Buffer<double> norms(table.rows() * table.rows());
+    auto matrix = RowMatrix::Map(norms.data(), table.rows(), table.rows());
+    store_pairs(*source, 0, matrix, execution);
+    middle = detail::middle_entries(matrix, weights, execution);
+    if constexpr (std::same_as<Norm, SquaredNorm>)
+      middle = {std::sqrt(middle[0]), std::sqrt(middle[1])};
+  }
   if (middle[0] == 0) return 1;
-  if constexpr (std::same_as<Norm, SquaredNorm>)
-    middle = {std::sqrt(middle[0]), std::sqrt(middle[1])};
   return std::min(std::ldexp((middle[0] + middle[1]) / 2, table.log2_unit()),
                   std::numeric_limits<double>::max());
 }
+
+/// An exponential kernel that takes the default bandwidth of each variable that it meets.
+template <class Norm, int Power>
+class MedianKernel final : public Geometry {
+ public:
+  [[nodiscard]] std::unique_ptr<Geometry> fitted(const DataView& data,
+                                                 Execution& execution) const override {
+    return std::make_unique<ExponentialKernel<Norm, Power>>(
+        median_distance<Norm>(data, {}, execution));
+  }
+
+  [[nodiscard]] Structure structure(const DataView& data) const override {
+    return ExponentialKernel<Norm, Power>(1).structure(data);
+  }
+
+  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& /*data*/, Form /*form*/,
+                                                  Execution& /*execution*/) const override {
+    throw std::logic_error("the kernel has not been fitted");
+  }
+};
 
 }  // namespace depstat

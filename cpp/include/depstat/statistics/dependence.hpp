@@ -99,8 +99,8 @@ std::optional<JointSums<Count>> sums_by_summaries(const std::array<Variable, Cou
 
 /// The u for which a_ij - u_i - u_j is the centred matrix.
 inline Eigen::VectorXd centring_shifts(const Eigen::Ref<const Eigen::VectorXd>& row_sums,
-                                       double total, Form form) {
-  const auto rows = static_cast<double>(row_sums.size());
+                                       double total, Index size, Form form) {
+  const auto rows = static_cast<double>(size);
   const double lost = form == Form::unbiased ? 1 : 0;
   return (row_sums.array() - (total / (2 * (rows - lost)))) / (rows - (2 * lost));
 }
@@ -134,7 +134,7 @@ JointSums<Count> sums_by_pairs(std::array<const PairSource*, Count> sources, con
   std::array<std::unique_ptr<PairSource>, Count> centred;
   for (Index a = 0; a < Index{Count}; ++a) {
     const Eigen::VectorXd shifts =
-        centring_shifts(first.row_sums().col(a), raw[a].total, terms.form);
+        centring_shifts(first.row_sums().col(a), raw[a].total, sums.rows, terms.form);
     centred[a] = std::make_unique<ShiftedPairs>(*sources[a], shifts);
     sources[a] = centred[a].get();
   }

@@ -14,6 +14,7 @@
 #include <omp.h>
 #endif
 
+#include "depstat/support/progress.hpp"
 #include "depstat/support/simd.hpp"
 
 namespace depstat {
@@ -40,6 +41,8 @@ class Execution {
     return std::min(requested_threads_, 0) + 1;
 #endif
   }
+
+  Progress& progress() { return progress_; }
 
   /// Throws if the call was interrupted or another thread failed.
   void checkpoint() {
@@ -157,6 +160,7 @@ class Execution {
 
   int requested_threads_;
   std::function<void()> poll_;
+  Progress progress_;
   std::thread::id owner_ = std::this_thread::get_id();
   Clock::time_point next_poll_;
   std::atomic<bool> failed_ = false;

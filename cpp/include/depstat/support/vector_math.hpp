@@ -58,6 +58,31 @@ template <std::size_t Terms>
   return mul_add(s, horner(s * s, series), exponent);
 }
 
+/// ln(1 + x) for x > -1, within 5 ulp.
+[[gnu::always_inline]] inline Pack log1p(Pack x) {
+  const Pack rounded = x + 1.0;
+  return mul_add(log2(rounded), broadcast(std::numbers::ln2), (x - (rounded - 1.0)) / rounded);
+}
+
+/// The angle of the point (x, y) for y >= 0, within 4 ulp. The point is not the origin.
+[[gnu::always_inline]] inline Pack angle(Pack x, Pack y) {
+  // Taylor coefficients of atan(t) / t, for |t| <= tan(π/8).
+  static constexpr auto series = [] {
+    std::array<double, 19> terms{};
+    for (std::size_t k = 0; k < terms.size(); ++k)
+      terms[k] = (k % 2 == 0 ? 1 : -1) / static_cast<double>((2 * k) + 1);
+    return terms;
+  }();
+  using std::numbers::pi;
+  const Pack low = min(abs(x), y);
+  const Pack high = max(abs(x), y);
+  const Mask turned = low > (std::numbers::sqrt2 - 1) * high;
+  const Pack t = (turned ? low - high : low) / (turned ? low + high : high);
+  const Pack octant = mul_add(t, horner(t * t, series), turned ? broadcast(pi / 4) : Pack{});
+  const Pack quadrant = y > abs(x) ? (pi / 2) - octant : octant;
+  return x < 0.0 ? pi - quadrant : quadrant;
+}
+
 /// x^exponent - subtrahend for x >= 0, within (2 + |log2 x^exponent|) ulp of the larger term.
 /// A subnormal x counts as 0.
 [[gnu::always_inline]] inline Pack pow_minus(Pack x, double exponent, double subtrahend) {
