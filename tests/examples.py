@@ -1,6 +1,10 @@
 """Data that several test files share."""
 
+from functools import partial
+
 import numpy as np
+
+import depstat as ds
 
 X = np.array([0, 1, 3, 6, 10, 15])
 Y = np.array([2, 0, 5, 1, 9, 7])
@@ -32,3 +36,30 @@ def related(rng, n, dx=1, dy=1):
     """Two normal samples with a non-linear relation."""
     x = rng.normal(size=(n, dx))
     return x, rng.normal(size=(n, dy)) + x[:, :1] ** 2
+
+
+MEASURES = {
+    "dcor": ds.dcor,
+    "dcor2_unbiased": partial(ds.dcor2, unbiased=True),
+    "cka": ds.cka,
+    "mutual_information": ds.mutual_information,
+}
+
+
+def awkward_table(rng, n):
+    """Columns of every shape that has an engine, or a pitfall, of its own."""
+    normal = rng.normal(size=n)
+    return np.column_stack(
+        [
+            normal,
+            rng.standard_cauchy(n),
+            rng.poisson(0.3, n),
+            np.where(rng.random(n) < 0.3, rng.normal(size=n), 0),
+            rng.random(n) < 0.5,
+            1e9 + normal**2,
+            1e-9 * rng.lognormal(size=n),
+            np.r_[1e12, rng.normal(size=n - 1)],
+            np.arange(n) == n - 3,
+            -normal,
+        ]
+    )

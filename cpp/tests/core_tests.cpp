@@ -119,9 +119,9 @@ void screening(Checks& checks, Execution& execution, Random& random) {
     const Eigen::Matrix<float, -1, -1, Eigen::RowMajor> table =
         draw(rows, cols, random).cast<float>();
     const VectorXd y = table.col(0).cast<double>();
-    VectorXd scores(cols);
-    screen({table, &metric}, {y, &metric}, {}, execution,
-           [&](Index k, const Dependence& result) { scores[k] = result.correlation(); });
+    const Table columns{.dense = table, .for_numbers = &metric};
+    const auto scores =
+        screen(columns, {.data = y, .geometry = &metric}, {}, nullptr, execution).scores;
     checks.near(scores[0], 1, "a column against itself");
     const Dependence last = dependence({table.col(cols - 1), &metric}, {y, &metric}, {}, execution);
     checks.that(scores[cols - 1] == last.correlation(), "the last column");

@@ -27,6 +27,8 @@ from ._matrices import (
     u_center,
 )
 from ._metrics import Discrete, Euclidean, Genotype, Manhattan
+from ._network import NetworkResult, network
+from ._pairwise import pairwise
 from ._screen import ScreenResult, screen
 from ._test_result import TestResult
 from ._tests import (
@@ -53,6 +55,7 @@ __all__ = [
     "Linear",
     "Manhattan",
     "Metric",
+    "NetworkResult",
     "ScreenResult",
     "TestResult",
     "cka",
@@ -77,6 +80,8 @@ __all__ = [
     "mmd_test",
     "mutual_information",
     "mutual_information_test",
+    "network",
+    "pairwise",
     "partial_dcor",
     "partial_dcov",
     "partial_dcov_test",

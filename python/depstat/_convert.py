@@ -14,8 +14,24 @@ from ._sample import Sample, common_type, with_missing
 MAX_ROWS = 2**31 - 1
 
 
-def as_sample(data: Data, name: str) -> Sample:
-    library = None if type(data) is np.ndarray else _frame_library(data)
+def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
+    """With `mixed`, columns of labels may stand beside columns of numbers."""
+    sample = _convert(data, name)
+    if sample.label_columns is not None and not mixed:
+        kinds = int(sample.label_columns.argmax()), int(sample.label_columns.argmin())
+        names = sample.column_names
+        labels, numbers = (
+            f"{name}[:, {k}]" if names is None else f"{name}[{names[k]!r}]" for k in kinds
+        )
+        raise ValueError(
+            f"{name} mixes labels ({labels}) with numbers ({numbers}); "
+            "select the columns of one kind, or encode the labels as numbers"
+        )
+    return sample
+
+
+def _convert(data: Data, name: str) -> Sample:
+    library = None if type(data) is np.ndarray else frame_library(data)
     if library is None:
         return _from_array_like(data, name)
     if hasattr(data, "columns"):
@@ -28,7 +44,7 @@ def as_sample(data: Data, name: str) -> Sample:
     return sample
 
 
-def _frame_library(data: Data) -> str | None:
+def frame_library(data: Data) -> str | None:
     # Whoever passes such an object has already imported its library.
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(
@@ -142,7 +158,7 @@ def _from_array(array: Array, name: str) -> Sample:
     return _side_by_side(columns, name)
 
 
-def _is_missing(value: object) -> bool:
+def is_missing(value: object) -> bool:
     # pandas' NA refuses to say whether it equals itself.
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
@@ -153,7 +169,7 @@ def _from_objects(items: list[Any], name: str) -> Sample:
         distinct = dict.fromkeys(items)
     except TypeError as error:
         raise TypeError(f"{name} holds nested data ({error}); pass a 2-D array") from error
-    present = [value for value in distinct if not _is_missing(value)]
+    present = [value for value in distinct if not is_missing(value)]
     kinds = set(map(type, present))
 
     def all_are(*types: type) -> bool:
@@ -164,11 +180,11 @@ def _from_objects(items: list[Any], name: str) -> Sample:
     if kinds and all_are(datetime.time):
         day = datetime.date(2000, 1, 1)
         return _from_objects(
-            [None if _is_missing(t) else datetime.datetime.combine(day, t) for t in items], name
+            [None if is_missing(t) else datetime.datetime.combine(day, t) for t in items], name
         )
     if kinds and all_are(datetime.date, np.datetime64, datetime.timedelta, np.timedelta64):
         unit = "M8[us]" if all_are(datetime.date, np.datetime64) else "m8[us]"
-        times = [None if _is_missing(item) else _without_zone(item) for item in items]
+        times = [None if is_missing(item) else _without_zone(item) for item in items]
         return _from_array(np.array(times, dtype=unit), name)
     if all_are(Number, np.bool_):
         dtype = (
@@ -177,11 +193,11 @@ def _from_objects(items: list[Any], name: str) -> Sample:
             else np.float64
         )
         if len(present) < len(distinct):
-            items = [np.nan if _is_missing(item) else item for item in items]
+            items = [np.nan if is_missing(item) else item for item in items]
         return Sample(name, np.array(items, dtype), categorical=all_are(bool, np.bool_))
     if any(issubclass(kind, Number) for kind in kinds):
         row = next(
-            i for i, v in enumerate(items) if not isinstance(v, Number) and not _is_missing(v)
+            i for i, v in enumerate(items) if not isinstance(v, Number) and not is_missing(v)
         )
         raise ValueError(f"{name} mixes numbers with {items[row]!r} at row {row}")
     # Sorted labels get the same codes whatever the order of the rows.
@@ -200,13 +216,12 @@ def _without_zone(time: Any) -> Any:
 def _side_by_side(columns: Sequence[Sample], name: str) -> Sample:
     labelled = [column for column in columns if column.levels is not None]
     numeric = [column for column in columns if not column.categorical]
-    if labelled and numeric:
-        raise ValueError(
-            f"{name} mixes labels ({labelled[0].name}) with numbers ({numeric[0].name}); "
-            "select the columns of one kind, or encode the labels as numbers"
-        )
     arrays = [column.values for column in columns]
     values = np.concatenate([array.T for array in arrays], dtype=common_type(arrays)).T
+    if labelled and numeric:
+        sample = Sample(name, values)
+        sample.label_columns = np.array([column.levels is not None for column in columns])
+        return sample
     levels = [c.levels[0] if c.levels else [False, True] for c in columns] if labelled else None
     timed = any(column.time_units for column in columns)
     units = [(column.time_units or [None])[0] for column in columns] if timed else None

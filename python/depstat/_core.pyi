@@ -5,6 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._measure import NativeMeasure
+from ._table import NativeTable
+
 _Array: TypeAlias = NDArray[Any]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Variable: TypeAlias = tuple[_Array, Geometry]
@@ -18,6 +21,12 @@ _Outcome: TypeAlias = tuple[
 ]
 # the logs of p-values, their routes, and whether they are upper bounds
 _PValues: TypeAlias = tuple[_Doubles, _Array, _Array]
+# the seed, and a round's budget in nanoseconds (0 for the default); or None for no p-values
+_Testing: TypeAlias = tuple[int, float] | None
+# scores, numbers of rows, statuses, p-values
+_Assessments: TypeAlias = tuple[_Doubles, _Array, _Array, _PValues]
+# scores, sources, targets, the number of pairs tested
+_Edges: TypeAlias = tuple[_Doubles, _Array, _Array, int]
 _Report: TypeAlias = Callable[[float], None] | None
 
 openmp: bool
@@ -83,8 +92,46 @@ def mutual_information(
 def entropy(sample: _Measurement, k: int, threads: int, /) -> float: ...
 def kl_divergence(pooled: _Measurement, size_a: int, k: int, threads: int, /) -> float: ...
 def screen(
-    table: _Variable, y: _Variable, unbiased: bool, algorithm: str, threads: int, /
+    table: NativeTable,
+    y: _Variable,
+    categorical: bool,
+    measure: NativeMeasure,
+    testing: _Testing,
+    threads: int,
+    report: _Report,
+    /,
+) -> _Assessments: ...
+def assess_pairs(
+    table: NativeTable,
+    sources: _Array,
+    targets: _Array,
+    measure: NativeMeasure,
+    testing: _Testing,
+    threads: int,
+    report: _Report,
+    /,
+) -> _Assessments: ...
+def feature_statuses(table: NativeTable, measure: NativeMeasure, threads: int, /) -> _Array: ...
+def pairwise(
+    first: NativeTable,
+    second: NativeTable | None,
+    measure: NativeMeasure,
+    threads: int,
+    report: _Report,
+    /,
 ) -> _Doubles: ...
+def nearest_features(
+    table: NativeTable, measure: NativeMeasure, k: int, threads: int, report: _Report, /
+) -> _Edges: ...
+def strongest_pairs(
+    table: NativeTable,
+    measure: NativeMeasure,
+    most: int,
+    threshold: float | None,
+    threads: int,
+    report: _Report,
+    /,
+) -> _Edges: ...
 def independence_test(x: _Variable, y: _Variable, plan: _Plan, /) -> _Outcome: ...
 def homogeneity_test(pooled: _Variable, sizes: Sequence[int], plan: _Plan, /) -> _Outcome: ...
 def partial_test(x: _Variable, y: _Variable, z: _Variable, plan: _Plan, /) -> _Outcome: ...

@@ -14,6 +14,7 @@ from ._options import Array, Doubles, check_count
 _F = TypeVar("_F", bound="Findings")
 
 METHODS = np.array(["exact", "permutation", "spectral", "splitting", "bound", "pooled", ""], object)
+POOLED = 5
 TEST_FIELDS = ("pvalue", "qvalue", "neg_log10_pvalue", "method", "is_upper_bound")
 
 
@@ -89,7 +90,7 @@ class Findings(ABC):
         return frame.set_index("name") if "name" in frame else frame
 
     def plot(self, kind: Literal["ranks", "qq"] = "ranks", *, ax: Any = None) -> Any:
-        """Draw the ranked scores, or the p-values against their null quantiles. Returns the axes."""
+        """Draw the ranked scores, or the p-values against their null quantiles."""
         from ._plots import plot_findings
 
         return plot_findings(self, kind, ax)

@@ -26,6 +26,10 @@ class Geometry(ABC):
     @abstractmethod
     def _native(self) -> core.Geometry: ...
 
+    def _native_for_each(self) -> core.Geometry:
+        """For the columns of a table, each of which gets its own default bandwidth."""
+        return self._native()
+
     @property
     def _factor(self) -> float:
         return 1.0
@@ -152,6 +156,9 @@ class _Converted(Geometry):
 
     def _native(self) -> core.Geometry:
         return self.source._native()
+
+    def _native_for_each(self) -> core.Geometry:
+        return self.source._native_for_each()
 
     @property
     def _floor(self) -> float:

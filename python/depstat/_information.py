@@ -26,7 +26,7 @@ def measurement(sample: Sample, discrete: object) -> tuple[Array, bool]:
     return (as_labels(sample) if categorical else sample.values), categorical
 
 
-def _check_k(k: int, name: str, rows: int) -> None:
+def check_neighbours(k: int, name: str, rows: int) -> None:
     if k > MAX_NEIGHBOURS:
         raise ValueError(f"k is limited to {MAX_NEIGHBOURS:,}, not {k:,}; 3 to 30 is usual")
     check_enough(f"{name}, for k={k} neighbours,", rows, k + 1)
@@ -51,7 +51,7 @@ def paired_measurements(
     rows = Paired(samples, least=2, omit=omits_nan(nan_policy), threads=threads, strata=strata)
     measured = [measurement(s, flag) for s, flag in zip(rows.samples, flags, strict=True)]
     if not all(categorical for _, categorical in measured):
-        _check_k(k, "x", rows.n)
+        check_neighbours(k, "x", rows.n)
     return measured, rows
 
 
@@ -121,7 +121,7 @@ def kl_divergence(
     pooled = measurement(rows.sample, flags.pop())
     if not pooled[1]:
         for name, size in zip("ab", rows.sizes, strict=True):
-            _check_k(k, name, size)
+            check_neighbours(k, name, size)
     return core.kl_divergence(pooled, rows.sizes[0], k, threads)
 
 
@@ -146,5 +146,5 @@ def entropy(
     rows = Paired([as_sample(a, "a")], least=1, omit=omits_nan(nan_policy), threads=threads)
     sample = measurement(rows.samples[0], discrete)
     if not sample[1]:
-        _check_k(k, "a", rows.n)
+        check_neighbours(k, "a", rows.n)
     return core.entropy(sample, k, threads)

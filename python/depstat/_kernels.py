@@ -53,6 +53,9 @@ class Gaussian(_Exponential):
         assert self.bandwidth is not None
         return core.gaussian(self.bandwidth)
 
+    def _native_for_each(self) -> core.Geometry:
+        return core.median_gaussian() if self.bandwidth is None else self._native()
+
 
 class Laplace(_Exponential):
     """exp(-d / σ) on the Manhattan distance d, with σ = `bandwidth`.
@@ -66,6 +69,9 @@ class Laplace(_Exponential):
     def _native(self) -> core.Geometry:
         assert self.bandwidth is not None
         return core.laplace(self.bandwidth)
+
+    def _native_for_each(self) -> core.Geometry:
+        return core.median_laplace() if self.bandwidth is None else self._native()
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def progress_bar(progress: bool | None, title: str) -> Iterator[Report | None]:
     def report(share: float) -> None:
         nonlocal bar
         if bar is None and time.monotonic() >= due:
-            from tqdm.auto import tqdm
+            from tqdm.auto import tqdm  # type: ignore[import-untyped]
 
             bar = tqdm(desc=title, total=1, initial=share, bar_format=LAYOUT, leave=bool(progress))
         if bar is not None:

@@ -17,7 +17,16 @@ class Sample:
     their column's entry in `time_units`.
     """
 
-    __slots__ = ("categorical", "column_names", "index", "levels", "name", "time_units", "values")
+    __slots__ = (
+        "categorical",
+        "column_names",
+        "index",
+        "label_columns",
+        "levels",
+        "name",
+        "time_units",
+        "values",
+    )
 
     def __init__(
         self,
@@ -35,6 +44,8 @@ class Sample:
         self.time_units = time_units
         self.column_names: Sequence[Any] | None = None
         self.index: Any = None
+        #: Marks the columns of codes, where they stand beside numbers.
+        self.label_columns: Array | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -51,7 +62,7 @@ class Sample:
             levels=self.levels,
             time_units=self.time_units,
         )
-        sample.column_names = self.column_names
+        sample.column_names, sample.label_columns = self.column_names, self.label_columns
         return sample
 
     def decoded(self) -> Array:
@@ -73,13 +84,14 @@ class Sample:
         if self.values.dtype.kind != "f":
             return
         where = core.first_non_finite(self.values, allow_nan, threads)
-        if where is None:
-            return
-        if np.isnan(self.values[where]):
-            problem = f"a missing value (NaN) at {self.cell(*where)}{advice}"
-        else:
-            problem = f"an infinite value at {self.cell(*where)}"
-        raise ValueError(f"{self.name} has {problem}") from None
+        if where is not None:
+            raise self.non_finite(self.values[where], *where, advice) from None
+
+    def non_finite(self, value: float, row: int, column: int, advice: str) -> ValueError:
+        cell = self.cell(row, column)
+        if np.isnan(value):
+            return ValueError(f"{self.name} has a missing value (NaN) at {cell}{advice}")
+        return ValueError(f"{self.name} has an infinite value at {cell}")
 
 
 def common_type(arrays: Sequence[Array]) -> np.dtype[Any]:

@@ -1,82 +1,87 @@
 """Every column of a table against one variable."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ._annotated import annotation
+from ._column_groups import read_groups
 from ._convert import as_sample
+from ._findings import Findings, p_value_fields
 from ._geometry import Geometry
+from ._information import measurement
+from ._measure import REASONS, Measure, MeasureName, NativeMeasure
 from ._native import core
-from ._options import (
-    Algorithm,
-    Array,
-    Data,
-    Doubles,
-    check_algorithm,
-    check_choice,
-    check_count,
-    thread_count,
-)
-from ._rows import check_enough, check_paired, check_square
-from ._variables import METRICS, PRECOMPUTED, Choices, bind, choose
+from ._options import Algorithm, Array, Data, Doubles, NanPolicy, check_flag
+from ._progress import progress_bar
+from ._rows import Paired
+from ._table import Table
+from ._test_plan import Rng, seed_of
+from ._variables import PRECOMPUTED, Choices, bind
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ScreenResult:
-    """The score of each column.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ScreenResult(Findings):
+    """The score of each column, or of each group of columns.
 
     Attributes
     ----------
     statistic : ndarray
+        0 for a constant column, and NaN for one with too few values.
     names : ndarray
         The columns' names, or their positions if the table had none.
     columns : ndarray
-        Their positions in the table.
+        Their positions in the table, or the groups' positions in `groups`.
     n : ndarray
         The number of rows behind each score.
+    reason : ndarray
+        Why a column was not tested, or "".
+    size : ndarray or None
+        The number of columns in each group.
+    pvalue, qvalue, neg_log10_pvalue, method, is_upper_bound : ndarray or None
+        As in `TestResult`. The q-values are Benjamini and Hochberg's, over the tested columns.
     measure : str
     """
 
-    statistic: Doubles
     names: Array
     columns: Array
-    n: Array
-    measure: str
+    reason: Array
+    size: Array | None = None
+    #: Ranks the columns where `statistic` would favour wide or short ones.
+    _merit: Doubles | None = None
 
-    def __len__(self) -> int:
-        return len(self.statistic)
+    _rows = "columns"
 
-    def top(self, k: int = 10) -> "ScreenResult":
-        """The `k` highest scores, best first. Equal scores keep the order of their columns."""
-        best = np.argsort(-self.statistic, kind="stable")[: check_count("k", k, least=0)]
-        arrays = {key: v[best] for key, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **arrays)  # type: ignore[arg-type]
+    def _keys(self) -> dict[str, Array]:
+        return {"name": self.names}
 
-    def to_frame(self) -> Any:
-        """A pandas DataFrame with a row for each column."""
-        import pandas  # type: ignore[import-untyped]
+    def _notes(self) -> dict[str, Array]:
+        return ({} if self.size is None else {"size": self.size}) | {"reason": self.reason}
 
-        index = pandas.Index(self.names, name="name")
-        return pandas.DataFrame({"statistic": self.statistic, "n": self.n}, index)
-
-    def __repr__(self) -> str:
-        shown = self if len(self) <= 25 else self.top(10)
-        names = [str(name) for name in shown.names]
-        width = max(map(len, ["name", *names]))
-        count = f"{len(self):,} columns" + ("" if shown is self else ", of which the top 10")
-        lines = [f"ScreenResult: {count}", f"{'name':{width}}  {self.measure:>9}"]
-        lines += [f"{n:{width}}  {s:9.6f}" for n, s in zip(names, shown.statistic, strict=True)]
-        return "\n".join(lines)
+    def _ranking(self) -> list[Doubles]:
+        scores = [self.statistic] if self._merit is None else [self._merit, self.statistic]
+        return [np.where(self.reason == "", each, np.nan) for each in scores]
 
 
 def screen(
     X: Data,
     y: Data,
     *,
-    measure: Literal["dcor", "dcor2_unbiased"] = "dcor",
+    measure: MeasureName = "dcor",
+    pvalues: bool = False,
+    groups: Data = None,
     metric: Choices = None,
+    kernel: Choices = None,
+    k: int = 3,
+    discrete: bool | Sequence[bool] = False,
+    layer: str | None = None,
+    obsm: str | None = None,
+    nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
+    rng: Rng = None,
+    progress: bool | None = None,
     n_threads: int | None = None,
 ) -> ScreenResult:
     """Score the dependence of `y` on each column of `X`.
@@ -86,13 +91,28 @@ def screen(
 
     Parameters
     ----------
-    X : array_like or DataFrame
-        One row for each observation, and one column for each feature.
-    y : array_like, Series or DataFrame
-        Numbers or labels.
-    measure : {"dcor", "dcor2_unbiased"}
-    metric, algorithm, n_threads
-        As in `dcor`. A pair of metrics is for the columns and for `y`.
+    X : array_like, sparse matrix, DataFrame or AnnData
+        One row for each observation, and one column of numbers or labels for each feature.
+    y : array_like, Series, DataFrame or str
+        Numbers or labels, in any number of columns. With AnnData, it may name columns of ``obs``.
+    measure : {"dcor", "dcor2_unbiased", "cka", "mutual_information"}
+    pvalues : bool
+        Also test each column, as `dcov_test`, `hsic_test` or `mutual_information_test` would.
+    groups : dict or array_like, optional
+        Sets of columns to score as one variable each: their names or positions by the set's name,
+        or a label for each column.
+    metric, kernel, k
+        As in `dcor`, `cka` and `mutual_information`. A pair is for the columns and for `y`.
+    discrete : bool or pair of bools
+        Declares the numbers in the columns, or in `y`, to be codes for categories.
+    layer, obsm : str, optional
+        The part of an AnnData object to use in place of its ``X``.
+    nan_policy : {"raise", "omit"}
+        With ``"omit"``, each column uses the rows where both it and `y` have values.
+    progress : bool, optional
+        Whether to show a bar. By default long work gets one, in a terminal or a notebook.
+    algorithm, rng, n_threads
+        As in `dcor` and `dcov_test`.
 
     Examples
     --------
@@ -100,36 +120,72 @@ def screen(
     >>> screen(X, X[:, 7] ** 2).top(1).names
     array([7])
     """
-    threads = thread_count(n_threads)
-    unbiased = check_choice("measure", measure, ("dcor", "dcor2_unbiased")) != "dcor"
-    check_algorithm(algorithm)
-    table, target = as_sample(X, "X"), as_sample(y, "y")
-    check_paired([table, target])
-    check_enough("X", len(table), 4 if unbiased else 2)
-    for_columns, for_target = choose(METRICS, metric, [table, target])
-    if not isinstance(for_columns, Geometry):
-        raise TypeError("the metric for the columns of X must be a built-in one")
-    if for_target is PRECOMPUTED:
-        check_square(target, threads)
-    target.check_finite(threads)
-    columns = bind(METRICS, for_columns, table, None, threads).native
-    try:
-        scores = core.screen(
-            columns,
-            bind(METRICS, for_target, target, None, threads).native,
-            unbiased,
-            algorithm,
-            threads,
-        )
-    except core.NonFiniteError:
-        # Checking first would read a large table twice.
-        table.check_finite(threads)
-        raise
-    positions = np.arange(table.width)
-    return ScreenResult(
-        statistic=scores if unbiased else np.sqrt(scores),
-        names=positions if table.column_names is None else np.fromiter(table.column_names, object),
-        columns=positions,
-        n=np.full(table.width, len(table)),
-        measure=measure,
+    table, target = Table(X, "X", layer, obsm), as_sample(annotation(X, y), "y")
+    plan = Measure(
+        [table.sample, target],
+        measure,
+        metric=metric,
+        kernel=kernel,
+        k=k,
+        discrete=discrete,
+        nan_policy=nan_policy,
+        algorithm=algorithm,
+        n_threads=n_threads,
     )
+    testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
+    rows = Paired(
+        [target],
+        least=2,
+        omit=plan.omit,
+        threads=plan.threads,
+        square=[plan.choices[1] is PRECOMPUTED],
+    )
+    choice, target = plan.choices[1], rows.samples[0]
+    if isinstance(choice, Geometry):
+        values, geometry = choice._values(target), choice._native_for_each()
+    else:
+        values, geometry = bind(plan.family, choice, target, None, plan.threads).native
+    categorical = target.categorical or plan.discrete[1]
+    if plan.native.neighbours:
+        values, _ = measurement(target, categorical)
+    columns = plan.bind(table, 0, rows.kept)
+    names, sizes = table.names, None
+    if groups is not None:
+        names, sizes, members = read_groups(groups, table)
+        columns = columns._replace(
+            members=members, bounds=np.unique([0, *np.cumsum(sizes)]).astype(np.int64)
+        )
+
+    def run(native: NativeMeasure, testing: tuple[int, float] | None) -> "core._Assessments":
+        with plan.naming_bad_cells(table), progress_bar(progress, "screen") as report:
+            return core.screen(
+                columns, (values, geometry), categorical, native, testing, plan.threads, report
+            )
+
+    scores, n, statuses, outcomes = run(plan.native, testing)
+    tested = statuses == 0
+    fields: dict[str, Any] = {"statistic": scores, "n": n, "reason": REASONS[statuses]}
+    if testing is not None:
+        fields |= p_value_fields(outcomes, tested)
+    is_uneven = (
+        len(np.unique(n[tested])) > 1
+        or sizes is not None
+        or table.sample.levels is not None
+        or table.sample.label_columns is not None
+    )
+    if is_uneven and testing is not None:
+        fields["_merit"] = fields["neg_log10_pvalue"]
+    elif is_uneven and plan.native.comparable() != plan.native:
+        fields["_merit"] = run(plan.native.comparable(), None)[0]
+    if sizes is not None:
+        fields = {key: _with_empty_groups(key, each, sizes) for key, each in fields.items()}
+    return ScreenResult(
+        names=names, columns=np.arange(len(names)), size=sizes, measure=measure, **fields
+    )
+
+
+def _with_empty_groups(key: str, values: Array, sizes: Array) -> Array:
+    blank = {"reason": "no columns", "method": "", "n": 0, "is_upper_bound": False}.get(key, np.nan)
+    result = np.full(len(sizes), blank, values.dtype)
+    result[sizes > 0] = values
+    return result

@@ -23,6 +23,13 @@ Rng: TypeAlias = Any
 MAX_RESAMPLES = 10**7
 
 
+def seed_of(rng: Rng) -> int:
+    try:
+        return int.from_bytes(np.random.default_rng(rng).bytes(8), "little")
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"rng must be a seed or a NumPy generator: {error}") from None
+
+
 class Plan:
     def __init__(
         self,
@@ -42,10 +49,7 @@ class Plan:
                 "p-values with far less work"
             )
         self.threads = thread_count(n_threads)
-        try:
-            self.seed = int.from_bytes(np.random.default_rng(rng).bytes(8), "little")
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"rng must be a seed or a NumPy generator: {error}") from None
+        self.seed = seed_of(rng)
 
     def native(self, strata: Sample | None) -> tuple[str, int, int, Array | None, int]:
         labels = None if strata is None else as_labels(strata)

@@ -8,6 +8,7 @@
 #include "depstat/geometry/manhattan.hpp"
 #include "depstat/geometry/precomputed.hpp"
 #include "depstat/inference/tests.hpp"
+#include "depstat/screening/network.hpp"
 #include "depstat/screening/screen.hpp"
 #include "depstat/statistics/bandwidth.hpp"
 #include "depstat/statistics/energy.hpp"

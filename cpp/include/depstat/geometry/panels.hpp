@@ -35,10 +35,16 @@ class Panels {
   /// `top` against Packs packs of rows from `left`.
   template <Index Packs, class Step>
   [[nodiscard, gnu::always_inline]] Sums<Packs> compare(Index top, Index left, Step step) const {
+    return compare<Packs>(&values_[top * cols_], &values_[left * cols_], cols_, cols_, step);
+  }
+
+  /// The same on any panels that have room for `room` coordinates, over the first `count`.
+  template <Index Packs, class Step>
+  [[nodiscard, gnu::always_inline]] static Sums<Packs> compare(const double* rows,
+                                                               const double* others, Index room,
+                                                               Index count, Step step) {
     using simd::lanes;
-    const Index panel = cols_ * lanes;
-    const double* rows = &values_[top * cols_];
-    const double* others = &values_[left * cols_];
+    const Index panel = room * lanes;
     Sums<Packs> sums;
     simd::unroll<block_unit * Packs>([&](auto i) { sums[i / Packs][i % Packs] = simd::Pack{}; });
     Index k = 0;
@@ -50,7 +56,7 @@ class Panels {
         simd::unroll<Packs>([&](auto c) { sums[r][c] = step(sums[r][c], value, other[c]); });
       });
       k += lanes;
-    } while (k < panel);
+    } while (k < count * lanes);
     return sums;
   }
 

@@ -21,6 +21,7 @@ struct PValues {
 /// if its p-value is below all that would have ended it, so it stays valid.
 class ManyTests {
  public:
+  /// The budget of `options`, if it has one, is that of a round.
   ManyTests(Index count, const TestOptions& options)
       : p_{.logs = std::vector(count, std::numeric_limits<double>::quiet_NaN()),
            .routes = std::vector<std::uint8_t>(count),
@@ -33,7 +34,8 @@ class ManyTests {
   [[nodiscard]] TestOptions options(Index k) const {
     TestOptions result = options_;
     result.seed += scramble(static_cast<std::uint64_t>(k));
-    result.budget = round_budget / static_cast<double>(running_);
+    result.budget =
+        (options_.budget == 0 ? round_budget : options_.budget) / static_cast<double>(running_);
     result.least_resamples =
         std::clamp<Index>(100 * std::ssize(unsettled_) / running_, 599, 999'999);
     return result;

@@ -1,42 +1,44 @@
-// One variable against each column of a table.
+// One variable against each feature of a table.
 #pragma once
 
-#include "depstat/screening/column_blocks.hpp"
-#include "depstat/statistics/dependence.hpp"
+#include "depstat/screening/measure.hpp"
+#include "depstat/screening/table.hpp"
 
 namespace depstat {
 
-/// Calls report(k, dependence of column k and y) once for each column, from several threads.
-/// `y` is prepared once.
-template <class Report>
-void screen(const Variable& table, const Variable& y, const Options& options, Execution& execution,
-            const Report& report) {
-  const Terms& terms = options.terms;
-  const std::array example{Variable{.data = table.data.columns(0, 1), .geometry = table.geometry},
-                           y};
-  check_rows(std::array{table, y}, terms);
-  if (use_summaries(example, options.algorithm)) {
-    Summary target = summarise(y, terms, options.algorithm, execution);
-    const auto* labels = std::get_if<Labels>(&target);
-    if (labels != nullptr && labels->rows.distinct <= max_levels &&
-        can_cross(example[0].structure(), {.kind = Structure::Kind::table})) {
-      target = to_levels(*labels, terms, execution);
+/// `target` lacks no values, and is prepared once. `test` is null for the scores alone.
+inline Assessments screen(const Table& table, const Column& target, const Measure& measure,
+                          const TestOptions* test, Execution& execution) {
+  if (table.rows() != target.data.rows()) throw std::invalid_argument("the numbers of rows differ");
+  const Index count = table.features();
+  const bool thread_safe = !target.geometry->is_foreign() ||
+                           (table.rows() <= stored_rows && test == nullptr && !table.may_lack);
+  TableReader reader(table, measure.algorithm);
+  Feature y(target, false, measure.algorithm);
+  if (!measure.is_information()) y.margin(execution).store_costly_pairs(measure.form, execution);
+
+  Assessments found(count);
+  ManyTests tests(test == nullptr ? 0 : count, test == nullptr ? TestOptions{} : *test);
+  execution.progress().stage(count, test == nullptr ? 1 : 0.6);
+  reader.for_blocks(0, count, false, thread_safe, execution, [&](Index k, FeatureList& features) {
+    for (std::unique_ptr<Feature>& x : features) {
+      if (table.rows() > chunk_rows || test != nullptr) execution.checkpoint();
+      if (test == nullptr) {
+        found.record(k, assess(*x, y, measure, nullptr, execution));
+      } else {
+        const TestOptions options = tests.options(k);
+        tests.record(k, found.record(k, assess(*x, y, measure, &options, execution)));
+      }
+      x.reset();
+      ++k;
     }
-    index_rows(target, execution);
-    for_each_column(table.data, execution, [&](Index k, const DataView& column) {
-      const Summary x = summarise({.data = column, .geometry = table.geometry}, terms,
-                                  options.algorithm, execution);
-      report(k, dependence_from_sums(cross_summaries(x, target, terms, execution), own_sums(x),
-                                     own_sums(target), column.rows(), terms.form));
-    });
-    return;
-  }
-  const auto target = y.pairs(terms.form, execution);
-  for_each_column(table.data, execution, [&](Index k, const DataView& column) {
-    const auto x = table.geometry->pairs(column, terms.form, execution);
-    const std::array<const PairSource*, 2> sources{x.get(), target.get()};
-    report(k, sums_by_pairs(sources, terms, execution).between(0, 1));
+    execution.progress().step(std::ssize(features));
   });
+  found.p =
+      std::move(tests).finish(thread_safe, execution, [&](Index k, const TestOptions& options) {
+        return assess(*reader.read(k, 1, false, execution)[0], y, measure, &options, execution).p;
+      });
+  return found;
 }
 
 }  // namespace depstat

@@ -51,8 +51,10 @@ inline void centre_matrix(const DataView& matrix, Form form, Eigen::Ref<RowMatri
     return down;
   };
   const Eigen::VectorXd down = execution.sum_chunks(size, sum_rows, 128);
-  const Eigen::VectorXd row_shifts = centring_shifts(across, across.sum(), across.size(), form) / share;
-  const Eigen::RowVectorXd col_shifts = centring_shifts(down, across.sum(), across.size(), form) / share;
+  const Eigen::VectorXd row_shifts =
+      centring_shifts(across, across.sum(), across.size(), form) / share;
+  const Eigen::RowVectorXd col_shifts =
+      centring_shifts(down, across.sum(), across.size(), form) / share;
   const auto shift_rows = [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       out.row(i).array() -= col_shifts.array() + row_shifts[i];

@@ -17,6 +17,12 @@ struct Measurement {
   bool categorical = false;
 };
 
+/// Too few rows remain for a nearest-neighbour estimate.
+class NoNeighboursError : public std::invalid_argument {
+ public:
+  using std::invalid_argument::invalid_argument;
+};
+
 /// The digamma function at a positive integer, within 1e-14.
 inline double digamma(Index count) {
   static constexpr auto small = [] {
@@ -80,10 +86,10 @@ inline double log_distance(double distance) { return std::log(distance > 0 ? dis
 inline void check_neighbours(Index k, Index rows) {
   if (k < 1) throw std::invalid_argument("k must be at least 1");
   if (k >= rows) {
-    throw std::invalid_argument("k = " + std::to_string(k) + " needs more than the " +
-                                std::to_string(rows) +
-                                " rows that remain without copies of rows "
-                                "and labels that occur once");
+    throw NoNeighboursError("k = " + std::to_string(k) + " needs more than the " +
+                            std::to_string(rows) +
+                            " rows that remain without copies of rows "
+                            "and labels that occur once");
   }
 }
 
@@ -104,7 +110,7 @@ inline void drop_lone_rows(Space& space, Execution& execution) {
   for (Index g = 0; g < groups.size(); ++g) {
     if (groups[g].size() > 1) kept.insert(kept.end(), groups[g].begin(), groups[g].end());
   }
-  if (kept.empty()) throw std::invalid_argument("no label occurs twice, so no row has a neighbour");
+  if (kept.empty()) throw NoNeighboursError("no label occurs twice, so no row has a neighbour");
   if (std::ssize(kept) < space.size) keep_rows(kept, space.axes, space.labels, execution);
   space.size = std::ssize(kept);
 }

@@ -1,0 +1,83 @@
+"""Every column of a table against every other."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ._convert import frame_library
+from ._extras import require
+from ._measure import Measure, MeasureName
+from ._native import core
+from ._options import Algorithm, Data, NanPolicy, check_fits
+from ._progress import progress_bar
+from ._table import Table
+from ._variables import Choices
+
+
+def pairwise(
+    X: Data,
+    Y: Data = None,
+    *,
+    measure: MeasureName = "dcor",
+    signed: bool = False,
+    metric: Choices = None,
+    kernel: Choices = None,
+    k: int = 3,
+    discrete: bool | Sequence[bool] = False,
+    layer: str | None = None,
+    obsm: str | None = None,
+    nan_policy: NanPolicy = "raise",
+    algorithm: Algorithm = "auto",
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> Any:
+    """The dependence between each column of `X` and each column of `Y`, or of `X` itself.
+
+    Parameters
+    ----------
+    X, Y : array_like, sparse matrix, DataFrame or AnnData
+        `layer` and `obsm` apply to `X`. The other parameters are those of `screen`.
+    signed : bool
+        Give each value the sign of Pearson's r.
+    nan_policy : {"raise", "omit"}
+        With ``"omit"``, each pair uses the rows where both of its columns have values.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        A row for each column of `X`. It is a data frame if the columns have names. A constant
+        column scores 0, and a pair with too few rows NaN.
+
+    Examples
+    --------
+    >>> pairwise([[0, 2, 9], [1, 0, 7], [3, 5, 4], [6, 1, 0]], signed=True).round(2)
+    array([[ 1.  ,  0.59, -0.99],
+           [ 0.59,  1.  , -0.6 ],
+           [-0.99, -0.6 ,  1.  ]])
+    """
+    tables = [Table(X, "X", layer, obsm), *([] if Y is None else [Table(Y, "Y", None, None)])]
+    samples = [table.sample for table in tables]
+    plan = Measure(
+        samples,
+        measure,
+        metric=metric,
+        kernel=kernel,
+        k=k,
+        discrete=discrete,
+        nan_policy=nan_policy,
+        algorithm=algorithm,
+        n_threads=n_threads,
+        signed=signed,
+    )
+    check_fits(samples[0].width * samples[-1].width, "network() keeps only the strongest pairs")
+    first, *second = (plan.bind(table, side) for side, table in enumerate(tables))
+    with plan.naming_bad_cells(*tables), progress_bar(progress, "pairwise") as report:
+        matrix = core.pairwise(
+            first, second[0] if second else None, plan.native, plan.threads, report
+        )
+    named = [data for data, sample in zip((X, Y), samples, strict=False) if sample.column_names]
+    if not named:
+        return matrix
+    if all(frame_library(data) == "polars" for data in named):
+        return type(named[0])(matrix, schema=[str(name) for name in tables[-1].names], orient="row")
+    frame = require("pandas", "pandas").DataFrame
+    return frame(matrix, tables[0].names.tolist(), tables[-1].names.tolist(), copy=False)

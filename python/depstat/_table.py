@@ -1,0 +1,91 @@
+"""A table whose columns are compared one by one: dense, sparse, a data frame or AnnData."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._annotated import table_of
+from ._convert import as_sample
+from ._native import core
+from ._options import Array, Data
+
+OMIT_ADVICE = "; nan_policy='omit' uses the rows that each column has"
+
+
+class NativeTable(NamedTuple):
+    """The core's Table."""
+
+    values: Array
+    for_numbers: core.Geometry
+    for_labels: core.Geometry
+    categorical: Array
+    may_lack: bool
+    size: int
+    rows: Array | None
+    starts: Array | None
+    kept: Array | None = None
+    members: Array | None = None
+    bounds: Array | None = None
+    shuffle: int | None = None
+
+
+class Table:
+    """For a sparse matrix, `sample` has only its shape and type."""
+
+    def __init__(self, data: Data, name: str, layer: str | None, obsm: str | None) -> None:
+        matrix, names, index = table_of(data, layer, obsm)
+        self.sparse: Any = None
+        if hasattr(matrix, "tocsc"):
+            self.sparse = matrix if matrix.ndim == 2 else matrix.reshape(-1, 1)
+            matrix = np.broadcast_to(np.zeros((), matrix.dtype), self.sparse.shape)
+        self.sample = as_sample(matrix, name, mixed=True)
+        if names is not None:
+            self.sample.column_names, self.sample.index = names, index
+
+    @property
+    def names(self) -> Array:
+        """The columns' names, or their positions if they have none."""
+        names = self.sample.column_names
+        return np.arange(self.sample.width) if names is None else np.fromiter(names, object)
+
+    @property
+    def is_label(self) -> Array:
+        mask = self.sample.label_columns
+        return np.full(self.sample.width, self.sample.categorical) if mask is None else mask
+
+    def compressed(self, kept: Array | None) -> tuple[Array, Array, Array]:
+        """The values, rows and starts of a sparse matrix by columns. Call it once."""
+        matrix = (
+            self.sparse if kept is None else self.sparse.asformat(_sliceable(self.sparse))[kept]
+        ).tocsc()
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy() if matrix is self.sparse else matrix
+            matrix.sum_duplicates()
+        self.sparse = matrix
+        values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
+        rows = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
+        return np.ascontiguousarray(values), rows, matrix.indptr.astype(np.int64)
+
+    def check_finite(self, threads: int, *, allow_nan: bool) -> None:
+        if self.sparse is None:
+            self.sample.check_finite(threads, allow_nan=allow_nan, advice=OMIT_ADVICE)
+            return
+        matrix = self.sparse = self.sparse.asformat(_sliceable(self.sparse))
+        if matrix.nnz == 0 or matrix.dtype.kind != "f":
+            return
+        if (where := core.first_non_finite(matrix.data, allow_nan, threads)) is not None:
+            cell = (
+                int(np.searchsorted(matrix.indptr, where[0], "right")) - 1,
+                int(matrix.indices[where[0]]),
+            )
+            row, column = cell if matrix.format == "csr" else cell[::-1]
+            raise self.sample.non_finite(matrix.data[where[0]], row, column, OMIT_ADVICE) from None
+
+    def has_missing(self, threads: int) -> bool:
+        """Call `check_finite` first."""
+        values = self.sample.values if self.sparse is None else self.sparse.data
+        return values.size > 0 and core.first_non_finite(values, False, threads) is not None
+
+
+def _sliceable(matrix: Any) -> str:
+    return "csr" if matrix.format == "csr" else "csc"
