@@ -180,6 +180,8 @@ def all_cells() -> Iterator[Cell]:
         yield Cell("dcov", kind, kind, 10 if kind in CONTINUOUS else 30, 3 * million)
         yield Cell("dcov", kind, kind, 100, 2 * million)
         yield Cell("dcov", kind, kind, 1000, 3 * million, data_sets=1, density=16)
+    yield Cell("dcov", "normal", "normal", 23, 3 * million)
+    yield Cell("energy", "normal", "groups 11:27", 38, 3 * million)
     yield Cell("dcov", "normal", "normal", 10**4, 10**5, data_sets=1)
     yield Cell("dcov", "log-normal", "log-normal", 10**4, 10**5, data_sets=1)
     yield Cell("dcov", "Cauchy", "Cauchy", 10**4, 10**4, data_sets=1, density=6)

@@ -27,6 +27,8 @@ class Contest(NamedTuple):
     peers: dict[str, Work]
     #: The largest relative difference from a peer's result; None if it computes another quantity.
     tolerance: float | None = 1e-8
+    #: The share of the work that the peers do; their time is divided by it.
+    share: float = 1
 
 
 class Case(NamedTuple):
@@ -58,17 +60,41 @@ def dcor_wide() -> Contest:
     return Contest(partial(ds.dcor, x, y), {"hyppo": partial(peer.statistic, x, y)})
 
 
-def screen() -> Contest:
-    X, Y = related(1000, 2000)
-    y = Y[:, 0].copy()
-    rows, targets = X.T.copy(), np.tile(y, (X.shape[1], 1))
-    peers = {
+def rowwise(first: Any, second: Any) -> dict[str, Work]:
+    return {
         f"dcor.rowwise ({mode.name.lower()})": partial(
-            dcor.rowwise, dcor.distance_correlation, rows, targets, compile_mode=mode
+            dcor.rowwise, dcor.distance_correlation, first, second, compile_mode=mode
         )
         for mode in (dcor.CompileMode.COMPILE_CPU, dcor.CompileMode.COMPILE_PARALLEL)
     }
+
+
+def screen() -> Contest:
+    X, Y = related(1000, 2000)
+    y = Y[:, 0].copy()
+    peers = rowwise(X.T.copy(), np.tile(y, (X.shape[1], 1)))
     return Contest(lambda: ds.screen(X, y).statistic, peers)
+
+
+def screen_information() -> Contest:
+    X, Y = related(1000, 2000)
+    y = Y[:, 0].copy()
+    # Estimates near 0 have no relative error to speak of.
+    peers = {
+        f"scikit-learn (n_jobs={jobs})": lambda jobs=jobs: (
+            1 + mutual_info_regression(X, y, random_state=0, n_jobs=jobs)
+        )
+        for jobs in (1, THREADS)
+    }
+    return Contest(lambda: 1 + ds.screen(X, y, measure="mutual_information").statistic, peers, 1e-3)
+
+
+def pairwise(n: int, columns: int, step: int) -> Contest:
+    """The peer does every `step`-th pair of one triangle."""
+    X = related(n, columns)[1]
+    i, j = (positions[::step] for positions in np.triu_indices(columns, 1))
+    share = len(i) / (columns * (columns - 1) / 2)
+    return Contest(lambda: ds.pairwise(X)[i, j], rowwise(X.T[i], X.T[j]), share=share)
 
 
 def hsic() -> Contest:
@@ -153,6 +179,9 @@ def all_cases() -> Iterator[Case]:
     yield Case("dcor, n = 5,000, d = 5 + 5", 250, dcor_narrow)
     yield Case("dcor, n = 5,000, d = 100 + 100", 40, dcor_wide)
     yield Case("screen, n = 1,000, 2,000 columns", 100, screen)
+    yield Case("screen by mutual information, n = 1,000, 2,000 columns", 25, screen_information)
+    yield Case("pairwise, n = 200, 300 columns", 300, partial(pairwise, 200, 300, 1))
+    yield Case("pairwise, n = 5,000, 500 columns", 120, partial(pairwise, 5000, 500, 100))
     yield Case("hsic, n = 5,000, d = 5 + 5", 150, hsic)
     yield Case("energy, 5,000 + 5,000, d = 5", 200, energy)
     yield Case("energy, 1-D, 10⁶ + 10⁶", 15, energy_1d)
@@ -175,6 +204,10 @@ def all_cases() -> Iterator[Case]:
 
 def own_ratios() -> Iterator[tuple[str, float, Work, Work]]:
     """A name, the most that one of our calls may cost in terms of another, and the two calls."""
+    X, Y = related(1000, 20_000)
+    scores = partial(ds.screen, X, Y[:, 0].copy())
+    name = "screen with p-values over the scores alone, n = 1,000, 20,000 columns"
+    yield name, 3, partial(scores, pvalues=True), scores
     data = related(1000, 5)
     for test, base in [(ds.hsic_test, ds.dcov_test), (ds.mmd_test, ds.energy_test)]:
         name = f"{test.__name__} over {base.__name__}, 999 permutations as above"

@@ -42,7 +42,7 @@ def main(filters: list[str]) -> int:
         if filters and not any(word in case.name for word in filters):
             continue
         contest = case.prepare()
-        times = {name: best_time(work) for name, work in contest.peers.items()}
+        times = {name: best_time(work) / contest.share for name, work in contest.peers.items()}
         peer = min(times, key=times.__getitem__)
         time.sleep(0.5)  # The peer's idle threads spin for a while.
         ours = best_time(contest.ours)

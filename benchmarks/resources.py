@@ -86,6 +86,11 @@ def print_interrupts() -> None:
         "dcor, n = 6·10⁶, d = 5": partial(ds.dcor, x.reshape(-1, 5), y.reshape(-1, 5)),
         "hsic, n = 1,500, d = 20,000": partial(ds.hsic, x.reshape(1500, -1), y.reshape(1500, -1)),
         "screen, 10⁶ × 30": partial(ds.screen, x.reshape(-1, 30), y[: 10**6]),
+        "screen with p-values, Cauchy, 300 × 10⁵": partial(
+            ds.screen, (x / y).reshape(300, -1), x[:300] ** 3, pvalues=True
+        ),
+        "pairwise, 10⁵ × 300": partial(ds.pairwise, x.reshape(-1, 300)),
+        "network, 500 × 60,000": partial(ds.network, x.reshape(500, -1), top_k=10),
         "energy, 1-D, 3·10⁷ + 3·10⁷": partial(ds.energy_distance, x, y),
         "mutual information, tied, n = 3·10⁷": partial(ds.mutual_information, x.round(3), y),
         "weighted mmd2, Laplace, 3·10⁷ + 3·10⁷": partial(

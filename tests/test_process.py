@@ -44,7 +44,10 @@ def run_script(script, **environment):
 )
 def test_the_other_instruction_sets(name):
     assert f"instruction set  {name}" in run_script("ds.show_config()", DEPSTAT_ISA=name)
-    files = [ROOT / "tests" / file for file in ("test_engines.py", "test_accuracy.py")]
+    files = [
+        ROOT / "tests" / file
+        for file in ("test_engines.py", "test_accuracy.py", "test_pairwise.py")
+    ]
     run_python("-m", "pytest", "-q", "-x", *files, DEPSTAT_ISA=name)
 
 
@@ -69,6 +72,8 @@ def test_import_loads_no_other_package():
         "ds.dcor(x, x)",
         "ds.mmd2(x, x, n_threads=1)",
         "ds.screen(x, x)",
+        "ds.pairwise(x, measure='cka')",
+        "ds.network(x.reshape(400, -1)[:, :30_000], top_k=1)",
         "ds.dcov_test(x[:2000], x[:2000], method='permutation', n_resamples=10**7)",
         "ds.mutual_information(x[:400_000], x[:400_000])",
         "ds.dcor(x, x, metric=lambda a, b: (a[:, :1] - b[:, 0]) ** 2)",

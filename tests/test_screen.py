@@ -149,22 +149,22 @@ def test_codes_can_be_declared_categories(rng):
     "layout", [pd.DataFrame, lambda X: AnnData(sp.csr_matrix(X))], ids=["frame", "sparse"]
 )
 def test_groups_of_columns(rng, layout):
-    X = rng.normal(size=(70, 40))
-    y = X[:, 0] * X[:, 1]
+    X = rng.normal(size=(100, 400))
+    y = X[:, 0] * X[:, 1] + rng.normal(size=100) / 2
     table = layout(X)
     name = str if isinstance(table, AnnData) else int
-    sets = {"pair": [0, 1, 1, 99], "unmeasured": [98], "wide": range(2, 40)}
+    sets = {"pair": [0, 1, 1, 999], "unmeasured": [998], "wide": range(2, 400)}
     sets = {key: [name(k) for k in members] for key, members in sets.items()}
     result = ds.screen(table, y, groups=sets)
     assert result.statistic == approx(
         [ds.dcor(X[:, :2], y), np.nan, ds.dcor(X[:, 2:], y)], nan_ok=True
     )
-    assert (result.size.tolist(), result.reason[1]) == ([2, 0, 38], "no columns")
+    assert (result.size.tolist(), result.reason[1]) == ([2, 0, 398], "no columns")
     # Width alone raises the V form.
     assert result.statistic[2] > result.statistic[0]
     for ranked in (result, ds.screen(table, y, groups=sets, pvalues=True, rng=0)):
         assert list(ranked.top().names) == ["pair", "wide", "unmeasured"]
-    by_label = ds.screen(table, y, groups=["pair"] * 2 + ["wide"] * 38)
+    by_label = ds.screen(table, y, groups=["pair"] * 2 + ["wide"] * 398)
     assert by_label.statistic == approx(result.statistic[[0, 2]])
 
 

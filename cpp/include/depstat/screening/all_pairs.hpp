@@ -67,21 +67,14 @@ class AllPairs {
     return found.score == 0 && found.status != Status::tested ? if_constant_ : found.score;
   }
 
-  FeatureList read_all(TableReader& reader, Index begin, Index end) {
-    FeatureList all(end - begin);
-    reader.for_blocks(begin, end, true, true, *execution_, [&](Index k, FeatureList& some) {
-      std::ranges::move(some, all.begin() + (k - begin));
-    });
-    return all;
-  }
-
   /// A stripe of the second table is held, sorted, while the first passes by.
   void by_stripes(const ScoreSink& sink) {
     const Index count = second_.table().features();
-    const Index width = std::clamp<Index>((Index{4} << 20) / second_.table().rows(), 8, 2048);
+    const Index width =
+        std::clamp<Index>(TableReader::held_values / second_.table().rows(), 8, 2048);
     for (Index left = 0; left < count; left += width) {
       const Index right = std::min(count, left + width);
-      const FeatureList stripe = read_all(second_, left, right);
+      const FeatureList stripe = second_.read_all(left, right, *execution_);
       const auto cross = [&](Index top, FeatureList& some) {
         RowMatrix scores(some.size(), stripe.size());
         const auto first_of = [&](Index r) {
@@ -103,7 +96,7 @@ class AllPairs {
 
   Held hold(TableReader& reader) {
     const Index count = reader.table().features();
-    Held held{.features = read_all(reader, 0, count),
+    Held held{.features = reader.read_all(0, count, *execution_),
               .whole = std::vector<std::uint8_t>(count),
               .triangles = {count, reader.table().rows(), measure_.form, *execution_}};
     const auto prepare = [&](Index begin, Index end) {

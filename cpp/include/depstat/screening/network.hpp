@@ -155,7 +155,13 @@ inline Assessments assess_pairs(const Table& table, std::span<const Row> sources
                                 const TestOptions* test, Execution& execution) {
   TableReader reader(table, measure.algorithm);
   Assessments found(std::ssize(sources));
+  const bool holds = std::ssize(sources) > table.features() &&
+                     table.features() * (table.rows() + 400) <= 4 * TableReader::held_values;
+  const FeatureList held = reader.read_all(0, holds ? table.features() : 0, execution);
   const auto one = [&](Index k, const TestOptions* options) {
+    if (holds)
+      return found.record(
+          k, assess(*held[sources[k]], *held[targets[k]], measure, options, execution));
     return found.record(
         k, assess(*reader.read(sources[k], 1, false, execution)[0],
                   *reader.read(targets[k], 1, true, execution)[0], measure, options, execution));
@@ -167,10 +173,11 @@ inline Assessments assess_pairs(const Table& table, std::span<const Row> sources
     return found;
   }
   execution.progress().stage(std::ssize(sources));
-  execution.for_each(std::ssize(sources), true, [&](Index k) {
-    one(k, nullptr);
-    execution.progress().step();
-  });
+  const auto some = [&](Index begin, Index end) {
+    for (Index k = begin; k < end; ++k) one(k, nullptr);
+    execution.progress().step(end - begin);
+  };
+  execution.for_chunks(std::ssize(sources), some, ceil_div(2048, table.rows()));
   return found;
 }
 

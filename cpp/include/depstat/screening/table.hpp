@@ -47,6 +47,9 @@ struct Table {
 /// Any number of threads may read at once. It must outlive the features that it gives.
 class TableReader {
  public:
+  /// So many values, once sorted, take about 130 MB.
+  static constexpr Index held_values = Index{4} << 20;
+
   TableReader(const Table& table, Algorithm algorithm) : table_(table), algorithm_(algorithm) {}
 
   [[nodiscard]] const Table& table() const { return table_; }
@@ -92,6 +95,15 @@ class TableReader {
       FeatureList features = read(first, std::min(width, end - first), as_second, execution);
       body(first, features);
     });
+  }
+
+  /// Features that can be the first or the second of a pair.
+  FeatureList read_all(Index begin, Index end, Execution& execution) {
+    FeatureList all(end - begin);
+    for_blocks(begin, end, true, true, execution, [&](Index k, FeatureList& some) {
+      std::ranges::move(some, all.begin() + (k - begin));
+    });
+    return all;
   }
 
  private:
