@@ -49,10 +49,11 @@ def pairwise(
 
     Examples
     --------
-    >>> pairwise([[0, 2, 9], [1, 0, 7], [3, 5, 4], [6, 1, 0]], signed=True).round(2)
-    array([[ 1.  ,  0.59, -0.99],
-           [ 0.59,  1.  , -0.6 ],
-           [-0.99, -0.6 ,  1.  ]])
+    >>> import numpy as np
+    >>> x = np.arange(-5, 6)
+    >>> pairwise(np.column_stack([x, -x]), np.column_stack([x, x**3]), signed=True).round(2)
+    array([[ 1.  ,  0.94],
+           [-1.  , -0.94]])
     """
     tables = [Table(X, "X", layer, obsm), *([] if Y is None else [Table(Y, "Y", None, None)])]
     samples = [table.sample for table in tables]

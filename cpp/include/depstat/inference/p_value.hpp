@@ -29,7 +29,7 @@ struct PValue {
   Index resamples = 0;
   std::vector<double> null{};  ///< Equally likely values of the statistic, if any were drawn.
   double fraction = 0;         ///< The p-value to the last bit, where it is a ratio of counts.
-  NullCurve curve{};           ///< Set by the spectral route.
+  NullCurve curve{};           ///< Set where the spectral shape was found, and holds.
 };
 
 inline PValue ratio_of_counts(Index hits, Index total, Route route) {

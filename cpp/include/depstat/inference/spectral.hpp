@@ -31,14 +31,17 @@ class SpectralNull {
             (std::pow(n_ * n_ / (n_ - 2) * x.diagonal_deviation * y.diagonal_deviation, 2) /
              (n_ - 1)))) {}
 
-  /// The p-value, and the distribution in the statistic's unit.
+  [[nodiscard]] NullCurve curve(double log2_unit) const {
+    const double unit = std::exp2(x_.log2_unit + y_.log2_unit - log2_unit) / (n_ * n_);
+    return {.mean = mean() * unit,
+            .weights = shape_.weights() * (deviation_ * unit),
+            .degrees = shape_.degrees()};
+  }
+
   [[nodiscard]] PValue p_value(const Scaled& covariance) const {
-    const double unit = std::exp2(x_.log2_unit + y_.log2_unit - covariance.log2_unit) / (n_ * n_);
     return {.log = covariance.value == 0 ? 0 : log_tail(standardise(covariance)),
             .route = Route::spectral,
-            .curve = {.mean = mean() * unit,
-                      .weights = shape_.weights() * (deviation_ * unit),
-                      .degrees = shape_.degrees()}};
+            .curve = curve(covariance.log2_unit)};
   }
 
   /// How many standard deviations a V-statistic lies above its mean under permutations.
