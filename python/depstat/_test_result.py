@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,15 +62,23 @@ class TestResult:
         centres = mean + unit * (edges[1:] + edges[:-1]) / 2
         return np.array([centres, np.maximum(-np.diff(tails), 0) / (unit * np.diff(edges))])
 
-    def __repr__(self) -> str:
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the statistic against its null distribution. Returns the axes."""
+        from ._plots import plot_null
+
+        return plot_null(self, ax)
+
+    def _pvalue_text(self, gap: str = "") -> str:
         shown = f"{self.pvalue:.3g}"
         if self.neg_log10_pvalue > 300:
             power = math.ceil(self.neg_log10_pvalue)
             shown = f"{10 ** (power - self.neg_log10_pvalue):.2g}e-{power}"
         if self.standard_error and not self.is_upper_bound:
             shown += f" ± {self.standard_error:.2g}"
-        relation = "<=" if self.is_upper_bound else "="
+        return ("<=" if self.is_upper_bound else "=") + gap + shown
+
+    def __repr__(self) -> str:
         return (
-            f"TestResult(statistic={self.statistic:.6g}, pvalue{relation}{shown}, "
+            f"TestResult(statistic={self.statistic:.6g}, pvalue{self._pvalue_text()}, "
             f"method={self.method!r}, n={self.n})"
         )
