@@ -1,0 +1,206 @@
+"""Feature selection for scikit-learn.
+
+Integers can be classes or quantities, and the two give different scores. So the caller always says
+which: by the score function's name, or by the selector's `task`.
+"""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from ._convert import as_sample
+from ._dependence import dcor2, partial_dcor
+from ._extras import require
+from ._options import Array, Data, Doubles, check_choice, check_count, check_flag
+from ._progress import progress_bar
+from ._rows import check_paired
+from ._screen import screen
+
+__all__ = [
+    "SureIndependenceScreening",
+    "dcor_classif",
+    "dcor_regression",
+    "dcov_test_classif",
+    "dcov_test_regression",
+]
+
+_validation = require("sklearn.utils.validation", "sklearn")
+_multiclass = require("sklearn.utils.multiclass", "sklearn")
+_Estimator: Any = require("sklearn.base", "sklearn").BaseEstimator
+_Selector: Any = require("sklearn.feature_selection", "sklearn").SelectorMixin
+
+_ACCEPTED = {"accept_sparse": ["csc", "csr"], "multi_output": True}
+
+
+def _check_indexes(X: Data, y: Data) -> None:
+    # scikit-learn's own checks drop them unread.
+    if hasattr(X, "iloc") and hasattr(y, "iloc"):
+        check_paired([as_sample(X.take([0], axis=X.ndim - 1), "X"), as_sample(y, "y")])
+
+
+def _target(y: Array, task: str) -> Array:
+    """`y` as depstat reads it: text for classes, and otherwise numbers."""
+    y = y.toarray() if hasattr(y, "toarray") else y
+    if task == "regression":
+        return np.asarray(_validation.check_array(y, ensure_2d=False, input_name="y"))
+    _multiclass.check_classification_targets(y)
+    return np.unique(y, return_inverse=True)[1].reshape(y.shape).astype(str)
+
+
+def _screen(X: Data, y: Data, task: str, **options: Any) -> Any:
+    _check_indexes(X, y)
+    X, y = _validation.check_X_y(X, y, **_ACCEPTED)
+    return screen(X, _target(y, task), **options)
+
+
+def dcor_classif(X: Data, y: Data, **options: Any) -> Doubles:
+    """Each column's distance correlation with the classes `y`, for `SelectKBest` and the like.
+
+    `X` is dense, sparse or a data frame. `options` go to `depstat.screen`.
+
+    >>> dcor_classif([[0, 1], [0, 2], [1, 1], [1, 2]], [7, 7, 3, 3]).round(6)
+    array([1., 0.])
+    """
+    return np.asarray(_screen(X, y, "classification", **options).statistic)
+
+
+def dcor_regression(X: Data, y: Data, **options: Any) -> Doubles:
+    """As `dcor_classif`, for a `y` of numbers."""
+    return np.asarray(_screen(X, y, "regression", **options).statistic)
+
+
+def dcov_test_classif(X: Data, y: Data, **options: Any) -> tuple[Doubles, Doubles]:
+    """The scores of `dcor_classif` and their p-values, for `SelectFdr` and the like."""
+    result = _screen(X, y, "classification", pvalues=True, **options)
+    return result.statistic, result.pvalue
+
+
+def dcov_test_regression(X: Data, y: Data, **options: Any) -> tuple[Doubles, Doubles]:
+    """The scores of `dcor_regression` and their p-values, for `SelectFdr` and the like."""
+    result = _screen(X, y, "regression", pvalues=True, **options)
+    return result.statistic, result.pvalue
+
+
+def _standardised(X: Array) -> Doubles:
+    # Dividing by the range first keeps the squares from overflowing. Constant columns become 0.
+    X = np.asarray(X, np.result_type(X, np.longdouble if X.dtype.kind in "iu" else np.float64))
+    X = X - X.min(axis=0)
+    varies = X.any(axis=0)
+    X = (X / np.where(varies, X.max(axis=0), 1)).astype(np.float64, copy=False)
+    return np.asfortranarray(X / np.where(varies, X.std(axis=0), 1))
+
+
+def _select_forward(X: Doubles, y: Array, k: int, n_threads: int | None) -> tuple[Array, Doubles]:
+    """The columns that in turn have the largest partial dCor given those before, and its values."""
+
+    def correlations(columns: Array, other: Array) -> Doubles:
+        return screen(columns, other, measure="dcor2_unbiased", n_threads=n_threads).statistic
+
+    with_y = correlations(X, y)
+    constant = ~X.any(axis=0)
+    chosen = [int(np.argmax(np.where(constant, -np.inf, with_y)))]
+    scores = [with_y[chosen[0]]]
+    with progress_bar(None, "selecting") as report:
+        while len(chosen) < k:
+            # Partial dCor is the partial correlation of three bias-corrected dCors, so one screen
+            # against the chosen columns ranks all the others. y's own factor is common to them.
+            z = X[:, chosen]
+            with_z = correlations(X, z)
+            left = 1 - with_z**2
+            gain = with_y - with_z * dcor2(y, z, unbiased=True, n_threads=n_threads)
+            gain /= np.sqrt(np.where(left > 1e-11, left, np.inf))
+            gain[constant], gain[chosen] = -2, -np.inf
+            chosen.append(int(np.argmax(gain)))
+            scores.append(partial_dcor(X[:, chosen[-1]], y, z, n_threads=n_threads))
+            if report:
+                report(len(chosen) / k)
+    return np.array(chosen), np.array(scores)
+
+
+class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
+    """Keep the features with the largest distance correlation with the target.
+
+    Parameters
+    ----------
+    task : {"classification", "regression"}
+        Whether `y` holds classes or quantities.
+    k : int, optional
+        How many features to keep, at most. The default is n / log n for n rows, rounded down.
+    forward : bool
+        Choose one at a time, by partial dCor given those already chosen, which are standardised.
+        Each step takes O(n²) time for each candidate.
+    n_candidates : int, optional
+        How many of the best-scoring features forward selection chooses from. The default is 500
+        or twice `k`, whichever is more.
+    n_threads : int, optional
+
+    Attributes
+    ----------
+    scores_ : ndarray
+        Each feature's distance correlation with the target.
+    order_ : ndarray
+        The positions of the kept features, in the order of choosing. `transform` keeps the
+        order of the table.
+    order_scores_ : ndarray
+        What each was chosen by: its score, or with `forward` its partial dCor.
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        If `X` had names.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 1000))
+    >>> selector = SureIndependenceScreening("regression").fit(X, X[:, 7] ** 2)
+    >>> selector.transform(X).shape, selector.order_[:1]
+    ((200, 37), array([7]))
+    """
+
+    def __init__(
+        self,
+        task: Literal["classification", "regression"],
+        *,
+        k: int | None = None,
+        forward: bool = False,
+        n_candidates: int | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.task = task
+        self.k = k
+        self.forward = forward
+        self.n_candidates = n_candidates
+        self.n_threads = n_threads
+
+    def fit(self, X: Data, y: Data) -> "SureIndependenceScreening":
+        """Score the features, and choose among them. `X` is dense, sparse or a data frame."""
+        task = check_choice("task", self.task, ("classification", "regression"))
+        forward = check_flag("forward", self.forward)
+        _check_indexes(X, y)
+        X, y = _validation.validate_data(
+            self, X, y, ensure_min_samples=4 if forward else 2, **_ACCEPTED
+        )
+        n, width = X.shape
+        k = min(int(n / math.log(n)) if self.k is None else check_count("k", self.k), width)
+        pool = max(500, 2 * k) if self.n_candidates is None else self.n_candidates
+        pool = check_count("n_candidates", pool, least=k)
+        y = _target(y, task)
+        result = screen(X, y, n_threads=self.n_threads)
+        best = result.top(pool if forward else k)
+        order, scores = best.columns, best.statistic
+        if forward:
+            candidates = X[:, order].toarray() if hasattr(X, "toarray") else X[:, order]
+            chosen, scores = _select_forward(_standardised(candidates), y, k, self.n_threads)
+            order = order[chosen]
+        self.scores_, self.order_, self.order_scores_ = result.statistic, order, scores
+        return self
+
+    def _get_support_mask(self) -> Array:
+        _validation.check_is_fitted(self, "order_")
+        return np.isin(np.arange(len(self.scores_)), self.order_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,207 @@
+"""Feature selection inside scikit-learn."""
+
+import doctest
+import importlib
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import sparse
+from sklearn.feature_selection import SelectFdr, SelectKBest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import estimator_checks
+
+import depstat as ds
+from depstat import reference
+from depstat.sklearn import (
+    SureIndependenceScreening,
+    dcor_classif,
+    dcor_regression,
+    dcov_test_classif,
+    dcov_test_regression,
+)
+
+SELECTORS = [
+    SureIndependenceScreening(task, forward=forward)
+    for task in ("classification", "regression")
+    for forward in (False, True)
+]
+TABLES = [np.asarray, sparse.csr_array, sparse.csc_matrix, pd.DataFrame, pl.DataFrame]
+
+
+def forward(X, y, task="regression", **options):
+    return SureIndependenceScreening(task, forward=True, **options).fit(X, y)
+
+
+@estimator_checks.parametrize_with_checks(SELECTORS)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_dataframe_column_names_consistency,
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+    ],
+)
+def test_checks_of_feature_names(check):
+    check("selector", SureIndependenceScreening("regression", k=2))
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_scores_of_classes_and_of_quantities(rng, table):
+    X, y = rng.poisson(0.5, (60, 5)).astype(float), rng.integers(4, size=60)
+    for score, target in (dcor_classif, np.eye(4)[y]), (dcor_regression, y):
+        expected = [reference.dcor(column, target) for column in X.T]
+        assert score(table(X), y) == approx(expected)
+        assert SelectKBest(score, k=2).fit(table(X), y).scores_ == approx(expected)
+
+
+def test_the_coding_of_classes_does_not_matter(rng):
+    X, y = rng.normal(size=(60, 5)), rng.integers(3, size=60)
+    for codes in [5, 900, -1], [2.0, 0.0, 1.0], ["b", "a", "c"]:
+        labels = np.array(codes)[y]
+        for given in labels, list(labels), pd.Series(labels, dtype="category"), labels[:, None]:
+            assert dcor_classif(X, given) == approx(dcor_classif(X, y))
+        assert list(forward(X, labels, "classification").order_) == list(
+            forward(X, y, "classification").order_
+        )
+    assert dcor_classif(X, y, measure="cka") == approx(
+        [ds.cka(column, y.astype(str)) for column in X.T]
+    )
+
+
+def test_a_target_of_the_wrong_kind_is_refused(rng):
+    X = rng.normal(size=(20, 3))
+    with pytest.raises(ValueError, match="continuous"):
+        dcor_classif(X, X[:, 0])
+    with pytest.raises(ValueError, match="strings"):
+        dcor_regression(X, ["a", "b"] * 10)
+    with pytest.raises(ValueError, match="could not convert string"):
+        dcor_regression(X, pd.Series(["a", "b"] * 10))
+    with pytest.raises(ValueError, match="NaN"):
+        dcor_classif(X, [0, np.nan] * 10)
+
+
+@pytest.mark.parametrize("call", [dcor_regression, forward])
+def test_indexes_that_disagree_are_refused(rng, call):
+    X = pd.DataFrame(rng.normal(size=(20, 3)))
+    with pytest.raises(ValueError, match="different indexes"):
+        call(X, X[0][::-1])
+
+
+@pytest.mark.parametrize("score", [dcov_test_classif, dcov_test_regression])
+def test_p_values_serve_select_fdr(rng, score):
+    X = rng.normal(size=(300, 40))
+    y = (np.abs(X[:, [3, 8]]) > 0.7).sum(axis=1)
+    assert list(SelectFdr(score, alpha=1e-4).fit(X, y).get_support(indices=True)) == [3, 8]
+    target = y if score is dcov_test_regression else y.astype(str)
+    assert list(score(X, y, rng=0)[1]) == list(ds.screen(X, target, pvalues=True, rng=0).pvalue)
+
+
+def test_how_many_are_kept(rng):
+    X = rng.normal(size=(100, 60))
+    y = X[:, 7] ** 2
+    selector = SureIndependenceScreening("regression").fit(X, y)
+    assert list(selector.order_) == list(ds.screen(X, y).top(21).columns)
+    assert selector.order_scores_ == approx(selector.scores_[selector.order_])
+    assert np.array_equal(selector.transform(X), X[:, np.sort(selector.order_)])
+    assert selector.set_params(k=99).fit(X, y).get_support().all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"task": "auto"}, "task must be one of"),
+        ({"k": 0}, "k must be at least 1"),
+        ({"k": 0.5}, "k must be an integer"),
+        ({"k": 3, "n_candidates": 2}, "n_candidates must be at least 3"),
+        ({"forward": "yes"}, "forward must be True or False"),
+    ],
+)
+def test_bad_options(rng, options, message):
+    selector = SureIndependenceScreening("regression").set_params(**options)
+    with pytest.raises((TypeError, ValueError), match=message):
+        selector.fit(rng.normal(size=(20, 5)), rng.normal(size=20))
+
+
+def test_a_pipeline_keeps_names_and_can_be_searched(rng):
+    X = pd.DataFrame(rng.normal(size=(150, 30))).add_prefix("gene")
+    y = np.where(X.gene4.abs() > 0.7, "case", "control")
+    pipeline = make_pipeline(
+        SureIndependenceScreening("classification"), DecisionTreeClassifier(random_state=0)
+    ).set_output(transform="pandas")
+    search = GridSearchCV(pipeline, {"sureindependencescreening__k": [1, 5]}, cv=3).fit(X, y)
+    assert search.best_score_ > 0.9
+    assert "gene4" in search.best_estimator_[-1].feature_names_in_
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_forward_selection_follows_the_definition(rng, table, task):
+    X = rng.poisson(rng.uniform(0.5, 9, 12), (50, 12))
+    y = X[:, :3].sum(axis=1) % 3
+    Z, target = X / X.std(axis=0), y if task == "regression" else np.eye(3)[y]
+    chosen, scores = [], []
+    for _ in range(6):
+        partial = {
+            k: reference.partial_dcor(Z[:, k], target, Z[:, chosen])
+            if chosen
+            else reference.dcor2(Z[:, k], target, unbiased=True)
+            for k in set(range(12)) - set(chosen)
+        }
+        chosen.append(max(partial, key=partial.get))
+        scores.append(partial[chosen[-1]])
+    selector = forward(table(X), y, task, k=6)
+    assert (list(selector.order_), list(selector.order_scores_)) == (chosen, approx(scores))
+
+
+def test_forward_selection_ignores_units(rng):
+    X = rng.integers(100, size=(80, 10))
+    y = X[:, :4].sum(axis=1)
+    expected = list(forward(X, y).order_)
+    for changed in (X + 1e6) * np.geomspace(1e-200, 1e200, 10), -X.astype(np.int8), X + 2**62:
+        assert list(forward(changed, y).order_) == expected
+
+
+def test_forward_selection_passes_over_copies_and_constants(rng):
+    X = rng.normal(size=(200, 8))
+    y = 2 * X[:, 1] + X[:, 5]
+    X[:, 0], X[:, 2] = 0.1, 3 * X[:, 1]
+    assert set(SureIndependenceScreening("regression", k=2).fit(X, y).order_) == {1, 2}
+    order = forward(X, y).order_
+    assert (order[0] in (1, 2), order[1], order[-1]) == (True, 5, 0)
+    assert set(forward(X, y, k=2, n_candidates=2).order_) == {1, 2}
+    assert list(forward(np.ones((9, 3)), y[:9]).order_scores_) == [0, 0, 0]
+
+
+def test_prostate(data_folder):
+    men = pd.read_csv(data_folder / "prostate/prostate.csv").query("train")
+    selector = forward(men.drop(columns=["lpsa", "train"]), men.lpsa, k=5)
+    names = selector.feature_names_in_[selector.order_]
+    assert list(names) == ["lcavol", "lweight", "svi", "gleason", "lbph"]
+    # R: energy::bcdcor, then energy::pdcor
+    expected = [0.4400859459, 0.2244342258, 0.198342247, 0.1551545527, 0.03259838545]
+    assert selector.order_scores_ == approx(expected, abs=1e-9)
+
+
+def test_without_scikit_learn_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.utils.validation", None)
+    monkeypatch.delitem(sys.modules, "depstat.sklearn")
+    with pytest.raises(ModuleNotFoundError, match=r"\[sklearn\]"):
+        importlib.import_module("depstat.sklearn")
+
+
+def test_the_manual(data_folder, monkeypatch):
+    page = Path(__file__).resolve().parent.parent / "docs/sklearn.md"
+    monkeypatch.chdir(data_folder)
+    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (result.attempted > 0, result.failed) == (True, 0)
