@@ -29,6 +29,7 @@ from ._matrices import (
 from ._metrics import Discrete, Euclidean, Genotype, Manhattan
 from ._network import NetworkResult, network
 from ._pairwise import pairwise
+from ._plots import heatmap
 from ._screen import ScreenResult, screen
 from ._test_result import TestResult
 from ._tests import (
@@ -70,6 +71,7 @@ __all__ = [
     "energy_test",
     "entropy",
     "gram_to_distances",
+    "heatmap",
     "hsic",
     "hsic_test",
     "is_negative_type",
