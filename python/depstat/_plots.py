@@ -40,10 +40,10 @@ def _notice(ax: Any, text: str) -> Any:
     return ax
 
 
-def _shortened(name: object) -> str:
+def _shortened(name: object, most: int = 43) -> str:
     # Long names often differ only at one end.
     text = " ".join(str(name).split())
-    return text if len(text) <= 32 else f"{text[:18]}…{text[-13:]}"
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def _name_ticks(axis: Any, names: Iterable[object], inches: float, **style: Any) -> None:
@@ -73,7 +73,8 @@ def plot_findings(result: Findings, kind: str, ax: Any) -> Any:
 
 
 def _row_names(result: Findings) -> list[str]:
-    return [" ~ ".join(map(str, keys)) for keys in zip(*result._keys().values(), strict=True)]
+    rows = zip(*result._keys().values(), strict=True)
+    return [" ~ ".join(_shortened(key, 40 // len(keys)) for key in keys) for keys in rows]
 
 
 def _plot_ranks(result: Findings, ax: Any) -> Any:
@@ -161,7 +162,13 @@ def _plot_edges(result: Any, ax: Any) -> Any:
     ends = np.concatenate([result.source_columns, result.target_columns])
     _, first, ends = np.unique(ends, return_index=True, return_inverse=True)
     strength = np.bincount(ends, np.tile(np.abs(result.statistic), 2))
-    nodes = np.lexsort([-strength, -np.bincount(ends)])[:_MOST_NAMES]
+    ranks = np.lexsort([-strength, -np.bincount(ends)]).argsort()
+    # Hubs need not touch each other, so a node enters with its first edge, by the lesser end.
+    entry = np.full(len(first), len(ends))
+    turns = ranks[ends].reshape(2, -1).max(axis=0).argsort(kind="stable").argsort()
+    np.minimum.at(entry, ends, np.tile(turns, 2))
+    cut = np.sort(entry)[_MOST_NAMES] if len(entry) > _MOST_NAMES else len(ends)
+    nodes = np.flatnonzero(entry < cut)
     places = np.full(len(first), -1)
     places[nodes] = np.arange(len(nodes))
     rows, columns = places[ends].reshape(2, -1)
@@ -171,7 +178,7 @@ def _plot_edges(result: Any, ax: Any) -> Any:
     matrix[rows, columns] = matrix[columns, rows] = result.statistic[inside]
     names = list(np.concatenate([result.source, result.target])[first[nodes]])
     ax = _draw_clustered(matrix, (names, names), True, False, result.measure, "white", ax)
-    title = f"Edges among the {len(nodes)} best connected of {len(first):,} nodes"
+    title = f"Edges among {len(nodes)} well-connected nodes, of {len(first):,}"
     ax.set_title(title, fontsize="medium")
     return ax
 
@@ -264,10 +271,11 @@ def _draw_clustered(
     known = ~np.isnan(values)
     if symmetric:
         np.fill_diagonal(known, False)
-    low, high = values.min(initial=0, where=known), values.max(initial=0, where=known)
+    high = values.max(initial=0, where=known)
+    low = values.min(initial=0 if distances else high, where=known)
     largest = max(high, -low) or 1.0
     signed = low < 0 and not distances
-    limits = (-largest, largest) if signed else (low, high if high > low else largest)
+    limits = (-largest, largest) if signed else (low, high) if low < high else (0, largest)
 
     filled = np.nan_to_num(values / largest, copy=False, nan=float(distances))
     if symmetric:
@@ -279,7 +287,9 @@ def _draw_clustered(
     height, width = (min(side, _MOST_NAMES) for side in values.shape)
     left, below = (max(len(_shortened(name)) for name in side[:_MOST_NAMES]) for side in names)
     ax = _axes(ax, (4 + 0.095 * width + 0.08 * left, 3 + 0.085 * height + 0.08 * below))
-    colormap = require("matplotlib", "plot").colormaps["RdBu_r" if signed else "viridis"]
+    # Dark means alike.
+    colors = "RdBu_r" if signed else "viridis" if distances else "viridis_r"
+    colormap = require("matplotlib", "plot").colormaps[colors]
     image = ax.imshow(
         values[np.ix_(*orders)],
         cmap=colormap.with_extremes(bad=missing_color),

@@ -95,7 +95,9 @@ def _select_forward(X: Doubles, y: Array, k: int, n_threads: int | None) -> tupl
     """The columns that in turn have the largest partial dCor given those before, and its values."""
 
     def correlations(columns: Array, other: Array) -> Doubles:
-        return screen(columns, other, measure="dcor2_unbiased", n_threads=n_threads).statistic
+        return screen(
+            columns, other, measure="dcor2_unbiased", progress=False, n_threads=n_threads
+        ).statistic
 
     with_y = correlations(X, y)
     constant = ~X.any(axis=0)
