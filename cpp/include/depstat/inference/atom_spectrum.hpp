@@ -172,10 +172,16 @@ inline Spectrum find_spectrum(const Atoms& atoms, Execution& execution) {
     }
     spectrum.set_leading(basis, image, 4, execution);
   }
+  // Averaging within runs lowers each eigenvalue of a line by about the same amount. The squares
+  // that the atoms lack tell how much.
+  const double kept = matrix.squaredNorm() + ((counts.array() - 1) * own.array().square()).sum();
+  if (atoms.diagonal_scatter > 0)
+    spectrum.values.head(spectrum.separate).array() +=
+        std::max(0.0, spectrum.squares - kept) / (2 * spectrum.trace);
   if (spectrum.needs_cubes()) {
     const double within = ((counts.array() - 1) * own.array().cube()).sum();
     spectrum.entries.cubes =
-        (matrix.cwiseProduct(matrix * matrix).sum() - within) / std::pow(spectrum.squares, 1.5);
+        (matrix.cwiseProduct(matrix * matrix).sum() - within) / std::pow(kept, 1.5);
   }
   spectrum.set_rest(counts, own);
   return spectrum;
