@@ -2,13 +2,13 @@
 
 #include <stdexcept>
 
-#include "depstat/geometry/norm_pairs.hpp"
+#include "depstat/geometry/sparse_pairs.hpp"
 #include "depstat/geometry/wild_rows.hpp"
 
 namespace depstat {
 
 /// |x - x'|^exponent, for an exponent in (0, 2].
-class Euclidean final : public Geometry {
+class Euclidean final : public NormGeometry {
  public:
   explicit Euclidean(double exponent = 1) : exponent_(exponent) {
     if (std::isnan(exponent) || exponent <= 0 || exponent > 2) {
@@ -26,13 +26,26 @@ class Euclidean final : public Geometry {
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
                                                   Execution& execution) const override {
     Columns table(data, execution);
+    return pairs_of(table, form, execution);
+  }
+
+  [[nodiscard]] std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,
+                                                         Execution& execution) const override {
+    return pairs_of(table, form, execution);
+  }
+
+ private:
+  template <class Table>
+  std::unique_ptr<PairSource> pairs_of(Table& table, Form form, Execution& execution) const {
     table.normalise(execution);
     const auto make = [&]<class Norm>(Norm /*norm*/, auto profile) {
       profile.offset = typical_value<Norm>(table, profile, form);
-      auto source =
-          norm_pairs<Norm>(table, profile, exponent_ * table.log2_unit(), exponent_ < 1, execution);
-      if (form != Form::unbiased) return source;
-      return tame_wild_rows(std::move(source), table, exponent_, profile.offset, execution);
+      Patches patches;
+      if (form == Form::unbiased)
+        patches = tame_wild_rows(table, exponent_, profile.offset, execution);
+      return patched(
+          norm_pairs<Norm>(table, profile, exponent_ * table.log2_unit(), exponent_ < 1, execution),
+          std::move(patches));
     };
     if (exponent_ == 2) return make(SquaredNorm{}, IdentityProfile{});
     if (table.cols() == 1) {
@@ -43,7 +56,6 @@ class Euclidean final : public Geometry {
                           : make(SquaredNorm{}, PowerProfile{.exponent = exponent_ / 2});
   }
 
- private:
   double exponent_;
 };
 

@@ -4,7 +4,7 @@
 #include <numbers>
 #include <stdexcept>
 
-#include "depstat/geometry/norm_pairs.hpp"
+#include "depstat/geometry/sparse_pairs.hpp"
 
 namespace depstat {
 
@@ -19,7 +19,7 @@ struct ExponentialProfile {
 
 /// exp(-(d / bandwidth)^Power / Power), where d^Power is the Norm.
 template <class Norm, int Power>
-class ExponentialKernel final : public Geometry {
+class ExponentialKernel final : public NormGeometry {
  public:
   explicit ExponentialKernel(double bandwidth) : bandwidth_(bandwidth) {
     if (!std::isfinite(bandwidth) || bandwidth <= 0) {
@@ -35,6 +35,17 @@ class ExponentialKernel final : public Geometry {
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
                                                   Execution& execution) const override {
     Columns table(data, execution);
+    return pairs_of(table, form, execution);
+  }
+
+  [[nodiscard]] std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,
+                                                         Execution& execution) const override {
+    return pairs_of(table, form, execution);
+  }
+
+ private:
+  template <class Table>
+  std::unique_ptr<PairSource> pairs_of(Table& table, Form form, Execution& execution) const {
     const bool far_rows = table.spread() > 0x1p16 * bandwidth_;
     table.normalise(execution, bandwidth_);
     // Far beyond the spread the kernel is linear in the norm, and further width is only a factor.
@@ -47,7 +58,6 @@ class ExponentialKernel final : public Geometry {
     return norm_pairs<Norm>(table, profile, -Power * surplus, far_rows, execution);
   }
 
- private:
   double bandwidth_;
 };
 

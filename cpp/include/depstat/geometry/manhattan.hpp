@@ -1,13 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
-#include "depstat/geometry/norm_pairs.hpp"
+#include "depstat/geometry/sparse_pairs.hpp"
 
 namespace depstat {
 
 /// The sum of |x_k - x'_k| over the columns.
-class Manhattan final : public Geometry {
+class Manhattan final : public NormGeometry {
  public:
   [[nodiscard]] Structure structure(const DataView& data) const override {
     return {.kind = data.cols() == 1 ? Structure::Kind::line : Structure::Kind::none};
@@ -16,26 +17,55 @@ class Manhattan final : public Geometry {
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
                                                   Execution& execution) const override {
     Columns table(data, execution);
-    if (form == Form::unbiased) {
-      table.for_each_column(execution, [&](Index k) { pull_in_extremes(table, k, execution); });
-    }
+    return pairs_of(table, form, execution);
+  }
+
+  [[nodiscard]] std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,
+                                                         Execution& execution) const override {
+    return pairs_of(table, form, execution);
+  }
+
+ private:
+  template <class Table>
+  static std::unique_ptr<PairSource> pairs_of(Table& table, Form form, Execution& execution) {
+    if (form == Form::unbiased) pull_in_extremes(table, execution);
     table.normalise(execution);
     const IdentityProfile profile{typical_value<AbsoluteNorm>(table, IdentityProfile{}, form)};
     return norm_pairs<AbsoluteNorm>(table, profile, table.log2_unit(), true, execution);
   }
 
- private:
   /// Moving a column's extremes to their neighbours changes no U-centred entry, and saves the
   /// digits that an outlier would cancel.
-  static void pull_in_extremes(Columns& table, Index k, Execution& execution) {
+  struct Extremes {
     Range outer;
     Range inner;
-    for (const double value : table.column(k)) {
+    Index count = 0;
+
+    void add(double value) {
       inner += Range{.low = std::max(value, outer.low), .high = std::min(value, outer.high)};
       outer += Range{.low = value, .high = value};
+      ++count;
     }
-    table.transform(k, execution,
-                    [=](double value) { return std::clamp(value, inner.low, inner.high); });
+
+    double operator()(double value) const { return std::clamp(value, inner.low, inner.high); }
+  };
+
+  static void pull_in_extremes(Columns& table, Execution& execution) {
+    table.for_each_column(execution, [&](Index k) {
+      Extremes column;
+      for (const double value : table.column(k)) column.add(value);
+      table.transform(k, execution, column);
+    });
+  }
+
+  static void pull_in_extremes(SparseTable& table, Execution& execution) {
+    std::vector<Extremes> columns(table.cols());
+    execution.scan(table.start(table.rows()),
+                   [&](Index p) { columns[table.column(p)].add(table.value(p)); });
+    for (Extremes& column : columns) {
+      for (Index zero = 0; zero < 2 && column.count < table.rows(); ++zero) column.add(0);
+    }
+    table.transform(execution, [&](Index k, double value) { return columns[k](value); });
   }
 };
 

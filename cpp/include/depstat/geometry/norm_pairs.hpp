@@ -117,18 +117,22 @@ class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
 /// Products win from this many columns (benchmarks/peers.py, rows in several dimensions).
 inline constexpr Index product_cols = 16;
 
+template <class Norm>
+double norm_between(const Columns& table, Index i, Index j, Norm norm) {
+  simd::Pack sum{};
+  for (Index k = 0; k < table.cols(); ++k)
+    sum = norm(sum, simd::broadcast(table(i, k)), simd::broadcast(table(j, k)));
+  return sum[0];
+}
+
 /// The dissimilarity of a typical pair. Subtracting it matters where all pairs are much alike, as
 /// in thousands of dimensions.
-template <class Norm, class Profile>
-double typical_value(const Columns& table, const Profile& profile, Form form) {
+template <class Norm, class Table, class Profile>
+double typical_value(const Table& table, const Profile& profile, Form form) {
   if (form == Form::literal) return 0;
   const double norm = rough_median(table.rows(), [&](Index i) {
     const Index j = (i + (table.rows() / 2)) % table.rows();
-    simd::Pack sum{};
-    for (Index k = 0; k < table.cols(); ++k) {
-      sum = Norm{}(sum, simd::broadcast(table(i, k)), simd::broadcast(table(j, k)));
-    }
-    return sum[0];
+    return norm_between(table, i, j, Norm{});
   });
   return profile(simd::broadcast(norm), false)[0];
 }

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "depstat/geometry/geometry.hpp"
-#include "depstat/support/columns.hpp"
+#include "depstat/geometry/sparse_table.hpp"
 
 namespace depstat {
 namespace detail {
@@ -70,16 +70,20 @@ inline double mutual_excess(const Eigen::RowVectorXd& a, const Eigen::RowVectorX
   return first - std::pow(b.norm(), exponent);
 }
 
+inline auto row_of(const Columns& table, Index i) { return table.matrix().row(i); }
+inline Eigen::RowVectorXd row_of(const SparseTable& table, Index i) { return table.dense_row(i); }
+
 }  // namespace detail
 
-/// Takes the source of d^exponent - offset on `table`, and mends its wild rows if it has any.
-inline std::unique_ptr<PairSource> tame_wild_rows(std::unique_ptr<PairSource> source,
-                                                  const Columns& table, double exponent,
-                                                  double offset, Execution& execution) {
-  if (table.rows() < 4) return source;
+using Patches = std::vector<detail::PatchedPairs::Patch>;
+
+/// What the wild rows of `table`, if it has any, should have in place of d^exponent - offset.
+template <class Table>
+Patches tame_wild_rows(const Table& table, double exponent, double offset, Execution& execution) {
+  if (table.rows() < 4) return {};
   const Eigen::RowVectorXd centre = table.rough_centre();
   const Eigen::VectorXd squares = table.squared_distances(centre, execution);
-  const auto centred = [&](Index i) { return (table.matrix().row(i) - centre).eval(); };
+  const auto centred = [&](Index i) { return (detail::row_of(table, i) - centre).eval(); };
   std::vector<Index> rows(table.rows());
   std::iota(rows.begin(), rows.end(), 0);
   std::ranges::partial_sort(rows, rows.begin() + 3, std::greater{},
@@ -94,23 +98,28 @@ inline std::unique_ptr<PairSource> tame_wild_rows(std::unique_ptr<PairSource> so
     }
   }
 
-  std::vector<detail::PatchedPairs::Patch> patches;
+  Patches patches;
   for (Index k = 0; k < 2 && squares[rows[k]] > 0x1p16 * bulk; ++k) {
     const Eigen::RowVectorXd wild = centred(rows[k]);
     Eigen::VectorXd values(table.rows());
-    execution.for_chunks(table.rows(), [&](Index begin, Index end) {
+    const auto some_rows = [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        const double product = wild.dot(table.matrix().row(i) - centre);
+        const double product = wild.dot(detail::row_of(table, i) - centre);
         values[i] = detail::excess(squares[rows[k]], squares[i], product, exponent) - offset;
       }
-    });
+    };
+    execution.for_chunks(table.rows(), some_rows, ceil_div(16 * chunk_rows, table.cols()));
     patches.push_back({.row = rows[k], .values = std::move(values)});
   }
-  if (patches.empty()) return source;
   if (patches.size() == 2) {
     patches[0].values[rows[1]] = patches[1].values[rows[0]] =
         detail::mutual_excess(centred(rows[0]), centred(rows[1]), exponent) - offset;
   }
+  return patches;
+}
+
+inline std::unique_ptr<PairSource> patched(std::unique_ptr<PairSource> source, Patches patches) {
+  if (patches.empty()) return source;
   return std::make_unique<detail::PatchedPairs>(std::move(source), std::move(patches));
 }
 

@@ -1,0 +1,137 @@
+// The dissimilarities of norm_pairs.hpp between sparse rows.
+#pragma once
+
+#include <bit>
+#include <memory>
+#include <vector>
+
+#include "depstat/geometry/norm_pairs.hpp"
+#include "depstat/geometry/sparse_table.hpp"
+
+namespace depstat {
+
+/// A pack of rows is spread out by column, and every other row walks its own entries against it.
+/// The columns that it skips add the rest of the first row's own norm. Where that subtraction
+/// would cancel 10 bits or more, the pair is computed directly.
+template <class Norm, class Profile>
+class SparsePairs final : public PairSource {
+ public:
+  SparsePairs(SparseTable table, Profile profile, double log2_unit)
+      : PairSource(table.rows(), log2_unit), table_(std::move(table)), profile_(profile) {}
+
+  void fill(const Block& block, double* out) const override {
+    using simd::lanes;
+    using simd::Pack;
+    // It is all zeros between calls, so that a call costs nothing for each unused column.
+    static thread_local std::vector<Row> slots;
+    if (std::ssize(slots) < table_.cols()) slots.resize(table_.cols());
+    Row* slot_of = slots.data();
+    for (Index top = block.top; top < block.top + block.rows; top += lanes) {
+      const Index first = table_.start(top);
+      const Index last = table_.start(top + lanes);
+      Buffer<Pack> spread(1 + std::min(last - first, table_.cols()), Pack{});
+      Row used = 0;
+      for (Index lane = 0; lane < lanes; ++lane) {
+        for (Index p = table_.start(top + lane); p < table_.start(top + lane + 1); ++p) {
+          Row& slot = slot_of[table_.column(p)];
+          if (slot == 0) slot = ++used;
+          spread[slot][lane] = table_.value(p);
+        }
+      }
+      Pack own{};
+      for (Index slot = 1; slot <= used; ++slot) own = Norm{}(own, spread[slot], Pack{});
+      for (Index c = 0; c < block.cols; ++c) {
+        const Pack values =
+            profile_(norms(top, block.left + c, own, spread.data(), slot_of), false);
+        for (Index lane = 0; lane < lanes; ++lane)
+          out[((top - block.top + lane) * tile_size) + c] = values[lane];
+      }
+      for (Index p = first; p < last; ++p) slot_of[table_.column(p)] = 0;
+    }
+  }
+
+ private:
+  simd::Pack norms(Index top, Index row, simd::Pack own, const simd::Pack* spread,
+                   const Row* slot_of) const {
+    using simd::Pack;
+    if (row >= size()) return own;
+    Pack met{};
+    Pack covered{};
+    for (Index p = table_.start(row), end = table_.start(row + 1); p < end; ++p) {
+      const Pack mine = spread[slot_of[table_.column(p)]];
+      met = Norm{}(met, mine, simd::broadcast(table_.value(p)));
+      covered = Norm{}(covered, mine, Pack{});
+    }
+    Pack result = met + (own - covered);
+    for (unsigned close = simd::less_bits(result, own * 0x1p-10); close != 0; close &= close - 1) {
+      const int lane = std::countr_zero(close);
+      result[lane] = norm_between(table_, top + lane, row, Norm{});
+    }
+    return result;
+  }
+
+  SparseTable table_;
+  Profile profile_;
+};
+
+/// The source takes over the table.
+template <class Norm, class Profile>
+std::unique_ptr<PairSource> norm_pairs(SparseTable& table, Profile profile, double log2_unit,
+                                       bool /*exact_differences*/, Execution& /*execution*/) {
+  return std::make_unique<SparsePairs<Norm, Profile>>(std::move(table), profile, log2_unit);
+}
+
+/// A geometry that is a function of a norm, and so applies to sparse rows too.
+class NormGeometry : public Geometry {
+ public:
+  [[nodiscard]] virtual std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,
+                                                                 Execution& execution) const = 0;
+};
+
+/// A sparse matrix whose rows are known by their codes, so that one column can stand for it.
+class SparseRows {
+ public:
+  SparseRows(const SparseView& matrix, Execution& execution)
+      : matrix_(matrix), rows_(code_rows(matrix, execution)), examples_(rows_.distinct) {
+    execution.scan(matrix.rows(),
+                   [&](Index i) { examples_[rows_.codes[i]] = static_cast<Row>(i); });
+  }
+
+  [[nodiscard]] const Buffer<Row>& codes() const { return rows_.codes; }
+  [[nodiscard]] Index entries() const { return matrix_.starts.back(); }
+
+  /// The rows with the given codes.
+  [[nodiscard]] SparseTable table(const DataView& codes, Execution& execution) const {
+    const Buffer<double> chosen = to_doubles(codes, execution);
+    const auto rows = generate<Row>(
+        codes.rows(), execution, [&](Index i) { return examples_[static_cast<Index>(chosen[i])]; });
+    return {matrix_, rows.span(), execution};
+  }
+
+ private:
+  SparseView matrix_;
+  RowCodes rows_;
+  Buffer<Row> examples_;
+};
+
+/// Its data is a column of the codes of sparse rows. It borrows both arguments.
+class SparseGeometry final : public Geometry {
+ public:
+  SparseGeometry(const SparseRows& rows, const NormGeometry& base) : rows_(&rows), base_(&base) {}
+
+  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
+                                                  Execution& execution) const override {
+    return base_->sparse_pairs(rows_->table(data, execution), form, execution);
+  }
+
+  /// An entry costs about as much as eight dense columns.
+  [[nodiscard]] Index stored_cols(const DataView& /*data*/) const override {
+    return 64 + (8 * rows_->entries() / rows_->codes().size());
+  }
+
+ private:
+  const SparseRows* rows_;
+  const NormGeometry* base_;
+};
+
+}  // namespace depstat
