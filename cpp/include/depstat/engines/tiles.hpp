@@ -28,15 +28,17 @@ struct Strips {
 
 namespace detail {
 
+/// A tile between two bands of rows, and how many tiles come before it in each.
+struct Match {
+  Index first;
+  Index second;
+  Index first_turn;
+  Index second_turn;
+};
+
 /// Round r pairs the bands of rows whose numbers add up to r, modulo their count.
 struct RoundRobin {
   Index bands;
-
-  struct Match {
-    Index round;
-    Index first;
-    Index second;
-  };
 
   [[nodiscard]] Index matches() const { return bands * (bands + 1) / 2; }
 
@@ -50,7 +52,28 @@ struct RoundRobin {
     }
     const Index a = ((round / 2) - seat + bands) % bands;
     const Index b = (((round + 1) / 2) + seat) % bands;
-    return {.round = round, .first = std::min(a, b), .second = std::max(a, b)};
+    return {.first = std::min(a, b),
+            .second = std::max(a, b),
+            .first_turn = round,
+            .second_turn = round};
+  }
+};
+
+/// The tiles of the first `leading` bands, a column of tiles at a time.
+struct Border {
+  Index leading;
+  Index bands;
+
+  [[nodiscard]] Index matches() const { return leading * bands - (leading * (leading - 1) / 2); }
+
+  [[nodiscard]] Match operator[](Index task) const {
+    Index second = 0;
+    while (second < leading && task > second) task -= ++second;
+    if (second == leading) {
+      second += task / leading;
+      task %= leading;
+    }
+    return {.first = task, .second = second, .first_turn = second, .second_turn = task};
   }
 };
 
@@ -75,27 +98,30 @@ inline void keep_upper_triangle(const Block& block, Index size, double* values, 
 ///
 /// Each thread gets its own `reduction.worker()`, and for each tile calls `start(tile)`, then
 /// `add(strips)` from the top down, then `commit(tile)`. No two commits that share a band of rows
-/// overlap, and their order is fixed.
+/// overlap, and their order is fixed. Only the pairs and diagonals with i < `leading` count.
 template <class Reduction>
-Eigen::MatrixXd reduce_pairs(Sources sources, Reduction& reduction, Execution& execution) {
+Eigen::MatrixXd reduce_pairs(Sources sources, Reduction& reduction, Execution& execution,
+                             Index leading = max_rows) {
   const Index size = sources[0]->size();
   const Index padded = round_up(size, block_unit);
   const bool foreign = std::ranges::any_of(sources, &PairSource::is_foreign);
   const Index strip_rows = foreign ? tile_size : block_unit;
   const detail::RoundRobin schedule{ceil_div(size, tile_size)};
+  leading = std::min(leading, size);
+  const detail::Border border{.leading = ceil_div(leading, tile_size), .bands = schedule.bands};
   std::vector<std::atomic<Index>> next_round(schedule.bands);
   Eigen::MatrixXd diagonals(size, std::ssize(sources));
 
-  execution.run_workers(schedule.matches(), !foreign, [&] {
+  execution.run_workers(border.matches(), !foreign, [&] {
     return [&, worker = reduction.worker(),
             values =
                 Buffer<double>(std::ssize(sources) * strip_rows * tile_size)](Index task) mutable {
-      const auto match = schedule[task];
+      const auto match = leading < size ? border[task] : schedule[task];
       const Index top = match.first * tile_size;
       const Index left = match.second * tile_size;
       const Block tile{.top = top,
                        .left = left,
-                       .rows = std::min(tile_size, padded - top),
+                       .rows = std::min(tile_size, round_up(leading, block_unit) - top),
                        .cols = std::min(tile_size, padded - left)};
       worker.start(tile);
       for (Index r = 0; r < tile.rows; r += strip_rows) {
@@ -109,16 +135,20 @@ Eigen::MatrixXd reduce_pairs(Sources sources, Reduction& reduction, Execution& e
         for (Index s = 0; s < std::ssize(sources); ++s) {
           sources[s]->fill(strips.block, strips.of(s));
           detail::keep_upper_triangle(strips.block, size, strips.of(s), diagonals.col(s).data());
+          for (Index beyond = leading - top - r; beyond < strips.block.rows; ++beyond)
+            std::fill_n(strips.of(s) + (beyond * tile_size), strips.block.cols, 0.0);
         }
         worker.add(strips);
         // A tile of very wide rows can outlast an interrupt's patience.
         if (r % 64 == 0) execution.checkpoint();
       }
       execution.wait_until([&] {
-        return next_round[match.first] == match.round && next_round[match.second] == match.round;
+        return next_round[match.first] == match.first_turn &&
+               next_round[match.second] == match.second_turn;
       });
       worker.commit(tile);
-      next_round[match.first] = next_round[match.second] = match.round + 1;
+      next_round[match.first] = match.first_turn + 1;
+      if (match.second != match.first) next_round[match.second] = match.second_turn + 1;
     };
   });
   return diagonals;

@@ -105,6 +105,13 @@ class GivenRows final : public Geometry {
     return std::make_unique<GivenPairs>(values_, copy_of(rows_.data(), rows_.size(), execution));
   }
 
+  [[nodiscard]] std::unique_ptr<Geometry> of_rows(const DataView& /*data*/,
+                                                  std::span<const Row> rows,
+                                                  Execution& execution) const override {
+    return std::make_unique<GivenRows>(values_, gather(rows_.data(), rows, execution));
+  }
+
+  [[nodiscard]] Index stored_cols(const DataView& /*data*/) const override { return 0; }
   [[nodiscard]] bool is_foreign() const override { return values_.foreign; }
 
  private:

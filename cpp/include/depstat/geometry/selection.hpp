@@ -12,17 +12,25 @@ namespace depstat {
 inline Buffer<double> gather_rows(const DataView& data, std::span<const Row> rows,
                                   Execution& execution) {
   if (const double* plain = data.plain_column()) return gather(plain, rows, execution);
-  const Buffer<double> all = to_doubles(data, execution);
   const Index size = std::ssize(rows);
-  Buffer<double> chosen(size * data.cols());
-  const auto some_columns = [&](Index begin, Index end) {
-    for (Index k = begin; k < end; ++k) {
-      const double* column = &all[k * data.rows()];
-      execution.scan(size, [&](Index p) { chosen[(k * size) + p] = column[rows[p]]; });
+  const Index cols = data.cols();
+  return data.visit([&]<class T>(const T* first) {
+    // A type with more digits than a double must lose its central value in its own arithmetic.
+    Buffer<std::conditional_t<detail::wider_than_double<T>, T, double>> chosen(size * cols);
+    const auto some_rows = [&](Index begin, Index end) {
+      for (Index k = 0; k < cols; ++k) {
+        const T* column = first + (k * data.col_stride());
+        for (Index p = begin; p < end; ++p)
+          chosen[(k * size) + p] = column[rows[p] * data.row_stride()];
+      }
+    };
+    execution.for_chunks(size, some_rows, std::max<Index>(64, chunk_rows / cols));
+    if constexpr (detail::wider_than_double<T>) {
+      return to_doubles({chosen.span().data(), size, cols, 1, size}, execution);
+    } else {
+      return chosen;
     }
-  };
-  execution.for_chunks(data.cols(), some_columns, ceil_div(chunk_rows, size));
-  return chosen;
+  });
 }
 
 /// Some rows of a variable, in any order, as a variable of their own.
@@ -46,6 +54,47 @@ class Selection {
   std::unique_ptr<Geometry> geometry_;
   Buffer<double> values_;
   Variable variable_;
+};
+
+/// Its data is a column of row numbers of another variable, which it borrows. Rows are copied only
+/// when their pairs are needed.
+class RowLookup : public Geometry {
+ public:
+  RowLookup(const Variable& whole, Execution& execution)
+      : checked_(whole.geometry->of_rows(
+            whole.data, row_range(0, whole.data.rows(), execution).span(), execution)),
+        whole_{.data = whole.data, .geometry = checked_ ? checked_.get() : whole.geometry} {}
+
+  /// Whether the other variable's values go by row number, so that a Selection of it cannot tell
+  /// which rows are equal.
+  [[nodiscard]] bool goes_by_number() const { return checked_ != nullptr; }
+
+  [[nodiscard]] Variable of(std::span<const Row> rows) const {
+    return {.data = {rows.data(), std::ssize(rows), 1, 1, 0}, .geometry = this};
+  }
+
+  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
+                                                  Execution& execution) const override {
+    return Selection(whole_, rows_in(data, execution).span(), execution)
+        .variable()
+        .pairs(form, execution);
+  }
+
+  [[nodiscard]] Index stored_cols(const DataView& /*data*/) const final {
+    return whole_.geometry->stored_cols(whole_.data);
+  }
+
+  [[nodiscard]] bool is_foreign() const final { return whole_.geometry->is_foreign(); }
+
+ protected:
+  static Buffer<Row> rows_in(const DataView& data, Execution& execution) {
+    const Buffer<double> numbers = to_doubles(data, execution);
+    return generate<Row>(data.rows(), execution, [&](Index i) { return numbers[i]; });
+  }
+
+ private:
+  std::unique_ptr<Geometry> checked_;
+  Variable whole_;
 };
 
 }  // namespace depstat

@@ -6,6 +6,7 @@
 
 #include "depstat/engines/block_products.hpp"
 #include "depstat/engines/cross_products.hpp"
+#include "depstat/engines/row_sums.hpp"
 #include "depstat/inference/entries.hpp"
 #include "depstat/inference/resampling.hpp"
 
@@ -128,6 +129,43 @@ inline Evaluator by_active_pairs(const ActivePairs& pairs, double entry_cost) {
                            return state.evaluate(draw(k, 0));
                          };
                        });
+}
+
+/// Infinite for a variable with a summary, whose row sums would cost more than they save.
+inline double small_class_cost(Index active, const Variable& other) {
+  if (other.structure().kind != Structure::Kind::none)
+    return std::numeric_limits<double>::infinity();
+  const double per_pair = pair_cost(other);
+  return 1e4 + (static_cast<double>(active) * 250 * per_pair) +
+         (pair_count(active) * (0.1 + per_pair));
+}
+
+/// For a first variable with two classes. The statistic needs only the pairs among the partners of
+/// the smaller class, and their sums over all rows.
+inline Evaluator by_small_class(const Classes& classes, const Entries& entries,
+                                const Variable& other, const RowSums& sums, double log2_unit,
+                                Execution& outer) {
+  std::vector<Row> active;
+  outer.scan(other.data.rows(), [&](Index i) {
+    if (classes.is_active(i)) active.push_back(static_cast<Row>(i));
+  });
+  const auto size = static_cast<double>(other.data.rows());
+  const double share = static_cast<double>(active.size()) / size;
+  const double constant = share * share * sums.rows.sum();
+  const double factor = -entries.separation(classes.examples[0], classes.examples[1]) *
+                        std::exp2(entries.log2_unit() + sums.log2_unit - log2_unit) / (size * size);
+  const auto lookup = std::make_shared<RowLookup>(other, outer);
+  const auto make_worker = [=, &sums](Execution& execution) {
+    return [&, rows = active](Draw& draw, Index k) mutable {
+      const Row* partners = draw(k, 0);
+      std::ranges::transform(active, rows.begin(), [=](Row row) { return partners[row]; });
+      const RowSums within = sum_rows(lookup->of(rows), execution);
+      return factor * ((within.rows.sum() * std::exp2(within.log2_unit - sums.log2_unit)) -
+                       (2 * share * sums.rows(rows).sum()) + constant);
+    };
+  };
+  return one_at_a_time(small_class_cost(std::ssize(active), other), true,
+                       !other.geometry->is_foreign(), make_worker);
 }
 
 inline double forms_cost(Index size, Index classes) {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "depstat/engines/row_sums.hpp"
 #include "depstat/inference/atom_spectrum.hpp"
 #include "depstat/inference/entries.hpp"
 #include "depstat/inference/lanczos.hpp"
@@ -57,6 +58,15 @@ class Margin : public Prepared {
     spectrum_.get([&] { return std::move(known); });
   }
 
+  const RowSums& row_sums(Execution& execution) {
+    return row_sums_.get([&] { return sum_rows(variable(), execution); });
+  }
+
+  /// As `set_spectrum`.
+  void set_row_sums(RowSums known) {
+    row_sums_.get([&] { return std::move(known); });
+  }
+
   const Variety& variety(Execution& execution) {
     return variety_.get([&] {
       Variety result;
@@ -99,6 +109,7 @@ class Margin : public Prepared {
 
   Lazy<Classes> classes_;
   Lazy<Entries> entries_;
+  Lazy<RowSums> row_sums_;
   Lazy<Spectrum> spectrum_;
   Lazy<Variety> variety_;
 };

@@ -156,7 +156,7 @@ class PermutationNull {
       return std::make_shared<StoredMatrix>(v, Form::biased, execution);
     };
     const Evaluator afresh = by_recomputing(x, y, Form::biased, log2_unit_);
-    const std::array<Choice, 5> choices{{
+    const std::array<Choice, 6> choices{{
         {afresh.cost, [afresh] { return Evaluator(afresh); }},
         {summaries_cost(x, y),
          [&, this] { return by_summaries(x, y, Form::biased, log2_unit_, execution); }},
@@ -169,6 +169,11 @@ class PermutationNull {
          }},
         {has_entries() ? active_pairs_cost(x_classes_->active(), entry_cost()) : infinity,
          [this] { return by_active_pairs(active_pairs(), entry_cost()); }},
+        {x_classes_->size() == 2 ? small_class_cost(x_classes_->active(), y) : infinity,
+         [&, this] {
+           return by_small_class(*x_classes_, entries(0), y, y_->row_sums(execution), log2_unit_,
+                                 execution);
+         }},
     }};
     return cheapest_.emplace(std::ranges::min(choices, {}, &Choice::first));
   }
