@@ -1,0 +1,108 @@
+// Groups of a variable's rows, and the energy distance between every two of them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "depstat/geometry/selection.hpp"
+#include "depstat/statistics/energy.hpp"
+
+namespace depstat {
+
+/// Group g has the rows at the positions from bounds[g] up to bounds[g + 1].
+struct Groups {
+  std::span<const Row> rows;
+  std::span<const Index> bounds;
+
+  [[nodiscard]] Index size() const { return std::ssize(bounds) - 1; }
+
+  std::span<const Row> operator[](Index g) const {
+    return rows.subspan(bounds[g], bounds[g + 1] - bounds[g]);
+  }
+};
+
+inline std::vector<Row> joined(std::span<const Row> first, std::span<const Row> second) {
+  std::vector<Row> rows(first.size() + second.size());
+  std::ranges::copy(second, std::ranges::copy(first, rows.begin()).out);
+  return rows;
+}
+
+/// Takes many selections from a variable, which it borrows.
+class RowPicker {
+ public:
+  RowPicker(const Variable& whole, Execution& execution)
+      : lookup_(whole, execution),
+        numbers_(row_range(0, lookup_.goes_by_number() ? whole.data.rows() : 0, execution)),
+        whole_(lookup_.goes_by_number() ? lookup_.of(numbers_.span()) : whole) {}
+
+  [[nodiscard]] const RowLookup& lookup() const { return lookup_; }
+  [[nodiscard]] bool has_summary() const {
+    return whole_.structure().kind != Structure::Kind::none;
+  }
+
+  [[nodiscard]] Selection pick(std::span<const Row> rows, Execution& execution) const {
+    return {whole_, rows, execution};
+  }
+
+  /// Between the first `size_a` of the rows and the rest.
+  [[nodiscard]] double energy(std::span<const Row> rows, Index size_a, Form form,
+                              Execution& execution) const {
+    return energy_distance(pick(rows, execution).variable(), size_a,
+                           {.terms = {.form = form, .weights = {}}}, execution)
+        .to_double();
+  }
+
+ private:
+  RowLookup lookup_;
+  Buffer<Row> numbers_;
+  Variable whole_;
+};
+
+namespace detail {
+
+/// Counts the entries that are asked of a source as steps of progress.
+class MeteredPairs final : public PairSource {
+ public:
+  MeteredPairs(const PairSource& base, Progress& progress)
+      : PairSource(base.size(), base.log2_unit()), base_(&base), progress_(&progress) {
+    progress.stage(size() * size() / 2);
+  }
+
+  void fill(const Block& block, double* out) const override {
+    base_->fill(block, out);
+    if (block.top % tile_size == 0) progress_->step(tile_size * block.cols);
+  }
+
+  [[nodiscard]] bool is_foreign() const override { return base_->is_foreign(); }
+
+ private:
+  const PairSource* base_;
+  Progress* progress_;
+};
+
+}  // namespace detail
+
+inline void group_matrix(const Variable& variable, const Groups& groups, Form form,
+                         Eigen::Ref<Eigen::MatrixXd> out, Execution& execution) {
+  const RowPicker picker(variable, execution);
+  // Sorting two groups beats their pairs from a few hundred rows.
+  if (picker.has_summary() && std::ssize(groups.rows) > 256 * groups.size()) {
+    execution.progress().stage(groups.size() * (groups.size() - 1) / 2);
+    execution.for_each(groups.size(), groups.size() > 4, [&](Index g) {
+      for (Index h = 0; h < g; ++h) {
+        execution.checkpoint();
+        out(g, h) = out(h, g) =
+            picker.energy(joined(groups[g], groups[h]), std::ssize(groups[g]), form, execution);
+        execution.progress().step();
+      }
+      out(g, g) = 0;
+    });
+    return;
+  }
+  const auto source = picker.lookup().of(groups.rows).pairs(form, execution);
+  out = group_energies(detail::MeteredPairs(*source, execution.progress()), groups.bounds,
+                       {.form = form, .weights = {}}, execution);
+  for (double& entry : out.reshaped()) entry = Scaled{entry, source->log2_unit()}.to_double();
+}
+
+}  // namespace depstat

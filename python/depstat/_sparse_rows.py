@@ -1,0 +1,76 @@
+"""The rows of a SciPy sparse matrix as one variable, without densifying them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ._convert import as_sample
+from ._geometry import Geometry, _Converted
+from ._kernels import Gaussian, _Exponential
+from ._metrics import Genotype
+from ._native import core
+from ._options import Array, Data
+from ._rows import OMIT_ADVICE
+from ._sample import Sample
+from ._variables import Choice, Family
+
+
+def compressed_rows(matrix: Data) -> Data:
+    """Sorted and without duplicates. The caller's matrix is never changed."""
+    rows = matrix.tocsr()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def stand_in(rows: Data, omit: bool) -> Sample:
+    """A column that is NaN where a row has a missing value."""
+    marks = as_sample(np.zeros(rows.shape[0], np.float32), "X")
+    if rows.dtype.kind not in "fiub":
+        raise TypeError(f"X has dtype {rows.dtype}, but needs real numbers")
+    places = np.flatnonzero(~np.isfinite(rows.data))
+    owners = np.searchsorted(rows.indptr, places, "right") - 1
+    missing = np.isnan(rows.data[places])
+    for k in np.flatnonzero(~(missing & omit))[:1]:
+        cell = f"row {owners[k]}, column {rows.indices[places[k]]}"
+        if missing[k]:
+            raise ValueError(f"X has a missing value (NaN) at {cell}{OMIT_ADVICE}")
+        raise ValueError(f"X has an infinite value at {cell}")
+    marks.values[owners] = np.nan
+    marks.categorical = rows.dtype.kind == "b"
+    return marks
+
+
+def bind_rows(
+    family: Family, choice: Choice, rows: Data, threads: int
+) -> tuple[tuple[Array, core.Geometry], float]:
+    """The variable for the core, and the factor that its statistics lack."""
+    base = choice
+    while isinstance(base, _Converted):
+        base = base.source
+    if (
+        not isinstance(choice, Geometry)
+        or not isinstance(base, Geometry)
+        or isinstance(base, Genotype)
+    ):
+        raise TypeError(f"this {family.option} does not apply to a sparse X; pass X.toarray()")
+    columns, width = rows.indices, rows.shape[1]
+    if width > rows.nnz:
+        # Each thread keeps a number for every column.
+        used, columns = np.unique(columns, return_inverse=True)
+        width = max(len(used), 2)
+    values = rows.data.view(np.uint8) if rows.dtype.kind == "b" else rows.data
+    native = core.SparseRows(
+        rows.indptr.astype(np.int64),
+        np.ascontiguousarray(columns, np.int32),
+        np.require(values, requirements=["C", "A"]),
+        width,
+        threads,
+    )
+    if base._compares_labels:
+        return (native.codes(), base._native()), choice._factor
+    if isinstance(base, _Exponential) and base.bandwidth is None:
+        median = native.median_euclidean if isinstance(base, Gaussian) else native.median_manhattan
+        base = replace(base, bandwidth=median(threads))
+    return (native.codes(), native.under(base._native())), choice._factor
