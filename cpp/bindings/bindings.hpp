@@ -86,5 +86,6 @@ void register_statistics(py::module_& module);
 void register_information(py::module_& module);
 void register_inference(py::module_& module);
 void register_screening(py::module_& module);
+void register_comparison(py::module_& module);
 
 }  // namespace depstat::bindings

@@ -10,4 +10,5 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_information(module);
   register_inference(module);
   register_screening(module);
+  register_comparison(module);
 }

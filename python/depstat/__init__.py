@@ -4,6 +4,7 @@ Rows are observations. Data is positional, and options are keyword-only.
 """
 
 from . import reference
+from ._compare import ComparisonResult, GroupMatrix, compare_groups
 from ._config import show_config
 from ._dependence import (
     cka,
@@ -46,11 +47,13 @@ from ._two_sample import energy_distance, mmd2
 __version__ = "0.1.0"
 
 __all__ = [
+    "ComparisonResult",
     "Delta",
     "Discrete",
     "Euclidean",
     "Gaussian",
     "Genotype",
+    "GroupMatrix",
     "Kernel",
     "Laplace",
     "Linear",
@@ -60,6 +63,7 @@ __all__ = [
     "ScreenResult",
     "TestResult",
     "cka",
+    "compare_groups",
     "dcor",
     "dcor2",
     "dcov",

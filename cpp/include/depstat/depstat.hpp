@@ -8,6 +8,7 @@
 #include "depstat/geometry/manhattan.hpp"
 #include "depstat/geometry/precomputed.hpp"
 #include "depstat/inference/tests.hpp"
+#include "depstat/screening/compare.hpp"
 #include "depstat/screening/network.hpp"
 #include "depstat/screening/screen.hpp"
 #include "depstat/statistics/bandwidth.hpp"
@@ -16,4 +17,5 @@
 #include "depstat/statistics/kl_divergence.hpp"
 #include "depstat/statistics/negative_type.hpp"
 #include "depstat/statistics/partial.hpp"
+#include "depstat/statistics/sparse_bandwidth.hpp"
 #include "depstat/support/finite.hpp"
