@@ -1,0 +1,1 @@
+"""Reading and writing files. Importing any of this needs the `cli` extra."""

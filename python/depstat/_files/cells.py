@@ -1,0 +1,64 @@
+"""What the text of a cell means: a number, a missing value or a word."""
+
+from collections.abc import Collection
+from typing import Any
+
+from .._extras import require
+from .._options import Array, Doubles
+
+pl = require("polars", "cli")
+
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
+#: In any letter case. Among labels these mean something, such as no treatment or the minus strand.
+MISSING_NUMBER = ("none", "missing", "na", "n.a.", "nan", "null", ".", "-", "--", "?", "\u2014")
+#: A number in a dress that is not read, such as 12%, <0.5 or 1,234.
+DRESSED_NUMBER = r"^[<>=≤≥~$€£(+\-\u2212]*\s?[.,]?\d[\d.,'\s]*[%$€£)]?$"
+
+
+def _marked(cells: Any, mark: str) -> tuple[int, int]:
+    """How many cells are numbers with this decimal mark, and how many may as well be thousands."""
+    cells = cells.filter(cells.str.contains(mark, literal=True))
+    decimals = cells.str.contains(rf"^[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?$").sum()
+    return decimals, cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$").sum()
+
+
+def _decimal_mark(cells: Any, unread: Any, separator: str) -> str | None:
+    """None if the file does not tell, so that neither 1,234 nor 1.234 can be read."""
+    commas, doubtful_commas = _marked(unread, ",")
+    if commas == doubtful_commas and separator != ";":
+        return "."
+    points, doubtful_points = _marked(cells, ".")
+    if commas - doubtful_commas > points - doubtful_points:
+        return ","
+    return "." if points > doubtful_points or not points else None
+
+
+def _as_numbers(cells: Any) -> Any:
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _without_thousands(cells: Any, mark: str) -> Any:
+    groups = "[.' \u00a0\u202f]" if mark == "," else "[,' \u00a0\u202f]"
+    grouped = cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({groups}\d{{3}})+([{mark}]\d*)?$")
+    return cells.str.replace_all(groups, "").zip_with(grouped, cells)
+
+
+def read_numbers(
+    cells: Any, separator: str, decimal: str | None, missing: Collection[str]
+) -> tuple[Doubles, Array]:
+    """The numbers in a polars Series of text, with NaN elsewhere, and which cells are words."""
+    texts = cells if decimal is None else _without_thousands(cells, decimal)
+    numbers = _as_numbers(texts)
+    mark = decimal or _decimal_mark(cells, cells.filter(numbers.is_null()), separator)
+    if mark != ".":
+        texts = texts.str.replace(".", "?", literal=True)
+        numbers = _as_numbers(texts.str.replace(",", ".", literal=True) if mark else texts)
+    is_word = numbers.is_null().to_numpy(writable=True)
+    spellings = [text.lower() for text in (*MISSING, *MISSING_NUMBER)]
+    unread = cells.filter(numbers.is_null()).fill_null("")
+    is_word[is_word.copy()] = ~unread.str.to_lowercase().is_in(spellings).to_numpy()
+    values = numbers.to_numpy(writable=True)
+    if missing:
+        declared = cells.is_in(list(missing)).fill_null(False).to_numpy()
+        values[declared], is_word[declared] = float("nan"), False
+    return values, is_word

@@ -1,0 +1,240 @@
+"""Tables from text and Parquet files, whose columns can be taken as numbers or as text."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._extras import require
+from .._options import Array, Doubles
+from .cells import DRESSED_NUMBER, MISSING, read_numbers
+from .delimited import read_grid
+
+pl = require("polars", "cli")
+
+OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".rds", ".h5", ".mtx")
+SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+class Names:
+    """Finds a name as typed, or else in any letter case."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._alike: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._alike.setdefault(_folded(name), []).append(position)
+
+    def matches(self, name: str) -> list[int]:
+        alike = self._alike.get(_folded(name), [])
+        return [position for position in alike if self.names[position] == name] or alike
+
+    def find(self, name: str, owner: object, kind: str = "column") -> int:
+        found = self.matches(name)
+        if len(found) > 1:
+            raise ValueError(f"{owner} has {len(found)} {kind}s named {name!r}; rename all but one")
+        if not found:
+            close = difflib.get_close_matches(name, self.names) if len(self.names) > 10 else []
+            listed = ", ".join(repr(known[:60]) for known in close or self.names[:10])
+            hint = "the nearest are" if close else "it has"
+            more = ", ..." if len(self.names) > 10 and not close else ""
+            raise ValueError(f"{owner} has no {kind} {name!r}; {hint} {listed}{more}")
+        return found[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """No column has a type until it is asked for, so a fault in an unused one does no harm."""
+
+    path: Path
+    names: list[str]
+    #: NaN for missing values and for words.
+    values: Doubles
+    is_word: Array
+    #: The text of the cells at some rows and columns, as a polars Series.
+    cells: Callable[[Array, Array], Any]
+    #: Where a row and a column meet, in the file's own terms.
+    place: Callable[[int, int], str]
+    missing: Collection[str] = ()
+    #: What the user should hear about how the file was read.
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def lookup(self) -> Names:
+        return Names(self.names)
+
+    def find(self, name: str) -> int:
+        """The position of a column. Letter case matters only where it tells columns apart."""
+        return self.lookup.find(name, self.path)
+
+    def _column(self, column: int) -> Any:
+        return self.cells(np.arange(len(self)), np.full(len(self), column)).fill_null("")
+
+    def text(self, column: int) -> list[str]:
+        """The cells as they were written, so that the ID 001 stays 001."""
+        return list(self._column(column).str.normalize("NFC").to_list())
+
+    def labels(self, column: int) -> list[str | None]:
+        """The same, with None for missing values."""
+        missing = {*MISSING, *self.missing}
+        return [None if text in missing else text for text in self.text(column)]
+
+    def holds_labels(self, column: int) -> bool:
+        """Whether it is a column of words, and not one of numbers with some words astray."""
+        is_word = self.is_word[:, column]
+        if not is_word.any():
+            return False
+        words = self._column(column).filter(is_word)
+        dressed = words.filter(words.str.contains(DRESSED_NUMBER))
+        numbers = self.values[np.isfinite(self.values[:, column]), column]
+        most_cells = len(numbers) + 2 * len(dressed) >= len(words)
+        most_values = len(np.unique(numbers)) + 2 * dressed.n_unique() > words.n_unique()
+        return not (most_cells or most_values)
+
+    def numbers(self, columns: Sequence[int], advice: str = "") -> Doubles:
+        """A matrix with NaN for missing values. A word is an error, which ends in `advice`."""
+        values = self.values[:, columns]
+        faults = self.is_word[:, columns] | np.isinf(values)
+        if not faults.any():
+            return values
+        row, position = divmod(int(faults.argmax()), len(columns))
+        column = columns[position]
+        text = self._column(column)[row]
+        if re.fullmatch(r"[+-]?\d*([.,' \u00a0\u202f]\d+)+", text):
+            advice = "if it is one, name its decimal mark with --decimal point or --decimal comma"
+        elif len(columns) > 1 and faults[row].all():
+            advice = "if the row holds units or a second header, delete it"
+        raise ValueError(
+            f"{self.path}, {self.place(row, column)}: cannot read {text[:60]!r} as a finite number"
+            + (advice and f"; {advice}")
+        )
+
+    def transposed(self, names: int, columns: Sequence[int]) -> "Table":
+        """Rows become columns, named by the column `names`. The old header is column 0."""
+        kept = np.array([names, *columns])
+        header = pl.Series([self.names[column] for column in columns], dtype=pl.String)
+
+        def cells(rows: Array, at: Array) -> Any:
+            texts = self.cells(np.maximum(at - 1, 0), kept[rows + 1])
+            return header.gather(rows).zip_with(pl.Series(at == 0), texts)
+
+        def place(row: int, column: int) -> str:
+            return self.place(column - 1, columns[row]) if column else f"column {header[row]!r}"
+
+        values = np.vstack([np.full(len(columns), np.nan), self.values[:, columns]]).T
+        is_word = np.vstack([np.ones(len(columns), bool), self.is_word[:, columns]]).T
+        titles = ["", *self.text(names)]
+        return Table(self.path, titles, values, is_word, cells, place, self.missing, self.notes)
+
+
+def _from_text(
+    path: Path,
+    separator: str | None,
+    header: int | None,
+    decimal: str | None,
+    missing: Collection[str],
+) -> Table:
+    grid = read_grid(path, separator, header)
+    width = len(grid.names)
+    names = [unicodedata.normalize("NFC", name) for name in grid.names]
+    values, is_word = read_numbers(grid.cells, grid.separator, decimal, missing)
+    notes = grid.notes.copy()
+    if grid.lines and (last := grid.cells[-width]).lower().rstrip(":") in SUMMARY_ROWS:
+        notes.append(f"{path}, line {grid.lines[-1]}: the row {last!r} is read as data")
+
+    def place(row: int, column: int) -> str:
+        name = repr(names[column]) if names[column] else column + 1
+        return f"line {grid.lines[row]}, column {name}"
+
+    return Table(
+        path,
+        names,
+        values.reshape(-1, width),
+        is_word.reshape(-1, width),
+        lambda rows, columns: grid.cells.gather(rows * width + columns),
+        place,
+        missing,
+        notes,
+    )
+
+
+def _as_text(series: Any) -> Any:
+    if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Duration):
+        return pl.Series([None if v is None else str(v) for v in series.to_list()], dtype=pl.String)
+    return series.cast(pl.String).str.strip_chars()
+
+
+def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = ()) -> Table:
+    """A table of polars Series. Their types are kept, but plain text may hold numbers."""
+    shape = len(columns[0]) if columns else 0, len(columns)
+    values, is_word = np.full(shape, np.nan, order="F"), np.zeros(shape, bool, order="F")
+    for k, series in enumerate(columns):
+        if series.dtype == pl.String:
+            values[:, k], is_word[:, k] = read_numbers(_as_text(series), "", None, missing)
+        elif series.dtype.is_numeric() or series.dtype.is_temporal():
+            values[:, k] = (
+                (series.cast(pl.Float64) if series.dtype.is_decimal() else series)
+                .to_physical()
+                .to_numpy()
+            )
+        else:
+            is_word[:, k] = series.is_not_null().to_numpy()
+    codes = pl.Series(list(missing), dtype=pl.String).cast(pl.Float64, strict=False)
+    values[np.isin(values, codes.to_numpy())] = np.nan
+    names = [series.name for series in columns]
+
+    def cells(rows: Array, at: Array) -> Any:
+        needed, positions = np.unique(at, return_inverse=True)
+        texts = pl.concat([_as_text(columns[k]) for k in needed])
+        return texts.gather(positions * shape[0] + rows)
+
+    def place(row: int, column: int) -> str:
+        return f"row {row + 1}, column {names[column]!r}"
+
+    return Table(path, names, values, is_word, cells, place, missing)
+
+
+def _from_parquet(path: Path, missing: Collection[str]) -> Table:
+    with path.open("rb") as file:
+        try:
+            return from_columns(path, pl.read_parquet(file).get_columns(), missing)
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"cannot read {path} as Parquet: {error}") from error
+
+
+def read_table(
+    path: Path,
+    *,
+    separator: str | None = None,
+    header: int | None = None,
+    decimal: str | None = None,
+    missing: Collection[str] = (),
+) -> Table:
+    """Read Parquet, or delimited text that may be gzipped.
+
+    What is left at None is found from the file. `header` is a line number, or 0 for no header,
+    which names the columns V1, V2 and so on. `missing` adds spellings of a missing value.
+    """
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in OTHER_FORMATS:
+        raise ValueError(f"cannot read {suffix} files such as {path}; save it as CSV or Parquet")
+    if suffix in (".parquet", ".pq"):
+        table = _from_parquet(path, missing)
+    else:
+        table = _from_text(path, separator, header, decimal, missing)
+    if not len(table):
+        raise ValueError(f"{path} has column names but no rows")
+    return table
