@@ -1,5 +1,6 @@
 """What the text of a cell means: a number, a missing value or a word."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -13,6 +14,12 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>",
 MISSING_NUMBER = ("none", "missing", "na", "n.a.", "nan", "null", ".", "-", "--", "?", "\u2014")
 #: A number in a dress that is not read, such as 12%, <0.5 or 1,234.
 DRESSED_NUMBER = r"^[<>=≤≥~$€£(+\-\u2212]*\s?[.,]?\d[\d.,'\s]*[%$€£)]?$"
+#: The usual headings of a column of IDs.
+ID_NAME = re.compile(
+    r"(.*[ _.-])?id|#?[fi]?id|index|row|name|unnamed: 0|__index_level_0__"
+    r"|(sample|subject|patient|participant|record|cell|gene|probe|feature)[ _.]?(id|no|number)?",
+    re.IGNORECASE,
+)
 
 
 def _marked(cells: Any, mark: str) -> tuple[int, int]:

@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from .._extras import require
+from .cells import ID_NAME, MISSING
 
 pl = require("polars", "cli")
 
-SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 SAMPLED_LINES = 200
 SAMPLED_CHARACTERS = 1_000_000
 BATCH_CELLS = 100_000
@@ -61,21 +61,28 @@ def open_text(path: Path) -> Iterator[TextIO]:
             ) from error
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{path} is cut short or damaged: {error}") from error
+        except csv.Error as error:
+            raise ValueError(f"{path}, {error}") from error
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """The rows that are not blank, each with the line on which it starts."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    # An open quote swallows the rest of the file, and with it the empty line added here. The
+    # reader's strict mode would tell too, but it also refuses a space after a closing quote.
+    reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
     line = 1
+    last = Row(0, [])
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
-                yield Row(line, cells)
-            line = reader.line_num + 1
+            if any(map(str.strip, last.cells)):
+                yield last
+            last, line = Row(line, cells), reader.line_num + 1
     except csv.Error as error:
         raise csv.Error(f"line {line}: {error}; is a quote left open?") from error
+    if last.cells:
+        raise csv.Error(f"line {last.line}: a quote is left open")
 
 
 def _sample(head: list[str], separator: str) -> list[Row]:
@@ -143,10 +150,11 @@ def _looks_like_data(header: Row, rows: list[Row]) -> bool:
     """Whether it has numbers wherever the next row has."""
     below = next((row.cells for row in rows if row.line > header.line), [])
     counted = [str(k) for k in range(len(header.cells))]
-    if len(below) != len(counted) or not header.cells[0] or header.cells == counted:
+    over_ids = not header.cells[0] or ID_NAME.fullmatch(header.cells[0])
+    if len(below) != len(counted) or over_ids or header.cells == counted:
         return False
     pairs = zip(header.cells, below, strict=True)
-    above = [name for name, cell in pairs if NUMBER.fullmatch(cell) and name not in ("", "NA")]
+    above = [name for name, cell in pairs if NUMBER.fullmatch(cell) and name not in MISSING]
     return bool(above) and all(map(NUMBER.fullmatch, above))
 
 
@@ -199,7 +207,8 @@ def read_grid(path: Path, separator: str | None, header_line: int | None) -> Gri
     with open_text(path) as text:
         head = _head(text, (header_line or 0) + 8)
         separator = separator or _separator(head)
-        if not (rows := _sample(head, separator)):
+        # If sampling gave up at the first row, reading it again says why.
+        if not (rows := _sample(head, separator) or list(islice(_rows(head, separator), 1))):
             raise ValueError(f"{path} holds no table")
         start, names = _header(path, rows, header_line)
         notes = [f"{path}: the header is on line {start}"] if rows[0].line < start else []
@@ -214,8 +223,5 @@ def read_grid(path: Path, separator: str | None, header_line: int | None) -> Gri
         while len(names) > max(width, 1) and not names[-1]:
             names.pop()
         body = (row for row in _rows(chain(head, text), separator) if row.line > start)
-        try:
-            cells, lines = _body(path, body, len(names))
-        except csv.Error as error:
-            raise ValueError(f"{path}, {error}") from error
+        cells, lines = _body(path, body, len(names))
     return Grid(names, cells, lines, separator, notes)

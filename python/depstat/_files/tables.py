@@ -22,7 +22,7 @@ OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".rds",
 SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
@@ -33,10 +33,10 @@ class Names:
         self.names = names
         self._alike: dict[str, list[int]] = {}
         for position, name in enumerate(names):
-            self._alike.setdefault(_folded(name), []).append(position)
+            self._alike.setdefault(folded(name), []).append(position)
 
     def matches(self, name: str) -> list[int]:
-        alike = self._alike.get(_folded(name), [])
+        alike = self._alike.get(folded(name), [])
         return [position for position in alike if self.names[position] == name] or alike
 
     def find(self, name: str, owner: object, kind: str = "column") -> int:
@@ -68,6 +68,8 @@ class Table:
     missing: Collection[str] = ()
     #: What the user should hear about how the file was read.
     notes: list[str] = field(default_factory=list)
+    #: The columns whose type in the file says that they hold labels.
+    categorical: Collection[int] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -95,8 +97,8 @@ class Table:
     def holds_labels(self, column: int) -> bool:
         """Whether it is a column of words, and not one of numbers with some words astray."""
         is_word = self.is_word[:, column]
-        if not is_word.any():
-            return False
+        if column in self.categorical or not is_word.any():
+            return column in self.categorical
         words = self._column(column).filter(is_word)
         dressed = words.filter(words.str.contains(DRESSED_NUMBER))
         numbers = self.values[np.isfinite(self.values[:, column]), column]
@@ -115,8 +117,10 @@ class Table:
         text = self._column(column)[row]
         if re.fullmatch(r"[+-]?\d*([.,' \u00a0\u202f]\d+)+", text):
             advice = "if it is one, name its decimal mark with --decimal point or --decimal comma"
-        elif len(columns) > 1 and faults[row].all():
-            advice = "if the row holds units or a second header, delete it"
+        elif row == 0 and np.isnan(self.values[0]).all():
+            advice = (
+                "if the row holds units, delete it, and if it is the header, pass --header LINE"
+            )
         raise ValueError(
             f"{self.path}, {self.place(row, column)}: cannot read {text[:60]!r} as a finite number"
             + (advice and f"; {advice}")
@@ -181,6 +185,7 @@ def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = 
     """A table of polars Series. Their types are kept, but plain text may hold numbers."""
     shape = len(columns[0]) if columns else 0, len(columns)
     values, is_word = np.full(shape, np.nan, order="F"), np.zeros(shape, bool, order="F")
+    labelled = set()
     for k, series in enumerate(columns):
         if series.dtype == pl.String:
             values[:, k], is_word[:, k] = read_numbers(_as_text(series), "", None, missing)
@@ -192,6 +197,7 @@ def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = 
             )
         else:
             is_word[:, k] = series.is_not_null().to_numpy()
+            labelled.add(k)
     codes = pl.Series(list(missing), dtype=pl.String).cast(pl.Float64, strict=False)
     values[np.isin(values, codes.to_numpy())] = np.nan
     names = [series.name for series in columns]
@@ -204,7 +210,7 @@ def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = 
     def place(row: int, column: int) -> str:
         return f"row {row + 1}, column {names[column]!r}"
 
-    return Table(path, names, values, is_word, cells, place, missing)
+    return Table(path, names, values, is_word, cells, place, missing, categorical=labelled)
 
 
 def _from_parquet(path: Path, missing: Collection[str]) -> Table:

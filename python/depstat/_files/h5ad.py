@@ -1,0 +1,57 @@
+"""One matrix of an h5ad file, and its `obs` as a table."""
+
+import warnings
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._annotated import table_of
+from .._extras import require
+from .._options import Data
+from .tables import Table, from_columns
+
+pl = require("polars", "cli")
+
+
+class Annotated(NamedTuple):
+    #: Dense or sparse, as it was stored.
+    matrix: Data
+    names: list[str]
+    #: Its first column holds the names of the rows.
+    obs: Table
+
+
+def _series(name: str, column: Any) -> Any:
+    if column.dtype.kind in "fiu":
+        plain = isinstance(column.dtype, np.dtype)
+        return pl.Series(
+            name, column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
+        )
+    texts = [None if gap else str(value) for value, gap in zip(column, column.isna(), strict=True)]
+    return pl.Series(name, texts, pl.Categorical if column.dtype == "category" else pl.String)
+
+
+def read_h5ad(
+    path: Path, layer: str | None, obsm: str | None, missing: Collection[str] = ()
+) -> Annotated:
+    anndata = require("anndata", "anndata")
+    # For the usual message if it is absent or may not be read.
+    path.open("rb").close()
+    with warnings.catch_warnings():
+        # These speak to the file's author, of old formats and of repeated names.
+        warnings.simplefilter("ignore")
+        try:
+            # Backed, so that X is read only if it is the matrix wanted.
+            data = anndata.read_h5ad(path, backed="r")
+        except (OSError, KeyError, TypeError) as error:
+            raise ValueError(f"cannot read {path} as h5ad: {error}") from error
+        try:
+            matrix, names, rows = table_of(data, layer, obsm)
+            matrix = matrix if hasattr(matrix, "tocsr") else np.asarray(matrix)
+        finally:
+            data.file.close()
+    columns = [_series(str(name), column) for name, column in data.obs.items()]
+    obs = from_columns(path, [_series("", rows), *columns], missing)
+    return Annotated(matrix, [str(name) for name in names or ()], obs)
