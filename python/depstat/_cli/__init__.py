@@ -1,0 +1,73 @@
+"""The `depstat` command. Each subcommand is a module with `register` and `run`."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from . import compare, network, screen, test
+from .console import say, warn
+
+COMMANDS = (test, screen, network, compare)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"depstat: error: {message} (see {self.prog} --help)")
+        sys.exit(2)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="depstat", description="Measure and test dependence in tables.")
+    parser.add_argument("--version", action="version", version=f"depstat {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.register(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"out of memory: {error}".removesuffix(": ")
+    expected = isinstance(error, ValueError | TypeError | OSError | ImportError)
+    return str(error) if expected else f"{type(error).__name__}: {error}"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    if args.threads:
+        # polars reads this when it is first imported, which is later.
+        os.environ["POLARS_MAX_THREADS"] = str(min(args.threads, os.cpu_count() or 1))
+    # As an exception, so that unfinished outputs are removed.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: warn(str(message))
+            args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        say("depstat: interrupted")
+        return 130
+    except BrokenPipeError:
+        # Or Python would complain as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("DEPSTAT_TRACEBACK"):
+            raise
+        say(f"depstat: error: {_describe(error)}")
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0

@@ -1,0 +1,70 @@
+"""Measure how far each group of samples is from a reference, or from every other."""
+
+from argparse import ArgumentParser, Namespace
+
+import numpy as np
+
+import depstat
+
+from .._findings import Findings
+from . import options
+from .console import counted, discoveries, note_reasons, summarise
+from .outputs import open_outputs
+
+
+def register(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--labels", required=True, metavar="NAME", help="the column that names the groups")
+    add("--reference", metavar="LABEL", help="the control group (default: compare all pairs)")
+    add("--strata", **options.NAMES, help="batches, within which labels are permuted")
+    add("--no-pvalues", action="store_true", help="give only the distances")
+    add("--biased", action="store_true", help="use the V form, which is never negative")
+    options.add_measure(parser, ("energy", "mmd2"))
+    options.add_input(parser)
+    options.add_output(parser, ("ranks", "qq"))
+
+
+def run(args: Namespace) -> None:
+    from .._files.tables import Names
+    from .dataset import Dataset
+
+    measure = options.measure_options(args)
+    if args.reference is None and args.plot_kind:
+        raise ValueError("--plot-kind needs --reference; without one --plot draws a heat map")
+    if args.plot_kind == "qq" and args.no_pvalues:
+        raise ValueError("--plot-kind qq needs p-values")
+    with open_outputs(args, args.input, args.metadata) as outputs:
+        data = Dataset(args)
+        labels, strata = data.labels([args.labels]), data.labels(args.strata)
+        assert labels is not None
+        reference = args.reference
+        if reference is not None:
+            groups = sorted(set(labels) - {None})
+            reference = groups[Names(groups).find(reference, repr(args.labels), "group")]
+        X, names = data.features(jointly=True)
+        result = depstat.compare_groups(
+            X,
+            labels,
+            reference=reference,
+            measure=args.measure,
+            unbiased=not args.biased,
+            pvalues=not args.no_pvalues,
+            strata=strata,
+            progress=options.progress(args),
+            **measure,
+            **options.run_options(args),
+        )
+        title = f"by {args.measure} on {counted(len(names), 'feature')}"
+        if isinstance(result, Findings):
+            result = result.top(len(result))
+            columns = result.to_dict()
+            note_reasons(args, zip(result.names, result.reason, strict=True))
+            title = f"against {reference!r} {title}{discoveries(result.qvalue)}"
+        else:
+            columns = result.to_dict()
+            order = np.argsort(-columns["statistic"], kind="stable")
+            columns = {key: values[order] for key, values in columns.items()}
+            title = f"against each other {title}"
+        outputs.write(columns)
+        outputs.plotted = result
+    summarise(args, f"{counted(len(result.names), 'group')} {title}", columns)

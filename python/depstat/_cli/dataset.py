@@ -1,0 +1,248 @@
+"""The input of a run: its features, and the variables that options name."""
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._extras import require
+from .._files.delimited import NoHeaderError
+from .._files.h5ad import read_h5ad
+from .._files.tables import Names, Table, folded, read_table
+from .._options import Array, Data
+from .console import counted, listed, note, warn
+from .options import DECIMALS, SEPARATORS
+from .roles import Roles
+
+pl = require("polars", "cli")
+
+
+class Features(NamedTuple):
+    #: A matrix, or a frame if some hold labels. It has no names, since they may repeat.
+    values: Data
+    names: Array
+
+
+def _refuse(args: Namespace, options: Iterable[str], reason: str) -> None:
+    for option in options:
+        if (value := getattr(args, option)) is not None and value is not False:
+            raise ValueError(f"--{option.replace('_', '-')} {reason}")
+
+
+def _roles(table: Table, id_name: str | None, categorical: Sequence[str]) -> Roles:
+    return Roles(table, None if id_name is None else table.find(id_name), categorical)
+
+
+def _warn_of_slips(name: str, labels: Array) -> None:
+    # Not an error, since AA, Aa and aa are three genotypes.
+    seen: dict[str, str] = {}
+    for label in filter(None, dict.fromkeys(labels)):
+        if (twin := seen.setdefault(folded(label).rstrip(".\0"), label)) != label:
+            warn(f"{name!r} holds both {twin!r} and {label!r}, which count as different labels")
+            return
+
+
+class Dataset:
+    """A table, or the matrix and `obs` of an h5ad file, joined with any table of metadata."""
+
+    def __init__(self, args: Namespace) -> None:
+        self._args = args
+        self._reading: dict[str, Any] = {"decimal": DECIMALS.get(args.decimal), "missing": args.na}
+        self._matrix: Data = None
+        self._excluded = list(args.exclude)
+        #: The features that were given another role.
+        self._taken: set[int] = set()
+        self._tables = [self._h5ad() if args.input.suffix.lower() == ".h5ad" else self._table()]
+        if args.metadata is None:
+            _refuse(args, ["metadata_id"], "needs --metadata")
+        else:
+            self._join(self._tables[0])
+        for roles in self._tables:
+            for text in roles.table.notes:
+                warn(text)
+        for name in [*args.categorical, *self._excluded]:
+            if not any(names.matches(name) for names, _ in self._sources()):
+                self._locate(name)
+
+    def _h5ad(self) -> Roles:
+        args = self._args
+        _refuse(args, ["features_in_rows", "separator", "header"], "does not apply to h5ad files")
+        self._matrix, names, obs = read_h5ad(args.input, args.layer, args.obsm, args.na)
+        self._names = Names(names)
+        return _roles(obs, args.id, args.categorical)
+
+    def _table(self) -> Roles:
+        args = self._args
+        _refuse(args, ["layer", "obsm"], "applies only to h5ad files")
+        separator = SEPARATORS.get(args.separator)
+        table = read_table(args.input, separator=separator, header=args.header, **self._reading)
+        roles = _roles(table, args.id, args.categorical)
+        if args.features_in_rows:
+            roles = Roles(self._transposed(roles), 0, args.categorical)
+        self._names = roles.table.lookup
+        return roles
+
+    def _transposed(self, roles: Roles) -> Table:
+        table, key = roles.table, roles.key("--id")
+        excluded = {k for name in self._excluded for k in table.lookup.matches(name)}
+        self._excluded = [name for name in self._excluded if not table.lookup.matches(name)]
+        # Unless all the features are labels, a column without a number describes them.
+        numeric = set(np.flatnonzero(~np.isnan(table.values).all(axis=0)).tolist()) - {key}
+        text = roles.labelled - numeric if numeric else set()
+        self._leave_out([table.names[k] for k in sorted(text - excluded - {key})], "text")
+        dropped = text | excluded | {key}
+        samples = [
+            k
+            for k, name in enumerate(table.names)
+            if k not in dropped and (name or any(table.text(k)))
+        ]
+        if not samples:
+            raise ValueError(f"{table.path} has no column of samples")
+        return table.transposed(key, samples)
+
+    def _join(self, data: Roles) -> None:
+        args = self._args
+        try:
+            table = read_table(args.metadata, **self._reading)
+        except NoHeaderError as error:
+            raise ValueError(f"{args.metadata} needs a first row of column names") from error
+        key = data.key("--id")
+        shared = data.table.names[key]
+        default = shared if shared and table.lookup.matches(shared) else None
+        metadata = _roles(table, args.metadata_id or default, args.categorical)
+        ours, theirs = data.rows_by_id(key), metadata.rows_by_id(metadata.key("--metadata-id"))
+        if not (both := [name for name in ours if name in theirs]):
+            raise ValueError(
+                f"no ID is in both {args.input} ({listed(list(ours), 3)}) and {args.metadata} "
+                f"({listed(list(theirs), 3)}); see --id, --metadata-id and --features-in-rows"
+            )
+        note(args, f"Joined {counted(len(both), 'sample')} by ID")
+        for roles, own, other in (data, ours, theirs), (metadata, theirs, ours):
+            roles.rows = np.array([own[name] for name in both])
+            if lost := len(roles.table) - len(both):
+                names = listed([name for name in own if name not in other]) or "no ID"
+                warn(
+                    f"left out {counted(lost, 'sample')} found only in {roles.table.path}: {names}"
+                )
+        if self._matrix is not None and len(both) < len(data.table):
+            self._matrix = self._matrix[data.rows]
+        self._tables.append(metadata)
+
+    def _sources(self) -> list[tuple[Names, Roles | None]]:
+        """Where a name may be found. None stands for the matrix."""
+        tables = [(roles.table.lookup, roles) for roles in reversed(self._tables)]
+        return [*tables] if self._matrix is None else [*tables, (self._names, None)]
+
+    def _locate(self, name: str) -> tuple[Roles | None, int]:
+        """A name as typed comes before one in another case, and the metadata before the input."""
+        sources = self._sources()
+        exact = [source for source in sources if name in source[0].names]
+        for names, roles in exact or sources:
+            if names.matches(name):
+                return roles, names.find(name, roles.table.path if roles else self._args.input)
+        known = Names([known for names, _ in sources for known in names.names if known])
+        owner = f"{self._args.input}" + (f" with {self._args.metadata}" * bool(self._args.metadata))
+        return None, known.find(name, owner, "feature" if self._args.features_in_rows else "column")
+
+    def _series(self, name: str, as_labels: bool) -> Any:
+        roles, column = self._locate(name)
+        if roles is None or roles.table.lookup is self._names:
+            self._taken.add(column)
+        elif name in self._names.names and self._matrix is None:
+            self._taken.update(self._names.matches(name))
+        if roles is None:
+            values = self._matrix[:, [column]]
+            series = pl.Series(
+                name, np.ravel(values.toarray() if hasattr(values, "tocsr") else values)
+            )
+            declared = Names(self._args.categorical).matches(name)
+            return series.fill_nan(None).cast(pl.String) if as_labels or declared else series
+        if not as_labels and column not in roles.labelled:
+            series = pl.Series(name, roles.numbers([column])[:, 0], nan_to_null=True)
+        elif column in roles.ids and roles.all_differ(column):
+            raise ValueError(
+                f"every row has its own value of {name!r}, so it is an ID, not a label"
+            )
+        else:
+            labels = roles.labels(column)
+            _warn_of_slips(name, labels)
+            series = pl.Series(name, labels.tolist(), pl.String)
+        if series.null_count() == len(series):
+            raise ValueError(f"{name!r} has no values")
+        return series
+
+    def variable(self, names: Sequence[str], *, as_labels: bool = False) -> Data:
+        """A frame of the columns so named, or None without names. They cease to be features."""
+        columns = [self._series(name, as_labels) for name in dict.fromkeys(names)]
+        return pl.DataFrame(columns) if columns else None
+
+    def labels(self, names: Sequence[str]) -> Array | None:
+        """A label for each row, or None. Several columns are joined into one label."""
+        if (frame := self.variable(names, as_labels=True)) is None:
+            return None
+        joined = [None if None in row else "\t".join(row) for row in frame.iter_rows()]
+        return np.array(joined, object)
+
+    def _leave_out(self, names: Sequence[str], reason: str) -> None:
+        if names:
+            shown = listed([name or "(unnamed)" for name in names])
+            note(self._args, f"Left out as {reason}: {shown}")
+
+    def _chosen(self) -> list[int]:
+        """The features that --x names, or else all that have no other role."""
+        names, path = self._names, self._args.input
+        dropped = {k for name in self._excluded for k in names.matches(name)}
+        if self._args.x:
+            named = dict.fromkeys(names.find(name, path) for name in self._args.x)
+            return [k for k in named if k not in dropped]
+        dropped |= self._taken
+        if self._matrix is None:
+            roles = self._tables[0]
+            ids = [k for k in roles.ids if k not in dropped]
+            if self._args.metadata:
+                ids = list(dict.fromkeys([roles.key("--id"), *ids]))
+            self._leave_out([names.names[k] for k in ids[self._args.features_in_rows :]], "IDs")
+            unnamed = [k for k, name in enumerate(names.names) if not name]
+            dropped |= {*ids, *(k for k in unnamed if not any(roles.table.text(k)))}
+        return [k for k in range(len(names.names)) if k not in dropped]
+
+    def _from_table(self, columns: list[int], jointly: bool) -> tuple[Data, list[int]]:
+        roles, names = self._tables[0], self._names.names
+        labelled = [k for k in columns if k in roles.labelled]
+        numeric = [k for k in columns if k not in roles.labelled]
+        values = roles.numbers(numeric)
+        if jointly and numeric:
+            if labelled and self._args.x:
+                raise ValueError(f"--x mixes numbers with the labels in {names[labelled[0]]!r}")
+            empty = np.isnan(values).all(axis=0)
+            self._leave_out([names[k] for k in labelled], "labels among numbers")
+            self._leave_out([names[k] for k in np.array(numeric)[empty]], "empty")
+            return values[:, ~empty] if empty.any() else values, np.array(numeric)[~empty].tolist()
+        if not labelled:
+            return values, columns
+        note(self._args, f"Read as labels: {listed([names[k] for k in labelled])}")
+        series = {k: pl.Series(values[:, position]) for position, k in enumerate(numeric)}
+        for k in labelled:
+            labels = roles.labels(k)
+            _warn_of_slips(names[k], labels)
+            series[k] = pl.Series(labels.tolist(), dtype=pl.String)
+        return pl.DataFrame({str(k): series[k] for k in columns}), columns
+
+    def features(self, *, jointly: bool = False) -> Features:
+        """Take the variables first. `jointly` is for features that make up one point together."""
+        columns = self._chosen()
+        if self._matrix is None:
+            values, columns = self._from_table(columns, jointly)
+        elif declared := [name for name in self._args.categorical if not self._locate(name)[0]]:
+            raise ValueError(f"--categorical applies to obs, but {declared[0]!r} is in the matrix")
+        else:
+            whole = columns == list(range(len(self._names.names)))
+            values = self._matrix if whole else self._matrix[:, columns]
+        if not columns:
+            raise ValueError(f"{self._args.input} has no features left to use")
+        names = [self._names.names[k] or f"unnamed {k + 1}" for k in columns]
+        if repeats := [name for name, count in Counter(names).items() if count > 1]:
+            warn(f"features that share a name are kept apart: {listed(repeats)}")
+        return Features(values, np.array(names, object))

@@ -1,0 +1,79 @@
+"""What each column of a table is: an ID, labels or numbers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from .._files.cells import ID_NAME
+from .._files.tables import Table
+from .._options import Array, Doubles
+
+
+class Roles:
+    """A table, the rows of it that are in use, and the roles that the user gave to columns."""
+
+    def __init__(self, table: Table, id_column: int | None, categorical: Sequence[str]) -> None:
+        self.table = table
+        self.rows: Array | slice = slice(None)
+        self._named_id = id_column
+        self._declared = {k for name in categorical for k in table.lookup.matches(name)}
+
+    @cached_property
+    def labelled(self) -> set[int]:
+        worded = np.flatnonzero(self.table.is_word.any(axis=0)).tolist()
+        return self._declared | set(filter(self.table.holds_labels, worded))
+
+    def all_differ(self, column: int) -> bool:
+        present = [label for label in self.table.labels(column) if label is not None]
+        return len(set(present)) == len(present) > 1
+
+    def _numbered_ids(self) -> list[int]:
+        """Columns of whole numbers whose name, or zeros as in 001, give them away."""
+        table = self.table
+        first = table.values[:20]
+        whole = np.flatnonzero((first == np.floor(first)).all(axis=0))
+        whole = whole[(np.diff(np.sort(first[:, whole], axis=0), axis=0) != 0).all(axis=0)]
+        if not len(whole):
+            return []
+        least = table.cells(np.nanargmin(table.values[:, whole], axis=0), whole)
+        padded = least.str.contains(r"^0\d+$").to_list()
+        pairs = zip(whole.tolist(), padded, strict=True)
+        return [k for k, zeros in pairs if zeros or ID_NAME.fullmatch(table.names[k])]
+
+    @cached_property
+    def ids(self) -> list[int]:
+        """The columns that name rows, the likeliest first."""
+        given = [] if self._named_id is None else [self._named_id]
+        unnamed = [0] if not self.table.names[0] and any(self.table.text(0)) else []
+        suspects = sorted({*self.labelled, *self._numbered_ids()} - self._declared)
+        return list(dict.fromkeys([*given, *unnamed, *filter(self.all_differ, suspects)]))
+
+    def key(self, option: str) -> int:
+        """The column to join by, or to name features by. Its values may still repeat."""
+        if self._named_id is None and (
+            0 in self.labelled or ID_NAME.fullmatch(self.table.names[0])
+        ):
+            return 0
+        if not self.ids:
+            raise ValueError(f"{self.table.path} has no evident column of IDs; pass {option} NAME")
+        return self.ids[0]
+
+    def rows_by_id(self, column: int) -> dict[str, int]:
+        table = self.table
+        ids = table.text(column)
+        repeats = (name for name, count in Counter(ids).items() if count > 1 and name)
+        if (name := next(repeats, None)) is not None:
+            row = ids.index(name, ids.index(name) + 1)
+            raise ValueError(f"{table.path}, {table.place(row, column)}: the ID {name!r} repeats")
+        return {name: row for row, name in enumerate(ids) if name}
+
+    def labels(self, column: int) -> Array:
+        return np.array(self.table.labels(column), object)[self.rows]
+
+    def numbers(self, columns: Sequence[int]) -> Doubles:
+        advice = (
+            "correct it, list it after --na, or name its column after --categorical or --exclude"
+        )
+        return self.table.numbers(columns, advice)[self.rows]
