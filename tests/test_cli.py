@@ -210,6 +210,12 @@ def test_h5ad_gives_labels_genes_and_embeddings(frame, depstat):
     assert "has no 'umap'; it has 'pca'" in depstat.error("network a.h5ad --obsm umap")
 
 
+def test_a_sparse_matrix_too_large_to_test_is_refused(frame, depstat):
+    obs = pd.DataFrame({"y": np.arange(15_000.0)}, [f"c{k}" for k in range(15_000)])
+    anndata.AnnData(sparse.identity(15_000, format="csr"), obs).write_h5ad("a.h5ad")
+    assert "15,000 by 15,000 is past the limit" in depstat.error("test a.h5ad -y y")
+
+
 def test_metadata_is_joined_by_id_as_text(frame, depstat):
     frame[GENES].to_csv("genes.csv")
     line = "test genes.csv --metadata samples.csv -x g2 -y y"

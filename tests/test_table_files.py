@@ -169,12 +169,15 @@ def test_parquet_keeps_its_types(tmp_path):
         "cluster": pl.Series(["0", "1", "0"], dtype=pl.Categorical),
         "flag": [True, None, False],
         "dirty": ["1", "2", "low"],
+        "day": pl.Series([0, 2, None]).cast(pl.Date),
+        "price": pl.Series(["1.50", "2.25", None]).cast(pl.Decimal(5, 2)),
     }
     pl.DataFrame(columns).write_parquet(path := tmp_path / "a [1].PARQUET")
     table = read_table(path)
     assert table.text(0) == columns["id"]
     assert_array_equal(table.numbers([1])[:, 0], np.float32([0.1, np.nan, 3]))
     assert [table.holds_labels(k) for k in (1, 2, 3, 4)] == [False, True, True, False]
+    assert_array_equal(table.numbers([5, 6]), [[0, 1.5], [2, 2.25], [np.nan, np.nan]])
     assert table.labels(3) == ["true", None, "false"]
     with pytest.raises(ValueError, match="row 3, column 'dirty'"):
         table.numbers([4])

@@ -108,11 +108,10 @@ class Dataset:
             table = read_table(args.metadata, **self._reading)
         except NoHeaderError as error:
             raise ValueError(f"{args.metadata} needs a first row of column names") from error
-        key = data.key("--id")
-        shared = data.table.names[key]
+        shared = data.table.names[data.key("--id")]
         default = shared if shared and table.lookup.matches(shared) else None
         metadata = _roles(table, args.metadata_id or default, args.categorical)
-        ours, theirs = data.rows_by_id(key), metadata.rows_by_id(metadata.key("--metadata-id"))
+        ours, theirs = data.rows_by_id("--id"), metadata.rows_by_id("--metadata-id")
         if not (both := [name for name in ours if name in theirs]):
             raise ValueError(
                 f"no ID is in both {args.input} ({listed(list(ours), 3)}) and {args.metadata} "

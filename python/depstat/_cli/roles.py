@@ -35,12 +35,11 @@ class Roles:
         first = table.values[:20]
         whole = np.flatnonzero((first == np.floor(first)).all(axis=0))
         whole = whole[(np.diff(np.sort(first[:, whole], axis=0), axis=0) != 0).all(axis=0)]
-        if not len(whole):
-            return []
-        least = table.cells(np.nanargmin(table.values[:, whole], axis=0), whole)
-        padded = least.str.contains(r"^0\d+$").to_list()
-        pairs = zip(whole.tolist(), padded, strict=True)
-        return [k for k, zeros in pairs if zeros or ID_NAME.fullmatch(table.names[k])]
+        named = [k for k in whole.tolist() if ID_NAME.fullmatch(table.names[k])]
+        if not len(written := whole[~np.isin(whole, list(table.typed))]):
+            return named
+        least = table.cells(np.nanargmin(table.values[:, written], axis=0), written)
+        return [*named, *written[least.str.contains(r"^0\d+$").to_numpy()].tolist()]
 
     @cached_property
     def ids(self) -> list[int]:
@@ -52,21 +51,25 @@ class Roles:
 
     def key(self, option: str) -> int:
         """The column to join by, or to name features by. Its values may still repeat."""
-        if self._named_id is None and (
-            0 in self.labelled or ID_NAME.fullmatch(self.table.names[0])
-        ):
-            return 0
-        if not self.ids:
+        if self._named_id is not None:
+            return self._named_id
+        names = self.table.names
+        evident = [k for k in self.ids if k == 0 or ID_NAME.fullmatch(names[k])]
+        first = [0] if 0 in self.labelled or ID_NAME.fullmatch(names[0]) else []
+        if not (candidates := [*evident, *first, *self.ids]):
             raise ValueError(f"{self.table.path} has no evident column of IDs; pass {option} NAME")
-        return self.ids[0]
+        return candidates[0]
 
-    def rows_by_id(self, column: int) -> dict[str, int]:
-        table = self.table
+    def rows_by_id(self, option: str) -> dict[str, int]:
+        table, column = self.table, self.key(option)
         ids = table.text(column)
         repeats = (name for name, count in Counter(ids).items() if count > 1 and name)
         if (name := next(repeats, None)) is not None:
             row = ids.index(name, ids.index(name) + 1)
-            raise ValueError(f"{table.path}, {table.place(row, column)}: the ID {name!r} repeats")
+            raise ValueError(
+                f"{table.path}, {table.place(row, column)}: the ID {name!r} repeats; if the IDs "
+                f"are in another column, pass {option} NAME"
+            )
         return {name: row for row, name in enumerate(ids) if name}
 
     def labels(self, column: int) -> Array:

@@ -24,6 +24,7 @@ TESTS: dict[str, tuple[Callable[..., TestResult], tuple[str, ...]]] = {
     "energy": (_tests.energy_test, ("labels",)),
     "mmd2": (_tests.mmd_test, ("labels",)),
 }
+MAX_DENSE_CELLS = 200_000_000
 FIELDS = [
     "statistic",
     "n",
@@ -58,6 +59,17 @@ def _check_roles(args: Namespace) -> None:
         raise ValueError(f"--measure {args.measure} needs --{roles[0]}")
 
 
+def _dense(x: Any) -> Any:
+    if not hasattr(x, "tocsr"):
+        return x
+    if x.shape[0] * x.shape[1] > MAX_DENSE_CELLS:
+        raise ValueError(
+            f"a test needs a dense matrix, and {x.shape[0]:,} by {x.shape[1]:,} is past the limit "
+            f"of {MAX_DENSE_CELLS:,} cells; choose features with --x or --obsm"
+        )
+    return x.toarray()
+
+
 def _arguments(args: Namespace, data: "Dataset") -> tuple[list[Any], Any, str]:
     """The test's variables or samples, its strata, and what they are in words."""
     strata = data.labels(args.strata)
@@ -70,7 +82,7 @@ def _arguments(args: Namespace, data: "Dataset") -> tuple[list[Any], Any, str]:
         x, subject = data.variable(args.x), listed(args.x)
     else:
         x, names = data.features(jointly=True)
-        x, subject = x.toarray() if hasattr(x, "tocsr") else x, counted(len(names), "feature")
+        x, subject = _dense(x), counted(len(names), "feature")
     if labels is None:
         words = f"of {subject} against {listed(args.y)}"
         if given is None:

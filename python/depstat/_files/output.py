@@ -98,8 +98,15 @@ def _parquet_writer(file: BinaryIO, folder: Path) -> Iterator[Write]:
             parts.append(Path(scratch, str(len(parts))))
             _frame(columns).write_parquet(parts[-1], compression="lz4", statistics=False)
 
-        yield write
-        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
+        try:
+            yield write
+            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
+        except pl.exceptions.ComputeError as error:
+            if "IO error: " not in str(error):
+                raise
+            raise OSError(
+                f"cannot write in {folder}: {str(error).split('IO error: ')[-1]}"
+            ) from error
 
 
 @contextmanager

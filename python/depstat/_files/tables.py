@@ -68,8 +68,8 @@ class Table:
     missing: Collection[str] = ()
     #: What the user should hear about how the file was read.
     notes: list[str] = field(default_factory=list)
-    #: The columns whose type in the file says that they hold labels.
-    categorical: Collection[int] = ()
+    #: The columns to which the file gives a type other than text.
+    typed: Collection[int] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -97,8 +97,8 @@ class Table:
     def holds_labels(self, column: int) -> bool:
         """Whether it is a column of words, and not one of numbers with some words astray."""
         is_word = self.is_word[:, column]
-        if column in self.categorical or not is_word.any():
-            return column in self.categorical
+        if column in self.typed or not is_word.any():
+            return bool(is_word.any())
         words = self._column(column).filter(is_word)
         dressed = words.filter(words.str.contains(DRESSED_NUMBER))
         numbers = self.values[np.isfinite(self.values[:, column]), column]
@@ -185,19 +185,17 @@ def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = 
     """A table of polars Series. Their types are kept, but plain text may hold numbers."""
     shape = len(columns[0]) if columns else 0, len(columns)
     values, is_word = np.full(shape, np.nan, order="F"), np.zeros(shape, bool, order="F")
-    labelled = set()
+    typed = set(range(len(columns)))
     for k, series in enumerate(columns):
-        if series.dtype == pl.String:
+        if (dtype := series.dtype) == pl.String:
+            typed.remove(k)
             values[:, k], is_word[:, k] = read_numbers(_as_text(series), "", None, missing)
-        elif series.dtype.is_numeric() or series.dtype.is_temporal():
-            values[:, k] = (
-                (series.cast(pl.Float64) if series.dtype.is_decimal() else series)
-                .to_physical()
-                .to_numpy()
-            )
+        elif dtype.is_decimal() or dtype.is_temporal():
+            values[:, k] = series.cast(pl.Float64).to_numpy()
+        elif dtype.is_numeric():
+            values[:, k] = series.to_numpy()
         else:
             is_word[:, k] = series.is_not_null().to_numpy()
-            labelled.add(k)
     codes = pl.Series(list(missing), dtype=pl.String).cast(pl.Float64, strict=False)
     values[np.isin(values, codes.to_numpy())] = np.nan
     names = [series.name for series in columns]
@@ -210,7 +208,7 @@ def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = 
     def place(row: int, column: int) -> str:
         return f"row {row + 1}, column {names[column]!r}"
 
-    return Table(path, names, values, is_word, cells, place, missing, categorical=labelled)
+    return Table(path, names, values, is_word, cells, place, missing, typed=typed)
 
 
 def _from_parquet(path: Path, missing: Collection[str]) -> Table:
