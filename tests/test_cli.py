@@ -62,7 +62,7 @@ def depstat(capsys):
 def assert_same(table, result):
     for key, values in result.top(len(result)).to_dict().items():
         if values.dtype.kind == "f":
-            assert_allclose(table[key], values, rtol=1e-12)
+            assert_allclose(table[key].astype(float), values, rtol=1e-12)
         else:
             assert_array_equal(table[key].fillna(""), values)
 
@@ -144,9 +144,10 @@ def test_numbers_can_be_declared_labels(frame, depstat):
 def test_gene_sets(frame, depstat, tmp_path):
     (tmp_path / "sets.gmt").write_text("one\t\tg0\tG1\tg9\ntwo\t\tg2\nnone\t\tg8\n")
     table = depstat.table("screen data.csv -y y --groups sets.gmt")
-    assert_same(table, ds.screen(frame[GENES], frame["y"], groups={"one": [0, 1], "two": [2]}))
-    assert dict(zip(table["name"], table["size"], strict=True)) == {"one": 2, "two": 1}
-    assert "no member found: 'none'" in depstat.err
+    assert_same(
+        table, ds.screen(frame[GENES], frame["y"], groups={"one": [0, 1], "two": [2], "none": []})
+    )
+    assert "Found 3 of the sets' 5 members" in depstat.err
 
 
 def test_network(frame, depstat):
@@ -171,9 +172,8 @@ def test_compare(frame, depstat):
         table, ds.compare_groups(X, labels, reference="ctrl", strata=["u", "v"] * 18, rng=0)
     )
     assert table["name"][0] == "b"
-    pairs = depstat.table(line + " --measure mmd2")
-    expected = ds.compare_groups(X, labels, measure="mmd2").to_dict()["statistic"]
-    assert_allclose(pairs["statistic"], np.sort(expected)[::-1])
+    matrix = depstat.table(line + " --measure mmd2").set_index("name")
+    pd.testing.assert_frame_equal(matrix, ds.compare_groups(X, labels, measure="mmd2").to_frame())
     assert "labels among numbers: 'site'" in depstat.err
 
 
@@ -277,7 +277,7 @@ def test_names_stay_text_and_may_repeat(frame, depstat):
     [
         "test data.csv -x g0 -y y",
         "screen data.csv -y y --pvalues --plot-kind qq",
-        "network data.csv --plot-kind heatmap",
+        "network data.csv --top-k 2",
         "compare data.csv --labels group",
     ],
 )

@@ -205,7 +205,7 @@ VALUES = [0.1, np.nan, 1e-300, -2.0, 1 / 3, 5.0, 6.0]
 def write_in_batches(path):
     with table_writer(path) as write:
         for rows in slice(0), slice(3), slice(3, None):
-            write({"name": np.array(NAMES, object)[rows], "value": np.array(VALUES)[rows]})
+            write({"name": np.array(NAMES, object)[rows], "=value": np.array(VALUES)[rows]})
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_text_output_stays_text_and_loses_no_digit(tmp_path, name, separator):
     write_in_batches(path := tmp_path / name)
     with (gzip.open if name.endswith("GZ") else open)(path, "rt", newline="") as file:
         header, *rows = csv.reader(file, delimiter=separator)
-    assert header == ["name", "value"]
+    assert header == ["name", "'=value"]
     assert [row[0] for row in rows] == ["'" + name for name in NAMES[:4]] + NAMES[4:]
     assert_array_equal([np.nan if row[1] == "NA" else float(row[1]) for row in rows], VALUES)
 
@@ -224,7 +224,7 @@ def test_parquet_output_is_unchanged(tmp_path):
     write_in_batches(path := tmp_path / "a.parquet")
     frame = pl.read_parquet(path)
     assert frame["name"].to_list() == NAMES
-    assert_array_equal(frame["value"].to_numpy(), VALUES)
+    assert_array_equal(frame["=value"].to_numpy(), VALUES)
     assert list(tmp_path.iterdir()) == [path]
 
 

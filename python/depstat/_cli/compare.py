@@ -6,7 +6,7 @@ import numpy as np
 
 import depstat
 
-from .._findings import Findings
+from .._options import Array
 from . import options
 from .console import counted, discoveries, note_reasons, summarise
 from .outputs import open_outputs
@@ -24,6 +24,17 @@ def register(parser: ArgumentParser) -> None:
     options.add_output(parser, ("ranks", "qq"))
 
 
+def _farthest_pairs(matrix: "depstat.GroupMatrix") -> dict[str, Array]:
+    first, second = np.triu_indices(len(matrix), 1)
+    distances = matrix.statistic[first, second]
+    order = np.argsort(-distances, kind="stable")
+    return {
+        "group": matrix.names[first[order]],
+        "other": matrix.names[second[order]],
+        "statistic": distances[order],
+    }
+
+
 def run(args: Namespace) -> None:
     from .._files.tables import Names
     from .dataset import Dataset
@@ -31,8 +42,9 @@ def run(args: Namespace) -> None:
     measure = options.measure_options(args)
     if args.reference is None and args.plot_kind:
         raise ValueError("--plot-kind needs --reference; without one --plot draws a heat map")
-    if args.plot_kind == "qq" and args.no_pvalues:
-        raise ValueError("--plot-kind qq needs p-values")
+    if (args.strata or args.plot_kind == "qq") and (args.no_pvalues or args.reference is None):
+        option = "--strata" if args.strata else "--plot-kind qq"
+        raise ValueError(f"{option} is for p-values, which need --reference and no --no-pvalues")
     with open_outputs(args, args.input, args.metadata) as outputs:
         data = Dataset(args)
         labels, strata = data.labels([args.labels]), data.labels(args.strata)
@@ -55,16 +67,14 @@ def run(args: Namespace) -> None:
             **options.run_options(args),
         )
         title = f"by {args.measure} on {counted(len(names), 'feature')}"
-        if isinstance(result, Findings):
+        if isinstance(result, depstat.GroupMatrix):
+            columns = _farthest_pairs(result)
+            title = f"against each other {title}"
+        else:
             result = result.top(len(result))
             columns = result.to_dict()
-            note_reasons(args, zip(result.names, result.reason, strict=True))
             title = f"against {reference!r} {title}{discoveries(result.qvalue)}"
-        else:
-            columns = result.to_dict()
-            order = np.argsort(-columns["statistic"], kind="stable")
-            columns = {key: values[order] for key, values in columns.items()}
-            title = f"against each other {title}"
-        outputs.write(columns)
+        outputs.write(result.to_dict())
         outputs.plotted = result
-    summarise(args, f"{counted(len(result.names), 'group')} {title}", columns)
+    note_reasons(args, zip(result.names, result.reason, strict=True))
+    summarise(args, f"{counted(len(result), 'group')} {title}", columns)

@@ -13,14 +13,15 @@ DEFAULT_TOP_K = 10
 
 
 def register(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group(f"which edges (default: --top-k {DEFAULT_TOP_K})").add_argument
+    edges = parser.add_argument_group(f"which edges (default: --top-k {DEFAULT_TOP_K})")
+    add = edges.add_mutually_exclusive_group().add_argument
     add("--top-k", type=options.at_least(1), metavar="K", help="each feature's K strongest")
     add("--threshold", type=float, metavar="SCORE", help="all with at least this score")
     add("--fdr", type=float, metavar="RATE", help="all found at this false discovery rate")
     parser.add_argument("--signed", action="store_true", help="give the sign of Pearson's r")
     options.add_measure(parser, options.SCORES)
     options.add_input(parser)
-    options.add_output(parser, ("ranks", "heatmap"))
+    options.add_output(parser, ("heatmap", "ranks"))
 
 
 def run(args: Namespace) -> None:
@@ -43,7 +44,7 @@ def run(args: Namespace) -> None:
         )
         result = replace(
             result, source=names[result.source_columns], target=names[result.target_columns]
-        ).top(len(result))
+        )
         outputs.write(result.to_dict())
         outputs.plotted = result
     note_reasons(args, ((names[column], why) for column, why in result.skipped.items()))

@@ -4,8 +4,6 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 import depstat
 
 from .._options import Array
@@ -39,9 +37,7 @@ def _groups(args: Namespace, names: Array) -> dict[str, list[int]]:
             f"feature of {args.input} ({listed(names.tolist(), 3)})"
         )
     note(args, f"Found {sum(map(bool, found.values())):,} of the sets' {len(found):,} members")
-    if empty := [name for name, columns in groups.items() if not columns]:
-        note(args, f"Left out as sets with no member found: {listed(empty)}")
-    return {name: columns for name, columns in groups.items() if columns}
+    return groups
 
 
 def run(args: Namespace) -> None:
@@ -67,9 +63,6 @@ def run(args: Namespace) -> None:
         )
         result = (result if groups else replace(result, names=names)).top(len(result))
         columns = result.to_dict()
-        if groups:
-            sizes = np.array([len(groups[name]) for name in result.names])
-            columns = {"name": result.names, "size": sizes} | columns
         outputs.write(columns)
         outputs.plotted = result
     note_reasons(args, zip(result.names, result.reason, strict=True))

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -66,8 +67,11 @@ def _series(name: str, values: Any) -> Any:
     return pl.Series(name, values, nan_to_null=True)
 
 
-def _frame(columns: Mapping[str, Any]) -> Any:
-    return pl.DataFrame([_series(name, values) for name, values in columns.items()])
+def _as_inert(series: Any) -> Any:
+    """The same column, with no name or cell that a spreadsheet would run."""
+    if series.dtype == pl.String:
+        series = series.replace("", None).str.replace(FORMULA, "'$0")
+    return series.alias(re.sub(FORMULA, r"'\g<0>", series.name))
 
 
 def text_writer(file: BinaryIO | gzip.GzipFile, separator: str = "\t") -> Write:
@@ -76,8 +80,7 @@ def text_writer(file: BinaryIO | gzip.GzipFile, separator: str = "\t") -> Write:
 
     def write(columns: Mapping[str, Any]) -> None:
         nonlocal started
-        texts = pl.col(pl.String).replace("", None).str.replace(FORMULA, "'$0")
-        frame = _frame(columns).with_columns(texts)
+        frame = pl.DataFrame([_as_inert(_series(name, values)) for name, values in columns.items()])
         # In slices, so that Ctrl-C is heard and the text is never all in memory.
         for start in range(0, max(frame.height, 1), 200_000):
             rows = frame.slice(start, 200_000)
@@ -96,7 +99,8 @@ def _parquet_writer(file: BinaryIO, folder: Path) -> Iterator[Write]:
 
         def write(columns: Mapping[str, Any]) -> None:
             parts.append(Path(scratch, str(len(parts))))
-            _frame(columns).write_parquet(parts[-1], compression="lz4", statistics=False)
+            frame = pl.DataFrame([_series(name, values) for name, values in columns.items()])
+            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
 
         try:
             yield write
