@@ -242,6 +242,7 @@ def test_metadata_is_joined_by_id_as_text(frame, depstat):
         ("screen data.csv -y y -o a.xlsx", "name it .tsv"),
         ("screen data.csv -y y --plot", "--plot needs a file name"),
         ("compare data.csv --labels group --reference control", "it has 'a', 'b', 'ctrl'"),
+        ("network data.csv --signed", "--signed needs numbers"),
         ("compare data.csv --labels code", "it is an ID"),
         ("test data.csv -x g0", "needs --y"),
         ("test data.csv -y y --labels group", "--y does not apply"),

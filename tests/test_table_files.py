@@ -74,6 +74,8 @@ FAULTS = {
     "thousands or decimals": ("a;b;c\n1;1.234;2\n2;5.678;3\n", "'1.234'.*--decimal"),
     "two decimal marks": ("a;b;c\n1;1,5;2,5\n2;0.5;3\n", "line 3.*'0.5'"),
     "units": (CLEAN.replace("size\n", "size\n,mg,cm\n"), "line 2.*units"),
+    "totals": (CLEAN + "Total,4.25,1210\n", "line 5: the row 'Total' sums up"),
+    "means": (CLEAN + "Mean:,1.42,\n", "line 5: the row 'Mean:' sums up"),
     "short row": (CLEAN + "011,4\n", "line 5: the table has 3 columns.*'011', has 2"),
     "long row": (CLEAN + "011,4,5,6\n", "line 5.*has 4"),
     "open quote": (CLEAN.replace("NA", '"NA'), "line 3: a quote is left open"),
@@ -109,6 +111,12 @@ def test_row_names_without_a_heading(read, header):
     table = read(header + "\nr1\t1\t2\nr2\t3\t4\n")
     assert table.names == ["", "a", "b"]
     assert_array_equal(table.numbers([1, 2]), [[1, 2], [3, 4]])
+
+
+def test_a_row_that_is_only_named_like_a_total_is_kept_with_a_note(read):
+    table = read(CLEAN + "total,7,8\n")
+    assert len(table) == 4
+    assert "'total' is read as data" in table.notes[0]
 
 
 def test_one_column_with_row_names_from_r(read):

@@ -31,6 +31,8 @@ def run(args: Namespace) -> None:
     unlimited = args.threshold is None and args.fdr is None
     with open_outputs(args, args.input, args.metadata) as outputs:
         X, names = Dataset(args).features()
+        if args.signed and hasattr(X, "columns"):
+            raise ValueError("--signed needs numbers; name the columns of labels after --exclude")
         result = depstat.network(
             X,
             top_k=args.top_k or (DEFAULT_TOP_K if unlimited else None),

@@ -144,6 +144,14 @@ class Table:
         return Table(self.path, titles, values, is_word, cells, place, self.missing, self.notes)
 
 
+def _sums_up(values: Doubles) -> bool:
+    """Whether the last row holds, to a few digits, the sums or the means of the others."""
+    filled = np.isfinite(values[-1])
+    above = np.ma.masked_invalid(values[:-1, filled])
+    last = values[-1, filled]
+    return any(np.ma.allclose(f(axis=0), last, rtol=0.01) for f in (above.sum, above.mean))
+
+
 def _from_text(
     path: Path,
     separator: str | None,
@@ -157,7 +165,10 @@ def _from_text(
     values, is_word = read_numbers(grid.cells, grid.separator, decimal, missing)
     notes = grid.notes.copy()
     if grid.lines and (last := grid.cells[-width]).lower().rstrip(":") in SUMMARY_ROWS:
-        notes.append(f"{path}, line {grid.lines[-1]}: the row {last!r} is read as data")
+        row = f"{path}, line {grid.lines[-1]}: the row {last!r}"
+        if _sums_up(values.reshape(-1, width)):
+            raise ValueError(f"{row} sums up those above it; delete it")
+        notes.append(f"{row} is read as data")
 
     def place(row: int, column: int) -> str:
         name = repr(names[column]) if names[column] else column + 1
