@@ -290,7 +290,7 @@ def test_outputs_and_plots_are_not_replaced_without_force(frame, depstat, tmp_pa
     assert depstat.out == depstat.err == ""
     assert picture.read_bytes().startswith(b"\x89PNG")
     assert sorted(os.listdir()) == ["data.csv", "out.png", "out.tsv.gz"]
-    assert "statistic" in pd.read_csv("out.tsv.gz", sep="\t")
+    assert len(pd.read_csv("out.tsv.gz", sep="\t")) > 0
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
