@@ -34,6 +34,8 @@ def draw(kind: str, rng: np.random.Generator, n: int, d: int) -> Any:
         return CONTINUOUS[kind](rng, (n, d))
     if kind == "zero-inflated":
         return rng.exponential(size=(n, d)) * (rng.random((n, d)) < 0.2)
+    if kind == "sparse counts":
+        return rng.poisson(0.1, (n, d)).astype(float)
     if kind == "two clusters":
         return (np.arange(n) % 2)[:, None] + rng.normal(0, 0.01, (n, d))
     if kind == "1% cases":
@@ -204,6 +206,7 @@ def all_cells() -> Iterator[Cell]:
     yield Cell("energy", "normal", "groups 1:1", 500, million, (50, 1), data_sets=1)
     yield Cell("energy", "log-normal", "groups 1:19", 400, 2 * million)
     yield Cell("energy", "Cauchy", "groups 1:3:6", 100, million, (5, 1), data_sets=1)
+    yield Cell("energy", "sparse counts", "groups 1:12", 1300, million, (50, 1), data_sets=1)
     yield Cell("energy", "two clusters", "groups 1:1", 60, million)
     yield Cell("mmd", "normal", "groups 1:9", 200, million, (200, 1), data_sets=1)
     yield Cell("mmd", "zero-inflated", "groups 1:3:6", 300, million, (5, 1), data_sets=1)

@@ -399,6 +399,16 @@ def test_two_tight_clusters_against_two_groups(rng, n):
     assert calibration.by_ranks(cell, rng).failures(two_sided=False) == 0
 
 
+def test_sparse_counts_in_a_small_group(rng):
+    """The leading eigenvector follows the diagonal, which makes the spectral tail too small."""
+    cell = calibration.Cell("energy", "sparse counts", "groups 1:12", 1300, 10**5, (50, 1))
+    x, labels = (calibration.draw(kind, rng, cell.n, 50) for kind in (cell.x, cell.y))
+    x[labels == 0] += rng.random((100, 50)) < 0.025
+    result = cell.run(x, labels, rng=0)
+    assert result.pvalue < 0.01
+    assert result.method != "spectral"
+
+
 def test_information_in_a_binary_table_is_exact():
     halves = np.arange(60) % 2 > 0
     result = ds.mutual_information_test(halves, halves)

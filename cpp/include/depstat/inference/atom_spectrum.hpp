@@ -157,7 +157,8 @@ inline Spectrum find_spectrum(const Atoms& atoms, Execution& execution) {
   matrix.diagonal() -= own;
 
   if (size <= max_levels) {
-    spectrum.set_leading(Eigen::MatrixXd::Identity(size, size), matrix, block_width, execution);
+    spectrum.set_leading(Eigen::MatrixXd::Identity(size, size), matrix, atoms.diagonal, block_width,
+                         execution);
   } else {
     // A line's eigenvalues fall as 1/k², so eight Lanczos steps find four of them.
     Random random(0, 0);
@@ -170,7 +171,7 @@ inline Spectrum find_spectrum(const Atoms& atoms, Execution& execution) {
       orthonormalise(basis, k, random, execution);
       image.col(k).noalias() = matrix * basis.col(k);
     }
-    spectrum.set_leading(basis, image, 4, execution);
+    spectrum.set_leading(basis, image, atoms.diagonal, 4, execution);
   }
   // Averaging within runs lowers each eigenvalue of a line by about the same amount. The squares
   // that the atoms lack tell how much.

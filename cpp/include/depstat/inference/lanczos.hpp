@@ -139,7 +139,7 @@ inline Spectrum find_spectrum(const Variable& variable, const WeightedKernel& ke
       image.rightCols(block_width) = block;
     }
   }
-  spectrum.set_leading(basis, image, block_width, execution);
+  spectrum.set_leading(basis, image, diagonal, block_width, execution);
   spectrum.entries = detail::entry_shape(variable, spectrum, diagonal.abs().maxCoeff(), execution);
   spectrum.set_rest(counts, centred.own());
   return spectrum;

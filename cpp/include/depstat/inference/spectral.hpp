@@ -163,6 +163,11 @@ class SpectralNull {
     error += std::pow(total, 3) / n_ *
              ((x.paired_skew * y.paired_skew / 12) + (x.chained_skew * y.chained_skew / 8)) /
              ((1 + (2 * spread)) * (1 + (4 * spread)));
+    // Where both diagonals follow eigenvectors, that chi-square is not central. This error is no
+    // overestimate, so it counts threefold.
+    const double shift = tilt / deviation_ * x_.diagonal_deviation * y_.diagonal_deviation;
+    error += 1.5 * n_ * shift * shift *
+             x_.diagonal_shares.dot(excess.matrix().lazyProduct(y_.diagonal_shares));
     double term = total / 2;
     for (Index k = 2; k <= moment_orders; ++k) {
       term *=

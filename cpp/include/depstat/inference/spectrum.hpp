@@ -96,6 +96,7 @@ struct Spectrum {
   Leading values = Leading::Zero();  ///< The largest magnitudes among Ã's eigenvalues.
   Eigen::MatrixXd vectors;           ///< Their eigenvectors, with mean square 1 over the rows.
   std::vector<LeadingPairs> skews;   ///< The mean products of three of them.
+  Leading diagonal_shares = Leading::Zero();  ///< Of the variance of A's diagonal, along each.
   /// The first `separate` eigenvalues stand for themselves, and the others count as `rest_count`
   /// equal ones with the same sums of squares and cubes.
   Index separate = 0;
@@ -127,11 +128,12 @@ struct Spectrum {
   }
 
   /// From an orthonormal basis and its image under Ã, both scaled by the roots of the counts.
-  void set_leading(const Eigen::MatrixXd& basis, const Eigen::MatrixXd& image, Index most,
-                   Execution& execution) {
+  void set_leading(const Eigen::MatrixXd& basis, const Eigen::MatrixXd& image,
+                   const Eigen::ArrayXd& diagonal, Index most, Execution& execution) {
     const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(basis.transpose() * image);
     const Eigen::VectorXd& ascending = solver.eigenvalues();
     const Eigen::ArrayXd scales = shares.rsqrt();
+    const double mean = (shares * diagonal).sum();
     separate = std::min(most, basis.cols());
     vectors.resize(basis.rows(), separate);
     for (Index k = 0, low = 0, high = basis.cols() - 1; k < separate; ++k) {
@@ -139,6 +141,8 @@ struct Spectrum {
       values[k] = std::abs(ascending[next]);
       vectors.col(k).noalias() = basis * solver.eigenvectors().col(next);
       vectors.col(k).array() *= scales;
+      const double covariance = (shares * (diagonal - mean) * vectors.col(k).array()).sum();
+      if (diagonal_deviation > 0) diagonal_shares[k] = std::pow(covariance / diagonal_deviation, 2);
     }
     grain = find_grain(vectors.col(0), shares, execution);
     skews.assign(separate, LeadingPairs::Zero());

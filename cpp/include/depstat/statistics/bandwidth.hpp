@@ -132,6 +132,30 @@ inline std::array<double, 2> middle_gaps(std::span<const double> values) {
   return {low, last.count > ties.count + (positive / 2) ? low : last.above};
 }
 
+/// Of all the rows of a dense or sparse table.
+template <class Norm, class Rows>
+double median_of(Rows& table, Weights weights, Execution& execution) {
+  // In units of a typical distance, an outlier cannot make the others' squares underflow.
+  table.normalise(execution, typical_value<AbsoluteNorm>(table, IdentityProfile{}, Form::biased));
+  const int log2_unit = table.log2_unit();
+  const auto present = [=](double low, double high) {
+    return low == 0 ? 1
+                    : std::min(std::ldexp((low + high) / 2, log2_unit),
+                               std::numeric_limits<double>::max());
+  };
+  if constexpr (std::same_as<Rows, Columns>) {
+    if (table.cols() == 1 && weights.empty())
+      return std::apply(present, middle_gaps(sort(table.column(0), execution).values.span()));
+  }
+  Buffer<double> norms(table.rows() * table.rows());
+  auto matrix = RowMatrix::Map(norms.data(), table.rows(), table.rows());
+  store_pairs(*norm_pairs<Norm>(table, IdentityProfile{}, 0, false, execution), 0, matrix,
+              execution);
+  const auto [low, high] = middle_entries(matrix, weights, execution);
+  return std::same_as<Norm, SquaredNorm> ? present(std::sqrt(low), std::sqrt(high))
+                                         : present(low, high);
+}
+
 }  // namespace detail
 
 /// Exact up to 1,024 rows, and past that over `spaced_rows`. It is 1 for constant data.
@@ -144,23 +168,7 @@ double median_distance(const DataView& data, Weights weights, Execution& executi
     table = Columns(chosen, execution);
     weights = {};
   }
-  // In units of a typical distance, an outlier cannot make the others' squares underflow.
-  table.normalise(execution, typical_value<AbsoluteNorm>(table, IdentityProfile{}, Form::biased));
-  std::array<double, 2> middle{};
-  if (table.cols() == 1 && weights.empty()) {
-    middle = detail::middle_gaps(sort(table.column(0), execution).values.span());
-  } else {
-    const auto source = norm_pairs<Norm>(table, IdentityProfile{}, 0, false, execution);
-    Buffer<double> norms(table.rows() * table.rows());
-    auto matrix = RowMatrix::Map(norms.data(), table.rows(), table.rows());
-    store_pairs(*source, 0, matrix, execution);
-    middle = detail::middle_entries(matrix, weights, execution);
-    if constexpr (std::same_as<Norm, SquaredNorm>)
-      middle = {std::sqrt(middle[0]), std::sqrt(middle[1])};
-  }
-  if (middle[0] == 0) return 1;
-  return std::min(std::ldexp((middle[0] + middle[1]) / 2, table.log2_unit()),
-                  std::numeric_limits<double>::max());
+  return detail::median_of<Norm>(table, weights, execution);
 }
 
 /// An exponential kernel that takes the default bandwidth of each variable that it meets.

@@ -14,16 +14,7 @@ double median_distance(const SparseRows& rows, Execution& execution) {
           ? all.eval()
           : all(detail::spaced_rows(Columns(all, execution), {}, execution)).eval();
   SparseTable table = rows.table(chosen, execution);
-  table.normalise(execution, typical_value<AbsoluteNorm>(table, IdentityProfile{}, Form::biased));
-  const int log2_unit = table.log2_unit();
-  RowMatrix norms(table.rows(), table.rows());
-  store_pairs(*norm_pairs<Norm>(table, IdentityProfile{}, 0, false, execution), 0, norms,
-              execution);
-  Eigen::Array2d middle(detail::middle_entries(norms, {}, execution).data());
-  if constexpr (std::same_as<Norm, SquaredNorm>)
-    middle = {std::sqrt(middle[0]), std::sqrt(middle[1])};
-  if (middle[0] == 0) return 1;
-  return std::min(std::ldexp(middle.mean(), log2_unit), std::numeric_limits<double>::max());
+  return detail::median_of<Norm>(table, {}, execution);
 }
 
 }  // namespace depstat
