@@ -50,7 +50,7 @@ class TestResult:
 
     @property
     def null_curve(self) -> Doubles | None:
-        """Values of the statistic and their density, as two rows, where the spectral shape holds."""
+        """Values of the statistic and their density, as two rows, if the spectral shape holds."""
         if self._spectral is None:
             return None
         mean, weights, degrees = self._spectral
