@@ -52,8 +52,8 @@ def pairwise(
     >>> import numpy as np
     >>> x = np.arange(-5, 6)
     >>> pairwise(np.column_stack([x, -x]), np.column_stack([x, x**3]), signed=True).round(2)
-    array([[ 1.  ,  0.94],
-           [-1.  , -0.94]])
+    array([[ 1.  ,  0.92],
+           [-1.  , -0.92]])
     """
     tables = [Table(X, "X", layer, obsm), *([] if Y is None else [Table(Y, "Y", None, None)])]
     samples = [table.sample for table in tables]
