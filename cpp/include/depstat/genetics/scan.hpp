@@ -1,0 +1,260 @@
+// A genome scan. A variant's result depends only on its calls, the trait and the seed: not on its
+// neighbours, on the order of the blocks, or on which allele is counted.
+#pragma once
+
+#include <mutex>
+
+#include "depstat/genetics/limit.hpp"
+#include "depstat/genetics/pool.hpp"
+#include "depstat/genetics/regression.hpp"
+#include "depstat/genetics/table_null.hpp"
+
+namespace depstat::genetics {
+
+/// How a variant's p-value was found, or why it has none.
+enum class Outcome : std::uint8_t {
+  exact,
+  spectral,
+  permutation,
+  importance,
+  bound,
+  no_calls,
+  too_many_missing,
+  constant_genotype,
+  low_frequency,
+  low_count,
+  constant_trait,
+};
+
+struct Filters {
+  double min_frequency = 0;
+  double min_count = 0;
+  double max_missing = 1;
+};
+
+struct Association {
+  double n = 0;
+  double frequency = std::numeric_limits<double>::quiet_NaN();
+  double dcor = frequency;
+  double log_p = frequency;
+  Regression additive{};
+  Outcome outcome = Outcome::no_calls;
+};
+
+class Scan {
+ public:
+  /// The samples of a `haploid` stratum have one allele, coded as two.
+  Scan(Trait trait, std::vector<bool> haploid, const Filters& filters, std::uint64_t seed)
+      : trait_(std::move(trait)),
+        haploid_(std::move(haploid)),
+        filters_(filters),
+        seed_(seed),
+        fine_(trait_, 128),
+        // Wild outliers break the tail into lumps, of which importance sampling can miss some.
+        coarse_(Bins(trait_, 48).narrowed(100)),
+        limit_(trait_, fine_),
+        pool_(trait_, fine_, ~seed),
+        chances_(trait_.size()) {}
+
+  [[nodiscard]] Index samples() const { return std::ssize(trait_.samples); }
+
+  /// Writes a result for each variant. Concurrent calls take turns.
+  void run(const PackedGenotypes& genotypes, Association* results, Execution& execution) {
+    const std::scoped_lock turn(running_);
+    std::vector<std::vector<Pending>> by_tile(ceil_div(genotypes.variants, Tile::width));
+    execution.run_workers(std::ssize(by_tile), true, [&] {
+      return [&, walk = Walk(trait_), scratch = Scratch()](Index tile) mutable {
+        const Index first = tile * Tile::width;
+        walk.run(genotypes, first);
+        for (Index v = first; v < std::min(first + Tile::width, genotypes.variants); ++v) {
+          const auto calls = walk.calls(v - first);
+          if (!passes(calls, results[v] = {})) continue;
+          sum_called(genotypes, v, static_cast<Index>(results[v].n), scratch);
+          if (auto rest = measure(v, calls, walk.sums(v - first), scratch, results[v]))
+            by_tile[tile].push_back(*rest);
+        }
+      };
+    });
+    std::vector<Pending> pending;
+    for (const auto& some : by_tile) pending.insert(pending.end(), some.begin(), some.end());
+    double carriers = 0;
+    for (const Pending& p : pending) {
+      if (p.pooled) carriers = std::max(carriers, p.pooled->of[1] + p.pooled->of[2]);
+    }
+    if (carriers > 0) pool_.extend(carriers, execution);
+    execution.for_each(std::ssize(pending), true, [&](Index k) {
+      Association& result = results[pending[k].variant];
+      std::tie(result.log_p, result.outcome) = resample(genotypes, pending[k], execution);
+    });
+  }
+
+ private:
+  struct Scratch {
+    std::vector<TraitSums> called;
+    std::vector<TraitSums> missing;
+    std::vector<Eigen::Matrix2d> parts;
+  };
+
+  /// A variant whose p-value needs resampling.
+  struct Pending {
+    Index variant = 0;
+    bool flipped = false;  ///< Whether A1 is the major allele.
+    bool is_small = false;
+    double mean = 0;
+    double ratio = 0;               ///< Of the statistic to that mean.
+    std::optional<Calls> pooled{};  ///< The calls of the minor allele, if the pool may serve.
+  };
+
+  bool passes(std::span<const Calls> calls, Association& result) const {
+    double alleles = 0;
+    double copies = 0;
+    bool varies = false;
+    for (std::size_t s = 0; s < calls.size(); ++s) {
+      result.n += calls[s].total();
+      alleles += calls[s].total() * (haploid_[s] ? 1 : 2);
+      copies += calls[s].copies() / (haploid_[s] ? 2 : 1);
+      varies = varies || std::ranges::max(calls[s].of) < calls[s].total();
+    }
+    if (result.n == 0) return false;
+    result.frequency = copies / alleles;
+    const auto size = static_cast<double>(trait_.size());
+    const double minor = std::min(copies, alleles - copies);
+    for (const auto& [fails, reason] :
+         {std::pair((size - result.n) / size > filters_.max_missing, Outcome::too_many_missing),
+          std::pair(!varies, Outcome::constant_genotype),
+          std::pair(minor / alleles < filters_.min_frequency, Outcome::low_frequency),
+          std::pair(minor < filters_.min_count, Outcome::low_count)}) {
+      result.outcome = reason;
+      if (fails) return false;
+    }
+    return true;
+  }
+
+  /// In time proportional to the missing calls, unless they take nearly all of the variance.
+  void sum_called(const PackedGenotypes& genotypes, Index v, Index n, Scratch& scratch) const {
+    scratch.called = trait_.sums;
+    if (n == trait_.size()) return;
+    scratch.missing.assign(trait_.strata() + 1, {});
+    genotypes.for_missing(
+        v, [&](Index i) { scratch.missing[trait_.samples[i].stratum + 1].add(trait_.samples[i]); });
+    for (Index s = 0; s < trait_.strata(); ++s) {
+      TraitSums& sums = scratch.called[s];
+      sums -= scratch.missing[s + 1];
+      if (sums.deviations() >= 1e-4 * trait_.sums[s].squares) continue;
+      sums = {};
+      double origin = 0;
+      for (const Row row : trait_.members[s]) {
+        if (genotypes.code(v, row) == missing_code) continue;
+        Sample sample = trait_.samples[row];
+        if (sums.count == 0) origin = sample.value;
+        sample.value -= origin;
+        sums.add(sample);
+      }
+    }
+  }
+
+  std::optional<Pending> measure(Index v, std::span<const Calls> calls, const WalkSums& sums,
+                                 Scratch& scratch, Association& result) const {
+    Eigen::Matrix2d scatter = Eigen::Matrix2d::Zero();
+    double deviations = 0;
+    double degrees = result.n - 1;
+    double balance = 0;
+    bool informative = false;
+    for (std::size_t s = 0; s < calls.size(); ++s) {
+      const Eigen::Matrix2d own = calls[s].scatter();
+      scatter += own;
+      deviations += scratch.called[s].deviations();
+      degrees -= calls[s].total() > 0 ? 1 : 0;
+      balance += calls[s].of[2] - calls[s].of[0];
+      informative = informative || (own.trace() > 0 && scratch.called[s].deviations() > 0);
+    }
+    result.outcome = Outcome::constant_trait;
+    if (!informative) return std::nullopt;
+    result.dcor = std::min(1.0, std::sqrt(sums.statistic / (scatter.norm() * sums.trait_norm)));
+    result.additive = regress(scatter.sum(), sums.products, deviations, degrees);
+    result.additive.slope *= trait_.unit;
+    result.additive.error *= trait_.unit;
+
+    const Limit::Fit fit = limit_.fit(trait_, calls, scratch.called, sums.statistic, scratch.parts);
+    if (fit.log_tail) {
+      result.log_p = *fit.log_tail;
+      result.outcome = Outcome::spectral;
+      return std::nullopt;
+    }
+    Pending rest{.variant = v,
+                 .flipped = balance == 0 ? sums.products < 0 : balance > 0,
+                 .is_small = fit.holds_in_bulk,
+                 .mean = fit.mean,
+                 .ratio = sums.statistic / fit.mean};
+    if (calls.size() > 1) return rest;
+    Calls minor = calls[0];
+    if (rest.flipped) std::swap(minor.of[0], minor.of[2]);
+    if (trait_.distinct == 2) {
+      // The two values lie one step apart, so the smaller group follows from the variance.
+      const double gap = fine_.gaps[0];
+      const double n = result.n;
+      const double root = std::sqrt(std::max(0.0, (n * n) - (4 * n * deviations / (gap * gap))));
+      result.log_p =
+          chances_.log_table_tail(minor, std::round((n - root) / 2), sums.statistic / gap);
+      result.outcome = Outcome::exact;
+      return std::nullopt;
+    }
+    const bool is_whole = fit.distortion < 0.02 && result.n > 0.85 * trait_.sums[0].count;
+    if (!rest.is_small && is_whole && is_smooth(minor)) rest.pooled = minor;
+    return rest;
+  }
+
+  /// The pool rescales its values a little, which would carry a lump of them past the statistic.
+  /// Lumps come from ties, and from an outlier that outweighs all other samples.
+  [[nodiscard]] bool is_smooth(const Calls& minor) const {
+    const double tied = static_cast<double>(trait_.largest_tie) / minor.total();
+    return trait_.largest_weight < trait_.sums[0].weights / 4 &&
+           (tied < 0.05 || (minor.total() - std::ranges::max(minor.of)) * (1 - tied) > 30);
+  }
+
+  [[nodiscard]] std::pair<double, Outcome> resample(const PackedGenotypes& genotypes,
+                                                    const Pending& pending,
+                                                    Execution& execution) const {
+    if (pending.pooled) {
+      if (auto log_p = pool_.log_tail(*pending.pooled, pending.ratio))
+        return {*log_p, Outcome::permutation};
+    }
+    Table table = Table::Zero(coarse_.size() * trait_.strata(), 3);
+    const Index two = pending.flipped ? 0 : 2;
+    const std::array<Index, 4> columns{two, 0, 1, 2 - two};
+    for (Index s = 0; s < trait_.strata(); ++s) {
+      for (const Row row : trait_.members[s]) {
+        const unsigned code = genotypes.code(pending.variant, row);
+        if (code != missing_code)
+          ++table((s * coarse_.size()) + coarse_.of_sample[row], columns[code]);
+      }
+    }
+    std::uint64_t stream = 0;
+    for (const double count : table.reshaped())
+      stream = scramble(stream + static_cast<std::uint64_t>(count));
+    Random random(seed_, stream);
+    TableNull null(std::move(table), coarse_, chances_);
+    const bool is_small = pending.is_small || pending.pooled;
+    if (!is_small) {
+      if (auto log_p = null.log_by_permutations(random, execution))
+        return {*log_p, Outcome::permutation};
+    }
+    if (auto log_p = null.log_by_importance(pending.mean, random, execution))
+      return {*log_p, Outcome::importance};
+    // Markov's inequality.
+    return {std::min(0.0, -std::log(pending.ratio)), Outcome::bound};
+  }
+
+  Trait trait_;
+  std::vector<bool> haploid_;
+  Filters filters_;
+  std::uint64_t seed_;
+  Bins fine_;
+  Bins coarse_;
+  Limit limit_;
+  Pool pool_;
+  Chances chances_;
+  std::mutex running_;
+};
+
+}  // namespace depstat::genetics
