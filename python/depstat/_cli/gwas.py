@@ -1,0 +1,112 @@
+"""Scan a genome for variants with any kind of effect on a trait."""
+
+import re
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from .._gwas.scanner import Rows, Scanner, Settings
+from .._gwas.stream import open_genotypes, stream
+from .._gwas.summary import Summary
+from .._gwas.traits import CODINGS, read_traits
+from .._test_plan import Plan
+from . import options
+from .console import note, summarise, warn
+from .outputs import open_outputs
+
+SHOWN = ("CHROM", "POS", "ID", "A1", "A1_FREQ", "N", "DCOR", "P", "P_METHOD", "BETA", "P_ADD")
+
+
+def register(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="FILE", help=".bed, .pgen, .vcf(.gz) or .bcf")
+    file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+    add = parser.add_argument_group("samples, joined by ID").add_argument
+    add("--pheno", **file, required=True, help="a table of traits")
+    add("--pheno-name", **options.NAMES, help="the traits; several get an output file each")
+    add("--strata", **file, help="a table of groups within which to compare")
+    add("--strata-name", **options.NAMES, help="its columns, or without --strata those of --pheno")
+    add("--sex", **file, help="a table with the column SEX (default: the fam or psam)")
+    add("--coding", choices=CODINGS, default="auto", help="whether -9 and 0 can be missing values")
+    add("--rank-normal", action="store_true", help="scan the normal quantiles of the ranks")
+    add("--separator", choices=options.SEPARATORS, help="default: found from the file")
+    add("--decimal", choices=options.DECIMALS, help="default: found from the file")
+    add("--header", type=options.at_least(0), metavar="LINE", help="the line of names, or 0")
+    add("--na", **options.NAMES, help="more spellings of a missing value")
+    add = parser.add_argument_group("variants").add_argument
+    add("--min-maf", type=float, default=0, metavar="F", help="least minor allele frequency")
+    add("--min-mac", type=options.at_least(0), default=1, metavar="N", help="and count")
+    add("--max-missing", type=float, default=1, metavar="F", help="greatest share of missing calls")
+    add("--hard-calls", action="store_true", help="use the calls of a file that has dosages")
+    add("--autosomes", type=options.at_least(1), default=22, metavar="N", help="N + 1 is X")
+    options.add_output(parser, ("both", "manhattan", "qq"))
+    parser.add_argument("--out", **file, dest="output", help="the same as --output")
+
+
+def _for_trait(args: Namespace, name: str) -> Namespace:
+    """The same options, with the trait's name before the extension of each output."""
+
+    def tagged(path: object) -> object:
+        if not isinstance(path, Path):
+            return path
+        if str(path) == "-":
+            raise ValueError("several traits need a file each, so --output cannot be -")
+        ending = "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :])
+        tag = re.sub(r"[^\w.+-]", "_", name)
+        return path.with_name(f"{path.name.removesuffix(ending)}.{tag}{ending or '.tsv'}")
+
+    return Namespace(**vars(args) | {"output": tagged(args.output), "plot": tagged(args.plot)})
+
+
+def run(args: Namespace) -> None:
+    plan = Plan("auto", None, args.seed, args.threads)
+    limits = args.min_maf, args.min_mac, args.max_missing
+    settings = Settings(*limits, args.autosomes, plan.seed, plan.threads)
+    source = open_genotypes(args.input, args.hard_calls)
+    traits = read_traits(
+        source.samples,
+        args.pheno,
+        args.pheno_name,
+        strata=args.strata,
+        strata_names=args.strata_name,
+        sex=args.sex,
+        coding=args.coding,
+        rank_normal=args.rank_normal,
+        reading={
+            "separator": options.SEPARATORS.get(args.separator),
+            "decimal": options.DECIMALS.get(args.decimal),
+            "header": args.header,
+            "missing": args.na,
+        },
+    )
+    each = [_for_trait(args, trait.name) for trait in traits] if traits[1:] else [args]
+    if len({str(own.output or own.plot).casefold() for own in each}) < len(each) and (
+        args.output or args.plot
+    ):
+        raise ValueError("two of the traits' names make the same file name; rename one")
+    summaries = [Summary(trait, args.top) for trait in traits]
+    inputs = [*source.paths, args.pheno, args.strata, args.sex]
+    with ExitStack() as stack:
+        outputs = [stack.enter_context(open_outputs(own, *inputs)) for own in each]
+        if args.plot or args.plot_kind:
+            from .._gwas.plots import Points
+
+            for output in outputs:
+                output.plotted = Points()
+
+        def take(k: int, rows: Rows) -> None:
+            outputs[k].write(rows)
+            summaries[k].add(rows)
+            if outputs[k].plotted:
+                outputs[k].plotted.add(rows)
+
+        stream(source, [Scanner(trait, settings) for trait in traits], take, options.progress(args))
+    for summary in summaries:
+        note(args, f"Trait {summary.trait.name!r}")
+        for line in summary.lines():
+            note(args, line)
+        if message := summary.warning():
+            warn(message)
+        if summary.best:
+            best = {key: [row[key] for row in summary.best] for key in SHOWN}
+            summarise(args, f"The strongest variants for {summary.trait.name!r}", best)

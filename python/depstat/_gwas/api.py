@@ -1,0 +1,107 @@
+"""The genome scan as a function."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from .._options import Data
+from .._test_plan import Plan, Rng
+from .result import collect
+from .scanner import Rows, Scanner, Settings
+from .stream import open_genotypes, stream
+from .summary import Summary
+from .traits import Coding, read_traits
+
+
+def _as_list(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else [] if names is None else list(names)
+
+
+def gwas(
+    genotypes: Data,
+    phenotype: Data,
+    *,
+    pheno_name: str | Sequence[str] | None = None,
+    strata: Data = None,
+    strata_name: str | Sequence[str] | None = None,
+    sex: Data = None,
+    coding: Coding = "auto",
+    rank_normal: bool = False,
+    min_maf: float = 0,
+    min_mac: int = 1,
+    max_missing: float = 1,
+    hard_calls: bool = False,
+    autosomes: int = 22,
+    rng: Rng = 0,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> Any:
+    """Test every variant for any effect on a trait, by distance covariance.
+
+    Parameters
+    ----------
+    genotypes : path or matrix
+        A .bed, .pgen, .vcf, .vcf.gz or .bcf file; or counts of 0, 1 and 2 with a row for each
+        sample, in which NaN, -1 and -9 are missing calls.
+    phenotype : path, pandas object, mapping or array
+        Joined to the genotypes by ID, or by position if either has no IDs.
+    pheno_name : str or list of str, optional
+        The columns of `phenotype` to scan.
+    strata : as `phenotype`, optional
+        Labels. Samples are compared only with those that have the same ones.
+    strata_name : str or list of str, optional
+        The columns of `strata`, or without it those of `phenotype`, that hold the labels.
+    sex : as `phenotype`, optional
+        1 or M, and 2 or F, for X and Y. The default is the fam's or psam's.
+    coding : "auto", "plink" or "literal"
+        Whether -9, and 0 beside 1 and 2, are missing values as in PLINK.
+    rank_normal : bool
+        Replace the trait by the normal quantiles of its ranks.
+    min_maf, min_mac, max_missing
+        Skip variants by minor allele frequency or count, or by their share of missing calls.
+    hard_calls : bool
+        Use the calls of a file that also has dosages, which is otherwise refused.
+    autosomes : int
+        The next two chromosome numbers stand for X and Y.
+
+    Returns
+    -------
+    GwasResult
+        For several traits, a dict of them by name.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import depstat as ds
+    >>> rng = np.random.default_rng(0)
+    >>> G = rng.binomial(2, 0.5, size=(1000, 50))
+    >>> y = (G[:, 7] == 1) + rng.normal(size=1000)
+    >>> ds.gwas(G, y).top(1).names.tolist()
+    ['7']
+    """
+    plan = Plan("auto", None, rng, n_threads)
+    settings = Settings(min_maf, min_mac, max_missing, autosomes, plan.seed, plan.threads)
+    source = open_genotypes(genotypes, hard_calls)
+    traits = read_traits(
+        source.samples,
+        phenotype,
+        _as_list(pheno_name),
+        strata=strata,
+        strata_names=_as_list(strata_name),
+        sex=sex,
+        coding=coding,
+        rank_normal=rank_normal,
+        reading={},
+    )
+    summaries = [Summary(trait, top=0) for trait in traits]
+    batches: list[list[Rows]] = [[] for _ in traits]
+
+    def take(k: int, rows: Rows) -> None:
+        summaries[k].add(rows)
+        batches[k].append(rows)
+
+    stream(source, [Scanner(trait, settings) for trait in traits], take, progress)
+    for message in filter(None, map(Summary.warning, summaries)):
+        warnings.warn(message, stacklevel=2)
+    results = list(map(collect, batches, summaries))
+    return results[0] if len(results) == 1 else {result.trait: result for result in results}

@@ -1,0 +1,89 @@
+"""What every source of genotypes offers, and the source that is a matrix in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._convert import as_sample
+from .._native import core
+from .._options import Array, Data
+
+BLOCK_BYTES = 2**25
+MAX_BLOCK_VARIANTS = 2**14
+
+#: Ends the message that refuses dosages.
+HARD_CALLS = (
+    "dosages are never rounded, but --hard-calls (hard_calls=True) uses the file's own calls"
+)
+
+
+@dataclass(frozen=True)
+class Samples:
+    owner: str
+    count: int
+    #: None for a matrix whose rows have no names.
+    ids: list[str] | None = None
+    families: list[str] | None = None
+    sexes: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive variants."""
+
+    #: CHROM, POS, ID, A1 and A2.
+    variants: dict[str, Any]
+    #: A row for each variant, coded as in a bed file.
+    packed: Array
+    multi_allelic: Array | None = None
+
+
+class Genotypes(ABC):
+    samples: Samples
+    #: None if only reading them all would tell.
+    variant_count: int | None = None
+    paths: Sequence[Path] = ()
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]: ...
+
+    def block_size(self, bytes_per_call: float) -> int:
+        """A whole number of the core's tiles."""
+        tiles = int(BLOCK_BYTES / (32 * bytes_per_call * self.samples.count))
+        return min(32 * max(tiles, 1), MAX_BLOCK_VARIANTS)
+
+
+def variant_columns(*columns: Sequence[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = dict(zip(("CHROM", "POS", "ID", "A1", "A2"), columns, strict=True))
+    return named | {"POS": np.fromiter(map(int, named["POS"]), np.int64, len(named["POS"]))}
+
+
+class Matrix(Genotypes):
+    def __init__(self, data: Data) -> None:
+        sample = as_sample(data, "genotypes")
+        if sample.levels is not None:
+            raise TypeError("genotypes must be allele counts, or the name of a file")
+        self._counts = sample.values
+        self._names = sample.column_names or range(sample.width)
+        ids = None if sample.index is None else [str(name) for name in sample.index]
+        self.samples = Samples("genotypes", len(sample), ids)
+        self.variant_count = sample.width
+
+    def blocks(self) -> Iterator[Block]:
+        size = self.block_size(1 / 4)
+        for start in range(0, len(self._names), size):
+            ids = [str(name) for name in self._names[start : start + size]]
+            try:
+                packed = core.pack_genotypes(self._counts[:, start : start + size], 1)
+            except ValueError as error:
+                raise ValueError(
+                    f"in genotypes, {error}; a missing call is NaN, -1 or -9, and dosages are "
+                    "never rounded, but depstat.screen takes them as they are"
+                ) from None
+            blank = [""] * len(ids)
+            places = range(start, start + len(ids))
+            yield Block(variant_columns(blank, places, ids, blank, blank), packed)

@@ -1,0 +1,99 @@
+"""A whole scan of one trait, in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._findings import Findings, q_values
+from .._options import Array, Doubles
+from .scanner import Rows
+from .summary import Summary
+
+#: The field behind each column of the output.
+FIELDS = {
+    "CHROM": "chromosome",
+    "POS": "position",
+    "ID": "names",
+    "A1": "a1",
+    "A2": "a2",
+    "A1_FREQ": "a1_frequency",
+    "N": "n",
+    "DCOR": "statistic",
+    "P": "pvalue",
+    "NEG_LOG10_P": "neg_log10_pvalue",
+    "P_METHOD": "method",
+    "BETA": "beta",
+    "SE": "standard_error",
+    "P_ADD": "additive_pvalue",
+    "REASON": "reason",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GwasResult(Findings):
+    """Arrays with an entry for each variant, in the order of the input.
+
+    `statistic` is dCor, and `pvalue` its omnibus test. `beta`, `standard_error` and
+    `additive_pvalue` are the linear regression on the count of `a1`. A variant that was not tested
+    has NaN in these, and a `reason`. `summary` says what each step dropped.
+    """
+
+    chromosome: Array
+    position: Array
+    names: Array
+    a1: Array
+    a2: Array
+    a1_frequency: Doubles
+    beta: Doubles
+    standard_error: Doubles
+    additive_pvalue: Doubles
+    reason: Array
+    trait: str
+    inflation: float
+    summary: str
+
+    _rows: ClassVar[str] = "variants"
+
+    def _keys(self) -> dict[str, Array]:
+        return {"name": self.names}
+
+    def _notes(self) -> dict[str, Array]:
+        return {"reason": self.reason}
+
+    def _ranking(self) -> list[Doubles]:
+        return [np.asarray(self.neg_log10_pvalue), self.statistic]
+
+    def to_dict(self) -> dict[str, Array]:
+        """The columns that the command writes."""
+        return {column: getattr(self, field) for column, field in FIELDS.items()}
+
+    def plot(self, kind: str = "both", *, ax: Any = None) -> Any:
+        """Draw a "manhattan" plot, a "qq" plot or "both". Returns the first one's axes."""
+        from .plots import Points
+
+        points = Points()
+        points.add(self.to_dict())
+        return points.plot(kind, ax)
+
+
+def collect(batches: Sequence[Rows], summary: Summary) -> GwasResult:
+    fields: dict[str, Any] = {
+        field: np.concatenate(
+            [np.asarray(rows[key], object if type(rows[key]) is list else None) for rows in batches]
+        )
+        for key, field in FIELDS.items()
+    }
+    qvalue = fields["pvalue"].copy()
+    tested = ~np.isnan(qvalue)
+    qvalue[tested] = q_values(qvalue[tested], int(tested.sum()))
+    return GwasResult(
+        **fields,
+        qvalue=qvalue,
+        is_upper_bound=fields["method"] == "bound",
+        measure="dcor",
+        trait=summary.trait.name,
+        inflation=summary.inflation,
+        summary="\n".join(summary.lines()),
+    )

@@ -1,0 +1,83 @@
+"""What a scan found, gathered block by block in constant memory."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from .._options import Doubles
+from .scanner import Rows
+from .traits import Trait
+
+GENOME_WIDE = 5e-8
+HIGH_INFLATION = 1.1
+_EDGES = 100_000
+
+
+class Summary:
+    def __init__(self, trait: Trait, top: int) -> None:
+        self.trait = trait
+        #: How many variants have each reason; the tested ones have the empty one.
+        self.reasons: Counter[str] = Counter()
+        self.significant = 0
+        #: The best rows, best first.
+        self.best: list[dict[str, Any]] = []
+        self._top = top
+        self._histogram = np.zeros(_EDGES + 1, np.int64)
+
+    def add(self, rows: Rows) -> None:
+        untested = np.isnan(rows["P"])
+        tested = np.flatnonzero(~untested)
+        self.reasons.update(rows["REASON"][untested].tolist())
+        self.reasons[""] += len(tested)
+        p: Doubles = rows["P"][tested]
+        self.significant += int(np.sum(p <= GENOME_WIDE))
+        np.add.at(self._histogram, (p * _EDGES).astype(np.intp), 1)
+        scores = rows["NEG_LOG10_P"]
+        if self.best and len(self.best) == self._top:
+            tested = tested[scores[tested] > self.best[-1]["NEG_LOG10_P"]]
+        for k in tested[np.argsort(-scores[tested], kind="stable")[: self._top]]:
+            self.best.append({key: column[k] for key, column in rows.items()})
+        self.best = sorted(self.best, key=lambda row: -row["NEG_LOG10_P"])[: self._top]
+
+    @property
+    def inflation(self) -> float:
+        """The χ² of the median p-value, over that of ½."""
+        from statistics import NormalDist
+
+        if not self.reasons[""]:
+            return float("nan")
+        middle = np.searchsorted(np.cumsum(self._histogram), self.reasons[""] / 2)
+        quantile = NormalDist().inv_cdf
+        return (quantile(min(1, (int(middle) + 0.5) / _EDGES) / 2) / quantile(0.25)) ** 2
+
+    def warning(self) -> str | None:
+        if not (tested := self.reasons[""]):
+            return f"no variant could be tested against {self.trait.name!r}"
+        # The factor's standard error is 2.33 / √tested, and a few chosen variants are no genome.
+        if tested < 100 or self.inflation <= max(HIGH_INFLATION, 1 + 7 / tested**0.5):
+            return None
+        return (
+            f"the genomic inflation factor of {self.trait.name!r} is {self.inflation:.2f}, which "
+            "is high. This is not a mixed model: relatives, and ancestry that the strata do not "
+            "capture, make p-values too small. A polygenic trait raises the factor too"
+        )
+
+    def lines(self) -> list[str]:
+        def tally(kind: str, verb: str, left: int, dropped: dict[str, int]) -> str:
+            steps = "".join(f"; {step}: {count:,}" for step, count in dropped.items() if step)
+            total = left + sum(count for step, count in dropped.items() if step)
+            return f"{kind}: {left:,} of {total:,} {verb}{steps}"
+
+        trait = self.trait
+        kept = ~np.isnan(trait.values)
+        lines = [tally("Samples", "used", int(kept.sum()), trait.dropped)]
+        lines += [f"  {note}" for note in trait.notes]
+        if 0 < (unsexed := np.sum(kept & (trait.sexes == 0))) < kept.sum():
+            lines.append(f"  {unsexed:,} of unknown sex are left out on X and Y")
+        return [
+            *lines,
+            tally("Variants", "tested", self.reasons[""], self.reasons),
+            f"Genomic inflation factor: {self.inflation:.3f}",
+            f"Variants with P <= {GENOME_WIDE:.0e}: {self.significant:,}",
+        ]

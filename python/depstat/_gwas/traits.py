@@ -1,0 +1,157 @@
+"""From joined columns to the traits that are scanned, with a count of what each step drops."""
+
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from .._options import Array, Data, Doubles, check_choice, check_flag
+from .genotypes import Samples
+from .joining import Joined, is_path, join
+
+Coding: TypeAlias = Literal["auto", "plink", "literal"]
+
+CODINGS = ("auto", "plink", "literal")
+MAX_STRATA = 256
+MALE, FEMALE = 1, 2
+SEXES = dict.fromkeys(("1", "1.0", "m", "male"), MALE) | dict.fromkeys(
+    ("2", "2.0", "f", "female"), FEMALE
+)
+
+
+@dataclass(frozen=True)
+class Trait:
+    """The arrays have an entry for each genotyped sample."""
+
+    name: str
+    #: NaN where a sample is left out.
+    values: Doubles
+    strata: Array
+    #: MALE, FEMALE or 0.
+    sexes: Array
+    #: How many samples each step dropped.
+    dropped: dict[str, int]
+    notes: list[str]
+
+
+def _decoded(name: str, values: Doubles, coding: str, from_file: bool) -> tuple[Doubles, list[str]]:
+    """Applies PLINK's codes for missing values, where they cannot be data or `coding` says so."""
+    if coding == "literal":
+        return values, []
+    choice = (
+        "--coding plink reads it as missing, and --coding literal as a value (coding= in Python)"
+    )
+    notes = []
+    if nines := np.count_nonzero(values == -9):
+        values = np.where(values == -9, np.nan, values)
+        if coding == "auto" and (values <= -8).any():
+            raise ValueError(f"{name!r} has the value -9 among others that are as low; {choice}")
+        notes.append(f"{nines:,} values of -9 are read as missing")
+    if np.array_equal(np.unique(values[~np.isnan(values)]), [0, 1, 2]):
+        doubt = f"{name!r} has the values 0, 1 and 2, and to PLINK 0 is then missing"
+        if coding == "auto" and not from_file:
+            raise ValueError(f"{doubt}; {choice}")
+        if coding == "auto":
+            warnings.warn(
+                f"{doubt}, so it is here; if it is a value, pass --coding literal", stacklevel=2
+            )
+        values = np.where(values == 0, np.nan, values)
+    return values, notes
+
+
+def _rank_normal(values: Doubles) -> Doubles:
+    """Normal quantiles at (rank - 1/2) / n, where ties share their mean rank."""
+    from statistics import NormalDist
+
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    shares = (np.cumsum(counts) - counts / 2) / len(values)
+    return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))[level]
+
+
+def _strata(labels: Joined) -> Array:
+    """A number for each combination of labels, and -1 where one is missing."""
+    numbers: dict[Any, int] = {}
+    rows = zip(*labels.columns.values(), strict=True)
+    codes = [-1 if None in row else numbers.setdefault(row, len(numbers)) for row in rows]
+    if len(numbers) > MAX_STRATA:
+        raise ValueError(
+            f"{labels.owner} makes {len(numbers):,} strata, and the limit is {MAX_STRATA}"
+        )
+    texts = [" ".join(row) for row in numbers]
+    spellings = Counter(text.casefold() for text in texts)
+    sizes = Counter(codes)
+    for code, text in enumerate(texts):
+        if spellings[text.casefold()] > 1 or (sizes[code] == 1 and len(texts) > 1):
+            doubt = "has one sample" if sizes[code] == 1 else "differs from another only in case"
+            warnings.warn(f"the stratum {text!r} {doubt}; is it misspelt?", stacklevel=2)
+            break
+    return np.array(codes)
+
+
+def _sexes(samples: Samples, sex: Data, reading: Mapping[str, Any]) -> Array:
+    texts: Any = samples.sexes or [None] * samples.count
+    if sex is not None:
+        names = ["SEX"] * is_path(sex)
+        texts, *_ = join(sex, "sex", samples, names, labels=True, reading=reading).columns.values()
+    code_of = {text: SEXES.get(str(text).casefold(), 0) for text in set(texts)}
+    if sex is not None and FEMALE not in code_of.values() and {"0", "0.0"} & set(code_of):
+        raise ValueError("sex is coded 0 and 1, which may mean either; write M and F, or 1 and 2")
+    return np.array([code_of[text] for text in texts], np.int8)
+
+
+def read_traits(
+    samples: Samples,
+    phenotype: Data,
+    names: Sequence[str],
+    *,
+    strata: Data,
+    strata_names: Sequence[str],
+    sex: Data,
+    coding: str,
+    rank_normal: bool,
+    reading: Mapping[str, Any],
+) -> list[Trait]:
+    check_choice("coding", coding, CODINGS)
+    check_flag("rank_normal", rank_normal)
+    table = join(phenotype, "phenotype", samples, names, reading=reading)
+    notes = list(table.notes)
+    if table.unused:
+        notes.append(f"{table.unused:,} samples of {table.owner} have no genotypes")
+    groups = np.zeros(samples.count, int)
+    if strata is not None or strata_names:
+        source = phenotype if strata is None else strata
+        groups = _strata(
+            join(source, "strata", samples, strata_names, labels=True, reading=reading)
+        )
+    sexes = _sexes(samples, sex, reading)
+    traits = []
+    for name, column in table.columns.items():
+        values, said = _decoded(name, column, coding, is_path(phenotype))
+        valued = ~np.isnan(values)
+        kept = valued & (groups >= 0)
+        dropped = {
+            f"not in {table.owner}": int(np.sum(~table.listed)),
+            "no value": int(np.sum(table.listed & ~valued)),
+            "no stratum": int(np.sum(valued & ~kept)),
+        }
+        levels, counts = np.unique(values[kept], return_counts=True)
+        if len(levels) < 2:
+            raise ValueError(
+                f"{name!r} does not vary among the {kept.sum():,} samples that are left, so there "
+                "is nothing to test"
+            )
+        values = np.where(kept, values, np.nan)
+        if levels.tolist() in ([0, 1], [1, 2]):
+            said.append(
+                f"{counts[1]:,} cases ({levels[1]:g}) and {counts[0]:,} controls ({levels[0]:g})"
+            )
+        elif rank_normal:
+            values[kept] = _rank_normal(values[kept])
+        if count := len(np.unique(groups[kept])) - 1:
+            said.append(f"compared within {count + 1} strata")
+        dropped = {step: count for step, count in dropped.items() if count}
+        traits.append(Trait(name, values, groups, sexes, dropped, notes + said))
+    return traits
