@@ -85,6 +85,7 @@ void register_matrices(py::module_& module);
 void register_statistics(py::module_& module);
 void register_information(py::module_& module);
 void register_inference(py::module_& module);
+void register_genetics(py::module_& module);
 void register_screening(py::module_& module);
 void register_comparison(py::module_& module);
 

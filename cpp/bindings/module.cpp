@@ -9,6 +9,7 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_statistics(module);
   register_information(module);
   register_inference(module);
+  register_genetics(module);
   register_screening(module);
   register_comparison(module);
 }

@@ -18,6 +18,7 @@ from ._dependence import (
     partial_dcov,
 )
 from ._geometry import Kernel, Metric
+from ._gwas import GwasResult, gwas
 from ._information import entropy, kl_divergence, mutual_information
 from ._kernels import Delta, Gaussian, Laplace, Linear
 from ._matrices import (
@@ -54,6 +55,7 @@ __all__ = [
     "Gaussian",
     "Genotype",
     "GroupMatrix",
+    "GwasResult",
     "Kernel",
     "Laplace",
     "Linear",
@@ -75,6 +77,7 @@ __all__ = [
     "energy_test",
     "entropy",
     "gram_to_distances",
+    "gwas",
     "heatmap",
     "hsic",
     "hsic_test",

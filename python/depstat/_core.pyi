@@ -170,3 +170,17 @@ def compare_groups(
 def group_matrix(
     data: _Variable, rows: _Array, bounds: _Array, unbiased: bool, report: _Report, threads: int, /
 ) -> _Doubles: ...
+def pack_genotypes(counts: _Array, threads: int, /) -> _Array: ...
+
+class GenomeScan:
+    def __init__(
+        self,
+        trait: _Doubles,
+        strata: _Array,
+        haploid: Sequence[bool],
+        filters: tuple[float, float, float],
+        seed: int,
+        threads: int,
+        /,
+    ) -> None: ...
+    def run(self, packed: _Array, threads: int, /) -> _Doubles: ...

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from . import compare, network, screen, test
+from . import compare, gwas, network, screen, test
 from .console import say, warn
 
-COMMANDS = (test, screen, network, compare)
+COMMANDS = (test, screen, network, compare, gwas)
 
 
 class _Parser(argparse.ArgumentParser):
