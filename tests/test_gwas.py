@@ -26,7 +26,8 @@ def genotypes(rng, n, frequencies, missing=0):
     u = rng.random((len(frequencies), n), np.float32).T
     f = np.asarray(frequencies).T
     calls = (u < f * f).astype(np.int8) + (u < f * (2 - f))
-    calls[rng.random(u.T.shape, np.float32).T < np.reshape(missing, (-1, 1))] = -9
+    draws = rng.random(u.T.shape, np.float32).T
+    calls[draws < np.reshape(missing, (-1, 1))] = -9
     return calls
 
 

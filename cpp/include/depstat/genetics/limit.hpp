@@ -8,6 +8,7 @@
 
 #include <Eigen/Eigenvalues>
 #include <atomic>
+#include <optional>
 
 #include "depstat/genetics/walk.hpp"
 #include "depstat/inference/chi_square_sum.hpp"

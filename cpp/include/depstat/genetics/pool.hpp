@@ -4,6 +4,9 @@
 // lies within the first. So F on the prefixes of a shuffle gives a null value for any two counts.
 #pragma once
 
+#include <optional>
+#include <utility>
+
 #include "depstat/genetics/walk.hpp"
 #include "depstat/support/random.hpp"
 
@@ -62,7 +65,6 @@ class Pool {
     int hits = 0;
     Index drawn = 0;
     for (; drawn < shuffles && hits < batch; drawn += batch) {
-#pragma omp simd reduction(+ : hits)
       for (Index k = drawn; k < drawn + batch; ++k)
         hits += (parts[0] * first[k]) + (parts[1] * second[k]) >= target ? 1 : 0;
     }

@@ -68,7 +68,8 @@ class Scan {
         walk.run(genotypes, first);
         for (Index v = first; v < std::min(first + Tile::width, genotypes.variants); ++v) {
           const auto calls = walk.calls(v - first);
-          if (!passes(calls, results[v] = {})) continue;
+          results[v] = {};
+          if (!passes(calls, results[v])) continue;
           sum_called(genotypes, v, static_cast<Index>(results[v].n), scratch);
           if (auto rest = measure(v, calls, walk.sums(v - first), scratch, results[v]))
             by_tile[tile].push_back(*rest);

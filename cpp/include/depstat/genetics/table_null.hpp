@@ -6,6 +6,7 @@
 #pragma once
 
 #include <Eigen/LU>
+#include <optional>
 
 #include "depstat/genetics/hypergeometric.hpp"
 #include "depstat/support/random.hpp"

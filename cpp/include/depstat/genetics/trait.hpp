@@ -110,7 +110,7 @@ struct Trait {
  private:
   /// A weight is ∫ F² below the sample's value and ∫ (1 - F)² above it, for its stratum's F.
   void find_weights() {
-    const auto sweep = [&](auto begin, auto end, double sign) {
+    const auto sweep = [&](const auto& begin, const auto& end, double sign) {
       std::vector<double> beyond(members.size());
       std::vector<double> passed(members.size());
       std::vector<double> last(members.size());
@@ -141,7 +141,8 @@ struct Bins {
   /// narrow in rank where the trait is sparse, and outliers get their own.
   Bins(const Trait& trait, Index most) : of_sample(trait.samples.size()) {
     double quota = trait.distinct <= most ? 0 : std::numeric_limits<double>::infinity();
-    for (double previous = quota; quota > 0; previous = quota) {
+    while (quota > 0) {
+      const double previous = quota;
       double total = 0;
       for (const auto& step : trait.steps) total += std::min(std::sqrt(step.gap), previous);
       quota = total / static_cast<double>(most - 1);
