@@ -1,0 +1,44 @@
+"""A test's statistic against its null distribution."""
+
+from typing import Any
+
+import numpy as np
+
+from .._test_result import TestResult
+from .canvas import _MARKED, _PLAIN, _axes, _legend, _notice
+
+
+def plot_null(result: TestResult, ax: Any) -> Any:
+    ax = _axes(ax)
+    observed, sample, curve = result.statistic, result.null_distribution, result.null_curve
+    ax.set_title(f"p {result._pvalue_text(' ')} ({result.method}, n = {result.n:,})")
+    null = sample if sample is not None or curve is None else curve[0]
+    if null is None:
+        hint = 'This p-value came without a null distribution.\nmethod="permutation" gives one.'
+        # So it is with a constant variable, for which no method draws any.
+        hint = "No permutation gives less." if result.pvalue == 1 else hint
+        return _notice(ax, f"The statistic is {observed:.4g}.\n\n{hint}")
+    ax.set_xlabel("statistic")
+    low, high = min(null.min(), observed), null.max()
+    # Drawn to scale, a far statistic would leave the null no width.
+    is_far = 1e-9 * abs(high) < high - low < (observed - high) / 4
+    high = high if is_far else max(high, observed)
+    margin = 0.05 * (high - low if high - low > 1e-9 * abs(high) else abs(high) or 1)
+    ax.set_xlim(low - margin, high + 3 * margin)
+    if sample is not None:
+        counts, edges = np.histogram(sample, 60, (low - margin, high + margin))
+        ax.stairs(counts, edges, fill=True, color=_PLAIN, label=f"{len(sample):,} permutations")
+        ax.set_ylabel("permutations")
+    elif curve is not None:
+        ax.fill_between(*curve, color=_PLAIN, linewidth=0, label="null, spectral approximation")
+        ax.set_ylabel("density")
+    # Room for the legend.
+    ax.set_ylim(0, 1.2 * ax.get_ylim()[1])
+    label = f"observed, {observed:.4g}"
+    if is_far:
+        label += " (off the scale)"
+        ax.plot(0.98, 0.04, ">", color=_MARKED, markersize=9, transform=ax.transAxes, label=label)
+    else:
+        ax.axvline(observed, ymax=0.85, color=_MARKED, linewidth=2, label=label)
+    _legend(ax, loc="upper right")
+    return ax
