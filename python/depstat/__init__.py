@@ -4,7 +4,8 @@ Rows are observations. Data is positional, and options are keyword-only.
 """
 
 from . import reference
-from ._compare import ComparisonResult, GroupMatrix, compare_groups
+from ._compare import compare_groups
+from ._comparison_results import ComparisonResult, GroupMatrix
 from ._config import show_config
 from ._dependence import (
     cka,

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
+from ._hints import known_names
 from ._options import Data
 
 
@@ -15,9 +16,8 @@ def _is_annotated(data: Data) -> bool:
 
 def _check_key(key: object, part: str, known: Collection[Any]) -> None:
     if key not in known:
-        names = [repr(name) for name in known if name is not None]
-        listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
-        raise ValueError(f"{part} has no {key!r}; it has {listed or 'nothing'}")
+        names = [name for name in known if name is not None]
+        raise ValueError(f"{part} has no {key!r}; {known_names(key, names)}")
 
 
 def table_of(data: Data, layer: str | None, obsm: str | None) -> tuple[Data, list[Any] | None, Any]:

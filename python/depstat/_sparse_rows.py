@@ -12,32 +12,19 @@ from ._native import core
 from ._options import Array, Data
 from ._rows import OMIT_ADVICE
 from ._sample import Sample
+from ._sparse import check_stored
 from ._variables import Choice, Family
 
 
-def compressed_rows(matrix: Data) -> Data:
-    """Sorted and without duplicates. The caller's matrix is never changed."""
-    rows = matrix.tocsr()
-    if not rows.has_canonical_format:
-        rows = rows.copy()
-        rows.sum_duplicates()
-    return rows
-
-
-def stand_in(rows: Data, omit: bool) -> Sample:
+def stand_in(rows: Data, omit: bool, threads: int) -> Sample:
     """A column that is NaN where a row has a missing value."""
     marks = as_sample(np.zeros(rows.shape[0], np.float32), "X")
     if rows.dtype.kind not in "fiub":
         raise TypeError(f"X has dtype {rows.dtype}, but needs real numbers")
-    places = np.flatnonzero(~np.isfinite(rows.data))
-    owners = np.searchsorted(rows.indptr, places, "right") - 1
-    missing = np.isnan(rows.data[places])
-    for k in np.flatnonzero(~(missing & omit))[:1]:
-        cell = f"row {owners[k]}, column {rows.indices[places[k]]}"
-        if missing[k]:
-            raise ValueError(f"X has a missing value (NaN) at {cell}{OMIT_ADVICE}")
-        raise ValueError(f"X has an infinite value at {cell}")
-    marks.values[owners] = np.nan
+    shaped = Sample("X", np.broadcast_to(0, rows.shape))
+    check_stored(rows, shaped, threads, omit, OMIT_ADVICE)
+    places = np.flatnonzero(np.isnan(rows.data))
+    marks.values[np.searchsorted(rows.indptr, places, "right") - 1] = np.nan
     marks.categorical = rows.dtype.kind == "b"
     return marks
 

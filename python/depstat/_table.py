@@ -8,6 +8,7 @@ from ._annotated import table_of
 from ._convert import as_sample
 from ._native import core
 from ._options import Array, Data
+from ._sparse import canonical, check_stored
 
 OMIT_ADVICE = "; nan_policy='omit' uses the rows that each column has"
 
@@ -57,11 +58,8 @@ class Table:
         """The values, rows and starts of a sparse matrix by columns. Call it once."""
         matrix = (
             self.sparse if kept is None else self.sparse.asformat(_sliceable(self.sparse))[kept]
-        ).tocsc()
-        if not matrix.has_canonical_format:
-            matrix = matrix.copy() if matrix is self.sparse else matrix
-            matrix.sum_duplicates()
-        self.sparse = matrix
+        )
+        matrix = self.sparse = canonical(matrix, "csc")
         values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
         rows = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
         return np.ascontiguousarray(values), rows, matrix.indptr.astype(np.int64)
@@ -70,16 +68,8 @@ class Table:
         if self.sparse is None:
             self.sample.check_finite(threads, allow_nan=allow_nan, advice=OMIT_ADVICE)
             return
-        matrix = self.sparse = self.sparse.asformat(_sliceable(self.sparse))
-        if matrix.nnz == 0 or matrix.dtype.kind != "f":
-            return
-        if (where := core.first_non_finite(matrix.data, allow_nan, threads)) is not None:
-            cell = (
-                int(np.searchsorted(matrix.indptr, where[0], "right")) - 1,
-                int(matrix.indices[where[0]]),
-            )
-            row, column = cell if matrix.format == "csr" else cell[::-1]
-            raise self.sample.non_finite(matrix.data[where[0]], row, column, OMIT_ADVICE) from None
+        self.sparse = self.sparse.asformat(_sliceable(self.sparse))
+        check_stored(self.sparse, self.sample, threads, allow_nan, OMIT_ADVICE)
 
     def has_missing(self, threads: int) -> bool:
         """Call `check_finite` first."""

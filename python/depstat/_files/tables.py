@@ -1,6 +1,5 @@
 """Tables from text and Parquet files, whose columns can be taken as numbers or as text."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._extras import require
+from .._hints import known_names
 from .._options import Array, Doubles
 from .cells import DRESSED_NUMBER, MISSING, read_numbers
 from .delimited import read_grid
@@ -44,11 +44,7 @@ class Names:
         if len(found) > 1:
             raise ValueError(f"{owner} has {len(found)} {kind}s named {name!r}; rename all but one")
         if not found:
-            close = difflib.get_close_matches(name, self.names) if len(self.names) > 10 else []
-            listed = ", ".join(repr(known[:60]) for known in close or self.names[:10])
-            hint = "the nearest are" if close else "it has"
-            more = ", ..." if len(self.names) > 10 and not close else ""
-            raise ValueError(f"{owner} has no {kind} {name!r}; {hint} {listed}{more}")
+            raise ValueError(f"{owner} has no {kind} {name!r}; {known_names(name, self.names)}")
         return found[0]
 
 
