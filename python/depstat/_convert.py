@@ -81,13 +81,16 @@ def _from_series(series: Data, name: str, library: str) -> Sample:
     if library == "polars":
         if series.dtype.is_integer() and (series.null_count() or "128" in str(series.dtype)):
             return _from_objects(series.to_list(), name)
-        return _from_array(series.to_numpy(), name)
+        sample = _from_array(series.to_numpy(), name)
+        if series.dtype in (sys.modules["polars"].Categorical, sys.modules["polars"].Enum):
+            sample.texts = {}
+        return sample
     pandas = sys.modules["pandas"]
     dtype = series.dtype
     if isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype):
         codes, labels = pandas.factorize(series, sort=True)
-        codes = with_missing(codes, codes < 0)
-        return Sample(name, _check_shape(codes, name), levels=[list(labels)])
+        is_text = isinstance(dtype, pandas.StringDtype)
+        return _from_codes(_check_shape(codes, name), list(labels), name, is_text)
     if isinstance(dtype, pandas.PeriodDtype):
         return _from_series(pandas.PeriodIndex(series).to_timestamp(), name, library)
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -204,7 +207,14 @@ def _from_objects(items: list[Any], name: str) -> Sample:
     present.sort(key=str)
     distinct = dict.fromkeys(distinct, -1) | {label: code for code, label in enumerate(present)}
     codes = np.fromiter(map(distinct.__getitem__, items), np.int32, len(items))
-    return Sample(name, with_missing(codes, codes < 0), levels=[present])
+    return _from_codes(codes, present, name, all_are(str))
+
+
+def _from_codes(codes: Array, labels: list[Any], name: str, is_text: bool) -> Sample:
+    sample = Sample(name, with_missing(codes, codes < 0), levels=[labels])
+    if is_text and labels:
+        sample.texts = {0: labels}
+    return sample
 
 
 def _without_zone(time: Any) -> Any:
@@ -221,8 +231,10 @@ def _side_by_side(columns: Sequence[Sample], name: str) -> Sample:
     if labelled and numeric:
         sample = Sample(name, values)
         sample.label_columns = np.array([column.levels is not None for column in columns])
-        return sample
-    levels = [c.levels[0] if c.levels else [False, True] for c in columns] if labelled else None
-    timed = any(column.time_units for column in columns)
-    units = [(column.time_units or [None])[0] for column in columns] if timed else None
-    return Sample(name, values, categorical=not numeric, levels=levels, time_units=units)
+    else:
+        levels = [c.levels[0] if c.levels else [False, True] for c in columns] if labelled else None
+        timed = any(column.time_units for column in columns)
+        units = [(column.time_units or [None])[0] for column in columns] if timed else None
+        sample = Sample(name, values, categorical=not numeric, levels=levels, time_units=units)
+    sample.texts = {k: column.texts[0] for k, column in enumerate(columns) if column.texts}
+    return sample

@@ -15,6 +15,7 @@ from ._sample import Sample
 from ._sparse import canonical
 from ._sparse_rows import bind_rows, stand_in
 from ._variables import PRECOMPUTED, Choice, Family, bind, choose
+from ._words import check_words
 
 
 def _group_names(labels: Sample, values: Array) -> Array:
@@ -51,6 +52,7 @@ class Grouped:
         if sparse:
             matrix = canonical(matrix, "csr")
         table = stand_in(matrix, omit, threads) if sparse else as_sample(matrix, "X")
+        check_words(table, "give it a categorical dtype")
         if index is not None:
             table.index = index
         if isinstance(labels, str) or isinstance(strata, str):

@@ -23,6 +23,7 @@ from ._rows import check_enough, check_paired
 from ._sample import Sample, with_missing
 from ._table import NativeTable, Table
 from ._variables import KERNELS, METRICS, Choices, choose
+from ._words import check_words
 
 MeasureName: TypeAlias = Literal["dcor", "dcor2_unbiased", "cka", "mutual_information"]
 
@@ -86,6 +87,9 @@ class Measure:
         check_paired(samples)
         check_enough(samples[0].name, len(samples[0]), 4 if self.native.unbiased else 2)
         pairs = list(zip(samples, self.discrete, strict=True))
+        for sample, flag in pairs:
+            if not flag:
+                check_words(sample, "give it a categorical dtype or pass discrete=")
         if self.native.neighbours and not all(s.categorical or flag for s, flag in pairs):
             check_neighbours(k, samples[0].name, len(samples[0]))
         chosen = choose(self.family, kernel if name == "cka" else metric, samples)

@@ -24,6 +24,7 @@ class Sample:
         "label_columns",
         "levels",
         "name",
+        "texts",
         "time_units",
         "values",
     )
@@ -46,6 +47,8 @@ class Sample:
         self.index: Any = None
         #: Marks the columns of codes, where they stand beside numbers.
         self.label_columns: Array | None = None
+        #: The labels of the columns that came as plain text, and not as a categorical type.
+        self.texts: dict[int, list[Any]] = {}
 
     def __len__(self) -> int:
         return len(self.values)

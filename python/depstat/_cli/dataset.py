@@ -157,7 +157,9 @@ class Dataset:
                 name, np.ravel(values.toarray() if hasattr(values, "tocsr") else values)
             )
             declared = Names(self._args.categorical).matches(name)
-            return series.fill_nan(None).cast(pl.String) if as_labels or declared else series
+            if as_labels or declared:
+                series = series.fill_nan(None).cast(pl.String).cast(pl.Categorical)
+            return series
         if not as_labels and column not in roles.labelled:
             series = pl.Series(name, roles.numbers([column])[:, 0], nan_to_null=True)
         elif column in roles.ids and roles.all_differ(column):
@@ -167,7 +169,7 @@ class Dataset:
         else:
             labels = roles.labels(column)
             _warn_of_slips(name, labels)
-            series = pl.Series(name, labels.tolist(), pl.String)
+            series = pl.Series(name, labels.tolist(), pl.Categorical)
         if series.null_count() == len(series):
             raise ValueError(f"{name!r} has no values")
         return series
@@ -226,7 +228,7 @@ class Dataset:
         for k in labelled:
             labels = roles.labels(k)
             _warn_of_slips(names[k], labels)
-            series[k] = pl.Series(labels.tolist(), dtype=pl.String)
+            series[k] = pl.Series(labels.tolist(), dtype=pl.Categorical)
         return pl.DataFrame({str(k): series[k] for k in columns}), columns
 
     def features(self, *, jointly: bool = False) -> Features:

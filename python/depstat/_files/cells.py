@@ -6,14 +6,10 @@ from typing import Any
 
 from .._extras import require
 from .._options import Array, Doubles
+from .._words import NO_NUMBER
 
 pl = require("polars", "cli")
 
-MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
-#: In any letter case. Among labels these mean something, such as no treatment or the minus strand.
-MISSING_NUMBER = ("none", "missing", "na", "n.a.", "nan", "null", ".", "-", "--", "?", "\u2014")
-#: A number in a dress that is not read, such as 12%, <0.5 or 1,234.
-DRESSED_NUMBER = r"^[<>=≤≥~$€£(+\-\u2212]*\s?[.,]?\d[\d.,'\s]*[%$€£)]?$"
 #: The usual headings of a column of IDs.
 ID_NAME = re.compile(
     r"(.*[ _.-])?id|#?[fi]?id|index|row|name|unnamed: 0|__index_level_0__"
@@ -61,9 +57,8 @@ def read_numbers(
         texts = texts.str.replace(".", "?", literal=True)
         numbers = _as_numbers(texts.str.replace(",", ".", literal=True) if mark else texts)
     is_word = numbers.is_null().to_numpy(writable=True)
-    spellings = [text.lower() for text in (*MISSING, *MISSING_NUMBER)]
     unread = cells.filter(numbers.is_null()).fill_null("")
-    is_word[is_word.copy()] = ~unread.str.to_lowercase().is_in(spellings).to_numpy()
+    is_word[is_word.copy()] = ~unread.str.to_lowercase().is_in(NO_NUMBER).to_numpy()
     values = numbers.to_numpy(writable=True)
     if missing:
         declared = cells.is_in(list(missing)).fill_null(False).to_numpy()

@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from .._extras import require
-from .cells import ID_NAME, MISSING
+from .._words import MISSING
+from .cells import ID_NAME
 
 pl = require("polars", "cli")
 

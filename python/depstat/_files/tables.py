@@ -13,7 +13,8 @@ import numpy as np
 from .._extras import require
 from .._hints import known_names
 from .._options import Array, Doubles
-from .cells import DRESSED_NUMBER, MISSING, read_numbers
+from .._words import DRESSED_NUMBER, MISSING, are_labels
+from .cells import read_numbers
 from .delimited import read_grid
 
 pl = require("polars", "cli")
@@ -98,9 +99,11 @@ class Table:
         words = self._column(column).filter(is_word)
         dressed = words.filter(words.str.contains(DRESSED_NUMBER))
         numbers = self.values[np.isfinite(self.values[:, column]), column]
-        most_cells = len(numbers) + 2 * len(dressed) >= len(words)
-        most_values = len(np.unique(numbers)) + 2 * dressed.n_unique() > words.n_unique()
-        return not (most_cells or most_values)
+        return are_labels(
+            (len(numbers), len(np.unique(numbers))),
+            (len(dressed), dressed.n_unique()),
+            (len(words), words.n_unique()),
+        )
 
     def numbers(self, columns: Sequence[int], advice: str = "") -> Doubles:
         """A matrix with NaN for missing values. A word is an error, which ends in `advice`."""
