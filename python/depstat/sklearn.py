@@ -50,7 +50,8 @@ def _target(y: Array, task: str) -> Array:
 
 def _screen(X: Data, y: Data, task: str, **options: Any) -> Any:
     _check_indexes(X, y)
-    X, y = _validation.check_X_y(X, y, **_ACCEPTED)
+    finite = "allow-nan" if options.get("nan_policy") == "omit" else True
+    X, y = _validation.check_X_y(X, y, ensure_all_finite=finite, **_ACCEPTED)
     return screen(X, _target(y, task), **options)
 
 
