@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import signal
 import sys
 import warnings
@@ -13,6 +14,19 @@ from . import compare, gwas, network, screen, test
 from .console import say, warn
 
 COMMANDS = (test, screen, network, compare, gwas)
+#: Where the library's errors speak of its arguments.
+WORDING = {
+    "lower top_k": "lower --top-k",
+    "or use top_k": "or use --top-k",
+    "lower fdr": "lower --fdr",
+    "fdr must": "--fdr must",
+    "threshold must": "--threshold must",
+    "signed=True needs": "--signed needs",
+    "pass reference=": "pass --reference",
+    "n_resamples is": "--resamples is",
+    'method="spectral"': "--method spectral",
+    "a sparse X; pass X.toarray()": "a sparse matrix",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,7 +55,10 @@ def _describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"out of memory: {error}".removesuffix(": ")
     expected = isinstance(error, ValueError | TypeError | OSError | ImportError)
-    return str(error) if expected else f"{type(error).__name__}: {error}"
+    text = str(error) if expected else f"{type(error).__name__}: {error}"
+    for python, command in WORDING.items():
+        text = re.sub(rf"(?<![\w-]){re.escape(python)}", command, text)
+    return text
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,12 +1,14 @@
 """Measure how far each group of samples is from a reference, or from every other."""
 
 from argparse import ArgumentParser, Namespace
+from decimal import Decimal
 
 import numpy as np
 
 import depstat
 
 from .._options import Array
+from .._words import PLAIN_NUMBER
 from . import options
 from .console import counted, discoveries, note_reasons, summarise
 from .outputs import open_outputs
@@ -35,8 +37,19 @@ def _farthest_pairs(matrix: "depstat.GroupMatrix") -> dict[str, Array]:
     }
 
 
-def run(args: Namespace) -> None:
+def _reference(args: Namespace, labels: Array) -> str:
+    """The group that --reference names, as text or else as a number."""
     from .._files.tables import Names
+
+    groups: list[str] = sorted(set(labels) - {None})
+    names, wanted = Names(groups), args.reference
+    if not names.matches(wanted) and PLAIN_NUMBER.fullmatch(wanted):
+        equal = [g for g in filter(PLAIN_NUMBER.fullmatch, groups) if Decimal(g) == Decimal(wanted)]
+        wanted = equal[0] if len(equal) == 1 else wanted
+    return groups[names.find(wanted, repr(args.labels), "group")]
+
+
+def run(args: Namespace) -> None:
     from .dataset import Dataset
 
     measure = options.measure_options(args)
@@ -49,11 +62,9 @@ def run(args: Namespace) -> None:
         data = Dataset(args)
         labels, strata = data.labels([args.labels]), data.labels(args.strata)
         assert labels is not None
-        reference = args.reference
-        if reference is not None:
-            groups = sorted(set(labels) - {None})
-            reference = groups[Names(groups).find(reference, repr(args.labels), "group")]
+        reference = None if args.reference is None else _reference(args, labels)
         X, names = data.features(jointly=True)
+        data.gaps.report(args)
         result = depstat.compare_groups(
             X,
             labels,

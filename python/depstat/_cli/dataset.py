@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._extras import require
+from .._files.cells import ID_NAME
 from .._files.delimited import NoHeaderError
 from .._files.h5ad import read_h5ad
-from .._files.tables import Names, Table, folded, read_table
+from .._files.tables import Names, Table, read_table
 from .._options import Array, Data
+from .annotations import check_samples
 from .console import counted, listed, note, warn
+from .gaps import Gaps
 from .options import DECIMALS, SEPARATORS
 from .roles import Roles
 
@@ -35,15 +38,6 @@ def _roles(table: Table, id_name: str | None, categorical: Sequence[str]) -> Rol
     return Roles(table, None if id_name is None else table.find(id_name), categorical)
 
 
-def _warn_of_slips(name: str, labels: Array) -> None:
-    # Not an error, since AA, Aa and aa are three genotypes.
-    seen: dict[str, str] = {}
-    for label in filter(None, dict.fromkeys(labels)):
-        if (twin := seen.setdefault(folded(label).rstrip(".\0"), label)) != label:
-            warn(f"{name!r} holds both {twin!r} and {label!r}, which count as different labels")
-            return
-
-
 class Dataset:
     """A table, or the matrix and `obs` of an h5ad file, joined with any table of metadata."""
 
@@ -54,6 +48,8 @@ class Dataset:
         self._excluded = list(args.exclude)
         #: The features that were given another role.
         self._taken: set[int] = set()
+        #: Of the variables, and of features taken jointly.
+        self.gaps = Gaps()
         self._tables = [self._h5ad() if args.input.suffix.lower() == ".h5ad" else self._table()]
         if args.metadata is None:
             _refuse(args, ["metadata_id"], "needs --metadata")
@@ -92,7 +88,9 @@ class Dataset:
         numeric = set(np.flatnonzero(~np.isnan(table.values).all(axis=0)).tolist()) - {key}
         text = roles.labelled - numeric if numeric else set()
         self._leave_out([table.names[k] for k in sorted(text - excluded - {key})], "text")
-        dropped = text | excluded | {key}
+        ids = {k for k in numeric if k in roles.ids or ID_NAME.fullmatch(table.names[k])}
+        self._leave_out([table.names[k] for k in sorted(ids - excluded)], "IDs")
+        dropped = text | ids | excluded | {key}
         samples = [
             k
             for k, name in enumerate(table.names)
@@ -100,6 +98,9 @@ class Dataset:
         ]
         if not samples:
             raise ValueError(f"{table.path} has no column of samples")
+        # The metadata says which columns are samples.
+        if self._args.metadata is None:
+            check_samples(table, samples)
         return table.transposed(key, samples)
 
     def _join(self, data: Roles) -> None:
@@ -167,9 +168,7 @@ class Dataset:
                 f"every row has its own value of {name!r}, so it is an ID, not a label"
             )
         else:
-            labels = roles.labels(column)
-            _warn_of_slips(name, labels)
-            series = pl.Series(name, labels.tolist(), pl.Categorical)
+            series = pl.Series(name, roles.labels(column).tolist(), pl.Categorical)
         if series.null_count() == len(series):
             raise ValueError(f"{name!r} has no values")
         return series
@@ -177,6 +176,8 @@ class Dataset:
     def variable(self, names: Sequence[str], *, as_labels: bool = False) -> Data:
         """A frame of the columns so named, or None without names. They cease to be features."""
         columns = [self._series(name, as_labels) for name in dict.fromkeys(names)]
+        for series in columns:
+            self.gaps.add(series.to_frame(), [series.name])
         return pl.DataFrame(columns) if columns else None
 
     def labels(self, names: Sequence[str]) -> Array | None:
@@ -226,9 +227,7 @@ class Dataset:
         note(self._args, f"Read as labels: {listed([names[k] for k in labelled])}")
         series = {k: pl.Series(values[:, position]) for position, k in enumerate(numeric)}
         for k in labelled:
-            labels = roles.labels(k)
-            _warn_of_slips(names[k], labels)
-            series[k] = pl.Series(labels.tolist(), dtype=pl.Categorical)
+            series[k] = pl.Series(roles.labels(k).tolist(), dtype=pl.Categorical)
         return pl.DataFrame({str(k): series[k] for k in columns}), columns
 
     def features(self, *, jointly: bool = False) -> Features:
@@ -246,4 +245,6 @@ class Dataset:
         names = [self._names.names[k] or f"unnamed {k + 1}" for k in columns]
         if repeats := [name for name, count in Counter(names).items() if count > 1]:
             warn(f"features that share a name are kept apart: {listed(repeats)}")
+        if jointly:
+            self.gaps.add(values, names)
         return Features(values, np.array(names, object))

@@ -7,8 +7,35 @@ from functools import cached_property
 import numpy as np
 
 from .._files.cells import ID_NAME
-from .._files.tables import Table
+from .._files.tables import Table, folded
 from .._options import Array, Doubles
+from .console import warn
+
+
+def _warn_of_slips(name: str, labels: Array) -> None:
+    # Not an error, since AA, Aa and aa are three genotypes.
+    seen: dict[str, str] = {}
+    for label in filter(None, dict.fromkeys(labels)):
+        plain = folded(label).rstrip(".\0").removesuffix(".0")
+        if (twin := seen.setdefault(plain, label)) != label:
+            warn(f"{name!r} holds both {twin!r} and {label!r}, which count as different labels")
+            return
+
+
+def _by_value(name: str, labels: Array, values: Doubles) -> Array:
+    """Equal numbers take their shortest spelling."""
+    # Longer numbers can differ in digits that a double does not hold.
+    exact = np.abs(values) < 2**53
+    value_of = dict(zip(labels[exact], values[exact].tolist(), strict=True))
+    value_of.pop(None, None)
+    shortest: dict[float, str] = {}
+    spelt = {text: shortest.setdefault(value_of[text], text) for text in sorted(value_of, key=len)}
+    if twins := [text for text in spelt if spelt[text] != text]:
+        warn(
+            f"{name!r} holds both {spelt[twins[0]]!r} and {twins[0]!r}, which count as one label; "
+            "name it after --categorical to keep them apart"
+        )
+    return np.array([spelt.get(label, label) for label in labels], object) if twins else labels
 
 
 class Roles:
@@ -73,10 +100,15 @@ class Roles:
         return {name: row for row, name in enumerate(ids) if name}
 
     def labels(self, column: int) -> Array:
-        return np.array(self.table.labels(column), object)[self.rows]
+        table, name = self.table, self.table.names[column]
+        labels = np.array(table.labels(column), object)[self.rows]
+        if column not in self._declared and not table.is_word[self.rows, column].any():
+            labels = _by_value(name, labels, table.values[self.rows, column])
+        _warn_of_slips(name, labels)
+        return labels
 
     def numbers(self, columns: Sequence[int]) -> Doubles:
         advice = (
             "correct it, list it after --na, or name its column after --categorical or --exclude"
         )
-        return self.table.numbers(columns, advice)[self.rows]
+        return self.table.numbers(columns, advice, self.rows)

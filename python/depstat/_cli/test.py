@@ -109,7 +109,9 @@ def run(args: Namespace) -> None:
     if args.given and name == "dcov":
         name, test = "partial_dcov", _tests.partial_dcov_test
     with open_outputs(args, args.input, args.metadata) as outputs:
-        variables, strata, words = _arguments(args, Dataset(args))
+        data = Dataset(args)
+        variables, strata, words = _arguments(args, data)
+        data.gaps.report(args)
         result = test(
             *variables,
             method=args.method,

@@ -89,7 +89,11 @@ class Table:
     def labels(self, column: int) -> list[str | None]:
         """The same, with None for missing values."""
         missing = {*MISSING, *self.missing}
-        return [None if text in missing else text for text in self.text(column)]
+        texts = self.text(column)
+        if column in self.typed and not self.is_word[:, column].any():
+            # One missing value turns a column of whole numbers into floats.
+            texts = [text.removesuffix(".0") for text in texts]
+        return [None if text in missing else text for text in texts]
 
     def holds_labels(self, column: int) -> bool:
         """Whether it is a column of words, and not one of numbers with some words astray."""
@@ -105,14 +109,16 @@ class Table:
             (len(words), words.n_unique()),
         )
 
-    def numbers(self, columns: Sequence[int], advice: str = "") -> Doubles:
+    def numbers(
+        self, columns: Sequence[int], advice: str = "", rows: Array | slice = slice(None)
+    ) -> Doubles:
         """A matrix with NaN for missing values. A word is an error, which ends in `advice`."""
-        values = self.values[:, columns]
-        faults = self.is_word[:, columns] | np.isinf(values)
+        values = self.values[:, columns][rows]
+        faults = self.is_word[:, columns][rows] | np.isinf(values)
         if not faults.any():
             return values
         row, position = divmod(int(faults.argmax()), len(columns))
-        column = columns[position]
+        row, column = int(np.arange(len(self))[rows][row]), columns[position]
         text = self._column(column)[row]
         if re.fullmatch(r"[+-]?\d*([.,' \u00a0\u202f]\d+)+", text):
             advice = "if it is one, name its decimal mark with --decimal point or --decimal comma"
