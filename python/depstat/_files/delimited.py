@@ -9,13 +9,15 @@ import gzip
 import io
 import re
 import zlib
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import accumulate, chain, compress, islice
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO, TypeAlias
 
 from .._extras import require
 from .._words import MISSING
@@ -26,7 +28,12 @@ pl = require("polars", "cli")
 SAMPLED_LINES = 200
 SAMPLED_CHARACTERS = 1_000_000
 BATCH_CELLS = 100_000
+#: Few enough lists that they do not wake the garbage collector.
+BATCH_ROWS = 128
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+
+#: The lines on which some rows start, and their cells.
+Batch: TypeAlias = tuple[Sequence[int], list[list[str]]]
 
 
 class NoHeaderError(ValueError):
@@ -66,24 +73,47 @@ def open_text(path: Path) -> Iterator[TextIO]:
             raise ValueError(f"{path}, {error}") from error
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    """The rows that are not blank, each with the line on which it starts."""
+def _batches(lines: Iterable[str], separator: str) -> Iterator[Batch]:
+    """The rows that are not blank. Regular ones pass through no Python code of their own."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     # An open quote swallows the rest of the file, and with it the empty line added here. The
     # reader's strict mode would tell too, but it also refuses a space after a closing quote.
     reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
-    line = 1
-    last = Row(0, [])
-    try:
-        for cells in reader:
-            if any(map(str.strip, last.cells)):
-                yield last
-            last, line = Row(line, cells), reader.line_num + 1
-    except csv.Error as error:
-        raise csv.Error(f"line {line}: {error}; is a quote left open?") from error
-    if last.cells:
-        raise csv.Error(f"line {last.line}: a quote is left open")
+    line, size = 1, 1
+    rows: list[list[str]] = []
+    while True:
+        held, fault = len(rows), None
+        try:
+            rows.extend(islice(reader, size))
+        except csv.Error as error:
+            fault = error
+        starts: Sequence[int] = range(line, line + len(rows) + 1)
+        if starts[-1] != reader.line_num + 1:
+            starts = list(accumulate((1 + "".join(row).count("\n") for row in rows), initial=line))
+        # The last row is held back until it is known not to end the file.
+        ended, whole = len(rows) == held, len(rows) - (fault is None)
+        yield _without_blanks(starts[:whole], rows[:whole])
+        line, rows = starts[whole], rows[whole:]
+        if fault:
+            raise csv.Error(f"line {line}: {fault}; is a quote left open?") from fault
+        if ended and rows[0]:
+            raise csv.Error(f"line {line}: a quote is left open")
+        if ended:
+            return
+        size = min(2 * size, BATCH_ROWS, 1 + BATCH_CELLS // (1 + len(rows[0])))
+
+
+def _without_blanks(lines: Sequence[int], rows: list[list[str]]) -> Batch:
+    if all(rows) and all(map(str.strip, map(itemgetter(0), rows))):
+        return lines, rows
+    filled = [any(map(str.strip, cells)) for cells in rows]
+    return list(compress(lines, filled)), list(compress(rows, filled))
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    for batch in _batches(lines, separator):
+        yield from map(Row, *batch)
 
 
 def _sample(head: list[str], separator: str) -> list[Row]:
@@ -184,23 +214,32 @@ def _head(text: TextIO, least: int) -> list[str]:
     return lines
 
 
-def _body(path: Path, rows: Iterable[Row], width: int) -> tuple[Any, list[int]]:
-    parts, lines = [], []
-    batch: list[str] = []
-    for line, cells in rows:
-        if len(cells) != width:
-            if len(cells) < width or any(map(str.strip, cells[width:])):
-                raise ValueError(
-                    f"{path}, line {line}: the table has {width:,} columns, but this row, which "
-                    f"starts with {cells[0][:30]!r}, has {len(cells):,}"
-                )
-            del cells[width:]
-        batch += cells
-        lines.append(line)
-        if len(batch) >= BATCH_CELLS:
-            parts.append(pl.Series(batch, dtype=pl.String).str.strip_chars())
-            batch = []
-    parts.append(pl.Series(batch, dtype=pl.String).str.strip_chars())
+def _trim(path: Path, row: Row, width: int) -> None:
+    line, cells = row
+    if len(cells) < width or any(map(str.strip, cells[width:])):
+        raise ValueError(
+            f"{path}, line {line}: the table has {width:,} columns, but this row, which "
+            f"starts with {cells[0][:30]!r}, has {len(cells):,}"
+        )
+    del cells[width:]
+
+
+def _body(path: Path, batches: Iterable[Batch], header: int, width: int) -> tuple[Any, list[int]]:
+    parts = []
+    lines: list[int] = []
+    cells: list[str] = []
+    for starts, rows in batches:
+        above = bisect(starts, header)
+        del rows[:above]
+        if set(map(len, rows)) != {width}:
+            for row in map(Row, starts[above:], rows):
+                _trim(path, row, width)
+        cells += chain.from_iterable(rows)
+        lines += starts[above:]
+        if len(cells) >= BATCH_CELLS:
+            parts.append(pl.Series(cells, dtype=pl.String).str.strip_chars())
+            cells = []
+    parts.append(pl.Series(cells, dtype=pl.String).str.strip_chars())
     return pl.concat(parts, rechunk=False), lines
 
 
@@ -223,6 +262,5 @@ def read_grid(path: Path, separator: str | None, header_line: int | None) -> Gri
             names.insert(0, "")
         while len(names) > max(width, 1) and not names[-1]:
             names.pop()
-        body = (row for row in _rows(chain(head, text), separator) if row.line > start)
-        cells, lines = _body(path, body, len(names))
+        cells, lines = _body(path, _batches(chain(head, text), separator), start, len(names))
     return Grid(names, cells, lines, separator, notes)

@@ -84,7 +84,10 @@ class Table:
 
     def text(self, column: int) -> list[str]:
         """The cells as they were written, so that the ID 001 stays 001."""
-        return list(self._column(column).str.normalize("NFC").to_list())
+        texts = self._column(column)
+        is_ascii = texts.str.len_bytes().equals(texts.str.len_chars())
+        listed: list[str] = (texts if is_ascii else texts.str.normalize("NFC")).to_list()
+        return listed
 
     def labels(self, column: int) -> list[str | None]:
         """The same, with None for missing values."""

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,19 +45,28 @@ def is_path(data: object) -> bool:
 
 def _tells_apart(samples: Samples) -> bool:
     """Many files fill the family column with 0, or with the individual's ID."""
-    pairs = zip(samples.families or (), samples.ids or (), strict=False)
+    families = samples.families or []
+    if families == samples.ids or families.count("0") == len(families):
+        return False
+    pairs = zip(families, samples.ids or (), strict=False)
     return any(family not in ("0", "", name) for family, name in pairs)
 
 
 def _keys(samples: Samples, by_family: bool) -> list[str]:
     keys = samples.ids or []
     if by_family and samples.families:
-        keys = [f"{family} {name}" for family, name in zip(samples.families, keys, strict=True)]
-    if len(set(keys)) < len(keys):
-        key, count = Counter(keys).most_common(1)[0]
+        return list(map(" ".join, zip(samples.families, keys, strict=True)))
+    return keys
+
+
+def _check_distinct(samples: Samples, keys: list[str], by_family: bool) -> None:
+    # Sorting the hashes is quicker than filling a set.
+    if np.diff(np.sort(np.fromiter(map(hash, keys), np.int64, len(keys)))).all():
+        return
+    key, count = Counter(keys).most_common(1)[0]
+    if count > 1:
         advice = "; both files need an FID column" if _tells_apart(samples) > by_family else ""
         raise ValueError(f"{samples.owner} has the duplicate ID {key!r}, {count} times{advice}")
-    return keys
 
 
 def _match(genotyped: Samples, other: Samples) -> Array:
@@ -70,10 +80,12 @@ def _match(genotyped: Samples, other: Samples) -> Array:
         return np.arange(other.count)
     by_family = _tells_apart(other) and _tells_apart(genotyped)
     wanted, keys = _keys(genotyped, by_family), _keys(other, by_family)
+    _check_distinct(genotyped, wanted, by_family)
     if wanted == keys:
         return np.arange(other.count)
+    _check_distinct(other, keys, by_family)
     row_of = dict(zip(keys, range(other.count), strict=True))
-    rows = np.array([row_of.get(key, -1) for key in wanted])
+    rows = np.fromiter(map(row_of.get, wanted, repeat(-1)), np.intp, len(wanted))
     if rows.max() < 0:
         raise ValueError(
             f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {other.owner} has "
@@ -97,12 +109,12 @@ def _open_table(
     from .._files.delimited import NoHeaderError
     from .._files.tables import read_table
 
-    known = set(samples.ids or ())
+    ids = samples.ids or []
     try:
         table = None if path.suffix == ".fam" else read_table(path, **reading)
     except NoHeaderError:
         table = None
-    if table is None or known.intersection(table.names[:2]):
+    if table is None or not set(table.names[:2]).isdisjoint(ids):
         # PLINK's older files start with the two IDs, and have no header.
         table = read_table(path, **{**reading, "header": 0})
         return table, [0, 1] if len(table.names) > 2 else [0]
@@ -112,7 +124,10 @@ def _open_table(
     if individual:
         return table, family[:1] + individual[:1]
     named = [k for k, name in enumerate(table.names) if ID_NAME.fullmatch(name)] or [0]
-    return table, [max(named, key=lambda k: len(known.intersection(table.text(k))))]
+    if len(named) > 1:
+        known = set(ids)
+        named = [max(named, key=lambda k: len(known.intersection(table.text(k))))]
+    return table, named
 
 
 def _from_file(
