@@ -324,3 +324,81 @@ def test_real_files(data_folder, depstat, monkeypatch):
     assert_allclose(table.set_index("name")["statistic"][expected.names], expected.statistic)
     row = depstat.table("test spellman_cdc15/Spellman.csv.gz -x time -y YAL001C")
     assert row["n"][0] == 23
+
+
+@pytest.fixture
+def counts(frame, rng):
+    """Genes in rows, and their samples in samples.csv."""
+    counts = pd.DataFrame(rng.poisson(20, (30, 12))).add_prefix("S")
+    counts.index = pd.Index([f"G{k}" for k in range(30)], name="symbol")
+    pd.DataFrame({"sample": counts.columns, "dx": ["a", "b"] * 6}).to_csv(
+        "samples.csv", index=False
+    )
+    counts.to_csv("clean.csv")
+    return counts
+
+
+def test_annotations_are_not_taken_for_samples(counts, depstat):
+    expected = depstat.table("network clean.csv --features-in-rows")
+    assert "warning" not in depstat.err
+    large = 7000 + 100 * np.arange(30)
+    line = "network rows.csv --features-in-rows"
+    for ids in large, large // 200:
+        counts.assign(gene_id=ids).to_csv("rows.csv")
+        assert depstat.table(line).equals(expected)
+        assert "Left out as IDs: 'gene_id'" in depstat.err
+    counts.assign(Start=large, Length=25).to_csv("rows.csv")
+    assert "'Start', 'Length'" in depstat.error(line)
+    assert depstat.table(line + " --exclude Start Length").equals(expected)
+    counts.assign(mass=large).to_csv("rows.csv")
+    depstat(line + " --quiet")
+    assert "warning: the values of 'mass'" in depstat.err
+
+
+def test_only_joined_samples_can_stop_the_run(counts, depstat):
+    line = "--features-in-rows --metadata samples.csv -y dx"
+    counts.insert(0, "Chr", ["X", "1", "2"] * 10)
+    counts.to_csv("rows.csv")
+    assert depstat.table(f"screen rows.csv {line}").equals(
+        depstat.table(f"screen clean.csv {line}")
+    )
+    counts.assign(S3=[1, 2, "oops"] * 10).to_csv("rows.csv")
+    depstat(f"screen rows.csv {line}", 1)
+    assert "line 4, column 'S3': cannot read 'oops'" in depstat.err
+
+
+def test_equal_numbers_are_one_label(frame, depstat):
+    frame[GENES].assign(dose=["0.0", "1", "1.0"] * 12).to_csv("doses.csv")
+    line = "compare doses.csv --labels dose --reference 0 --no-pvalues"
+    table = depstat.table(line)
+    assert (table["name"].tolist(), table["n"].tolist()) == (["1"], [24])
+    assert "both '1' and '1.0', which count as one" in depstat.err
+    assert sorted(depstat.table(line + " --categorical dose")["name"]) == ["1", "1.0"]
+    assert "count as different" in depstat.err
+    frame[GENES].assign(dose=[0, 1, np.nan] * 12).to_parquet("doses.parquet")
+    assert depstat.table(line.replace("csv", "parquet"))["name"].tolist() == ["1"]
+
+
+def test_declared_labels_may_mix_numbers_and_words(frame, depstat):
+    labels = pd.Categorical(["1", "2", "X"] * 12)
+    frame[["y"]].assign(chrom=labels).to_csv("mixed.csv")
+    for y in "y", "chrom":
+        table = depstat.table(f"screen mixed.csv -y {y} --categorical chrom")
+        assert_allclose(table["statistic"], ds.dcor(labels, frame["y"]))
+
+
+@pytest.mark.parametrize("source", ["gaps.csv", "gaps.h5ad"])
+@pytest.mark.parametrize("line", ["compare {} --labels group", "test {} -y y"])
+def test_the_columns_that_cost_rows_are_named(frame, depstat, line, source):
+    frame.iloc[9:, 3] = np.nan
+    frame.to_csv("gaps.csv")
+    X, obs = sparse.csr_matrix(frame[GENES].to_numpy()), frame[["y", "group"]]
+    anndata.AnnData(X, obs, pd.DataFrame(index=GENES)).write_h5ad("gaps.h5ad")
+    depstat(line.format(source) + " --quiet")
+    assert "left out 27 of 36 rows for missing values in 'g3' (27);" in depstat.err
+
+
+def test_library_errors_name_options(frame, depstat):
+    assert "--fdr must" in depstat.error("network data.csv --fdr 2")
+    line = "test data.csv -x g0 -y y --strata group --method spectral"
+    assert "--method spectral takes no strata" in depstat.error(line)

@@ -337,8 +337,8 @@ def test_matrix_columns(rng):
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"reference": "Contrl"}, ValueError, "closest are 'control'"),
-        ({"reference": 0}, ValueError, "they include 'a', 'control'"),
+        ({"reference": "Contrl"}, ValueError, "'Contrl' is not among the labels"),
+        ({"reference": 0}, ValueError, "it has 'a', 'control'"),
         ({"reference": ["a"]}, TypeError, "one label"),
         ({"labels": ["control"] + ["a"] * 5}, ValueError, "the reference 'control' has 1"),
         ({"labels": ["control"] * 6}, ValueError, "only the group 'control'"),
@@ -399,3 +399,9 @@ def test_manual(data_folder, monkeypatch):
     monkeypatch.chdir(data_folder)
     result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert (result.attempted > 0, result.failed) == (True, 0)
+
+
+def test_the_nearest_of_many_groups_is_offered():
+    labels = [*"abcdefghijk", "control"] * 2
+    with pytest.raises(ValueError, match=r"the nearest are 'control'$"):
+        ds.compare_groups(np.arange(24), labels, reference="Contrl")

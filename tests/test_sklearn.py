@@ -205,3 +205,12 @@ def test_the_manual(data_folder, monkeypatch):
     monkeypatch.chdir(data_folder)
     result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert (result.attempted > 0, result.failed) == (True, 0)
+
+
+def test_score_functions_can_omit_missing_values(rng):
+    X, y = rng.normal(size=(30, 3)), rng.normal(size=30)
+    X[4, 1] = np.nan
+    expected = [ds.dcor(x, y, nan_policy="omit") for x in X.T]
+    np.testing.assert_allclose(dcor_regression(X, y, nan_policy="omit"), expected)
+    with pytest.raises(ValueError, match="NaN"):
+        dcor_regression(X, y)

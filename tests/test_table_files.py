@@ -274,3 +274,17 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch, name):
     with pytest.raises(OSError, match="No space"), table_writer(path, force=True) as write:
         write({"a": [1]})
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+@pytest.mark.parametrize("size", [1, 3, 128])
+def test_lines_are_counted_across_batches(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(delimited, "BATCH_ROWS", size)
+    path = tmp_path / "tall.csv"
+    text = "a,b\n" + 'x,1\n\n"two\nlines",2\n , \n,3\n' * 50
+    path.write_text(text)
+    lines = [start + k for start in range(2, 302, 6) for k in (0, 2, 5)]
+    assert delimited.read_grid(path, None, None).lines == lines
+    for end, fault in [('"y,4\nz,5\n', "a quote"), ('"' + "y\n" * 70_000, "field"), ("y", "the")]:
+        path.write_text(text + end)
+        with pytest.raises(ValueError, match=f"line 302: {fault}"):
+            read_table(path)

@@ -32,7 +32,7 @@ class Gaps:
             missing = values != values
         self._lost = self._lost | (np.ravel(missing.sum(axis=1)) > 0)
         counts = np.ravel(missing.sum(axis=0))
-        self._counts |= Counter({names[k]: int(counts[k]) for k in np.flatnonzero(counts)})
+        self._counts |= Counter({names[k]: int(counts[k]) for k in np.flatnonzero(counts).tolist()})
 
     def report(self, args: Namespace) -> None:
         if not self._counts:
