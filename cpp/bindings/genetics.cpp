@@ -7,16 +7,23 @@ namespace {
 using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
 using Labels = py::array_t<std::int32_t, py::array::c_style>;
 
-std::unique_ptr<genetics::Scan> prepare_scan(const Doubles& trait, const Labels& strata,
-                                             const std::vector<bool>& haploid,
-                                             const std::array<double, 3>& filters,
-                                             std::uint64_t seed, int threads) {
+std::unique_ptr<genetics::Scan> prepare_scan(
+    const Doubles& trait, const Labels& strata, const std::vector<bool>& haploid,
+    const py::array_t<double, py::array::f_style>& covariates, std::optional<double> b,
+    const std::array<double, 3>& filters, std::uint64_t seed, int threads) {
   const std::span values(trait.data(), trait.size());
   const std::span labels(strata.data(), strata.size());
+  if (covariates.ndim() != 2 || covariates.shape(0) != trait.size())
+    throw std::invalid_argument("the covariates need a row for each sample");
+  const auto table = Eigen::MatrixXd::Map(covariates.data(), trait.size(), covariates.shape(1));
+  const genetics::Filters limits{filters[0], filters[1], filters[2]};
   return without_gil(threads, [&](Execution& execution) {
-    return std::make_unique<genetics::Scan>(genetics::Trait(values, labels, execution), haploid,
-                                            genetics::Filters{filters[0], filters[1], filters[2]},
-                                            seed);
+    if (table.cols() == 0 && !b)
+      return std::make_unique<genetics::Scan>(genetics::Trait(values, labels, execution), haploid,
+                                              limits, seed);
+    return std::make_unique<genetics::Scan>(genetics::TraitModel(values, labels, table, execution),
+                                            std::ssize(values), haploid, b, limits, seed,
+                                            execution);
   });
 }
 

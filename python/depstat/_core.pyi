@@ -178,6 +178,8 @@ class GenomeScan:
         trait: _Doubles,
         strata: _Array,
         haploid: Sequence[bool],
+        covariates: _Doubles,
+        b: float | None,
         filters: tuple[float, float, float],
         seed: int,
         threads: int,

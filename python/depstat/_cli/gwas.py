@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from .._gwas.scanner import Rows, Scanner, Settings
+from .._gwas.codes import CODINGS
+from .._gwas.scanner import TESTS, Rows, Scanner, Settings
 from .._gwas.stream import open_genotypes, stream
 from .._gwas.summary import Summary
-from .._gwas.traits import CODINGS, read_traits
+from .._gwas.traits import read_traits
 from .._test_plan import Plan
 from . import options
 from .console import note, summarise, warn
@@ -26,6 +27,13 @@ def register(parser: ArgumentParser) -> None:
     add("--pheno-name", **options.NAMES, help="the traits; several get an output file each")
     add("--strata", **file, help="a table of groups within which to compare")
     add("--strata-name", **options.NAMES, help="its columns, or without --strata those of --pheno")
+    add("--covar", **file, help="a table of covariates, which are numbers or words")
+    add(
+        "--covar-name",
+        **options.NAMES,
+        help="its columns (default: all), or without --covar those of --pheno",
+    )
+    add("--categorical", **options.NAMES, help="covariates whose numbers are codes")
     add("--sex", **file, help="a table with the column SEX (default: the fam or psam)")
     add("--coding", choices=CODINGS, default="auto", help="whether -9 and 0 can be missing values")
     add("--rank-normal", action="store_true", help="scan the normal quantiles of the ranks")
@@ -33,6 +41,9 @@ def register(parser: ArgumentParser) -> None:
     add("--decimal", choices=options.DECIMALS, help="default: found from the file")
     add("--header", type=options.at_least(0), metavar="LINE", help="the line of names, or 0")
     add("--na", **options.NAMES, help="more spellings of a missing value")
+    add = parser.add_argument_group("test").add_argument
+    add("--test", choices=TESTS, default="omnibus", help="any effect, or one on the mean")
+    add("--b", type=float, default=3.0, help="the mean test's distance between homozygotes")
     add = parser.add_argument_group("variants").add_argument
     add("--min-maf", type=float, default=0, metavar="F", help="least minor allele frequency")
     add("--min-mac", type=options.at_least(0), default=1, metavar="N", help="and count")
@@ -61,7 +72,7 @@ def _for_trait(args: Namespace, name: str) -> Namespace:
 def run(args: Namespace) -> None:
     plan = Plan("auto", None, args.seed, args.threads)
     limits = args.min_maf, args.min_mac, args.max_missing
-    settings = Settings(*limits, args.autosomes, plan.seed, plan.threads)
+    settings = Settings(*limits, args.autosomes, plan.seed, plan.threads, args.test, args.b)
     source = open_genotypes(args.input, args.hard_calls)
     traits = read_traits(
         source.samples,
@@ -70,6 +81,9 @@ def run(args: Namespace) -> None:
         strata=args.strata,
         strata_names=args.strata_name,
         sex=args.sex,
+        covariates=args.covar,
+        covariate_names=args.covar_name,
+        categorical=args.categorical,
         coding=args.coding,
         rank_normal=args.rank_normal,
         reading={
@@ -85,7 +99,7 @@ def run(args: Namespace) -> None:
     ):
         raise ValueError("two of the traits' names make the same file name; rename one")
     summaries = [Summary(trait, args.top) for trait in traits]
-    inputs = [*source.paths, args.pheno, args.strata, args.sex]
+    inputs = [*source.paths, args.pheno, args.strata, args.sex, args.covar]
     with ExitStack() as stack:
         outputs = [stack.enter_context(open_outputs(own, *inputs)) for own in each]
         if args.plot or args.plot_kind:

@@ -2,15 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from .._options import Data
 from .._test_plan import Plan, Rng
+from .codes import Coding
 from .result import collect
 from .scanner import Rows, Scanner, Settings
 from .stream import open_genotypes, stream
 from .summary import Summary
-from .traits import Coding, read_traits
+from .traits import read_traits
 
 
 def _as_list(names: str | Sequence[str] | None) -> list[str]:
@@ -24,6 +25,11 @@ def gwas(
     pheno_name: str | Sequence[str] | None = None,
     strata: Data = None,
     strata_name: str | Sequence[str] | None = None,
+    covariates: Data = None,
+    covar_name: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None,
+    test: Literal["omnibus", "mean"] = "omnibus",
+    b: float = 3.0,
     sex: Data = None,
     coding: Coding = "auto",
     rank_normal: bool = False,
@@ -51,6 +57,16 @@ def gwas(
         Labels. Samples are compared only with those that have the same ones.
     strata_name : str or list of str, optional
         The columns of `strata`, or without it those of `phenotype`, that hold the labels.
+    covariates : as `phenotype`, optional
+        Numbers or labels to adjust for. Samples that lack one are left out.
+    covar_name : str or list of str, optional
+        The columns of `covariates` to use, by default all; or without it, those of `phenotype`.
+    categorical : str or list of str, optional
+        The covariates whose numbers are codes for categories.
+    test : "omnibus" or "mean"
+        Any effect, or effects on the mean alone.
+    b : float
+        The mean test's distance between the homozygotes, in [0, 4]. 4 gives the additive test.
     sex : as `phenotype`, optional
         1 or M, and 2 or F, for X and Y. The default is the fam's or psam's.
     coding : "auto", "plink" or "literal"
@@ -80,7 +96,7 @@ def gwas(
     ['7']
     """
     plan = Plan("auto", None, rng, n_threads)
-    settings = Settings(min_maf, min_mac, max_missing, autosomes, plan.seed, plan.threads)
+    settings = Settings(min_maf, min_mac, max_missing, autosomes, plan.seed, plan.threads, test, b)
     source = open_genotypes(genotypes, hard_calls)
     traits = read_traits(
         source.samples,
@@ -89,6 +105,9 @@ def gwas(
         strata=strata,
         strata_names=_as_list(strata_name),
         sex=sex,
+        covariates=covariates,
+        covariate_names=_as_list(covar_name),
+        categorical=_as_list(categorical),
         coding=coding,
         rank_normal=rank_normal,
         reading={},

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from .._convert import as_sample
+from .._convert import as_sample, is_missing
 from .._options import Array, Data, Doubles
 from .genotypes import Samples
 
@@ -36,6 +36,10 @@ class Joined:
     #: How many of its rows have no genotypes.
     unused: int = 0
     notes: Sequence[str] = field(default_factory=list)
+
+
+#: Whether all columns are labels; or the names of those that are, besides any columns of words.
+Labels: TypeAlias = bool | Sequence[str]
 
 
 def is_path(data: object) -> bool:
@@ -116,7 +120,7 @@ def _open_table(
 
 
 def _from_file(
-    path: Path, samples: Samples, names: Sequence[str], labels: bool, reading: Mapping[str, Any]
+    path: Path, samples: Samples, names: Sequence[str], labels: Labels, reading: Mapping[str, Any]
 ) -> tuple[Samples, dict[str, Array], Sequence[str]]:
     if samples.ids is None:
         raise ValueError(f"the genotypes have no IDs to join {path} by; pass its values instead")
@@ -124,44 +128,65 @@ def _from_file(
     chosen = [table.find(name) for name in names or ["V6"] * (path.suffix == ".fam")]
     if not chosen:
         chosen = [k for k, name in enumerate(table.names) if name and k not in id_columns]
-        if len(chosen) != 1:
+        if not chosen or (chosen[1:] and isinstance(labels, bool)):
             others = ", ".join(repr(table.names[k]) for k in chosen[:10]) or "none"
             raise ValueError(f"name the columns of {path} to use; beside the IDs it has {others}")
     columns = {}
     values: Array | None
+    declared = [] if isinstance(labels, bool) else [table.find(name) for name in labels]
     for k in chosen:
-        if labels:
-            values = np.array([None if text == "-9" else text for text in table.labels(k)], object)
+        if labels if isinstance(labels, bool) else k in declared or table.holds_labels(k):
+            values = np.array(
+                [None if text in ("-9", "NONE") else text for text in table.labels(k)], object
+            )
         elif not table.is_word[:, k].any() or (values := _status(table.labels(k))) is None:
             values = table.numbers([k], "if it marks a missing value, pass it to --na")[:, 0]
         columns[table.names[k]] = values
+    if len(columns) < len(chosen):
+        raise ValueError(f"two of the columns to use in {path} have the same name")
     families = table.text(id_columns[0]) if len(id_columns) > 1 else None
     listed = Samples(str(path), len(table), table.text(id_columns[-1]), families)
     return listed, columns, table.notes
 
 
+def _cells(data: Data, name: object, position: int) -> list[Any]:
+    return list(data[name] if hasattr(data, "columns") else np.asarray(data, object)[:, position])
+
+
 def _from_memory(
-    data: Data, owner: str, names: Sequence[str], labels: bool
+    data: Data, owner: str, names: Sequence[str], labels: Labels
 ) -> tuple[Samples, dict[str, Array]]:
-    sample = as_sample(list(data.values()) if isinstance(data, Mapping) else data, owner)
-    if names and sample.column_names is not None:
-        sample = as_sample(data[list(names)], owner)
+    if names and hasattr(data, "columns"):
+        if absent := [name for name in names if name not in data.columns]:
+            raise ValueError(f"{owner} has no column {absent[0]!r}")
+        data = data[list(names)]
+    sample = as_sample(
+        list(data.values()) if isinstance(data, Mapping) else data, owner, mixed=True
+    )
     sample.check_finite(1, allow_nan=True)
     index = data if isinstance(data, Mapping) else sample.index
     default = [owner] if sample.width == 1 else range(sample.width)
     columns = {}
     for k, name in enumerate(sample.column_names or default):
         values: Array | None = sample.values[:, k].astype(np.float64)
-        if labels or sample.levels:
-            levels = sample.levels[k] if sample.levels else None
+        levels = sample.levels[k] if sample.levels else None
+        is_label = bool(levels) or (sample.label_columns is not None and sample.label_columns[k])
+        wanted = labels if isinstance(labels, bool) else is_label or name in labels
+        if wanted or is_label:
+            cells = (
+                sample.values[:, k].tolist() if levels or not is_label else _cells(data, name, k)
+            )
             texts = [
-                None if code != code else str(levels[int(code)] if levels else code)
-                for code in sample.values[:, k].tolist()
+                None if is_missing(cell) else str(levels[int(cell)] if levels else cell)
+                for cell in cells
             ]
-            values = np.array(texts, object) if labels else _status(texts)
+            values = np.array(texts, object) if wanted else _status(texts)
         if values is None:
             raise TypeError(f"{owner} must hold numbers, or the words case and control")
         columns[str(name)] = values
+    for name in () if isinstance(labels, bool) else labels:
+        if str(name) not in columns:
+            raise ValueError(f"{owner} has no column {name!r}")
     if len(columns) < sample.width:
         raise ValueError(f"{owner} has two columns of the same name")
     return Samples(owner, len(sample), None if index is None else list(map(str, index))), columns
@@ -173,7 +198,7 @@ def join(
     samples: Samples,
     names: Sequence[str] = (),
     *,
-    labels: bool = False,
+    labels: Labels = False,
     reading: Mapping[str, Any] | None = None,
 ) -> Joined:
     """By ID as text, unless either side has none. `reading` goes to `read_table`."""
@@ -184,6 +209,8 @@ def join(
         listed, columns = _from_memory(data, owner, names, labels)
     rows = _match(samples, listed)
     found = rows >= 0
-    absent: Any = None if labels else np.nan
-    ordered = {name: np.where(found, values[rows], absent) for name, values in columns.items()}
+    ordered: dict[str, Array] = {}
+    for name, values in columns.items():
+        ordered[name] = values[rows]
+        ordered[name][~found] = None if values.dtype == object else np.nan
     return Joined(listed.owner, ordered, found, listed.count - int(found.sum()), notes)

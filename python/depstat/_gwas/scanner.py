@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._metrics import Genotype
 from .._native import core
-from .._options import Array, Doubles, check_count, check_number
+from .._options import Array, Doubles, check_choice, check_count, check_number
 from .genotypes import Block
 from .traits import MALE, Trait
 
@@ -16,7 +17,7 @@ from .traits import MALE, Trait
 Rows: TypeAlias = dict[str, Any]
 
 #: The core's outcomes in its order, and then those that are decided here.
-METHODS = ("exact", "spectral", "permutation", "importance", "bound")
+METHODS = ("exact", "spectral", "permutation", "importance", "bound", "gaussian")
 REASONS = (
     "no calls",
     "too many missing calls",
@@ -24,12 +25,15 @@ REASONS = (
     "low frequency",
     "low count",
     "constant trait",
+    "collinear with covariates",
     "sex unknown",
     "multi-allelic",
 )
 OUTCOMES = METHODS + REASONS
 _METHOD_OF = np.array(METHODS + ("",) * len(REASONS), object)
 _REASON_OF = np.array(("",) * len(METHODS) + REASONS, object)
+
+TESTS = ("omnibus", "mean")
 
 #: A trait with no more values than this is a scale, whose steps mean the same in every stratum.
 FEW_VALUES = 10
@@ -43,6 +47,8 @@ class Settings:
     autosomes: int
     seed: int
     threads: int
+    test: str = "omnibus"
+    b: float = 3.0
 
     def __post_init__(self) -> None:
         for name, most in (("min_maf", 0.5), ("max_missing", 1)):
@@ -50,6 +56,10 @@ class Settings:
                 raise ValueError(f"{name} must lie between 0 and {most}, not {value}")
         check_count("min_mac", self.min_mac, least=0)
         check_count("autosomes", self.autosomes)
+        check_choice("test", self.test, TESTS)
+        Genotype(self.b)
+        if self.test != "mean" and self.b != Genotype.b:
+            raise ValueError("b applies only to the mean test")
 
 
 def _aligned(values: Doubles, strata: Array) -> Doubles:
@@ -92,7 +102,10 @@ class Scanner:
         values[kept] = _aligned(trait.values[kept], strata[kept])
         haploid = (present % 2 == 1).tolist()
         filters = settings.min_maf, settings.min_mac, settings.max_missing
-        return core.GenomeScan(values, strata, haploid, filters, settings.seed, settings.threads)
+        b = settings.b if settings.test == "mean" else None
+        return core.GenomeScan(
+            values, strata, haploid, trait.covariates, b, filters, settings.seed, settings.threads
+        )
 
     def _scan(self, kind: str, packed: Array) -> Doubles:
         if kind not in self._scans:

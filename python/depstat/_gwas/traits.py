@@ -4,17 +4,16 @@ import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .._options import Array, Data, Doubles, check_choice, check_flag
+from .codes import CODINGS, decoded
+from .covariates import read_covariates
 from .genotypes import Samples
 from .joining import Joined, is_path, join
 
-Coding: TypeAlias = Literal["auto", "plink", "literal"]
-
-CODINGS = ("auto", "plink", "literal")
 MAX_STRATA = 256
 MALE, FEMALE = 1, 2
 SEXES = dict.fromkeys(("1", "1.0", "m", "male"), MALE) | dict.fromkeys(
@@ -35,31 +34,8 @@ class Trait:
     #: How many samples each step dropped.
     dropped: dict[str, int]
     notes: list[str]
-
-
-def _decoded(name: str, values: Doubles, coding: str, from_file: bool) -> tuple[Doubles, list[str]]:
-    """Applies PLINK's codes for missing values, where they cannot be data or `coding` says so."""
-    if coding == "literal":
-        return values, []
-    choice = (
-        "--coding plink reads it as missing, and --coding literal as a value (coding= in Python)"
-    )
-    notes = []
-    if nines := np.count_nonzero(values == -9):
-        values = np.where(values == -9, np.nan, values)
-        if coding == "auto" and (values <= -8).any():
-            raise ValueError(f"{name!r} has the value -9 among others that are as low; {choice}")
-        notes.append(f"{nines:,} values of -9 are read as missing")
-    if np.array_equal(np.unique(values[~np.isnan(values)]), [0, 1, 2]):
-        doubt = f"{name!r} has the values 0, 1 and 2, and to PLINK 0 is then missing"
-        if coding == "auto" and not from_file:
-            raise ValueError(f"{doubt}; {choice}")
-        if coding == "auto":
-            warnings.warn(
-                f"{doubt}, so it is here; if it is a value, pass --coding literal", stacklevel=2
-            )
-        values = np.where(values == 0, np.nan, values)
-    return values, notes
+    #: A column for each, with categories as indicators.
+    covariates: Doubles
 
 
 def _rank_normal(values: Doubles) -> Doubles:
@@ -110,6 +86,9 @@ def read_traits(
     strata: Data,
     strata_names: Sequence[str],
     sex: Data,
+    covariates: Data = None,
+    covariate_names: Sequence[str] = (),
+    categorical: Sequence[str] = (),
     coding: str,
     rank_normal: bool,
     reading: Mapping[str, Any],
@@ -127,15 +106,25 @@ def read_traits(
             join(source, "strata", samples, strata_names, labels=True, reading=reading)
         )
     sexes = _sexes(samples, sex, reading)
+    given = read_covariates(
+        samples,
+        phenotype if covariates is None and covariate_names else covariates,
+        covariate_names,
+        categorical,
+        coding,
+        reading,
+    )
     traits = []
     for name, column in table.columns.items():
-        values, said = _decoded(name, column, coding, is_path(phenotype))
+        values, said = decoded(name, column, coding, is_path(phenotype))
         valued = ~np.isnan(values)
-        kept = valued & (groups >= 0)
+        grouped = valued & (groups >= 0)
+        kept = grouped & given.complete
         dropped = {
             f"not in {table.owner}": int(np.sum(~table.listed)),
             "no value": int(np.sum(table.listed & ~valued)),
-            "no stratum": int(np.sum(valued & ~kept)),
+            "no stratum": int(np.sum(valued & ~grouped)),
+            "a missing covariate": int(np.sum(grouped & ~kept)),
         }
         levels, counts = np.unique(values[kept], return_counts=True)
         if len(levels) < 2:
@@ -153,5 +142,7 @@ def read_traits(
         if count := len(np.unique(groups[kept])) - 1:
             said.append(f"compared within {count + 1} strata")
         dropped = {step: count for step, count in dropped.items() if count}
-        traits.append(Trait(name, values, groups, sexes, dropped, notes + said))
+        matrix = given.matrix(kept)
+        said += given.notes(grouped)
+        traits.append(Trait(name, values, groups, sexes, dropped, notes + said, matrix))
     return traits

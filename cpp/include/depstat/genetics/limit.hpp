@@ -40,10 +40,11 @@ class Limit {
                                                                 std::max(pooled.trace(), tiny));
     keep_spectrum(solver.eigenvalues().reverse().cwiseMax(tiny));
 
-    // Each bin's score on the leading eigenvector.
-    Eigen::ArrayXd scores = Eigen::ArrayXd::Zero(size + 1);
+    scores_.setZero(size + 1, std::min(separate, size));
+    const auto leading = solver.eigenvectors().rightCols(scores_.cols()).rowwise().reverse();
     for (Index b = 0; b < size; ++b)
-      scores[b + 1] = scores[b] + (roots[b] * solver.eigenvectors()(b, size - 1));
+      scores_.row(b + 1) = scores_.row(b) + (roots[b] * leading.row(b));
+    const Eigen::ArrayXd scores = scores_.col(0);
     for (Index s = 0; s < trait.strata(); ++s) {
       const Eigen::ArrayXd shares = bins.counts.col(s) / trait.sums[s].count;
       const Eigen::ArrayXd centred = scores - (shares * scores).sum();
@@ -53,18 +54,34 @@ class Limit {
     }
   }
 
+  /// Both come from benchmarks/gwas_calibration.py. The bulk ends at a p-value near 0.003.
+  static constexpr double tolerance = 0.2;
+  static constexpr double bulk = 10;
+
+  /// A row for each bin, with its scores on the leading eigenvectors of the trait's kernel.
+  [[nodiscard]] const Eigen::MatrixXd& scores() const { return scores_; }
+
+  /// What covariates make of a statistic: its squared deviate along the leading eigenvector, and
+  /// the share of the genotype's variance that still bears it.
+  struct Adjusted {
+    double deviate;
+    double share;
+  };
+
   struct Fit {
     double mean = 0;
     /// The share by which missing calls change the trait.
     double distortion = 0;
     bool holds_in_bulk = false;
-    std::optional<double> log_tail{};  ///< If it holds at the statistic too.
+    bool holds = false;   ///< At the statistic too.
+    double log_tail = 0;  ///< Set if it holds, unless the statistic is adjusted.
   };
 
   /// `called` sums the trait over the called samples of each stratum.
   [[nodiscard]] Fit fit(const Trait& trait, std::span<const Calls> calls,
                         std::span<const TraitSums> called, double statistic,
-                        std::vector<Eigen::Matrix2d>& parts) const {
+                        std::vector<Eigen::Matrix2d>& parts,
+                        std::optional<Adjusted> adjusted = {}) const {
     Fit fit;
     Eigen::Matrix2d all = Eigen::Matrix2d::Zero();
     double squares = 0;
@@ -88,19 +105,18 @@ class Limit {
                              (called[s].weights * 3 * std::pow(called[s].ranks / n, 2)));
       for (std::size_t copies = 0; copies < 3; ++copies) {
         const double count = calls[s].of[copies];
-        const double first = (copies > 0 ? 1 : 0) - (1 - (calls[s].of[0] / n));
-        const double second = (copies > 1 ? 1 : 0) - (calls[s].of[2] / n);
-        const double length = (first * first) + (second * second);
-        third += count * strata_[s].third * length * (first + second);
+        const Eigen::Vector2d point = calls[s].centred(copies);
+        const double length = point.squaredNorm();
+        third += count * strata_[s].third * length * point.sum();
         fourth += count * strata_[s].fourth * length * length;
         if (count > 0) longest = std::max(longest, length);
       }
     }
     fit.mean = all.trace();
     fit.distortion /= fit.mean;
-    const double split = std::hypot(all(0, 0) - all(1, 1), 2 * all(0, 1));
-    const double ratio = std::max(0.0, (fit.mean - split) / (fit.mean + split));
-    const double leading = fit.mean / (1 + ratio) * values_[0];
+    const Eigen::Array2d own = eigenvalues(all);
+    const double ratio = own[1] / own[0];
+    const double leading = own[0] * values_[0];
     // How much wider the tabulated shape is than this variant's, in variance.
     const double excess = all.squaredNorm() * (degrees_ * values_.square()).sum() / squares;
 
@@ -108,22 +124,25 @@ class Limit {
     // first terms of Edgeworth's series, the jump of one outlier, and the mismatch of shapes.
     const auto holds = [&](double deviate) {
       const double jump = std::sqrt(deviate * longest * largest_weight_ / leading);
-      return (std::pow(third, 2) * std::pow(deviate / leading, 3) / 72) +
-                 (fourth * std::pow(deviate / fit.mean, 2) * std::cosh(jump / 2) / 24) +
-                 (deviate * ((std::abs(std::log(excess)) / 10) + (fit.distortion / 4))) <=
+      const double edgeworth =
+          (std::pow(third, 2) * std::pow(deviate / leading, 3) / 72) +
+          (fourth * std::pow(deviate / fit.mean, 2) * std::cosh(jump / 2) / 24);
+      // An adjusted statistic has its own weights, from the called samples.
+      if (adjusted)
+        return edgeworth + (deviate * fit.distortion / 4) <= tolerance * adjusted->share;
+      return edgeworth + (deviate * ((std::abs(std::log(excess)) / 10) + (fit.distortion / 4))) <=
              tolerance;
     };
-    const double deviate = 1 + ((statistic - fit.mean) / leading);
+    const double deviate = adjusted ? adjusted->deviate : 1 + ((statistic - fit.mean) / leading);
     fit.holds_in_bulk = holds(bulk);
-    if (fit.holds_in_bulk && (deviate <= bulk || holds(deviate)))
+    fit.holds = fit.holds_in_bulk && (deviate <= bulk || holds(deviate));
+    if (fit.holds && !adjusted)
       fit.log_tail = log_tail(ratio, 1 + (((statistic / fit.mean) - 1) * std::sqrt(excess)));
     return fit;
   }
 
  private:
-  /// Both come from benchmarks/gwas_calibration.py. The bulk ends at a p-value near 0.003.
-  static constexpr double tolerance = 0.2;
-  static constexpr double bulk = 10;
+  static constexpr Index separate = 6;
   static constexpr double tiny = 1e-100;
   static constexpr Index ratios = 17;
   static constexpr Index points = 129;
@@ -137,12 +156,12 @@ class Limit {
 
   /// The eigenvalues past the sixth count as equal ones with the same sum and sum of squares.
   void keep_spectrum(const Eigen::ArrayXd& values) {
-    const Index separate = std::min<Index>(6, values.size() - 1);
-    const Eigen::ArrayXd rest = values.tail(values.size() - separate);
-    values_ = values.head(separate + 1);
-    values_[separate] = rest.square().sum() / rest.sum();
-    degrees_ = Eigen::ArrayXd::Ones(separate + 1);
-    degrees_[separate] = rest.sum() / values_[separate];
+    const Index kept = std::min(separate, values.size() - 1);
+    const Eigen::ArrayXd rest = values.tail(values.size() - kept);
+    values_ = values.head(kept + 1);
+    values_[kept] = rest.square().sum() / rest.sum();
+    degrees_ = Eigen::ArrayXd::Ones(kept + 1);
+    degrees_[kept] = rest.sum() / values_[kept];
   }
 
   [[nodiscard]] double exact_log_tail(double ratio, double x) const {
@@ -171,6 +190,7 @@ class Limit {
     return std::lerp(in_row(row), in_row(row + 1), across - row);
   }
 
+  Eigen::MatrixXd scores_;
   std::vector<Moments> strata_;
   Eigen::MatrixXd overlaps_;  ///< Inner products of the strata's covariances, each of trace 1.
   Eigen::ArrayXd values_;

@@ -31,22 +31,32 @@ struct PackedGenotypes {
     return (unsigned{row(variant)[sample / 4]} >> (2 * (sample % 4))) & 3U;
   }
 
-  /// Calls body(sample) for each missing call.
   template <class Body>
   void for_missing(Index variant, const Body& body) const {
-    for (Index at = 0; at < row_bytes(); at += 16) {
+    for_code(variant, missing_code, 0, samples, body);
+  }
+
+  /// Calls body(sample) for each call with the code, from `begin`, a multiple of 64, up to `end`.
+  template <class Body>
+  void for_code(Index variant, unsigned wanted, Index begin, Index end, const Body& body) const {
+    constexpr std::uint64_t low_bits = 0x5555555555555555U;
+    end = std::min(end, samples);
+    for (Index at = begin / 4; 4 * at < end; at += 16) {
       std::array<std::uint64_t, 2> words{};
       if (at + 16 <= row_bytes()) {
         std::memcpy(words.data(), row(variant) + at, 16);
       } else {
         std::memcpy(words.data(), row(variant) + at, row_bytes() - at);
       }
-      for (std::uint64_t& word : words) word &= ~(word >> 1U) & 0x5555555555555555U;
+      for (std::uint64_t& word : words) {
+        word ^= ~(low_bits * wanted);
+        word &= (word >> 1U) & low_bits;
+      }
       // Interleaving two words halves the loops, whose ends no processor can predict.
       for (std::uint64_t bits = words[0] | (words[1] << 1U); bits != 0; bits &= bits - 1) {
         const Index bit = std::countr_zero(bits);
         const Index sample = (4 * at) + (bit / 2) + (32 * (bit % 2));
-        if (sample < samples) body(sample);
+        if (sample < end) body(sample);
       }
     }
   }

@@ -4,9 +4,8 @@
 
 #include <mutex>
 
-#include "depstat/genetics/limit.hpp"
+#include "depstat/genetics/adjustment.hpp"
 #include "depstat/genetics/pool.hpp"
-#include "depstat/genetics/regression.hpp"
 #include "depstat/genetics/table_null.hpp"
 
 namespace depstat::genetics {
@@ -18,12 +17,14 @@ enum class Outcome : std::uint8_t {
   permutation,
   importance,
   bound,
+  gaussian,
   no_calls,
   too_many_missing,
   constant_genotype,
   low_frequency,
   low_count,
   constant_trait,
+  collinear,
 };
 
 struct Filters {
@@ -56,6 +57,19 @@ class Scan {
         pool_(trait_, fine_, ~seed),
         chances_(trait_.size()) {}
 
+  /// With covariates, or for the mean test with the genotype distance `b`. There are `size`
+  /// samples.
+  Scan(const TraitModel& model, Index size, const std::vector<bool>& haploid,
+       std::optional<double> b, const Filters& filters, std::uint64_t seed, Execution& execution)
+      : Scan(std::apply([&](const auto& values,
+                            const auto& strata) { return Trait(values, strata, execution); },
+                        model.spread_over(size)),
+             {}, filters, seed) {
+    for (const std::int32_t parent : model.parents) haploid_.push_back(haploid[parent]);
+    if (trait_.distinct > 1)
+      adjustment_.emplace(model, trait_, fine_, limit_.scores(), b, execution);
+  }
+
   [[nodiscard]] Index samples() const { return std::ssize(trait_.samples); }
 
   /// Writes a result for each variant. Concurrent calls take turns.
@@ -66,12 +80,13 @@ class Scan {
       return [&, walk = Walk(trait_), scratch = Scratch()](Index tile) mutable {
         const Index first = tile * Tile::width;
         walk.run(genotypes, first);
+        if (adjustment_) adjustment_->rows().sum(genotypes, first, walk, scratch.sums);
         for (Index v = first; v < std::min(first + Tile::width, genotypes.variants); ++v) {
           const auto calls = walk.calls(v - first);
           results[v] = {};
           if (!passes(calls, results[v])) continue;
           sum_called(genotypes, v, static_cast<Index>(results[v].n), scratch);
-          if (auto rest = measure(v, calls, walk.sums(v - first), scratch, results[v]))
+          if (auto rest = measure(genotypes, v, calls, walk.sums(v - first), scratch, results[v]))
             by_tile[tile].push_back(*rest);
         }
       };
@@ -85,7 +100,9 @@ class Scan {
     if (carriers > 0) pool_.extend(carriers, execution);
     execution.for_each(std::ssize(pending), true, [&](Index k) {
       Association& result = results[pending[k].variant];
-      std::tie(result.log_p, result.outcome) = resample(genotypes, pending[k], execution);
+      const auto [log_p, outcome] = resample(genotypes, pending[k], execution);
+      result.log_p = std::max(log_p, pending[k].least_log_p);
+      result.outcome = outcome;
     });
   }
 
@@ -94,6 +111,8 @@ class Scan {
     std::vector<TraitSums> called;
     std::vector<TraitSums> missing;
     std::vector<Eigen::Matrix2d> parts;
+    SampleRows::Sums sums;
+    std::vector<Row> uncalled;
   };
 
   /// A variant whose p-value needs resampling.
@@ -104,6 +123,7 @@ class Scan {
     double mean = 0;
     double ratio = 0;               ///< Of the statistic to that mean.
     std::optional<Calls> pooled{};  ///< The calls of the minor allele, if the pool may serve.
+    double least_log_p = -std::numeric_limits<double>::infinity();
   };
 
   bool passes(std::span<const Calls> calls, Association& result) const {
@@ -117,6 +137,9 @@ class Scan {
       varies = varies || std::ranges::max(calls[s].of) < calls[s].total();
     }
     if (result.n == 0) return false;
+    // The strata that covariates make are not the user's concern.
+    if (adjustment_ && adjustment_->has_covariates())
+      varies = std::ranges::max(pooled(calls).of) < result.n;
     result.frequency = copies / alleles;
     const auto size = static_cast<double>(trait_.size());
     const double minor = std::min(copies, alleles - copies);
@@ -154,39 +177,79 @@ class Scan {
     }
   }
 
-  std::optional<Pending> measure(Index v, std::span<const Calls> calls, const WalkSums& sums,
-                                 Scratch& scratch, Association& result) const {
+  /// Sums over the strata, on the called samples.
+  struct Totals {
     Eigen::Matrix2d scatter = Eigen::Matrix2d::Zero();
     double deviations = 0;
-    double degrees = result.n - 1;
-    double balance = 0;
+    double degrees = -1;
+    double balance = 0;  ///< Positive if A1 is the major allele.
+    Eigen::Matrix2d products =
+        Eigen::Matrix2d::Zero();  ///< The covariance of the indicators' products with the trait.
     bool informative = false;
-    for (std::size_t s = 0; s < calls.size(); ++s) {
-      const Eigen::Matrix2d own = calls[s].scatter();
-      scatter += own;
-      deviations += scratch.called[s].deviations();
-      degrees -= calls[s].total() > 0 ? 1 : 0;
-      balance += calls[s].of[2] - calls[s].of[0];
-      informative = informative || (own.trace() > 0 && scratch.called[s].deviations() > 0);
-    }
-    result.outcome = Outcome::constant_trait;
-    if (!informative) return std::nullopt;
-    result.dcor = std::min(1.0, std::sqrt(sums.statistic / (scatter.norm() * sums.trait_norm)));
-    result.additive = regress(scatter.sum(), sums.products, deviations, degrees);
-    result.additive.slope *= trait_.unit;
-    result.additive.error *= trait_.unit;
 
-    const Limit::Fit fit = limit_.fit(trait_, calls, scratch.called, sums.statistic, scratch.parts);
-    if (fit.log_tail) {
-      result.log_p = *fit.log_tail;
-      result.outcome = Outcome::spectral;
-      return std::nullopt;
+    Totals(std::span<const Calls> calls, std::span<const TraitSums> called) {
+      for (std::size_t s = 0; s < calls.size(); ++s) {
+        const Eigen::Matrix2d own = calls[s].scatter();
+        scatter += own;
+        deviations += called[s].deviations();
+        degrees += std::max(calls[s].total() - 1, 0.0);
+        balance += calls[s].of[2] - calls[s].of[0];
+        products += own * (called[s].deviations() / std::max(calls[s].total() - 1, 1.0));
+        informative = informative || (own.trace() > 0 && called[s].deviations() > 0);
+      }
     }
+  };
+
+  std::optional<Pending> measure(const PackedGenotypes& genotypes, Index v,
+                                 std::span<const Calls> calls, const WalkSums& sums,
+                                 Scratch& scratch, Association& result) const {
+    const Totals totals(calls, scratch.called);
+    result.outcome = Outcome::constant_trait;
+    if (!totals.informative && !(adjustment_ && adjustment_->has_covariates())) return std::nullopt;
+    result.dcor =
+        std::min(1.0, std::sqrt(sums.statistic / (totals.scatter.norm() * sums.trait_norm)));
     Pending rest{.variant = v,
-                 .flipped = balance == 0 ? sums.products < 0 : balance > 0,
-                 .is_small = fit.holds_in_bulk,
-                 .mean = fit.mean,
-                 .ratio = sums.statistic / fit.mean};
+                 .flipped = totals.balance == 0 ? sums.products < 0 : totals.balance > 0};
+    std::optional<Limit::Adjusted> adjusted;
+    if (adjustment_) {
+      const auto fit = adjustment_->fit(genotypes, v, pooled(calls), scratch.sums[v % Tile::width],
+                                        scratch.uncalled);
+      if (!fit) {
+        result = {.n = result.n, .frequency = result.frequency, .outcome = Outcome::collinear};
+        return std::nullopt;
+      }
+      result.additive = fit->additive;
+      if (adjustment_->has_covariates()) result.dcor = fit->dcor;
+      // No permutation within the strata changes anything.
+      if (!totals.informative) return settle(result, 0, Outcome::exact);
+      result.log_p = fit->log_p;
+      adjusted = {.deviate = fit->deviate, .share = fit->share};
+      // Permutations ignore how a genotype follows the covariates within a stratum. Where it does,
+      // the larger of the two p-values holds if either does.
+      const bool follows = fit->left < 0.95 * totals.scatter.trace();
+      if (follows) rest.least_log_p = fit->log_p;
+      if (const Eigen::Matrix2d* features = adjustment_->mean_features()) {
+        rest.is_small = adjustment_->mean_holds(pooled(calls), *fit, Limit::bulk);
+        if (rest.is_small && adjustment_->mean_holds(pooled(calls), *fit, fit->deviate))
+          return settle(result, fit->log_p, Outcome::gaussian);
+        rest.mean = (*features * totals.products * features->transpose()).trace();
+        rest.ratio = std::max(fit->ratio, 1.0);
+        rest.is_small = rest.is_small && !follows;
+        return rest;
+      }
+    } else {
+      result.additive =
+          regress(totals.scatter.sum(), sums.products, totals.deviations, totals.degrees);
+      result.additive.slope *= trait_.unit;
+      result.additive.error *= trait_.unit;
+    }
+
+    const Limit::Fit fit =
+        limit_.fit(trait_, calls, scratch.called, sums.statistic, scratch.parts, adjusted);
+    if (fit.holds) return settle(result, adjusted ? result.log_p : fit.log_tail, Outcome::spectral);
+    rest.mean = fit.mean;
+    rest.ratio = sums.statistic / fit.mean;
+    rest.is_small = fit.holds_in_bulk && (!adjusted || rest.ratio > 3);
     if (calls.size() > 1) return rest;
     Calls minor = calls[0];
     if (rest.flipped) std::swap(minor.of[0], minor.of[2]);
@@ -194,15 +257,21 @@ class Scan {
       // The two values lie one step apart, so the smaller group follows from the variance.
       const double gap = fine_.gaps[0];
       const double n = result.n;
-      const double root = std::sqrt(std::max(0.0, (n * n) - (4 * n * deviations / (gap * gap))));
-      result.log_p =
+      const double root =
+          std::sqrt(std::max(0.0, (n * n) - (4 * n * totals.deviations / (gap * gap))));
+      const double log_p =
           chances_.log_table_tail(minor, std::round((n - root) / 2), sums.statistic / gap);
-      result.outcome = Outcome::exact;
-      return std::nullopt;
+      return settle(result, std::max(log_p, rest.least_log_p), Outcome::exact);
     }
     const bool is_whole = fit.distortion < 0.02 && result.n > 0.85 * trait_.sums[0].count;
     if (!rest.is_small && is_whole && is_smooth(minor)) rest.pooled = minor;
     return rest;
+  }
+
+  static std::nullopt_t settle(Association& result, double log_p, Outcome outcome) {
+    result.log_p = log_p;
+    result.outcome = outcome;
+    return std::nullopt;
   }
 
   /// The pool rescales its values a little, which would carry a lump of them past the statistic.
@@ -234,7 +303,8 @@ class Scan {
     for (const double count : table.reshaped())
       stream = scramble(stream + static_cast<std::uint64_t>(count));
     Random random(seed_, stream);
-    TableNull null(std::move(table), coarse_, chances_);
+    TableNull null(std::move(table), coarse_, chances_,
+                   adjustment_ ? adjustment_->mean_features() : nullptr);
     const bool is_small = pending.is_small || pending.pooled;
     if (!is_small) {
       if (auto log_p = null.log_by_permutations(random, execution))
@@ -255,6 +325,7 @@ class Scan {
   Limit limit_;
   Pool pool_;
   Chances chances_;
+  std::optional<Adjustment> adjustment_;
   std::mutex running_;
 };
 

@@ -18,8 +18,11 @@ using Table = Eigen::Array<double, Eigen::Dynamic, 3>;
 
 class TableNull {
  public:
-  TableNull(Table observed, const Bins& bins, const Chances& chances)
-      : bins_(&bins),
+  /// With the `features` of a genotype, the statistic is the mean test's.
+  TableNull(Table observed, const Bins& bins, const Chances& chances,
+            const Eigen::Matrix2d* features)
+      : features_(features),
+        bins_(&bins),
         chances_(&chances),
         table_(std::move(observed)),
         sizes_(table_.rowwise().sum()),
@@ -94,7 +97,7 @@ class TableNull {
     return table.middleRows(s * bins_->size(), bins_->size());
   }
 
-  /// Leaves the table's walk in `walk_`.
+  /// Leaves in `walk_` the statistic's gradient by the table's walk, over the gaps.
   double statistic(const Table& table) {
     double carriers = 0;
     double homozygotes = 0;
@@ -109,7 +112,12 @@ class TableNull {
       walk_(b, 1) = homozygotes;
       total += bins_->gaps[b] * ((carriers * carriers) + (homozygotes * homozygotes));
     }
-    return total;
+    if (features_ == nullptr) return total;
+    auto walk = walk_.topRows(bins_->gaps.size());
+    const Eigen::Vector2d products =
+        *features_ * (walk.colwise() * bins_->gaps).colwise().sum().matrix().transpose();
+    walk.rowwise() = (features_->transpose() * products).transpose().array().eval();
+    return products.squaredNorm();
   }
 
   /// The expected table if each cell's odds are multiplied by exp(scores). `levels` has the log
@@ -315,6 +323,7 @@ class TableNull {
 
   static constexpr double tiny = 1e-100;
 
+  const Eigen::Matrix2d* features_;
   const Bins* bins_;
   const Chances* chances_;
   Table table_;
