@@ -58,7 +58,7 @@ class Covariates:
                     f"the covariate {name!r} has {len(levels[name]):,} categories, and the limit "
                     f"is {MAX_COLUMNS}"
                 )
-        if len(parts) > min(MAX_COLUMNS, kept.sum() - 5):
+        if parts and len(parts) > min(MAX_COLUMNS, kept.sum() - 5):
             raise ValueError(
                 f"the covariates make {len(parts):,} columns for {kept.sum():,} samples; "
                 f"the limit is {MAX_COLUMNS}, and five fewer than the samples"

@@ -142,8 +142,7 @@ class Adjustment {
                          rest.trait(last, last) / values[0];
     fit.deviate = share * rest.degrees;
     fit.ratio = fit.deviate * values[0] / values.sum();
-    fit.log_p = log_gaussian_tail(share, values[1] / values[0],
-                                  rest.degrees - (values[1] > 1e-12 * values[0] ? 2 : 1));
+    fit.log_p = log_gaussian_tail(share, values[1] / values[0], rest.degrees - 2);
   }
 
   const Trait* trait_;

@@ -215,7 +215,8 @@ class Scan {
       const auto fit = adjustment_->fit(genotypes, v, pooled(calls), scratch.sums[v % Tile::width],
                                         scratch.uncalled);
       if (!fit) {
-        result = {.n = result.n, .frequency = result.frequency, .outcome = Outcome::collinear};
+        result.dcor = std::numeric_limits<double>::quiet_NaN();
+        result.outcome = Outcome::collinear;
         return std::nullopt;
       }
       result.additive = fit->additive;
