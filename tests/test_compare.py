@@ -405,3 +405,11 @@ def test_the_nearest_of_many_groups_is_offered():
     labels = [*"abcdefghijk", "control"] * 2
     with pytest.raises(ValueError, match=r"the nearest are 'control'$"):
         ds.compare_groups(np.arange(24), labels, reference="Contrl")
+
+
+def test_stratified_groups_rank_by_strength_among_bounds(rng):
+    labels = np.repeat(np.arange(9), 150)
+    X = rng.standard_t(3, (len(labels), 5))
+    X[:, 0] += 0.6 * labels
+    result = ds.compare_groups(X, labels, reference=0, strata=np.arange(len(X)) % 2, rng=0)
+    assert set(result.top(3).names) == {6, 7, 8}

@@ -135,7 +135,7 @@ def test_tied_edges_do_not_depend_on_threads(rng):
 def test_a_network_with_missing_values_reports_its_rows(rng):
     X = rng.normal(size=(100, 8))
     X[:, 1] += 0.7 * X[:, 0]
-    X[5:, 2], X[:, 3], X[:10, 1] = np.nan, np.nan, np.nan
+    X[10:, 2], X[:, 3], X[:10, 1] = np.nan, np.nan, np.nan
     edges = ds.network(X, top_k=1, nan_policy="omit")
     assert (edges.source[0], edges.target[0], edges.n[0]) == (0, 1, 90)
     assert edges.statistic[0] == approx(ds.dcor(X[:, 0], X[:, 1], nan_policy="omit"))
@@ -163,7 +163,7 @@ def test_the_false_discovery_rate_holds(rng, case):
     module = np.arange(600) // 20
     base = 0.85 * rng.normal(size=(150, 30))[:, module] + 0.5 * rng.normal(size=(150, 600))
     edges = ds.network(DRAWS[case](rng, base), fdr=0.1, rng=0)
-    assert set(edges.method) == {"pooled"}
+    assert np.mean(edges.method == "pooled") > 0.8
     assert len(edges) > 1000
     assert (module[edges.source] != module[edges.target]).mean() < 0.15
 
@@ -186,3 +186,26 @@ def test_network_errors(rng):
         ds.network(X, fdr=5)
     with pytest.raises(MemoryError, match="lower top_k"):
         ds.network(np.broadcast_to(1.0, (5, 10**7)), top_k=10**6)
+
+
+def test_rare_columns_do_not_bury_the_edges_of_others(rng):
+    X = rng.normal(size=(300, 200))
+    X[:, 1:40:2] += 0.6 * X[:, 0:40:2]
+    edges = ds.network(np.column_stack([X, rng.poisson(0.01, (300, 800))]), fdr=0.05, rng=0)
+    assert edge_set(edges) >= {(k, k + 1) for k in range(0, 40, 2)}
+    assert len(edges) <= 25
+
+
+@pytest.mark.parametrize("first_list", [2**21, 1])
+def test_a_strict_rate_keeps_every_clear_edge(rng, monkeypatch, first_list):
+    monkeypatch.setattr("depstat._edge_tests.FIRST_LIST", first_list)
+    X = rng.normal(size=(200, 300))
+    X[:, :110] += 2 * rng.normal(size=(200, 1))
+    assert 0 <= len(ds.network(X, fdr=0.001, rng=0)) - 110 * 109 // 2 < 20
+
+
+def test_pairs_with_few_rows_in_common_are_not_scored(rng):
+    X = np.where(rng.random((60, 40)) < 0.8, np.nan, rng.normal(size=(60, 40)))
+    assert len(ds.network(X, threshold=0.9, nan_policy="omit")) == 0
+    assert len(ds.network(X, threshold=0.9, nan_policy="omit", min_rows=2)) > 100
+    assert len(ds.network(np.ones((20, 3)), fdr=0.1)) == 0

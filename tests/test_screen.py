@@ -123,10 +123,8 @@ def test_untestable_columns_get_a_reason(rng):
     assert result.top(1).names == 0
     assert "no values" in repr(result)
     unique = pd.DataFrame({"id": [f"s{i}" for i in range(40)], "x": X[:, 0]})
-    assert list(ds.screen(unique, y, measure="mutual_information").reason) == [
-        "too few distinct rows",
-        "",
-    ]
+    for measure in MEASURES:
+        assert list(ds.screen(unique, y, measure=measure).reason) == ["every label differs", ""]
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
@@ -319,3 +317,13 @@ def test_the_walk_through(data_folder, monkeypatch):
     monkeypatch.chdir(data_folder)
     result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert (result.attempted > 0, result.failed) == (True, 0)
+
+
+def test_upper_bounds_do_not_sink_the_strongest_columns(rng):
+    y = rng.lognormal(size=300)
+    X = rng.lognormal(size=(300, 30)) ** 2 * np.geomspace(0.01, 3, 30) + y[:, None]
+    X[0, -1] = np.nan
+    result = ds.screen(X, y, pvalues=True, nan_policy="omit", rng=0)
+    assert result.is_upper_bound.any()
+    fair = ds.screen(X, y, measure="dcor2_unbiased", nan_policy="omit")
+    assert list(result.top(5).names) == list(fair.top(5).names)

@@ -76,7 +76,7 @@ auto without_gil(int threads, const Report& report, const Work& work) {
   return work(execution);
 }
 
-/// The arrays of logs, routes and bound flags.
+/// The arrays of logs, routes, bound flags and deviates.
 py::tuple to_arrays(const PValues& p);
 
 void register_runtime(py::module_& module);

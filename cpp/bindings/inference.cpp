@@ -27,7 +27,6 @@ auto with_plan(const Plan& plan, const Work& work) {
 }
 
 py::tuple outcome(const TestResult& result) {
-  constexpr std::array routes{"exact", "permutation", "spectral", "splitting", "bound"};
   const PValue& p = result.p;
   Doubles null(std::ssize(p.null));
   // In two steps, since the unit itself may lie beyond a double.
@@ -41,8 +40,8 @@ py::tuple outcome(const TestResult& result) {
       py::make_tuple(p.curve.mean * root_unit * root_unit,
                      listed(p.curve.weights * root_unit * root_unit), listed(p.curve.degrees));
   return py::make_tuple(result.statistic.to_double(), p.fraction > 0 ? p.fraction : std::exp(p.log),
-                        p.log, routes.at(static_cast<std::size_t>(p.route)), p.relative_error,
-                        p.is_upper_bound, p.resamples, null, curve);
+                        p.log, static_cast<int>(p.route), p.relative_error, p.is_upper_bound,
+                        p.resamples, null, curve);
 }
 
 /// The permutations behind chosen entries of a null sample, for the calibration study.
@@ -68,7 +67,7 @@ py::tuple to_arrays(const PValues& p) {
   const Index size = std::ssize(p.logs);
   using Bytes = py::array_t<std::uint8_t>;
   return py::make_tuple(Doubles(size, p.logs.data()), Bytes(size, p.routes.data()),
-                        Bytes(size, p.are_bounds.data()));
+                        Bytes(size, p.are_bounds.data()), Doubles(size, p.deviates.data()));
 }
 
 void register_inference(py::module_& module) {

@@ -24,6 +24,7 @@ Vector<T> to_array(const std::vector<T>& values) {
 
 Table table_of(const py::object& bound) {
   Table table{.kept = span_of<Row>(bound.attr("kept")),
+              .chosen = span_of<Row>(bound.attr("chosen")),
               .for_numbers = bound.attr("for_numbers").cast<const Geometry*>(),
               .for_labels = bound.attr("for_labels").cast<const Geometry*>(),
               .categorical = span_of<std::uint8_t>(bound.attr("categorical")),
@@ -51,7 +52,8 @@ Measure measure_of(const py::object& bound) {
           .rooted = bound.attr("rooted").cast<bool>(),
           .signed_by_pearson = bound.attr("signed").cast<bool>(),
           .standardised = bound.attr("standardised").cast<bool>(),
-          .algorithm = chosen.algorithm};
+          .algorithm = chosen.algorithm,
+          .least_rows = bound.attr("least_rows").cast<Index>()};
 }
 
 /// The seed, and the budget of a round (0 for the default); or nothing, for no p-values.
@@ -112,11 +114,14 @@ py::tuple edge_arrays(const Network& network) {
 void register_screening(py::module_& module) {
   module.def("screen", screen_of);
   module.def("assess_pairs", pairs_of);
-  module.def(
-      "feature_statuses", [](const py::object& table, const py::object& measure, int threads) {
-        return to_array(without_gil(
-            threads, std::bind_front(feature_statuses, table_of(table), measure_of(measure))));
-      });
+  module.def("describe_features",
+             [](const py::object& table, const py::object& measure, int threads) {
+               return assessed({}, threads, {},
+                               [columns = table_of(table), chosen = measure_of(measure)](
+                                   const TestOptions* /*test*/, Execution& execution) {
+                                 return describe_features(columns, chosen, execution);
+                               });
+             });
   module.def("pairwise", pairwise_of);
   module.def("nearest_features", [](const py::object& table, const py::object& measure, Index k,
                                     int threads, const Report& report) {
@@ -124,13 +129,15 @@ void register_screening(py::module_& module) {
         without_gil(threads, report,
                     std::bind_front(nearest_features, table_of(table), measure_of(measure), k)));
   });
-  module.def("strongest_pairs", [](const py::object& table, const py::object& measure, Index most,
-                                   std::optional<double> threshold, int threads,
-                                   const Report& report) {
-    return edge_arrays(without_gil(
-        threads, report,
-        std::bind_front(strongest_pairs, table_of(table), measure_of(measure), most, threshold)));
-  });
+  module.def("strongest_pairs",
+             [](const py::object& first, const py::object& second, const py::object& measure,
+                Index most, std::optional<double> threshold, int threads, const Report& report) {
+               const auto other = second.is_none() ? std::nullopt : std::optional(table_of(second));
+               return edge_arrays(without_gil(
+                   threads, report,
+                   std::bind_front(strongest_pairs, table_of(first), other ? &*other : nullptr,
+                                   measure_of(measure), most, threshold)));
+             });
 }
 
 }  // namespace depstat::bindings

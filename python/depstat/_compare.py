@@ -6,7 +6,7 @@ import numpy as np
 
 from ._annotated import annotation, table_of
 from ._comparison_results import ComparisonResult, GroupMatrix
-from ._findings import p_value_fields
+from ._findings import by_evidence, p_value_fields, with_gaps
 from ._grouped import Grouped
 from ._hints import known_names
 from ._native import core
@@ -35,12 +35,6 @@ def _find_reference(names: Array, reference: object) -> int:
     raise ValueError(f"the reference {reference!r} is not among the labels; {hint}")
 
 
-def _spread(values: Array, chosen: Array, filler: float) -> Array:
-    result = np.full(len(chosen), filler, values.dtype)
-    result[chosen] = values
-    return result
-
-
 def _against_reference(
     groups: Grouped,
     reference: object,
@@ -60,19 +54,16 @@ def _against_reference(
         reasons[apart & (reasons == "")] = "no stratum in common with the reference"
     others = np.arange(len(reasons)) != place
     chosen = others & (reasons == "")
-    statistic, (logs, routes, bounds) = core.compare_groups(
+    statistic, outcomes = core.compare_groups(
         groups.native, *groups.layout(chosen), base, unbiased, seed, groups.strata, report, threads
     )
-    tested, tests = chosen[others], {}
+    fields = {"statistic": statistic * groups.factor}
     if seed is not None:
-        outcomes = (
-            _spread(logs, tested, np.nan),
-            _spread(routes, tested, 0),
-            _spread(bounds, tested, 0),
-        )
-        tests = p_value_fields(outcomes, tested)
+        fields |= p_value_fields(outcomes, np.ones(len(statistic), bool))
+        # The statistic holds the offsets between strata, and in the V form a bias of order 1 / n.
+        if groups.strata is not None or not unbiased:
+            fields["_merits"] = by_evidence(fields, outcomes[-1], statistic)
     return ComparisonResult(
-        statistic=_spread(statistic * groups.factor, tested, np.nan),
         n=groups.sizes[others],
         measure=measure,
         names=groups.names[others],
@@ -81,7 +72,7 @@ def _against_reference(
         n_reference=len(base),
         unbiased=unbiased,
         stratified=groups.strata is not None,
-        **tests,
+        **with_gaps(fields, chosen[others]),
     )
 
 

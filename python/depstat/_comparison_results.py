@@ -45,12 +45,6 @@ class ComparisonResult(Findings):
     def _notes(self) -> dict[str, Array]:
         return {"reason": self.reason}
 
-    def _ranking(self) -> list[Doubles]:
-        # The statistic holds the offsets between strata, and in the V form a bias of order 1 / n.
-        if self.neg_log10_pvalue is not None and (self.stratified or not self.unbiased):
-            return [self.neg_log10_pvalue, self.statistic]
-        return [self.statistic]
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GroupMatrix:

@@ -14,13 +14,13 @@ _Variable: TypeAlias = tuple[_Array, Geometry]
 _Measurement: TypeAlias = tuple[_Array, bool]
 # method, n_resamples (0 for the default), seed, strata, threads
 _Plan: TypeAlias = tuple[str, int, int, _Array | None, int]
-# statistic, p-value, its log, method, relative error, is an upper bound, resamples, null sample,
+# statistic, p-value, its log, route, relative error, is an upper bound, resamples, null sample,
 # and the spectral route's mean, weights and degrees of freedom
 _Outcome: TypeAlias = tuple[
-    float, float, float, str, float, bool, int, _Doubles, tuple[float, _Doubles, _Doubles]
+    float, float, float, int, float, bool, int, _Doubles, tuple[float, _Doubles, _Doubles]
 ]
-# the logs of p-values, their routes, and whether they are upper bounds
-_PValues: TypeAlias = tuple[_Doubles, _Array, _Array]
+# the logs of p-values, their routes, whether they are upper bounds, and standardised statistics
+_PValues: TypeAlias = tuple[_Doubles, _Array, _Array, _Doubles]
 # the seed, and a round's budget in nanoseconds (0 for the default); or None for no p-values
 _Testing: TypeAlias = tuple[int, float] | None
 # scores, numbers of rows, statuses, p-values
@@ -111,7 +111,9 @@ def assess_pairs(
     report: _Report,
     /,
 ) -> _Assessments: ...
-def feature_statuses(table: NativeTable, measure: NativeMeasure, threads: int, /) -> _Array: ...
+def describe_features(
+    table: NativeTable, measure: NativeMeasure, threads: int, /
+) -> _Assessments: ...
 def pairwise(
     first: NativeTable,
     second: NativeTable | None,
@@ -124,7 +126,8 @@ def nearest_features(
     table: NativeTable, measure: NativeMeasure, k: int, threads: int, report: _Report, /
 ) -> _Edges: ...
 def strongest_pairs(
-    table: NativeTable,
+    first: NativeTable,
+    second: NativeTable | None,
     measure: NativeMeasure,
     most: int,
     threshold: float | None,

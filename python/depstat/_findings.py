@@ -10,11 +10,11 @@ import numpy as np
 
 from ._extras import require
 from ._options import Array, Doubles, check_count
+from ._test_result import METHODS
 
 _F = TypeVar("_F", bound="Findings")
 
-METHODS = np.array(["exact", "permutation", "spectral", "splitting", "bound", "pooled", ""], object)
-POOLED = 5
+POOLED = METHODS.index("pooled")
 TEST_FIELDS = ("pvalue", "qvalue", "neg_log10_pvalue", "method", "is_upper_bound")
 
 
@@ -28,16 +28,37 @@ def q_values(pvalues: Doubles, tests: int) -> Doubles:
 
 
 def p_value_fields(
-    outcomes: tuple[Doubles, Array, Array], counted: Array, tests: int | None = None
+    outcomes: tuple[Doubles, Array, Array, Doubles], counted: Array, tests: int | None = None
 ) -> dict[str, Any]:
     """From the core's logs of p-values, routes and bound flags. Only `counted` rows are tests."""
-    logs, routes, bounds = outcomes
+    logs, routes, bounds, _ = outcomes
     pvalue = np.maximum(np.exp(logs), sys.float_info.min)
     qvalue = pvalue.copy()
     qvalue[counted] = q_values(pvalue[counted], int(counted.sum()) if tests is None else tests)
-    method = METHODS[np.where(np.isnan(logs), -1, routes.astype(np.intp))]
+    method = np.array([*METHODS, ""], object)[np.where(np.isnan(logs), -1, routes.astype(np.intp))]
     values = pvalue, qvalue, np.abs(logs) / math.log(10), method, bounds.astype(bool)
     return dict(zip(TEST_FIELDS, values, strict=True))
+
+
+def by_evidence(fields: dict[str, Any], *tie_breaks: Doubles) -> Doubles:
+    """Merits that rank by p-value, as far down as the p-values can be told apart.
+
+    Any upper bound may hide the smallest of all, so those that are no larger than it tie.
+    """
+    logs, bounds = fields["neg_log10_pvalue"], fields["is_upper_bound"]
+    return np.column_stack([np.minimum(logs, logs[bounds].min(initial=np.inf)), *tie_breaks])
+
+
+def with_gaps(fields: dict[str, Array], present: Array) -> dict[str, Any]:
+    """The same fields with a blank row wherever `present` is False."""
+    blanks = {"f": np.nan, "O": ""}
+    result = {}
+    for key, values in fields.items():
+        result[key] = np.full(
+            (len(present), *values.shape[1:]), blanks.get(values.dtype.kind, 0), values.dtype
+        )
+        result[key][present] = values
+    return result
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,6 +73,8 @@ class Findings(ABC):
     neg_log10_pvalue: Doubles | None = None
     method: Array | None = None
     is_upper_bound: Array | None = None
+    #: Columns that rank the rows in place of `statistic`. Each later one breaks the ties.
+    _merits: Doubles | None = None
 
     #: What the rows are, in the plural.
     _rows: ClassVar[str]
@@ -63,10 +86,6 @@ class Findings(ABC):
     def _notes(self) -> dict[str, Array]:
         return {}
 
-    def _ranking(self) -> list[Doubles]:
-        """Scores that grow with the evidence. Each later one breaks the ties."""
-        return [self.statistic]
-
     def __len__(self) -> int:
         return len(self.statistic)
 
@@ -76,7 +95,9 @@ class Findings(ABC):
 
     def top(self: _F, k: int = 10) -> _F:
         """The `k` strongest, best first. Equals keep their order, and untested rows come last."""
-        order = np.lexsort([-scores for scores in reversed(self._ranking())])
+        merits = [self.statistic] if self._merits is None else self._merits.T
+        untested = np.broadcast_to(self._notes().get("reason", "") != "", len(self))
+        order = np.lexsort([*(-scores for scores in merits[::-1]), untested])
         return self._take(order[: check_count("k", k, least=0)])
 
     def to_dict(self) -> dict[str, Array]:

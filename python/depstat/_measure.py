@@ -29,7 +29,16 @@ MeasureName: TypeAlias = Literal["dcor", "dcor2_unbiased", "cka", "mutual_inform
 
 #: By the core's Status.
 REASONS = np.array(
-    ["", "constant", "y is constant", "no values", "too few rows", "too few distinct rows"], object
+    [
+        "",
+        "constant",
+        "y is constant",
+        "no values",
+        "too few rows",
+        "too few distinct rows",
+        "every label differs",
+    ],
+    object,
 )
 
 
@@ -42,6 +51,7 @@ class NativeMeasure(NamedTuple):
     signed: bool
     algorithm: str
     standardised: bool = False
+    least_rows: int = 0
 
     def comparable(self) -> "NativeMeasure":
         """The form whose value under independence depends on neither width nor length."""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._edge_tests import significant_edges
+from ._edge_tests import EdgeSearch
 from ._findings import Findings
 from ._measure import REASONS, Measure, MeasureName
 from ._native import core
@@ -14,7 +14,6 @@ from ._options import (
     Algorithm,
     Array,
     Data,
-    Doubles,
     NanPolicy,
     check_count,
     check_fits,
@@ -55,15 +54,11 @@ class NetworkResult(Findings):
     target_columns: Array
     n_pairs: int
     skipped: dict[Any, str]
-    _merit: Doubles
 
     _rows = "edges"
 
     def _keys(self) -> dict[str, Array]:
         return {"source": self.source, "target": self.target}
-
-    def _ranking(self) -> list[Doubles]:
-        return [self._merit]
 
     def plot(self, kind: Literal["heatmap", "ranks", "qq"] = "heatmap", *, ax: Any = None) -> Any:
         """Draw a clustered heat map of the best-connected columns, or the ranked scores."""
@@ -76,6 +71,7 @@ def network(
     top_k: int | None = None,
     threshold: float | None = None,
     fdr: float | None = None,
+    min_rows: int = 10,
     measure: MeasureName = "dcor",
     signed: bool = False,
     metric: Choices = None,
@@ -102,6 +98,9 @@ def network(
         Keep the edges whose score, without its sign, is at least this.
     fdr : float
         Keep the edges that are significant at this false discovery rate, over all pairs tested.
+    min_rows : int
+        A pair that missing values leave with fewer rows is not scored, since it would score high
+        by chance.
 
     Examples
     --------
@@ -135,7 +134,8 @@ def network(
     if fdr is not None and not 0 < check_number("fdr", fdr) < 1:
         raise ValueError(f"fdr must lie between 0 and 1, not {fdr}")
     columns = plan.bind(table, 0)
-    # A pair with few rows in common would score high by chance.
+    least = min(check_count("min_rows", min_rows), columns.size)
+    plan.native = plan.native._replace(least_rows=least)
     ranking = plan.native._replace(signed=False)
     if fdr is not None or (top_k is not None and columns.may_lack):
         ranking = plan.native.comparable()._replace(standardised=True)
@@ -143,10 +143,10 @@ def network(
     most = result_room() // (8 * EDGE_CELLS)
     fields: dict[str, Any] = {}
     with plan.naming_bad_cells(table):
+        carriers, _, statuses, _ = core.describe_features(columns, ranking, plan.threads)
         if fdr is not None:
-            (merit, sources, targets, n_pairs), fields = significant_edges(
-                columns, ranking, fdr, most, seed_of(rng), plan.threads, progress
-            )
+            search = EdgeSearch(columns, ranking, fdr, seed_of(rng), plan.threads, progress)
+            (merit, sources, targets, n_pairs), fields = search.run(statuses, carriers, most)
         else:
             with progress_bar(progress, "network") as report:
                 merit, sources, targets, n_pairs = (
@@ -154,6 +154,7 @@ def network(
                     if top_k is not None
                     else core.strongest_pairs(
                         columns,
+                        None,
                         ranking,
                         most,
                         check_number("threshold", threshold),
@@ -167,7 +168,6 @@ def network(
                 scores, n, *_ = core.assess_pairs(
                     columns, sources, targets, plan.native, None, plan.threads, report
                 )
-        statuses = core.feature_statuses(columns, ranking, plan.threads)
     names = table.names
     return NetworkResult(
         source=names[sources],
@@ -181,6 +181,6 @@ def network(
         skipped=dict(
             zip(names[statuses > 0].tolist(), REASONS[statuses[statuses > 0]], strict=True)
         ),
-        _merit=merit,
+        _merits=merit[:, None],
         **fields,
     )

@@ -9,12 +9,12 @@ import numpy as np
 from ._annotated import annotation
 from ._column_groups import read_groups
 from ._convert import as_sample
-from ._findings import Findings, p_value_fields
+from ._findings import Findings, by_evidence, p_value_fields, with_gaps
 from ._geometry import Geometry
 from ._information import measurement
 from ._measure import REASONS, Measure, MeasureName, NativeMeasure
 from ._native import core
-from ._options import Algorithm, Array, Data, Doubles, NanPolicy, check_flag
+from ._options import Algorithm, Array, Data, NanPolicy, check_flag
 from ._progress import progress_bar
 from ._rows import Paired
 from ._table import Table
@@ -49,8 +49,6 @@ class ScreenResult(Findings):
     columns: Array
     reason: Array
     size: Array | None = None
-    #: Ranks the columns where `statistic` would favour wide or short ones.
-    _merit: Doubles | None = None
 
     _rows = "columns"
 
@@ -59,10 +57,6 @@ class ScreenResult(Findings):
 
     def _notes(self) -> dict[str, Array]:
         return ({} if self.size is None else {"size": self.size}) | {"reason": self.reason}
-
-    def _ranking(self) -> list[Doubles]:
-        scores = [self.statistic] if self._merit is None else [self._merit, self.statistic]
-        return [np.where(self.reason == "", each, np.nan) for each in scores]
 
 
 def screen(
@@ -173,19 +167,18 @@ def screen(
         or table.sample.levels is not None
         or table.sample.label_columns is not None
     )
-    if is_uneven and testing is not None:
-        fields["_merit"] = fields["neg_log10_pvalue"]
-    elif is_uneven and plan.native.comparable() != plan.native:
-        fields["_merit"] = run(plan.native.comparable(), None)[0]
+    if is_uneven:
+        comparable = plan.native.comparable()
+        is_other = comparable != plan.native and columns.size >= 4
+        fair = run(comparable, None)[0] if is_other else scores
+        fields["_merits"] = (
+            np.column_stack([fair, scores])
+            if testing is None
+            else by_evidence(fields, fair, scores)
+        )
     if sizes is not None:
-        fields = {key: _with_empty_groups(key, each, sizes) for key, each in fields.items()}
+        fields = with_gaps(fields, sizes > 0)
+        fields["reason"][sizes == 0] = "no columns"
     return ScreenResult(
         names=names, columns=np.arange(len(names)), size=sizes, measure=measure, **fields
     )
-
-
-def _with_empty_groups(key: str, values: Array, sizes: Array) -> Array:
-    blank = {"reason": "no columns", "method": "", "n": 0, "is_upper_bound": False}.get(key, np.nan)
-    result = np.full(len(sizes), blank, values.dtype)
-    result[sizes > 0] = values
-    return result

@@ -25,6 +25,7 @@ class NativeTable(NamedTuple):
     rows: Array | None
     starts: Array | None
     kept: Array | None = None
+    chosen: Array | None = None
     members: Array | None = None
     bounds: Array | None = None
     shuffle: int | None = None

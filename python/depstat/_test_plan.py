@@ -12,7 +12,7 @@ from ._geometry import as_labels
 from ._native import core
 from ._options import Array, Data, check_choice, check_count, thread_count
 from ._sample import Sample
-from ._test_result import TestResult
+from ._test_result import METHODS, TestResult
 
 Method: TypeAlias = Literal["auto", "permutation", "spectral"]
 PermutationMethod: TypeAlias = Literal["auto", "permutation"]
@@ -73,13 +73,13 @@ def split_strata(strata: Data, samples: Sequence[Sample]) -> list[Sample] | None
 
 
 def present(outcome: "core._Outcome", n: int, factor: float = 1.0) -> TestResult:
-    statistic, pvalue, log_pvalue, method, error, is_upper_bound, resamples, null, curve = outcome
+    statistic, pvalue, log_pvalue, route, error, is_upper_bound, resamples, null, curve = outcome
     mean, weights, degrees = curve
     return TestResult(
         statistic=statistic * factor,
         pvalue=max(pvalue, sys.float_info.min),
         neg_log10_pvalue=abs(log_pvalue) / math.log(10),
-        method=method,
+        method=METHODS[route],
         n=n,
         standard_error=pvalue * error,
         is_upper_bound=is_upper_bound,

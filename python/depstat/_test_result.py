@@ -9,6 +9,9 @@ import numpy as np
 from ._native import core
 from ._options import Doubles
 
+#: By the core's Route, and then that of a network's pooled null.
+METHODS = ("exact", "permutation", "spectral", "splitting", "bound", "pooled")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TestResult:

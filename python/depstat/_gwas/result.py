@@ -62,9 +62,6 @@ class GwasResult(Findings):
     def _notes(self) -> dict[str, Array]:
         return {"reason": self.reason}
 
-    def _ranking(self) -> list[Doubles]:
-        return [np.asarray(self.neg_log10_pvalue), self.statistic]
-
     def to_dict(self) -> dict[str, Array]:
         """The columns that the command writes."""
         return {column: getattr(self, field) for column, field in FIELDS.items()}
@@ -91,6 +88,7 @@ def collect(batches: Sequence[Rows], summary: Summary) -> GwasResult:
     return GwasResult(
         **fields,
         qvalue=qvalue,
+        _merits=np.column_stack([fields["neg_log10_pvalue"], fields["statistic"]]),
         is_upper_bound=fields["method"] == "bound",
         measure="dcor",
         trait=summary.trait.name,

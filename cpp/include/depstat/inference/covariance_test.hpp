@@ -55,6 +55,7 @@ inline PValue covariance_p_value(Margin& x, Margin& y, const Observed& observed,
   const double log_bound = spectral.log_bound(z);
   const bool is_settled = log_bound < log_negligible && !may_list(x, y, 5 * trifle, execution);
   PValue p = is_settled ? upper_bound(log_bound) : null().adaptive(log_bound);
+  p.deviate = z;
   // The curve is right where there is any density to see.
   if (spectral.holds(0)) p.curve = spectral.curve(observed.covariance.log2_unit);
   return p;

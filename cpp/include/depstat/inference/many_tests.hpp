@@ -14,6 +14,7 @@ struct PValues {
   std::vector<double> logs;
   std::vector<std::uint8_t> routes;
   std::vector<std::uint8_t> are_bounds;
+  std::vector<double> deviates;
 };
 
 /// The tests run in rounds. Each shares a budget among those that are still unsettled, and allows
@@ -25,7 +26,8 @@ class ManyTests {
   ManyTests(Index count, const TestOptions& options)
       : p_{.logs = std::vector(count, std::numeric_limits<double>::quiet_NaN()),
            .routes = std::vector<std::uint8_t>(count),
-           .are_bounds = std::vector<std::uint8_t>(count)},
+           .are_bounds = std::vector<std::uint8_t>(count),
+           .deviates = std::vector<double>(count)},
         unsettled_(count),
         options_(options),
         running_(count) {}
@@ -44,6 +46,7 @@ class ManyTests {
   /// Threads may record different tests at once.
   void record(Index k, const PValue& p) {
     p_.logs[k] = p.log;
+    p_.deviates[k] = p.deviate;
     p_.routes[k] = static_cast<std::uint8_t>(p.route);
     p_.are_bounds[k] = p.is_upper_bound ? 1 : 0;
     const bool is_rough = p.route == Route::permutation && p.relative_error > 0.25;

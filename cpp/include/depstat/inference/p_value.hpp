@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "depstat/statistics/covariance.hpp"
@@ -29,7 +30,9 @@ struct PValue {
   Index resamples = 0;
   std::vector<double> null{};  ///< Equally likely values of the statistic, if any were drawn.
   double fraction = 0;         ///< The p-value to the last bit, where it is a ratio of counts.
-  NullCurve curve{};           ///< Set where the spectral shape was found, and holds.
+  /// How many standard deviations the statistic lies above its mean, where that was found.
+  double deviate = std::numeric_limits<double>::quiet_NaN();
+  NullCurve curve{};  ///< Set where the spectral shape was found, and holds.
 };
 
 inline PValue ratio_of_counts(Index hits, Index total, Route route) {

@@ -41,6 +41,7 @@ class SpectralNull {
   [[nodiscard]] PValue p_value(const Scaled& covariance) const {
     return {.log = covariance.value == 0 ? 0 : log_tail(standardise(covariance)),
             .route = Route::spectral,
+            .deviate = standardise(covariance),
             .curve = curve(covariance.log2_unit)};
   }
 

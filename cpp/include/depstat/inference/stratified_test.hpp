@@ -100,13 +100,17 @@ class StratifiedTest {
     Margin groups(labels.variable());
     PermutationNull null(rows, groups, Observed(Scaled{.log2_unit = centring.log2_unit}), options_,
                          *execution_);
-    if (auto exact = null.exact(Budget::trifle(options_))) return *exact;
-    if (size_ < 16) return null.adaptive(0);
-
-    const auto [x, y] = spectra(centring, diagonal);
-    const SpectralNull spectral(x, y, size_);
-    if (spectral.holds(z)) return {.log = spectral.log_tail(z), .route = Route::spectral};
-    return null.adaptive(spectral.log_bound(z));
+    const auto find = [&]() -> PValue {
+      if (auto exact = null.exact(Budget::trifle(options_))) return *exact;
+      if (size_ < 16) return null.adaptive(0);
+      const auto [x, y] = spectra(centring, diagonal);
+      const SpectralNull spectral(x, y, size_);
+      if (spectral.holds(z)) return {.log = spectral.log_tail(z), .route = Route::spectral};
+      return null.adaptive(spectral.log_bound(z));
+    };
+    PValue p = find();
+    p.deviate = z;
+    return p;
   }
 
  private:

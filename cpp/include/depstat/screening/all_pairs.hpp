@@ -102,7 +102,8 @@ class AllPairs {
     const auto prepare = [&](Index begin, Index end) {
       for (Index k = begin; k < end; ++k) {
         Feature& feature = *held.features[k];
-        if (feature.present() || measure_.status(feature, feature) != Status::tested) continue;
+        if (feature.present() || measure_.status(feature, feature, *execution_) != Status::tested)
+          continue;
         held.whole[k] = 1;
         held.triangles.set(k, feature.margin(*execution_).pairs(measure_.form, *execution_),
                            *execution_);

@@ -84,7 +84,10 @@ class Reference {
     // A part of the reference has a spectrum of its own and allows splitting, so its test can reach
     // further. Half of the level goes to it; a bound has used at most the other half.
     const double second = test_matched(group, options, execution).log + std::numbers::ln2;
-    return second < p.log ? upper_bound(second) : p;
+    if (second >= p.log) return p;
+    PValue bound = upper_bound(second);
+    bound.deviate = p.deviate;
+    return bound;
   }
 
  private:

@@ -142,6 +142,27 @@ class Feature {
     });
   }
 
+  /// Whether it is a column of labels that all differ, such as IDs.
+  bool names_each_row(Execution& execution) {
+    return column_.categorical && size() > 2 && distinct_.get([&] {
+      // Most columns of labels repeat one within their first rows.
+      const auto all_differ = [&](Index rows) {
+        return code_rows(Columns(column_.data.top_rows(rows), execution), execution).distinct ==
+               rows;
+      };
+      return all_differ(std::min<Index>(size(), 32)) && all_differ(size());
+    });
+  }
+
+  /// The effective number of rows that carry one column's variation.
+  double carriers(Execution& execution) {
+    if (column_.categorical)
+      return static_cast<double>(margin(execution).classes(execution).active());
+    const Line line = make_line(to_doubles(column_.data, execution).span(), {}, execution);
+    const auto depths = Eigen::VectorXd::Map(line.depth.data(), line.depth.size());
+    return std::pow(depths.sum(), 2) / depths.squaredNorm();
+  }
+
   Margin& margin(Execution& execution) {
     return *margin_.get([&] {
       fitted_ = column_.geometry->fitted(column_.data, execution);
@@ -171,6 +192,7 @@ class Feature {
   std::unique_ptr<Geometry> given_;
   std::unique_ptr<Geometry> fitted_;
   Lazy<bool> constant_;
+  Lazy<bool> distinct_;
   Lazy<std::unique_ptr<Margin>> margin_;
   Lazy<Eigen::VectorXd> deviations_;
 };

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "depstat/inference/many_tests.hpp"
 #include "depstat/inference/tests.hpp"
 #include "depstat/screening/feature.hpp"
 
@@ -17,7 +16,8 @@ enum class Status : std::uint8_t {
   partner_constant,
   empty,
   too_few_rows,
-  no_neighbours
+  no_neighbours,
+  all_distinct
 };
 
 struct Assessment {
@@ -36,16 +36,18 @@ struct Measure {
   /// Scales scores to a spread under independence that does not depend on the number of rows.
   bool standardised = false;
   Algorithm algorithm = Algorithm::automatic;
+  Index least_rows = 0;  ///< If a pair is to need more than the measure itself does.
 
   [[nodiscard]] bool is_information() const { return neighbours > 0; }
 
-  [[nodiscard]] Status status(Feature& x, Feature& y) const {
+  [[nodiscard]] Status status(Feature& x, Feature& y, Execution& execution) const {
     const bool all_labels = x.column().categorical && y.column().categorical;
     const Index least = is_information() && !all_labels ? neighbours + 1
                         : form == Form::biased          ? 2
                                                         : 4;
-    if (x.size() < least) return Status::too_few_rows;
+    if (x.size() < std::max(least, least_rows)) return Status::too_few_rows;
     if (x.is_constant()) return Status::constant;
+    if (x.names_each_row(execution) || y.names_each_row(execution)) return Status::all_distinct;
     return y.is_constant() ? Status::partner_constant : Status::tested;
   }
 
@@ -66,8 +68,8 @@ namespace detail {
 
 inline Assessment assess_whole(Feature& x, Feature& y, const Measure& measure,
                                const TestOptions* test, Execution& execution) {
-  Assessment result{.rows = x.size(), .status = measure.status(x, y)};
-  if (result.status == Status::too_few_rows) return result;
+  Assessment result{.rows = x.size(), .status = measure.status(x, y, execution)};
+  if (result.status == Status::too_few_rows || result.status == Status::all_distinct) return result;
   if (result.status != Status::tested) {
     result.score = result.p.log = 0;
     return result;
@@ -119,23 +121,5 @@ inline Assessment assess(Feature& x, Feature& y, const Measure& measure, const T
   return detail::assess_whole(*x.on_rows(rows, execution), *y.on_rows(rows, execution), measure,
                               test, execution);
 }
-
-/// Arrays with an entry for each of many pairs.
-struct Assessments {
-  std::vector<double> scores;
-  std::vector<Index> rows;
-  std::vector<std::uint8_t> statuses;
-  PValues p{};
-
-  explicit Assessments(Index count) : scores(count), rows(count), statuses(count) {}
-
-  /// Returns the p-value.
-  PValue record(Index k, Assessment found) {
-    scores[k] = found.score;
-    rows[k] = found.rows;
-    statuses[k] = static_cast<std::uint8_t>(found.status);
-    return std::move(found.p);
-  }
-};
 
 }  // namespace depstat

@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "depstat/screening/all_pairs.hpp"
+#include "depstat/screening/assessments.hpp"
 
 namespace depstat {
 
 struct Edge {
   double score;
   Row source;
-  Row target;  ///< The later feature.
+  Row target;  ///< The later feature, or that of the second table.
 
   bool operator==(const Edge&) const = default;
 };
@@ -64,15 +65,16 @@ namespace detail {
 
 /// Calls visit(i, left, scores) for the pairs of different features, with NaN where untested.
 template <class Visit>
-Index for_candidates(const Table& table, const Measure& measure, Execution& execution,
-                     const Visit& visit) {
+Index for_candidates(const Table& table, const Table* second, const Measure& measure,
+                     Execution& execution, const Visit& visit) {
   std::atomic<Index> tested = 0;
   const auto sink = [&](Index i, Index left, std::span<const double> scores) {
-    if (left == i) scores = scores.subspan(1);
+    const Index skipped = second == nullptr && left == i ? 1 : 0;
+    scores = scores.subspan(skipped);
     tested += std::ranges::count_if(scores, [](double score) { return !std::isnan(score); });
-    visit(static_cast<Row>(i), static_cast<Row>(left == i ? left + 1 : left), scores);
+    visit(static_cast<Row>(i), static_cast<Row>(left + skipped), scores);
   };
-  AllPairs(table, nullptr, measure, std::numeric_limits<double>::quiet_NaN(), execution).run(sink);
+  AllPairs(table, second, measure, std::numeric_limits<double>::quiet_NaN(), execution).run(sink);
   return tested;
 }
 
@@ -92,7 +94,7 @@ inline Network nearest_features(const Table& table, const Measure& measure, Inde
   std::vector<BestEdges> best(table.features());
   Network result;
   result.tested = detail::for_candidates(
-      table, measure, execution, [&](Row i, Row j, std::span<const double> scores) {
+      table, nullptr, measure, execution, [&](Row i, Row j, std::span<const double> scores) {
         for (const double score : scores) {
           const Edge edge{.score = score, .source = i, .target = j++};
           for (const Row end : {edge.source, edge.target}) {
@@ -106,15 +108,15 @@ inline Network nearest_features(const Table& table, const Measure& measure, Inde
   return result;
 }
 
-/// The `most` strongest edges. With a threshold, all that reach it, and more than `most` are an
-/// error.
-inline Network strongest_pairs(const Table& table, const Measure& measure, Index most,
-                               std::optional<double> threshold, Execution& execution) {
+/// The `most` strongest edges within a table, or from it to a `second` one. With a threshold, all
+/// that reach it, and more than `most` are an error.
+inline Network strongest_pairs(const Table& table, const Table* second, const Measure& measure,
+                               Index most, std::optional<double> threshold, Execution& execution) {
   BestEdges best;
   std::atomic<Index> passed = 0;
   Network result;
   result.tested = detail::for_candidates(
-      table, measure, execution, [&](Row i, Row j, std::span<const double> scores) {
+      table, second, measure, execution, [&](Row i, Row j, std::span<const double> scores) {
         std::vector<Edge> edges;
         for (const double score : scores) {
           if (threshold ? score >= *threshold : best.may_keep(score))
@@ -132,21 +134,23 @@ inline Network strongest_pairs(const Table& table, const Measure& measure, Index
   return result;
 }
 
-/// Whether each feature could be tested at all.
-inline std::vector<std::uint8_t> feature_statuses(const Table& table, const Measure& measure,
-                                                  Execution& execution) {
-  std::vector<std::uint8_t> statuses(table.features());
+/// Each feature on its own: whether it can be tested, and if so its `carriers` as the score.
+inline Assessments describe_features(const Table& table, const Measure& measure,
+                                     Execution& execution) {
+  Assessments found(table.features());
   TableReader(table, measure.algorithm)
       .for_blocks(0, table.features(), false, true, execution, [&](Index k, FeatureList& features) {
         for (std::unique_ptr<Feature>& feature : features) {
-          const bool is_empty = feature->size() == 0;
-          if (const auto& rows = feature->present(); rows && !is_empty)
-            feature = feature->on_rows(*rows, execution);
-          statuses[k++] = static_cast<std::uint8_t>(is_empty ? Status::empty
-                                                             : measure.status(*feature, *feature));
+          Assessment own{.rows = feature->size(), .status = Status::empty};
+          if (own.rows > 0) {
+            if (const auto& rows = feature->present()) feature = feature->on_rows(*rows, execution);
+            own.status = measure.status(*feature, *feature, execution);
+          }
+          if (own.status == Status::tested) own.score = feature->carriers(execution);
+          found.record(k++, own);
         }
       });
-  return statuses;
+  return found;
 }
 
 /// Chosen pairs of features. `test` is null for the scores alone.

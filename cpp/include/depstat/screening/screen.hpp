@@ -1,7 +1,7 @@
 // One variable against each feature of a table.
 #pragma once
 
-#include "depstat/screening/measure.hpp"
+#include "depstat/screening/assessments.hpp"
 #include "depstat/screening/table.hpp"
 
 namespace depstat {

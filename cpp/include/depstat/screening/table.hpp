@@ -21,7 +21,8 @@ struct SparseColumns {
 struct Table {
   DataView dense{};
   std::optional<SparseColumns> sparse{};
-  std::span<const Row> kept{};  ///< The rows of `dense` to use, unless empty.
+  std::span<const Row> kept{};    ///< The rows of `dense` to use, unless empty.
+  std::span<const Row> chosen{};  ///< The columns to use, unless empty.
   const Geometry* for_numbers = nullptr;
   const Geometry* for_labels = nullptr;
   std::span<const std::uint8_t> categorical{};  ///< A flag for each column, unless empty.
@@ -40,6 +41,7 @@ struct Table {
 
   [[nodiscard]] Index features() const {
     if (!bounds.empty()) return std::ssize(bounds) - 1;
+    if (!chosen.empty()) return std::ssize(chosen);
     return sparse ? std::ssize(sparse->starts) - 1 : dense.cols();
   }
 };
@@ -56,15 +58,22 @@ class TableReader {
 
   /// With `as_second`, the features can also be the second of a pair.
   FeatureList read(Index first, Index count, bool as_second, Execution& execution) {
+    const auto column_at = [&](Index position) {
+      return table_.chosen.empty() ? position : Index{table_.chosen[position]};
+    };
     std::optional<ColumnCopy> copy;
     if (!table_.sparse && table_.bounds.empty() &&
         (table_.dense.row_stride() != 1 || !table_.kept.empty())) {
-      copy.emplace(table_.dense, table_.rows(), count)
-          .fill(0, table_.dense.columns(first, count), table_.kept.data(), execution);
+      copy.emplace(table_.dense, table_.rows(), count);
+      const Index step = table_.chosen.empty() ? count : 1;
+      for (Index c = 0; c < count; c += step)
+        copy->fill(c, table_.dense.columns(column_at(first + c), step), table_.kept.data(),
+                   execution);
     }
     FeatureList features;
-    for (Index k = first; k < first + count; ++k) {
-      Column column = copy                    ? copy->columns(k - first, 1, kind_of(k))
+    for (Index c = 0; c < count; ++c) {
+      const Index k = column_at(first + c);
+      Column column = copy                    ? copy->columns(c, 1, kind_of(k))
                       : table_.bounds.empty() ? single(k)
                                               : group(k, execution);
       if (table_.shuffle)
