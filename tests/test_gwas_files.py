@@ -215,7 +215,7 @@ def test_a_full_disk_leaves_no_output(cohort):
         capture_output=True,
         text=True,
     )
-    assert (run.returncode, run.stderr) == (1, "depstat: error: File too large\n")
+    assert (run.returncode, run.stderr) == (1, "depstat: error: o.tsv: File too large\n")
     assert set(os.listdir()) == before
 
 

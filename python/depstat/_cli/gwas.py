@@ -1,22 +1,30 @@
 """Scan a genome for variants with any kind of effect on a trait."""
 
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .._gwas.codes import CODINGS
-from .._gwas.scanner import TESTS, Rows, Scanner, Settings
+from .._gwas.genotypes import chunk_of
+from .._gwas.job import Job, fingerprint
+from .._gwas.scanner import TESTS, Settings
 from .._gwas.stream import open_genotypes, stream
 from .._gwas.summary import Summary
 from .._gwas.traits import read_traits
 from .._test_plan import Plan
 from . import options
 from .console import note, summarise, warn
-from .outputs import open_outputs
 
 SHOWN = ("CHROM", "POS", "ID", "A1", "A1_FREQ", "N", "DCOR", "P", "P_METHOD", "BETA", "P_ADD")
+
+
+def _chunk(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
+        raise ArgumentTypeError(f"needs two numbers such as 3/10, not {text!r}")
+    return int(match[1]), int(match[2])
 
 
 def register(parser: ArgumentParser) -> None:
@@ -50,6 +58,9 @@ def register(parser: ArgumentParser) -> None:
     add("--max-missing", type=float, default=1, metavar="F", help="greatest share of missing calls")
     add("--hard-calls", action="store_true", help="use the calls of a file that has dosages")
     add("--autosomes", type=options.at_least(1), default=22, metavar="N", help="N + 1 is X")
+    add = parser.add_argument_group("on several machines").add_argument
+    add("--chunk", type=_chunk, metavar="I/N", help="scan only the I-th of N runs of variants")
+    add("--scheduler", metavar="ADDRESS", help="scan on the workers of this Dask scheduler")
     options.add_output(parser, ("both", "manhattan", "qq"))
     parser.add_argument("--out", **file, dest="output", help="the same as --output")
 
@@ -70,6 +81,8 @@ def _for_trait(args: Namespace, name: str) -> Namespace:
 
 
 def run(args: Namespace) -> None:
+    from .scan_outputs import ScanOutput
+
     plan = Plan("auto", None, args.seed, args.threads)
     limits = args.min_maf, args.min_mac, args.max_missing
     settings = Settings(*limits, args.autosomes, plan.seed, plan.threads, args.test, args.b)
@@ -98,24 +111,31 @@ def run(args: Namespace) -> None:
         args.output or args.plot
     ):
         raise ValueError("two of the traits' names make the same file name; rename one")
-    summaries = [Summary(trait, args.top) for trait in traits]
-    inputs = [*source.paths, args.pheno, args.strata, args.sex, args.covar]
+    chunk = chunk_of(source, args.chunk)
+    tables = args.pheno, args.strata, args.sex, args.covar
+    inputs = [*source.paths, *filter(None, tables)]
     with ExitStack() as stack:
-        outputs = [stack.enter_context(open_outputs(own, *inputs)) for own in each]
-        if args.plot or args.plot_kind:
-            from .._gwas.plots import Points
+        outputs = []
+        for own, trait in zip(each, traits, strict=True):
+            output = ScanOutput(own, inputs, Summary(trait, args.top, chunk.title), chunk.start)
+            made_from = fingerprint(source, chunk, trait, settings)
+            stack.enter_context(output.opened(made_from | {"hard_calls": args.hard_calls}))
+            outputs.append(output)
+        rest = replace(chunk, start=min(output.stop for output in outputs))
+        if rest.start > chunk.start:
+            note(args, f"Resuming after {rest.start - chunk.start:,} finished variants")
+        client = None
+        if args.scheduler is not None:
+            from .._gwas.cluster import connect
 
-            for output in outputs:
-                output.plotted = Points()
-
-        def take(k: int, rows: Rows) -> None:
-            outputs[k].write(rows)
-            summaries[k].add(rows)
-            if outputs[k].plotted:
-                outputs[k].plotted.add(rows)
-
-        stream(source, [Scanner(trait, settings) for trait in traits], take, options.progress(args))
-    for summary in summaries:
+            client = stack.enter_context(connect(args.scheduler))
+        job = Job(traits, settings, outputs[0].finish)
+        stream(source, rest, job, lambda k, x: outputs[k].add(x), options.progress(args), client)
+        for output in outputs:
+            output.save()
+        for output in outputs:
+            output.draw()
+    for summary in (output.summary for output in outputs):
         note(args, f"Trait {summary.trait.name!r}")
         for line in summary.lines():
             note(args, line)

@@ -6,8 +6,10 @@ import re
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
@@ -21,9 +23,10 @@ Write: TypeAlias = Callable[[Mapping[str, Any]], None]
 
 #: What makes a spreadsheet take a cell for a formula. A leading apostrophe prevents that.
 FORMULA = r"^[=+\-@\t\r]"
+UNWRITTEN = (".xlsx", ".xls", ".h5ad", ".json", ".zip", ".bz2", ".xz", ".zst", ".png")
 
 
-def _check_target(path: Path, force: bool, inputs: Iterable[Path]) -> None:
+def check_target(path: Path, force: bool, inputs: Iterable[Path]) -> None:
     if not path.exists():
         return
     if not path.is_file():
@@ -34,12 +37,21 @@ def _check_target(path: Path, force: bool, inputs: Iterable[Path]) -> None:
         raise FileExistsError(f"{path} exists; pass --force to replace it")
 
 
+def check_writable(path: Path, force: bool, inputs: Iterable[Path]) -> None:
+    """For a file that is written after long work. This leaves nothing if the run is killed."""
+    check_target(path, force, inputs)
+    try:
+        TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
 @contextmanager
 def atomic_file(
     path: Path, *, force: bool = False, inputs: Iterable[Path] = ()
 ) -> Iterator[BinaryIO]:
     """A hidden file that becomes `path` if the block ends well. Enter it before the work starts."""
-    _check_target(path, force, inputs)
+    check_target(path, force, inputs)
     target = path.resolve()
     partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
     try:
@@ -54,7 +66,7 @@ def atomic_file(
             file.flush()
             os.fsync(file.fileno())
         # Another run may have taken the name meanwhile.
-        _check_target(path, force, ())
+        check_target(path, force, ())
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
@@ -74,63 +86,102 @@ def _as_inert(series: Any) -> Any:
     return series.alias(re.sub(FORMULA, r"'\g<0>", series.name))
 
 
+def _frame(columns: Mapping[str, Any]) -> Any:
+    return pl.DataFrame([_series(name, values) for name, values in columns.items()])
+
+
+def _text(columns: Mapping[str, Any], separator: str, header: bool) -> Iterator[bytes]:
+    """Missing values are NA."""
+    frame = pl.DataFrame([_as_inert(_series(name, values)) for name, values in columns.items()])
+    # In slices, so that Ctrl-C is heard and the text is never all in memory.
+    for start in range(0, max(frame.height, 1), 200_000):
+        rows, named = frame.slice(start, 200_000), header and not start
+        yield rows.write_csv(separator=separator, include_header=named, null_value="NA").encode()
+
+
 def text_writer(file: BinaryIO | gzip.GzipFile, separator: str = "\t") -> Write:
-    """Writes the header with the first batch. Missing values are NA."""
+    """Writes the header with the first batch."""
     started = False
 
     def write(columns: Mapping[str, Any]) -> None:
         nonlocal started
-        frame = pl.DataFrame([_as_inert(_series(name, values)) for name, values in columns.items()])
-        # In slices, so that Ctrl-C is heard and the text is never all in memory.
-        for start in range(0, max(frame.height, 1), 200_000):
-            rows = frame.slice(start, 200_000)
-            text = rows.write_csv(separator=separator, include_header=not started, null_value="NA")
-            file.write(text.encode())
-            started = True
+        for text in _text(columns, separator, not started):
+            file.write(text)
+        started = True
 
     return write
 
 
 @contextmanager
+def _as_os_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        if "IO error: " not in str(error):
+            raise
+        raise OSError(f"cannot write in {folder}: {str(error).split('IO error: ')[-1]}") from error
+
+
+@contextmanager
 def _parquet_writer(file: BinaryIO, folder: Path) -> Iterator[Write]:
     # polars cannot append to Parquet, but it can join parts without loading them.
-    with TemporaryDirectory(".partial", ".", folder) as scratch:
+    with TemporaryDirectory(".partial", ".", folder) as scratch, _as_os_errors(folder):
         parts: list[Path] = []
 
         def write(columns: Mapping[str, Any]) -> None:
             parts.append(Path(scratch, str(len(parts))))
-            frame = pl.DataFrame([_series(name, values) for name, values in columns.items()])
-            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
+            _frame(columns).write_parquet(parts[-1], compression="lz4", statistics=False)
 
-        try:
-            yield write
-            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
-        except pl.exceptions.ComputeError as error:
-            if "IO error: " not in str(error):
-                raise
-            raise OSError(
-                f"cannot write in {folder}: {str(error).split('IO error: ')[-1]}"
-            ) from error
+        yield write
+        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
+
+
+@dataclass(frozen=True)
+class Format:
+    separator: str = "\t"
+    is_gzip: bool = False
+    is_parquet: bool = False
+
+    @classmethod
+    def of(cls, path: Path) -> "Format":
+        """Parquet, CSV, or else TSV, and gzipped if the name ends in .gz."""
+        name = path.name.lower()
+        if name.endswith(UNWRITTEN):
+            raise ValueError(f"cannot write {path}: name it .tsv, .tsv.gz, .csv or .parquet")
+        separator = "," if name.removesuffix(".gz").endswith(".csv") else "\t"
+        return cls(separator, name.endswith(".gz"), name.endswith((".parquet", ".pq")))
+
+    def encode(self, columns: Mapping[str, Any], *, is_first: bool) -> bytes:
+        """A batch on its own. Those of text make the file end to end; see `join_parquet`."""
+        if self.is_parquet:
+            return bytes(_frame(columns).write_ipc(None, compression="lz4").getvalue())
+        text = b"".join(_text(columns, self.separator, is_first))
+        return gzip.compress(text, 1, mtime=0) if self.is_gzip else text
+
+
+def join_parquet(batches: Iterator[bytes], file: BinaryIO, folder: Path) -> None:
+    """Streams what `Format.encode` made into one file."""
+    frames = map(pl.read_ipc, batches)
+    first = next(frames)
+    table = require("polars.io.plugins", "cli").register_io_source(
+        lambda *_: chain([first], frames), schema=first.schema
+    )
+    with _as_os_errors(folder):
+        table.sink_parquet(file, row_group_size=2**17)
 
 
 @contextmanager
 def table_writer(
     path: Path, *, force: bool = False, inputs: Iterable[Path] = ()
 ) -> Iterator[Write]:
-    """Write a table atomically, in one or more batches that have the same columns.
-
-    The name sets the format: Parquet, CSV, or else TSV, and gzipped if it ends in .gz.
-    """
-    name = path.name.lower()
-    if name.endswith((".xlsx", ".xls", ".h5ad", ".json", ".zip", ".bz2", ".xz", ".zst", ".png")):
-        raise ValueError(f"cannot write {path}: name it .tsv, .tsv.gz, .csv or .parquet")
+    """Write a table atomically, in one or more batches that have the same columns."""
+    kind = Format.of(path)
     with atomic_file(path, force=force, inputs=inputs) as file:
-        if name.endswith((".parquet", ".pq")):
+        if kind.is_parquet:
             with _parquet_writer(file, path.resolve().parent) as write:
                 yield write
             return
         # No name or time in the header, so that equal results are equal files.
-        packed = gzip.GzipFile("", "wb", 1, file, mtime=0) if name.endswith(".gz") else None
+        packed = gzip.GzipFile("", "wb", 1, file, mtime=0) if kind.is_gzip else None
         with packed or nullcontext():
-            separator = "," if name.removesuffix(".gz").endswith(".csv") else "\t"
-            yield text_writer(packed or file, separator)
+            yield text_writer(packed or file, kind.separator)

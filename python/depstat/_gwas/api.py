@@ -7,10 +7,12 @@ from typing import Any, Literal
 from .._options import Data
 from .._test_plan import Plan, Rng
 from .codes import Coding
+from .genotypes import chunk_of
+from .job import Job
 from .result import collect
-from .scanner import Rows, Scanner, Settings
+from .scanner import Rows, Settings
 from .stream import open_genotypes, stream
-from .summary import Summary
+from .summary import Summary, tally
 from .traits import read_traits
 
 
@@ -38,6 +40,8 @@ def gwas(
     max_missing: float = 1,
     hard_calls: bool = False,
     autosomes: int = 22,
+    chunk: tuple[int, int] | None = None,
+    client: Any = None,
     rng: Rng = 0,
     progress: bool | None = None,
     n_threads: int | None = None,
@@ -79,6 +83,12 @@ def gwas(
         Use the calls of a file that also has dosages, which is otherwise refused.
     autosomes : int
         The next two chromosome numbers stand for X and Y.
+    chunk : (i, N), optional
+        Scan only the i-th of N equal runs of variants, counting from 1. The q-values and the
+        summary are then those of the chunk.
+    client : dask.distributed.Client, optional
+        Scan on its workers, each with its own number of threads. They read a bed or pgen file
+        themselves.
 
     Returns
     -------
@@ -112,14 +122,15 @@ def gwas(
         rank_normal=rank_normal,
         reading={},
     )
-    summaries = [Summary(trait, top=0) for trait in traits]
+    part = chunk_of(source, chunk)
+    summaries = [Summary(trait, 0, part.title) for trait in traits]
     batches: list[list[Rows]] = [[] for _ in traits]
 
     def take(k: int, rows: Rows) -> None:
-        summaries[k].add(rows)
+        summaries[k].add(tally(rows, 0))
         batches[k].append(rows)
 
-    stream(source, [Scanner(trait, settings) for trait in traits], take, progress)
+    stream(source, part, Job(traits, settings), take, progress, client)
     for message in filter(None, map(Summary.warning, summaries)):
         warnings.warn(message, stacklevel=2)
     results = list(map(collect, batches, summaries))

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._convert import as_sample
 from .._native import core
-from .._options import Array, Data
+from .._options import Array, Data, check_count
 
 BLOCK_BYTES = 2**25
 MAX_BLOCK_VARIANTS = 2**14
@@ -41,6 +41,9 @@ class Block:
     packed: Array
     multi_allelic: Array | None = None
 
+    def __len__(self) -> int:
+        return len(self.packed)
+
 
 class Genotypes(ABC):
     samples: Samples
@@ -49,12 +52,40 @@ class Genotypes(ABC):
     paths: Sequence[Path] = ()
 
     @abstractmethod
-    def blocks(self) -> Iterator[Block]: ...
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]: ...
+
+    def count(self) -> int:
+        return self.variant_count or 0
 
     def block_size(self, bytes_per_call: float) -> int:
         """A whole number of the core's tiles."""
         tiles = int(BLOCK_BYTES / (32 * bytes_per_call * self.samples.count))
         return min(32 * max(tiles, 1), MAX_BLOCK_VARIANTS)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The variants that one run scans."""
+
+    start: int = 0
+    stop: int | None = None
+    #: For the summary, unless these are all of them.
+    title: str | None = None
+
+
+def chunk_of(source: Genotypes, chunk: tuple[int, int] | None) -> Chunk:
+    if chunk is None:
+        return Chunk(0, source.variant_count)
+    if not isinstance(chunk, tuple | list) or len(chunk) != 2:
+        raise TypeError(f"chunk must be a pair such as (3, 10), not {chunk!r}")
+    i, n = (check_count("a chunk's number", number, least=0) for number in chunk)
+    if not 1 <= i <= n:
+        raise ValueError(f"there is no chunk {i} of {n}; they count from 1")
+    if n > (total := source.count()):
+        raise ValueError(f"{total:,} variants cannot make {n:,} chunks")
+    start, stop = total * (i - 1) // n, total * i // n
+    title = f"Chunk {i} of {n}: only the variants {start + 1:,} to {stop:,} of {total:,}"
+    return Chunk(start, stop, title)
 
 
 def variant_columns(*columns: Sequence[Any]) -> dict[str, Any]:
@@ -73,17 +104,19 @@ class Matrix(Genotypes):
         self.samples = Samples("genotypes", len(sample), ids)
         self.variant_count = sample.width
 
-    def blocks(self) -> Iterator[Block]:
-        size = self.block_size(1 / 4)
-        for start in range(0, len(self._names), size):
-            ids = [str(name) for name in self._names[start : start + size]]
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
+        # These may travel in a Dask task, which should stay under 10 MB.
+        size = self.block_size(1)
+        wanted = range(len(self._names))[start:stop]
+        for first in wanted[::size]:
+            places = range(first, min(first + size, wanted.stop))
+            ids = [str(name) for name in self._names[first : places.stop]]
             try:
-                packed = core.pack_genotypes(self._counts[:, start : start + size], 1)
+                packed = core.pack_genotypes(self._counts[:, first : places.stop], 1)
             except ValueError as error:
                 raise ValueError(
                     f"in genotypes, {error}; a missing call is NaN, -1 or -9, and dosages are "
                     "never rounded, but depstat.screen takes them as they are"
                 ) from None
             blank = [""] * len(ids)
-            places = range(start, start + len(ids))
             yield Block(variant_columns(blank, places, ids, blank, blank), packed)

@@ -2,10 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +19,7 @@ from .._options import Array
 from .genotypes import HARD_CALLS, Block, Genotypes, Samples, variant_columns
 
 MAGIC = b"\x6c\x1b\x01"
+PVAR_COLUMNS = ("CHROM", "POS", "ID", "ALT", "REF")
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -58,25 +63,65 @@ def _read_samples(path: Path) -> Samples:
     return Samples(str(path), len(ids), ids, columns.get("FID"), columns.get("SEX"))
 
 
-def _read_variants(path: Path, size: int) -> Iterator[dict[str, Any]]:
-    """A bim's first allele is the one counted, which a pvar calls ALT."""
-    names, lines = _headed(path, ("#CHROM",)) if path.suffix == ".pvar" else (None, _lines(path))
-    wanted = ("CHROM", "POS", "ID", "ALT", "REF")
-    if names and not set(names).issuperset(wanted):
-        raise ValueError(f"{path} needs the columns {', '.join(wanted)}")
-    places = [names.index(name) for name in wanted] if names else [0, 3, 1, 4, 5]
-    while some := list(islice(lines, size)):
-        columns = _columns(path, some, max(places) + 1, exact=not names)
+@dataclass(frozen=True)
+class Span:
+    """Where a block is. It is cheap to make and to send, since its lines are not yet parsed."""
+
+    start: int
+    #: From the bim or pvar.
+    lines: list[str]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+
+Read: TypeAlias = Callable[[Span], Block]
+
+
+class Plink(Genotypes):
+    """A source in which any block can be read without those before it."""
+
+    _bytes_per_call: float
+
+    def __init__(self, path: Path, variants: str, samples: str) -> None:
+        self.paths = path, path.with_suffix(variants), path.with_suffix(samples)
+        #: The calls, for a process in any folder.
+        self.file = path.absolute()
+        self._names: list[str] | None = None
+
+    @abstractmethod
+    def reader(self) -> AbstractContextManager[Read]: ...
+
+    def _variant_lines(self) -> Iterator[str]:
+        return _lines(self.paths[1])
+
+    def spans(self, start: int, stop: int | None) -> Iterator[Span]:
+        lines = islice(self._variant_lines(), start, stop)
+        while some := list(islice(lines, self.block_size(self._bytes_per_call))):
+            yield Span(start, some)
+            start += len(some)
+
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
+        with self.reader() as read:
+            yield from map(read, self.spans(start, stop))
+
+    def _variants(self, span: Span) -> dict[str, Any]:
+        """A bim's first allele is the one counted, which a pvar calls ALT."""
+        path, names = self.paths[1], self._names
+        places = [names.index(name) for name in PVAR_COLUMNS] if names else [0, 3, 1, 4, 5]
+        columns = _columns(path, span.lines, max(places) + 1, exact=not names)
         try:
-            variants = variant_columns(*(columns[place] for place in places))
+            return variant_columns(*(columns[place] for place in places))
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{path} has a position that is no whole number: {error}") from None
-        yield variants
 
 
-class Bed(Genotypes):
+class Bed(Plink):
+    _bytes_per_call = 1 / 4
+
     def __init__(self, path: Path) -> None:
-        self.paths = bed, bim, fam = path, path.with_suffix(".bim"), path.with_suffix(".fam")
+        super().__init__(path, ".bim", ".fam")
+        bed, bim, fam = self.paths
         with bed.open("rb") as file:
             if (magic := file.read(3)) != MAGIC:
                 old = magic == MAGIC[:2] + b"\0"
@@ -115,57 +160,73 @@ class Bed(Genotypes):
 
     def _read(self, start: int, count: int) -> Array:
         packed = np.empty((count, self._width), np.uint8)
-        with self.paths[0].open("rb") as file:
+        with self.file.open("rb") as file:
             file.seek(len(MAGIC) + start * self._width)
             if file.readinto(packed.data) != packed.size:
                 raise ValueError(f"{self.paths[0]} was truncated while it was being read")
         return packed
 
-    def blocks(self) -> Iterator[Block]:
-        size = self.block_size(1 / 4)
-        for k, variants in enumerate(_read_variants(self.paths[1], size)):
-            yield Block(variants, self._read(k * size, len(variants["ID"])))
+    def reader(self) -> AbstractContextManager[Read]:
+        return nullcontext(
+            lambda span: Block(self._variants(span), self._read(span.start, len(span)))
+        )
 
 
-class Pgen(Genotypes):
+class Pgen(Plink):
+    _bytes_per_call = 4
+
     def __init__(self, path: Path, hard_calls: bool) -> None:
-        self.paths = _, pvar, psam = path, path.with_suffix(".pvar"), path.with_suffix(".psam")
+        super().__init__(path, ".pvar", ".psam")
+        _, pvar, psam = self.paths
         path.stat()
         if not pvar.exists() and path.with_suffix(".pvar.zst").exists():
             raise ValueError(f"{pvar} is compressed; plink2 --zst-decompress unpacks it")
         self.samples = _read_samples(psam)
         self._hard_calls = hard_calls
-        self._more_alleles: Array = np.fromiter(
-            (alt.count(",") for some in _read_variants(pvar, 2**14) for alt in some["A1"]), np.uint8
-        )
+        self._names, _ = _headed(pvar, ("#CHROM",))
+        if self._names and not set(self._names).issuperset(PVAR_COLUMNS):
+            raise ValueError(f"{pvar} needs the columns {', '.join(PVAR_COLUMNS)}")
+        alts = (alt for span in self.spans(0, None) for alt in self._variants(span)["A1"])
+        self._more_alleles: Array = np.fromiter((alt.count(",") for alt in alts), np.uint8)
         self.variant_count = len(self._more_alleles)
 
-    def blocks(self) -> Iterator[Block]:
+    def _variant_lines(self) -> Iterator[str]:
+        return _headed(self.paths[1], ("#CHROM",))[1]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         pgen, pvar, psam = self.paths
-        offsets = None
-        if self._more_alleles.any():
-            offsets = np.zeros(len(self._more_alleles) + 1, np.uintp)
-            np.cumsum(self._more_alleles + np.uint16(2), out=offsets[1:])
         try:
-            with require("pgenlib", "genotypes").PgenReader(
-                os.fsencode(pgen), self.samples.count, self.variant_count, None, offsets
-            ) as reader:
-                size = self.block_size(4)
-                for k, variants in enumerate(_read_variants(pvar, size)):
-                    start, stop = k * size, k * size + len(variants["ID"])
-                    multi_allelic = self._more_alleles[start:stop] > 0
-                    yield Block(variants, self._read(reader, start, stop), multi_allelic)
+            yield
         except RuntimeError as error:
             cause = str(error).strip()
             raise ValueError(
                 f"{pgen} is damaged, or does not belong with {pvar} and {psam}: {cause}"
             ) from None
 
-    def _read(self, reader: Any, start: int, stop: int) -> Array:
-        shape = stop - start, self.samples.count
+    @contextmanager
+    def reader(self) -> Iterator[Read]:
+        offsets = None
+        if self._more_alleles.any():
+            offsets = np.zeros(len(self._more_alleles) + 1, np.uintp)
+            np.cumsum(self._more_alleles + np.uint16(2), out=offsets[1:])
+        with (
+            self._explained(),
+            require("pgenlib", "genotypes").PgenReader(
+                os.fsencode(self.file), self.samples.count, self.variant_count, None, offsets
+            ) as reader,
+        ):
+            yield partial(self._read, reader)
+
+    def _read(self, reader: Any, span: Span) -> Block:
+        start, stop = span.start, span.start + len(span)
+        shape = len(span), self.samples.count
         counts = np.empty(shape, np.int8 if self._hard_calls else np.float32)
-        (reader.read_range if self._hard_calls else reader.read_dosages_range)(start, stop, counts)
+        read = reader.read_range if self._hard_calls else reader.read_dosages_range
+        with self._explained():
+            read(start, stop, counts)
         try:
-            return core.pack_genotypes(counts.T, 1)
+            packed = core.pack_genotypes(counts.T, 1)
         except ValueError as error:
             raise ValueError(f"in {self.paths[0]}, {error}; {HARD_CALLS}") from None
+        return Block(self._variants(span), packed, self._more_alleles[start:stop] > 0)

@@ -1,14 +1,17 @@
 """Running a scan through a whole source, while other threads read ahead and write behind."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from .._options import Data, check_flag
 from .._progress import progress_bar
-from .genotypes import Genotypes, Matrix
+from .genotypes import Chunk, Genotypes, Matrix
+from .job import Job
 from .joining import is_path
 from .plink import Bed, Pgen
-from .scanner import Rows, Scanner
+from .scanner import Scanner
 from .vcf import Vcf
 
 
@@ -27,31 +30,57 @@ def open_genotypes(genotypes: Data, hard_calls: bool) -> Genotypes:
     raise ValueError(f"cannot read {path}: name a .bed, .pgen, .vcf, .vcf.gz or .bcf file")
 
 
-def stream(
+def _scan_here(
     source: Genotypes,
-    scanners: Sequence[Scanner],
-    take: Callable[[int, Rows], None],
-    progress: bool | None,
+    chunk: Chunk,
+    job: Job,
+    take: Callable[[int, Any], None],
+    advance: Callable[[int], None],
 ) -> None:
-    """Calls take(k, rows) for each block in order, and each scanner's number k."""
     from concurrent.futures import ThreadPoolExecutor
 
-    blocks, done = source.blocks(), 0
-    with (
-        progress_bar(progress, "Scanning") as report,
-        ThreadPoolExecutor(1) as reader,
-        ThreadPoolExecutor(1) as writer,
-    ):
+    scanners = [Scanner(trait, job.settings) for trait in job.traits]
+    blocks, start = source.blocks(chunk.start, chunk.stop), chunk.start
+    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
         reading, writing = reader.submit(next, blocks, None), writer.submit(lambda: None)
         while block := reading.result():
             reading = reader.submit(next, blocks, None)
             for k, scanner in enumerate(scanners):
                 rows = scanner.rows(block)
                 writing.result()
-                writing = writer.submit(take, k, rows)
-            done += len(block.packed)
-            if report and source.variant_count:
-                report(done / source.variant_count)
+                writing = writer.submit(lambda k, *made: take(k, job.finish(*made)), k, rows, start)
+            start += len(block)
+            advance(len(block))
         writing.result()
-    if not done:
+
+
+def stream(
+    source: Genotypes,
+    chunk: Chunk,
+    job: Job,
+    take: Callable[[int, Any], None],
+    progress: bool | None,
+    client: Any = None,
+) -> None:
+    """Calls take(k, finished rows) for each block in order, and each trait's number k."""
+    done = 0
+    with progress_bar(progress, "Scanning") as report:
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            if report and chunk.stop:
+                report(done / (chunk.stop - chunk.start))
+
+        if client is None:
+            _scan_here(source, chunk, job, take, advance)
+        else:
+            from .cluster import scan_on
+
+            with closing(scan_on(client, source, chunk, job)) as blocks:
+                for count, results in blocks:
+                    for k, result in enumerate(results):
+                        take(k, result)
+                    advance(count)
+    if not done and not chunk.start:
         raise ValueError(f"{source.paths[0] if source.paths else 'genotypes'} has no variants")

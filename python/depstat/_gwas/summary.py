@@ -1,11 +1,11 @@
 """What a scan found, gathered block by block in constant memory."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
-from .._options import Doubles
+from .._options import Array, Doubles
 from .scanner import Rows
 from .traits import Trait
 
@@ -14,9 +14,35 @@ HIGH_INFLATION = 1.1
 _EDGES = 100_000
 
 
+class Tally(TypedDict):
+    """What a summary needs of one block."""
+
+    reasons: dict[str, int]
+    significant: int
+    bins: Array
+    best: list[dict[str, Any]]
+
+
+def tally(rows: Rows, top: int) -> Tally:
+    untested = np.isnan(rows["P"])
+    tested = np.flatnonzero(~untested)
+    p: Doubles = rows["P"][tested]
+    ranks = -rows["NEG_LOG10_P"]
+    if len(tested) > top:
+        tested = tested[ranks[tested] <= np.partition(ranks[tested], top)[top]]
+    best = tested[np.argsort(ranks[tested], kind="stable")[:top]]
+    return Tally(
+        reasons={**Counter(rows["REASON"][untested].tolist()), "": len(p)},
+        significant=int(np.sum(p <= GENOME_WIDE)),
+        bins=(p * _EDGES).astype(np.int32),
+        best=[{key: column[k] for key, column in rows.items()} for k in best],
+    )
+
+
 class Summary:
-    def __init__(self, trait: Trait, top: int) -> None:
+    def __init__(self, trait: Trait, top: int, title: str | None = None) -> None:
         self.trait = trait
+        self._title = title
         #: How many variants have each reason; the tested ones have the empty one.
         self.reasons: Counter[str] = Counter()
         self.significant = 0
@@ -25,20 +51,12 @@ class Summary:
         self._top = top
         self._histogram = np.zeros(_EDGES + 1, np.int64)
 
-    def add(self, rows: Rows) -> None:
-        untested = np.isnan(rows["P"])
-        tested = np.flatnonzero(~untested)
-        self.reasons.update(rows["REASON"][untested].tolist())
-        self.reasons[""] += len(tested)
-        p: Doubles = rows["P"][tested]
-        self.significant += int(np.sum(p <= GENOME_WIDE))
-        np.add.at(self._histogram, (p * _EDGES).astype(np.intp), 1)
-        scores = rows["NEG_LOG10_P"]
-        if self.best and len(self.best) == self._top:
-            tested = tested[scores[tested] > self.best[-1]["NEG_LOG10_P"]]
-        for k in tested[np.argsort(-scores[tested], kind="stable")[: self._top]]:
-            self.best.append({key: column[k] for key, column in rows.items()})
-        self.best = sorted(self.best, key=lambda row: -row["NEG_LOG10_P"])[: self._top]
+    def add(self, block: Tally) -> None:
+        self.reasons.update(block["reasons"])
+        self.significant += block["significant"]
+        np.add.at(self._histogram, block["bins"], 1)
+        best = self.best + block["best"]
+        self.best = sorted(best, key=lambda row: -row["NEG_LOG10_P"])[: self._top]
 
     @property
     def inflation(self) -> float:
@@ -64,20 +82,21 @@ class Summary:
         )
 
     def lines(self) -> list[str]:
-        def tally(kind: str, verb: str, left: int, dropped: dict[str, int]) -> str:
+        def counts(kind: str, verb: str, left: int, dropped: dict[str, int]) -> str:
             steps = "".join(f"; {step}: {count:,}" for step, count in dropped.items() if step)
             total = left + sum(count for step, count in dropped.items() if step)
             return f"{kind}: {left:,} of {total:,} {verb}{steps}"
 
         trait = self.trait
         kept = ~np.isnan(trait.values)
-        lines = [tally("Samples", "used", int(kept.sum()), trait.dropped)]
+        lines = [counts("Samples", "used", int(kept.sum()), trait.dropped)]
         lines += [f"  {note}" for note in trait.notes]
         if 0 < (unsexed := np.sum(kept & (trait.sexes == 0))) < kept.sum():
             lines.append(f"  {unsexed:,} of unknown sex are left out on X and Y")
         return [
+            *filter(None, [self._title]),
             *lines,
-            tally("Variants", "tested", self.reasons[""], self.reasons),
+            counts("Variants", "tested", self.reasons[""], self.reasons),
             f"Genomic inflation factor: {self.inflation:.3f}",
             f"Variants with P <= {GENOME_WIDE:.0e}: {self.significant:,}",
         ]

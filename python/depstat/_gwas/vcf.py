@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +62,11 @@ class Vcf(Genotypes):
                     raise ValueError(f"{self.paths[0]} has dosages (DS) at {name}; {HARD_CALLS}")
                 yield record
 
-    def blocks(self) -> Iterator[Block]:
-        records = self._records()
+    def count(self) -> int:
+        return sum(1 for _ in self._records())
+
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
+        records = islice(self._records(), start, stop)
         counts = np.empty((self.block_size(4), self.samples.count), np.int8)
         while True:
             rows = []

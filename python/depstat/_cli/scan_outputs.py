@@ -1,0 +1,105 @@
+"""The table, summary and plot of one trait of a genome scan, fed block by block."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._extras import require
+from .._files.output import Format, check_writable
+from .._files.resumable import ResumableTable
+from .._gwas.plots import Points
+from .._gwas.scanner import Rows
+from .._gwas.summary import Summary, tally
+from .console import note
+from .outputs import _plot_path, open_outputs
+
+#: A block as it is written, and the notes on it that the summary and the plot need.
+Finished: TypeAlias = tuple[bytes, dict[str, Any]]
+
+
+def _finish(
+    kind: Format | None, top: int, plots: bool, first: int, rows: Rows, start: int
+) -> Finished:
+    notes = {"stop": start + len(rows["P"]), "tally": tally(rows, top)}
+    if plots:
+        notes["points"] = (
+            [(name, len(list(run))) for name, run in groupby(rows["CHROM"])],
+            rows["POS"],
+            rows["NEG_LOG10_P"].astype(np.float32),
+            rows["P_METHOD"] == "bound",
+        )
+    return kind.encode(rows, is_first=start == first) if kind else b"", notes
+
+
+def _plotted_rows(runs: list[tuple[str, int]], positions: Any, logs: Any, bounds: Any) -> Rows:
+    return {
+        "CHROM": [name for name, count in runs for _ in range(count)],
+        "POS": positions,
+        "P": 10**-logs,
+        "NEG_LOG10_P": logs,
+        "P_METHOD": np.where(bounds, "bound", ""),
+    }
+
+
+class ScanOutput:
+    def __init__(
+        self, args: Namespace, inputs: Sequence[Path], summary: Summary, first: int
+    ) -> None:
+        self._args, self._inputs = args, inputs
+        self.summary = summary
+        #: The number of the first variant that is not yet here.
+        self.stop = first
+        path = None if str(args.output) == "-" else args.output
+        self._table = ResumableTable(path, args.force, inputs) if path else None
+        self._picture = _plot_path(args, path)
+        self._points = Points()
+        kind = Format.of(args.output) if args.output else None
+        self.finish = partial(_finish, kind, args.top, bool(self._picture), first)
+
+    @contextmanager
+    def opened(self, made_from: dict[str, Any]) -> Iterator[None]:
+        """Takes up the blocks of an earlier run."""
+        table, picture = self._table, self._picture
+        made_from = made_from | {"top": self._args.top, "plot": picture and str(picture.resolve())}
+        with table.opened(made_from, self._note) if table else nullcontext():
+            # If the table is there, the picture may be that run's too.
+            self._redraws = self._args.force or bool(table and table.is_saved)
+            if picture:
+                require("matplotlib", "plot")
+                check_writable(picture, self._redraws, self._inputs)
+            yield
+
+    def _note(self, notes: dict[str, Any]) -> None:
+        self.stop = notes["stop"]
+        self.summary.add(notes["tally"])
+        if self._picture:
+            self._points.add(_plotted_rows(*notes["points"]))
+
+    def add(self, block: Finished) -> None:
+        batch, notes = block
+        # An earlier run may have got further with this trait than with another.
+        if notes["stop"] <= self.stop:
+            return
+        if self._table:
+            self._table.append(batch, notes)
+        elif batch:
+            sys.stdout.buffer.write(batch)
+        self._note(notes)
+
+    def save(self) -> None:
+        if self._table:
+            self._table.save()
+            note(self._args, f"Wrote {self._args.output}")
+
+    def draw(self) -> None:
+        if self._picture:
+            changes = {"output": None, "plot": self._picture, "force": self._redraws}
+            with open_outputs(Namespace(**vars(self._args) | changes), *self._inputs) as outputs:
+                outputs.plotted = self._points

@@ -1,0 +1,167 @@
+"""Scanning on the workers of a Dask cluster."""
+
+import copy
+import threading
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import depstat
+
+from .._extras import require
+from .genotypes import Block, Chunk, Genotypes, Samples
+from .job import Job
+from .plink import Plink, Read, Span
+from .scanner import Scanner
+
+distributed = require("distributed", "dask")
+
+#: A block's number of variants, and its finished rows for each trait.
+Scanned: TypeAlias = tuple[int, list[Any]]
+
+#: With many samples a block has few variants, and a task for each would swamp the scheduler.
+TASK_VARIANTS, TASK_BLOCKS = 2**13, 32
+#: Blocks that the client has to read and send. More would only fill the scheduler's memory.
+MAX_SENT_BLOCKS = 32
+
+
+def connect(address: str) -> Any:
+    try:
+        return distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    """In whole seconds, which every file system keeps."""
+    status = path.stat()
+    return status.st_size, int(status.st_mtime)
+
+
+class _Resident(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
+    """A job on one worker. Dask gives a plugin to each worker once, and to those that join."""
+
+    def __init__(self, job: Job, source: Plink | None) -> None:
+        self._job, self._source = job, copy.copy(source)
+        self._version = depstat.__version__
+        if self._source:
+            self._stamp = _stamp(self._source.file)
+            self._source.samples = Samples("", self._source.samples.count)
+
+    def setup(self, worker: Any) -> None:
+        self._address = worker.address
+        # Tasks take turns to scan with all the worker's threads, so that they share one scanner.
+        settings = replace(self._job.settings, threads=worker.state.nthreads)
+        self._scanners = [Scanner(trait, settings) for trait in self._job.traits]
+        self._reading, self._scanning = threading.Lock(), threading.Lock()
+        self._files = ExitStack()
+        self._read: Read | None = None
+
+    def teardown(self, worker: Any) -> None:
+        with self._reading:
+            self._source = None
+            self._files.close()
+
+    def _block(self, span: Span) -> Block:
+        with self._reading:
+            if not (source := self._source):
+                raise CancelledError
+            worker = f"the Dask worker {self._address}"
+            try:
+                stamp = _stamp(source.file)
+            except OSError as error:
+                raise OSError(
+                    f"{worker} cannot read {source.file} ({error.strerror}); every worker needs "
+                    "the file at that path"
+                ) from None
+            if stamp != self._stamp:
+                raise OSError(
+                    f"{worker} sees another {source.file}, of a different size or time; a copy "
+                    "must keep the time, as with cp -p"
+                )
+            self._read = self._read or self._files.enter_context(source.reader())
+            return self._read(span)
+
+    def scan(self, start: int, pieces: list[Span | Block]) -> Iterator[Scanned]:
+        if depstat.__version__ != self._version:
+            raise ImportError(
+                f"the Dask worker {self._address} has depstat {depstat.__version__}, but the "
+                f"client has {self._version}"
+            )
+        for piece in pieces:
+            block = self._block(piece) if isinstance(piece, Span) else piece
+            with self._scanning:
+                tables = [scanner.rows(block) for scanner in self._scanners]
+            yield len(block), [self._job.finish(rows, start) for rows in tables]
+            start += len(block)
+
+
+def _task(name: str, start: int, pieces: list[Span | Block]) -> list[Scanned]:
+    return list(distributed.get_worker().plugins[name].scan(start, pieces))
+
+
+def _scan(client: Any, name: str, source: Genotypes, chunk: Chunk) -> Iterator[Scanned]:
+    seeks = isinstance(source, Plink)
+    read = source.spans if isinstance(source, Plink) else source.blocks
+    pieces: Iterator[Span | Block] = read(chunk.start, chunk.stop)
+    start, threads, due = chunk.start, 0, 0.0
+    futures: deque[Any] = deque()
+    try:
+        for piece in pieces:
+            if time.monotonic() >= due:
+                threads, is_first = sum(client.nthreads().values()), not due
+                due = time.monotonic() + 1
+                if is_first and not threads:
+                    warnings.warn("the Dask cluster has no workers yet; waiting", stacklevel=5)
+            window, some = 2 * threads + 2, [piece]
+            if seeks:
+                # Tasks shrink towards the end, so that the workers finish together.
+                variants = min(TASK_VARIANTS, ((chunk.stop or 0) - start) // window)
+                some += islice(pieces, min(TASK_BLOCKS, max(1, variants // len(piece))) - 1)
+            # As a partial, or Dask would search the arguments for futures.
+            task = partial(_task, name, start, some)
+            futures.append(client.submit(task, key=f"{name}-{start}", priority=-start))
+            start += sum(map(len, some))
+            while len(futures) >= (window if seeks else min(window, MAX_SENT_BLOCKS)):
+                yield from futures[0].result()
+                futures.popleft().release()
+        while futures:
+            yield from futures[0].result()
+            futures.popleft().release()
+    finally:
+        for future in futures:
+            future.release()
+
+
+def scan_on(
+    client: Any, source: Genotypes, chunk: Chunk, job: Job
+) -> Generator[Scanned, None, None]:
+    """The blocks in order. Dask runs those of a worker that dies again."""
+    if not isinstance(client, distributed.Client) or client.asynchronous:
+        raise TypeError(f"client must be a synchronous dask.distributed.Client, not {client!r}")
+    name = f"depstat-gwas-{uuid.uuid4().hex}"
+    try:
+        resident = _Resident(job, source if isinstance(source, Plink) else None)
+        client.register_plugin(resident, name=name)
+        yield from _scan(client, name, source, chunk)
+    except distributed.KilledWorker as error:
+        raise OSError(
+            f"{error.allowed_failures + 1} Dask workers died on the same block, perhaps for lack "
+            "of memory; see their logs"
+        ) from None
+    except CancelledError as error:
+        raise OSError(f"the Dask scheduler was lost, or cancelled the scan: {error}") from None
+    finally:
+        # The cluster may be gone, and that must not hide the first error.
+        with suppress(Exception):
+            if client.status == "running":
+                client.unregister_worker_plugin(name)
