@@ -63,6 +63,8 @@ def main() -> None:
         ("one process", "two workers a machine"), (1, 100), times, tenths, strict=True
     ):
         each = (whole - tenth) / (count - count // 10)
+        if each <= 0:
+            sys.exit("too few variants to tell a block's cost from noise")
         start = whole - each * count
         estimate = start + each * BIOBANK_VARIANTS / machines
         print_row(way, duration(start), duration(each * block), machines, f"{estimate:,.0f} s")

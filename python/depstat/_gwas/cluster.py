@@ -1,6 +1,7 @@
 """Scanning on the workers of a Dask cluster."""
 
 import copy
+import logging
 import threading
 import time
 import uuid
@@ -35,6 +36,8 @@ MAX_SENT_BLOCKS = 32
 
 
 def connect(address: str) -> Any:
+    """For the command, which reports a lost scheduler in one line."""
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         return distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
