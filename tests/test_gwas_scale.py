@@ -51,7 +51,8 @@ def cohort(rng, tmp_path, monkeypatch):
     calls = np.array(["0/0", "0/1", "1/1", "./."])[np.maximum(G.T, -1)]
     rows = ["\t".join([line, ".\t.\t.\tGT", *c]) for line, c in zip(lines, calls, strict=True)]
     Path("c.vcf").write_text("\n".join([*head, *rows, ""]))
-    pd.DataFrame({"IID": IDS, "y": y, "z": y > 2}).to_csv("t.tsv", sep="\t", index=False)
+    table = pd.DataFrame({"IID": IDS, "y": y, "z": y > 2, "age": rng.normal(size=N)})
+    table.to_csv("t.tsv", sep="\t", index=False)
     return np.where(G < 0, np.nan, G), y
 
 
@@ -205,6 +206,7 @@ def test_a_run_resumes_after_a_full_disk(capsys):
         ("--seed 1", "seed"),
         ("--min-maf 0.1", "min_maf"),
         ("--rank-normal", "the trait's values"),
+        ("--test mean", "test"),
         ("--chunk 1/2", "chunk"),
         ("", "the genotype files"),
     ],
@@ -261,6 +263,16 @@ def test_a_cluster_writes_the_same_files(client, file, capsys):
     expected = content("o.y.tsv.gz"), content("o.z.tsv.gz"), capsys.readouterr()
     assert blocks_scanned(f"{options} --scheduler {client.scheduler.address}", file) == 0
     assert (content("o.y.tsv.gz"), content("o.z.tsv.gz"), capsys.readouterr()) == expected
+
+
+@pytest.mark.parametrize("test", ["omnibus", "mean"])
+def test_covariates_give_the_same_rows_by_every_route(client, test):
+    options = f"--covar-name age --test {test}"
+    assert scan(f"{options} -o whole.tsv") == 0
+    options += " -o o.tsv --chunk 2/4"
+    assert scan_with(interrupt, 2, options)[0] == 130
+    assert scan(f"{options} --scheduler {client.scheduler.address}") == 0
+    assert content("o.tsv").splitlines()[1:] == content("whole.tsv").splitlines()[158:316]
 
 
 def test_a_cluster_scans_a_matrix_and_keeps_nothing(client, cohort):
