@@ -25,7 +25,7 @@ class Outputs:
     plotted: Any = None
 
 
-def _plot_path(args: Namespace, table: Path | None) -> Path | None:
+def plot_path(args: Namespace, table: Path | None) -> Path | None:
     path: Path | bool | None = args.plot
     if not isinstance(path, Path):
         if not path and not getattr(args, "plot_kind", None):
@@ -48,7 +48,7 @@ def open_outputs(args: Namespace, *inputs: Path | None) -> Iterator[Outputs]:
     from .._files.output import atomic_file, table_writer, text_writer
 
     table = None if str(args.output) == "-" else args.output
-    picture = _plot_path(args, table)
+    picture = plot_path(args, table)
     guards: dict[str, Any] = {"force": args.force, "inputs": [path for path in inputs if path]}
     with ExitStack() as drawing:
         if picture:

@@ -18,7 +18,7 @@ from .._gwas.plots import Points
 from .._gwas.scanner import Rows
 from .._gwas.summary import Summary, tally
 from .console import note
-from .outputs import _plot_path, open_outputs
+from .outputs import open_outputs, plot_path
 
 #: A block as it is written, and the notes on it that the summary and the plot need.
 Finished: TypeAlias = tuple[bytes, dict[str, Any]]
@@ -58,7 +58,7 @@ class ScanOutput:
         self.stop = first
         path = None if str(args.output) == "-" else args.output
         self._table = ResumableTable(path, args.force, inputs) if path else None
-        self._picture = _plot_path(args, path)
+        self._picture = plot_path(args, path)
         self._points = Points()
         kind = Format.of(args.output) if args.output else None
         self.finish = partial(_finish, kind, args.top, bool(self._picture), first)

@@ -74,7 +74,9 @@ def atomic_file(
 
 def _series(name: str, values: Any) -> Any:
     if isinstance(values, np.ndarray) and values.dtype.kind in "OU":
-        texts = [None if value is None else str(value) for value in values.tolist()]
+        texts = values.tolist()
+        if set(map(type, texts)) != {str}:
+            texts = [None if value is None else str(value) for value in texts]
         return pl.Series(name, texts, pl.String)
     return pl.Series(name, values, nan_to_null=True)
 
@@ -82,7 +84,10 @@ def _series(name: str, values: Any) -> Any:
 def _as_inert(series: Any) -> Any:
     """The same column, with no name or cell that a spreadsheet would run."""
     if series.dtype == pl.String:
-        series = series.replace("", None).str.replace(FORMULA, "'$0")
+        series = series.replace("", None)
+        # Looking is several times as fast as replacing.
+        if series.str.contains(FORMULA).any():
+            series = series.str.replace(FORMULA, "'$0")
     return series.alias(re.sub(FORMULA, r"'\g<0>", series.name))
 
 

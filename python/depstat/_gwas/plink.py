@@ -2,12 +2,14 @@
 
 import os
 import warnings
+import weakref
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from itertools import dropwhile, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,10 +24,14 @@ MAGIC = b"\x6c\x1b\x01"
 PVAR_COLUMNS = ("CHROM", "POS", "ID", "ALT", "REF")
 
 
+def _batches(path: Path) -> Iterator[list[str]]:
+    with path.open(encoding="utf-8-sig", errors="backslashreplace") as text:
+        yield from iter(lambda: text.readlines(2**16), [])
+
+
 def _lines(path: Path) -> Iterator[str]:
     """Those that are not blank."""
-    with path.open(encoding="utf-8-sig", errors="backslashreplace") as text:
-        yield from filter(str.strip, text)
+    return filter(str.strip, chain.from_iterable(_batches(path)))
 
 
 def _headed(path: Path, starts: tuple[str, ...]) -> tuple[list[str] | None, Iterator[str]]:
@@ -116,6 +122,22 @@ class Plink(Genotypes):
             raise ValueError(f"{path} has a position that is no whole number: {error}") from None
 
 
+_spare: deque[Array] = deque(maxlen=2)
+
+
+def _recycled(size: int) -> Array:
+    """Bytes that are used again once dropped. Clearing new pages costs more than reading them."""
+    try:
+        store = _spare.pop()
+    except IndexError:
+        store = np.empty(0, np.uint8)
+    store = store if len(store) >= size else np.empty(size, np.uint8)
+    # Every view of this array keeps it alive.
+    lent = np.frombuffer(store.data, np.uint8, size)
+    weakref.finalize(lent, _spare.append, store)
+    return lent
+
+
 class Bed(Plink):
     _bytes_per_call = 1 / 4
 
@@ -130,7 +152,7 @@ class Bed(Plink):
                 )
                 raise ValueError(f"{bed} {cause}")
         self.samples = _read_samples(fam)
-        self.variant_count = count = sum(1 for _ in _lines(bim))
+        self.variant_count = count = sum(map(bool, _lines(bim)))
         self._width = (self.samples.count + 3) // 4
         size, expected = bed.stat().st_size, len(MAGIC) + count * self._width
         if size != expected:
@@ -159,7 +181,7 @@ class Bed(Plink):
             )
 
     def _read(self, start: int, count: int) -> Array:
-        packed = np.empty((count, self._width), np.uint8)
+        packed = _recycled(count * self._width).reshape(count, self._width)
         with self.file.open("rb") as file:
             file.seek(len(MAGIC) + start * self._width)
             if file.readinto(packed.data) != packed.size:

@@ -22,11 +22,13 @@ class Adjustment {
       : trait_(&trait),
         unit_(model.unit),
         has_covariates_(model.basis.size() > model.basis.strata()),
-        is_plain_(model.is_plain),
+        is_classical_(model.is_plain && b),
         features_(genotype_features(b.value_or(2))),
         tests_mean_(b.has_value()),
-        rows_(std::ssize(trait.samples),
-              model.basis.linear() + model.basis.near() + scores.cols() + 4, execution) {
+        rows_(
+            std::ssize(trait.samples),
+            model.basis.linear() + scores.cols() + 2 + (is_classical_ ? 0 : model.basis.near() + 2),
+            execution) {
     const Basis& basis = model.basis;
     Index column = 0;
     const auto add = [&](const Eigen::VectorXd& weights, Index covariates,
@@ -37,24 +39,26 @@ class Adjustment {
       for (Index k = 0; k < features.cols(); ++k)
         rows_.set(column++, model.samples, features.col(k));
     };
-    const Eigen::VectorXd residuals = basis.residual(model.raw, basis.linear());
-    linear_ = Projection(column, Eigen::MatrixXd::Identity(basis.linear(), basis.linear()),
-                         residuals, {});
-    add(Eigen::VectorXd::Ones(basis.rows()), basis.linear(), residuals);
-
-    // The adjusted trait itself comes last.
+    // The trait itself comes last.
     Eigen::MatrixXd features(basis.rows(), scores.cols() + 1);
     for (Index i = 0; i < basis.rows(); ++i)
       features.row(i) << scores.row(bins.of_sample[model.samples[i]]), model.adjusted[i];
     for (Index k = 0; k < features.cols(); ++k)
       features.col(k) = basis.residual(features.col(k), basis.size());
+    Eigen::MatrixXd unweighted = features.rightCols(is_classical_ ? features.cols() : 1);
+    unweighted.rightCols(1) = basis.residual(model.raw, basis.linear());
+    linear_ = Projection(column, Eigen::MatrixXd::Identity(basis.linear(), basis.linear()),
+                         unweighted, {});
+    add(Eigen::VectorXd::Ones(basis.rows()), basis.linear(), unweighted);
+    cumulants_ = Cumulants((is_classical_ ? unweighted : features).rightCols(1));
+    if (is_classical_) return;
+
     const Eigen::VectorXd leading = features.col(tests_mean_ ? scores.cols() : 0);
     const Eigen::VectorXd weights = basis.matching_weights(leading.cwiseAbs2());
     const Eigen::MatrixXd gram = basis.weighted_gram(weights);
     weighted_ = Projection(column, gram, features,
                            gram.llt().solve(basis.weighted_gram(weights.cwiseAbs2())).trace());
     add(weights, basis.near(), features);
-    cumulants_ = Cumulants(is_plain_ ? residuals : leading);
   }
 
   [[nodiscard]] const SampleRows& rows() const { return rows_; }
@@ -76,7 +80,8 @@ class Adjustment {
 
   /// Nothing if the covariates determine the genotype. `missing` is scratch space.
   [[nodiscard]] std::optional<Fit> fit(const PackedGenotypes& genotypes, Index v,
-                                       const Calls& calls, const Eigen::MatrixXd& sums,
+                                       const Calls& calls,
+                                       const Eigen::Map<const Eigen::MatrixXd>& sums,
                                        std::vector<Row>& missing) const {
     missing.clear();
     if (calls.total() < static_cast<double>(trait_->size())) {
@@ -88,23 +93,18 @@ class Adjustment {
     const Eigen::Matrix2d scatter = calls.scatter();
     if (linear.genotype.sum() <= 1e-8 * scatter.sum() || linear.degrees < 3) return std::nullopt;
     Fit fit{.left = linear.genotype.trace(), .share = linear.genotype.trace() / scatter.trace()};
-    if (linear.trait(0, 0) <= 1e-12 * linear_.squares()) return fit;
-    fit.additive =
-        regress(linear.genotype.sum(), linear.cross.sum(), linear.trait(0, 0), linear.degrees - 1);
+    const Index last = linear.trait.rows() - 1;
+    if (linear.trait(last, last) <= 1e-12 * linear_.squares()) return fit;
+    fit.additive = regress(linear.genotype.sum(), linear.cross.row(last).sum(),
+                           linear.trait(last, last), linear.degrees - 1);
     fit.additive.slope *= unit_;
     fit.additive.error *= unit_;
-
-    const Remainder weighted = weighted_.remainder(rows_, sums, missing);
-    const bool is_spent =
-        weighted.genotype.trace() <= 1e-8 * scatter.trace() || weighted.degrees < 3;
-    const Index count = weighted.trait.rows() - 1;
-    if (!is_spent) {
-      const double statistic = weighted.cross.topRows(count).squaredNorm();
-      const Eigen::MatrixXd trait = weighted.trait.topLeftCorner(count, count);
-      fit.dcor = std::min(1.0, std::sqrt(statistic / (weighted.genotype.norm() * trait.norm())));
-      if (!tests_mean_) omnibus(statistic, weighted.genotype, trait / weighted.degrees, fit);
+    if (is_classical_) {
+      measure(linear, fit);
+    } else if (const Remainder rest = weighted_.remainder(rows_, sums, missing);
+               rest.genotype.trace() > 1e-8 * scatter.trace() && rest.degrees >= 3) {
+      measure(rest, fit);
     }
-    if (tests_mean_ && (is_plain_ || !is_spent)) mean(is_plain_ ? linear : weighted, fit);
     return fit;
   }
 
@@ -116,6 +116,15 @@ class Adjustment {
   }
 
  private:
+  void measure(const Remainder& rest, Fit& fit) const {
+    const Index count = rest.trait.rows() - 1;
+    const double statistic = rest.cross.topRows(count).squaredNorm();
+    const auto trait = rest.trait.topLeftCorner(count, count);
+    fit.dcor = std::min(1.0, std::sqrt(statistic / (rest.genotype.norm() * trait.norm())));
+    return tests_mean_ ? mean(rest, fit)
+                       : omnibus(statistic, rest.genotype, trait / rest.degrees, fit);
+  }
+
   static void omnibus(double statistic, const Eigen::Matrix2d& genotype,
                       const Eigen::MatrixXd& trait, Fit& fit) {
     const Eigen::ArrayXd values =
@@ -148,7 +157,7 @@ class Adjustment {
   const Trait* trait_;
   double unit_;
   bool has_covariates_;
-  bool is_plain_;
+  bool is_classical_;  ///< The mean test by ordinary least squares, which needs no weights.
   Eigen::Matrix2d features_;
   bool tests_mean_;
   SampleRows rows_;

@@ -24,7 +24,7 @@ inline double log_gaussian_tail(double share, double ratio, double degrees) {
   using simd::Pack;
   if (share <= 0) return 0;
   share = std::min(share, 1 - 0x1p-50);
-  const double step = degrees < 40 ? 0.01 : 0.125;
+  const double step = degrees < 40 ? 0.01 : 0.25;
   const double width = 1 / std::sqrt(1 + (degrees * share * (1 - ratio) / (1 - share)));
   double sum = -0.5;
   for (Index first = 0;; first += simd::lanes) {

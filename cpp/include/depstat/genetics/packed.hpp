@@ -31,33 +31,37 @@ struct PackedGenotypes {
     return (unsigned{row(variant)[sample / 4]} >> (2 * (sample % 4))) & 3U;
   }
 
-  template <class Body>
-  void for_missing(Index variant, const Body& body) const {
-    for_code(variant, missing_code, 0, samples, body);
+  /// Marks those of the 64 samples from `first`, a multiple of 64, that have the code. Interleaving
+  /// two words halves the loops over the bits, whose ends no processor can predict.
+  [[nodiscard]] std::uint64_t marks(Index variant, Index first, unsigned wanted) const {
+    constexpr std::uint64_t low_bits = 0x5555555555555555U;
+    std::array<std::uint64_t, 2> words{};
+    std::array<std::uint64_t, 2> valid{low_bits, low_bits};
+    if (first + 64 <= samples) {
+      std::memcpy(words.data(), row(variant) + (first / 4), 16);
+    } else {
+      std::memcpy(words.data(), row(variant) + (first / 4), row_bytes() - (first / 4));
+      for (Index w = 0; w < 2; ++w) {
+        const Index count = std::clamp<Index>(samples - first - (32 * w), 0, 32);
+        valid[w] = count == 0 ? 0 : low_bits >> (64 - (2 * count));
+      }
+    }
+    for (std::size_t w = 0; w < 2; ++w) {
+      words[w] ^= ~(low_bits * wanted);
+      words[w] &= (words[w] >> 1U) & valid[w];
+    }
+    return words[0] | (words[1] << 1U);
   }
 
-  /// Calls body(sample) for each call with the code, from `begin`, a multiple of 64, up to `end`.
+  /// The sample, among 64, that a bit of `marks` stands for.
+  static constexpr Index sample_of(Index bit) { return (bit / 2) + (32 * (bit % 2)); }
+
+  /// Calls body(sample) for each missing call.
   template <class Body>
-  void for_code(Index variant, unsigned wanted, Index begin, Index end, const Body& body) const {
-    constexpr std::uint64_t low_bits = 0x5555555555555555U;
-    end = std::min(end, samples);
-    for (Index at = begin / 4; 4 * at < end; at += 16) {
-      std::array<std::uint64_t, 2> words{};
-      if (at + 16 <= row_bytes()) {
-        std::memcpy(words.data(), row(variant) + at, 16);
-      } else {
-        std::memcpy(words.data(), row(variant) + at, row_bytes() - at);
-      }
-      for (std::uint64_t& word : words) {
-        word ^= ~(low_bits * wanted);
-        word &= (word >> 1U) & low_bits;
-      }
-      // Interleaving two words halves the loops, whose ends no processor can predict.
-      for (std::uint64_t bits = words[0] | (words[1] << 1U); bits != 0; bits &= bits - 1) {
-        const Index bit = std::countr_zero(bits);
-        const Index sample = (4 * at) + (bit / 2) + (32 * (bit % 2));
-        if (sample < end) body(sample);
-      }
+  void for_missing(Index variant, const Body& body) const {
+    for (Index first = 0; first < samples; first += 64) {
+      for (std::uint64_t bits = marks(variant, first, missing_code); bits != 0; bits &= bits - 1)
+        body(first + sample_of(std::countr_zero(bits)));
     }
   }
 };

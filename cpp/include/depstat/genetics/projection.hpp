@@ -1,87 +1,11 @@
-// Regressing covariates out of a genotype, from sums of a table's rows over the samples of each
-// genotype. The commonest genotype costs nothing, so a rare variant is almost free.
+// Regressing covariates out of a genotype, from sums over the samples of each genotype.
 #pragma once
 
-#include <array>
 #include <optional>
-#include <vector>
 
-#include "depstat/genetics/walk.hpp"
+#include "depstat/genetics/sample_rows.hpp"
 
 namespace depstat::genetics {
-
-/// A row of numbers for each sample, which is 0 if the sample is left out.
-class SampleRows {
- public:
-  SampleRows(Index samples, Index width, Execution& execution)
-      : width_(round_up(width, panel)),
-        values_(zeros<double>(samples * width_, execution)),
-        totals_(Eigen::VectorXd::Zero(width_)) {}
-
-  void set(Index column, std::span<const Row> samples, const Eigen::VectorXd& values) {
-    for (Index i = 0; i < values.size(); ++i) values_[(samples[i] * width_) + column] = values[i];
-    totals_[column] = values.sum();
-  }
-
-  [[nodiscard]] const double* row(Index sample) const { return &values_[sample * width_]; }
-
-  /// For each variant of a tile: a column of sums for 0, 1 and 2 copies, and for missing calls.
-  using Sums = std::vector<Eigen::MatrixXd>;
-
-  void sum(const PackedGenotypes& genotypes, Index first, const Walk& walk, Sums& sums) const {
-    const Index count = std::min(Tile::width, genotypes.variants - first);
-    sums.resize(Tile::width);
-    std::array<Index, Tile::width> commonest{};
-    for (Index k = 0; k < count; ++k) {
-      const Calls all = pooled(walk.calls(k));
-      commonest[k] = std::ranges::max_element(all.of) - all.of.begin();
-      sums[k].setZero(width_, 4);
-    }
-    // The rows of a stretch of samples stay in the second-level cache for all the variants.
-    const Index stretch = round_up(32'768 / width_, 64);
-    std::vector<Row> listed(stretch);
-    for (Index begin = 0; begin < genotypes.samples; begin += stretch) {
-      for (Index k = 0; k < count; ++k) {
-        for (Index copies = 0; copies < 4; ++copies) {
-          if (copies == commonest[k]) continue;
-          Row* next = listed.data();
-          genotypes.for_code(first + k, copies < 3 ? call_codes[copies] : missing_code, begin,
-                             begin + stretch,
-                             [&](Index sample) { *next++ = static_cast<Row>(sample); });
-          add({listed.data(), next}, sums[k].col(copies).data());
-        }
-      }
-    }
-    for (Index k = 0; k < count; ++k)
-      sums[k].col(commonest[k]) = (totals_ - sums[k].rowwise().sum()).eval();
-  }
-
- private:
-  static constexpr Index packs = simd::lanes == 8 ? 3 : 6;
-  static constexpr Index panel = packs * simd::lanes;
-
-  void add(std::span<const Row> samples, double* sums) const {
-    Index column = 0;
-    for (; column + (2 * panel) <= width_; column += 2 * panel)
-      add<2 * packs>(samples, column, sums);
-    if (column < width_) add<packs>(samples, column, sums);
-  }
-
-  template <Index Packs>
-  void add(std::span<const Row> samples, Index column, double* sums) const {
-    std::array<simd::Pack, Packs> total;
-    simd::unroll<Packs>([&](auto p) { total[p] = simd::load(sums + column + (p * simd::lanes)); });
-    for (const Row sample : samples) {
-      const double* values = row(sample) + column;
-      simd::unroll<Packs>([&](auto p) { total[p] += simd::load(values + (p * simd::lanes)); });
-    }
-    simd::unroll<Packs>([&](auto p) { simd::store(sums + column + (p * simd::lanes), total[p]); });
-  }
-
-  Index width_;
-  Buffer<double> values_;
-  Eigen::VectorXd totals_;
-};
 
 /// What the covariates leave, on the called samples, of the indicators x >= 1 and x >= 2 and of
 /// some features of the trait.
@@ -111,11 +35,12 @@ class Projection {
     whole_ = factorise(gram_);
   }
 
-  /// Of the first feature, over all samples.
-  [[nodiscard]] double squares() const { return whole_.trait(0, 0); }
+  /// Of the last feature, over all samples.
+  [[nodiscard]] double squares() const { return whole_.trait(features_ - 1, features_ - 1); }
 
   /// `missing` lists the samples that are used but lack a call.
-  [[nodiscard]] Remainder remainder(const SampleRows& rows, const Eigen::MatrixXd& sums,
+  [[nodiscard]] Remainder remainder(const SampleRows& rows,
+                                    const Eigen::Map<const Eigen::MatrixXd>& sums,
                                     std::span<const Row> missing) const {
     std::optional<Factor> own;
     if (!missing.empty()) own = factorise(gram_ - gram_of(rows, missing));

@@ -79,7 +79,9 @@ class Scan {
     execution.run_workers(std::ssize(by_tile), true, [&] {
       return [&, walk = Walk(trait_), scratch = Scratch()](Index tile) mutable {
         const Index first = tile * Tile::width;
-        walk.run(genotypes, first);
+        walk.run(genotypes, first,
+                 adjustment_ && adjustment_->has_covariates() &&
+                     adjustment_->mean_features() != nullptr);
         if (adjustment_) adjustment_->rows().sum(genotypes, first, walk, scratch.sums);
         for (Index v = first; v < std::min(first + Tile::width, genotypes.variants); ++v) {
           const auto calls = walk.calls(v - first);
@@ -212,8 +214,8 @@ class Scan {
                  .flipped = totals.balance == 0 ? sums.products < 0 : totals.balance > 0};
     std::optional<Limit::Adjusted> adjusted;
     if (adjustment_) {
-      const auto fit = adjustment_->fit(genotypes, v, pooled(calls), scratch.sums[v % Tile::width],
-                                        scratch.uncalled);
+      const auto fit = adjustment_->fit(genotypes, v, pooled(calls),
+                                        scratch.sums.of(v % Tile::width), scratch.uncalled);
       if (!fit) {
         result.dcor = std::numeric_limits<double>::quiet_NaN();
         result.outcome = Outcome::collinear;
@@ -224,6 +226,7 @@ class Scan {
       // No permutation within the strata changes anything.
       if (!totals.informative) return settle(result, 0, Outcome::exact);
       result.log_p = fit->log_p;
+      if (totals.balance == 0) rest.flipped = fit->additive.slope < 0;
       adjusted = {.deviate = fit->deviate, .share = fit->share};
       // Permutations ignore how a genotype follows the covariates within a stratum. Where it does,
       // the larger of the two p-values holds if either does.

@@ -57,9 +57,13 @@ class Walk {
         calls_(Tile::width * trait.strata()),
         means_(trait.strata()) {}
 
-  void run(const PackedGenotypes& genotypes, Index first) {
+  [[nodiscard]] Index samples() const { return trait_->size(); }
+
+  /// With `counts_only` the sums stay 0.
+  void run(const PackedGenotypes& genotypes, Index first, bool counts_only) {
     tile_.load(genotypes, first);
     count();
+    if (counts_only) return;
     // The norm of the whole trait is found once, like that of any part of it.
     if (whole_norm_ > 0 && complete_) {
       walk<false>();
