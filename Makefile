@@ -8,19 +8,21 @@ SOURCES := $(CPP) $(shell find python cpp extern -name '*.py*' ! -name '*.pyc' -
 .PHONY: demo test bench calibrate lint test-cpp format clean
 .PRECIOUS: $(VENV)/.group-%
 
-demo: $(VENV)/.installed
+demo: $(VENV)/.installed $(VENV)/.group-demo
 	$(BIN)/python docs/demo.py
 
 test: $(VENV)/.installed $(VENV)/.group-test
-	$(BIN)/python -m pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 # Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
+BENCHMARKS ?= peers large_tables gwas gwas_dask sweep scaling resources
 bench: $(VENV)/.installed $(VENV)/.group-bench
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
-	$(BIN)/python benchmarks/peers.py && $(BIN)/python benchmarks/resources.py
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
-calibrate: $(VENV)/.installed
-	$(BIN)/python benchmarks/calibration.py
+STUDIES ?= calibration gwas_calibration covariate_calibration
+calibrate: $(VENV)/.installed $(VENV)/.group-test
+	for name in $(STUDIES); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check .

@@ -11,12 +11,11 @@ import dcor
 import numpy as np
 import scipy.stats
 from hyppo.independence import Dcorr, Hsic
-from scipy.spatial import cKDTree
-from scipy.special import digamma
 from sklearn.feature_selection import mutual_info_regression
 from sklearn.metrics.pairwise import rbf_kernel
 
 import depstat as ds
+import numpy_peers
 from timing import THREADS
 
 Work = Callable[[], Any]
@@ -133,31 +132,14 @@ def information_1d() -> Contest:
 def information_3d() -> Contest:
     x, y = related(20_000, 3)
 
-    def peer() -> Any:
-        parts = [v / v.std(axis=0) for v in (x, y)]
-        joint = np.hstack(parts)
-        radius = np.nextafter(
-            cKDTree(joint).query(joint, [4], p=np.inf, workers=THREADS)[0][:, 0], 0
-        )
-        counts = [
-            cKDTree(v).query_ball_point(v, radius, p=np.inf, return_length=True, workers=THREADS)
-            for v in parts
-        ]
-        return digamma(3) + digamma(len(x)) - digamma(counts).sum(axis=0).mean()
-
+    peer = partial(numpy_peers.information, x, y)
     return Contest(partial(ds.mutual_information, x, y), {"cKDTree": peer}, 1e-5)
 
 
 def divergence() -> Contest:
     a, b = related(20_000, 5)
 
-    def peer() -> Any:
-        scale = np.vstack([a, b]).std(axis=0)
-        u, v = a / scale, b / scale
-        within = cKDTree(u).query(u, [4], p=np.inf, workers=THREADS)[0]
-        across = cKDTree(v).query(u, [3], p=np.inf, workers=THREADS)[0]
-        return a.shape[1] * np.log(across / within).mean() + np.log(len(b) / (len(a) - 1))
-
+    peer = partial(numpy_peers.divergence, a, b)
     return Contest(partial(ds.kl_divergence, a, b), {"cKDTree": peer})
 
 
