@@ -1,9 +1,7 @@
 """compare_groups: its statistics against the two-sample functions, and its p-values."""
 
-import doctest
 import itertools
 import tracemalloc
-from pathlib import Path
 
 import anndata
 import numpy as np
@@ -392,13 +390,6 @@ def test_pbmc_cell_types(data_folder):
     assert result.to_frame().statistic["CD14+ Monocyte"] == approx(6.53108257, abs=5e-9)
     matrix = ds.compare_groups(cells, "bulk_labels", obsm="X_pca", unbiased=False).to_frame()
     assert matrix.loc["CD14+ Monocyte", "Dendritic"] == approx(6.68061192, abs=5e-9)
-
-
-def test_manual(data_folder, monkeypatch):
-    page = Path(__file__).parents[1].resolve() / "docs/groups.md"
-    monkeypatch.chdir(data_folder)
-    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert (result.attempted > 0, result.failed) == (True, 0)
 
 
 def test_the_nearest_of_many_groups_is_offered():

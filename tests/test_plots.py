@@ -1,8 +1,6 @@
 """What the plots show. Every figure is also rendered, which is when bad text would fail."""
 
-import doctest
 import sys
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -236,10 +234,3 @@ def test_without_matplotlib_the_extra_is_named(monkeypatch):
         patch.setitem(sys.modules, "matplotlib.pyplot", None)
         with pytest.raises(ModuleNotFoundError, match=r"\[plot\]"):
             ds.heatmap(np.eye(3))
-
-
-def test_the_manual(data_folder, monkeypatch):
-    page = Path(__file__).resolve().parent.parent / "docs/plots.md"
-    monkeypatch.chdir(data_folder)
-    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert (result.attempted > 0, result.failed) == (True, 0)

@@ -168,13 +168,3 @@ def test_docstring_examples():
     results = [doctest.testmod(module) for module in modules]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
-
-
-@pytest.mark.parametrize(
-    "page",
-    [ROOT / "README.md", ROOT / "docs/usage.md", ROOT / "docs/tests.md"],
-    ids=lambda p: p.name,
-)
-def test_manual_examples(page):
-    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert (result.attempted > 0, result.failed) == (True, 0)

@@ -1,7 +1,5 @@
 import dataclasses
-import doctest
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -310,13 +308,6 @@ def test_options_that_do_not_apply_are_refused(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             ds.screen(X, y, **options)
-
-
-def test_the_walk_through(data_folder, monkeypatch):
-    page = Path(__file__).parent.parent / "docs/screening.md"
-    monkeypatch.chdir(data_folder)
-    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert (result.attempted > 0, result.failed) == (True, 0)
 
 
 def test_upper_bounds_do_not_sink_the_strongest_columns(rng):

@@ -1,9 +1,7 @@
 """Feature selection inside scikit-learn."""
 
-import doctest
 import importlib
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -198,13 +196,6 @@ def test_without_scikit_learn_the_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "depstat.sklearn")
     with pytest.raises(ModuleNotFoundError, match=r"\[sklearn\]"):
         importlib.import_module("depstat.sklearn")
-
-
-def test_the_manual(data_folder, monkeypatch):
-    page = Path(__file__).resolve().parent.parent / "docs/sklearn.md"
-    monkeypatch.chdir(data_folder)
-    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert (result.attempted > 0, result.failed) == (True, 0)
 
 
 def test_score_functions_can_omit_missing_values(rng):

@@ -77,8 +77,8 @@ class Summary:
             return None
         return (
             f"the genomic inflation factor of {self.trait.name!r} is {self.inflation:.2f}, which "
-            "is high. This is not a mixed model: relatives, and ancestry that the strata do not "
-            "capture, make p-values too small. A polygenic trait raises the factor too"
+            "is high. This is not a mixed model: relatives, and ancestry that the strata and "
+            "covariates miss, make p-values too small. A polygenic trait raises the factor too"
         )
 
     def lines(self) -> list[str]:
