@@ -54,7 +54,7 @@ def few_cases(rng: Generator, count: int, contrast: float) -> Cohort:
         np.column_stack([label, rng.normal(size=N)]),
         lambda _: scale[:, None] * count / (2 * N),
         lambda: rng.random(N) < 0.01 * scale,
-        share=0.1,
+        share=0.5,
     )
 
 
@@ -94,8 +94,26 @@ def shapes(rng: Generator) -> Cohort:
     cohort = populations(rng, [0.1, 0.5], [1, 1])
     skewed = cohort.covariates[:, 0] == 1
     return cohort._replace(
-        trait=lambda: np.where(skewed, rng.exponential(size=N) - 1, rng.normal(size=N)), share=0.1
+        trait=lambda: np.where(skewed, rng.exponential(size=N) - 1, rng.normal(size=N))
     )
+
+
+def steep_risk(rng: Generator) -> Cohort:
+    z = rng.normal(size=N)
+    risk = 1 / (1 + np.exp(5 - 2 * z))
+    return Cohort(
+        z[:, None],
+        lambda _: 0.01 * np.exp(0.6 * z[:, None]),
+        lambda: rng.random(N) < risk,
+        share=0.1,
+    )
+
+
+def minority(rng: Generator, trait: Callable[[Array, Array], Array]) -> Cohort:
+    """3% of the samples have all the copies, and stand apart on a principal component."""
+    apart, z = np.arange(N) < 0.03 * N, rng.normal(size=N)
+    covariates = np.column_stack([apart + 0.02 * rng.normal(size=N), z])
+    return Cohort(covariates, lambda _: 0.05 * apart[:, None], lambda: trait(apart, z), share=0.05)
 
 
 CASES: dict[str, Callable[[Generator], Cohort]] = {
@@ -116,6 +134,13 @@ CASES: dict[str, Callable[[Generator], Cohort]] = {
     ),
     "spread and frequency follow a covariate": gradient,
     "A with a skewed trait in one": shapes,
+    "a rare disease whose risk is steep in a covariate": steep_risk,
+    "variants private to a minority, ordinal trait": lambda rng: minority(
+        rng, lambda apart, z: np.digitize(rng.normal(z, 1 + apart), [-2, -0.7, 0.7, 2])
+    ),
+    "variants private to a minority, counts": lambda rng: minority(
+        rng, lambda apart, z: rng.poisson(np.exp(1.5 + apart + 0.4 * z))
+    ),
 }
 
 
@@ -208,7 +233,7 @@ def power_table(repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filters", nargs="*", help="words in the names of the cases to run")
-    parser.add_argument("--variants", type=int, default=5_000_000, help="null ones for each case")
+    parser.add_argument("--variants", type=int, default=2_000_000, help="null ones for each case")
     parser.add_argument("--tests", nargs="+", default=["omnibus", "mean"])
     parser.add_argument("--repeats", type=int, default=200, help="for each kind of effect")
     args = parser.parse_args()

@@ -106,7 +106,7 @@ def test_the_mean_test_resamples_a_rare_variant_of_a_skewed_trait(rng):
 @pytest.mark.parametrize("case", [name for name in calibration.CASES if "admixed" not in name])
 def test_null_cases_hold_their_level(rng, case, test):
     cohort = calibration.CASES[case](rng)
-    calls = calibration.draw(cohort, int(3000 * cohort.share), rng)
+    calls = calibration.draw(cohort, int(1500 * cohort.share**0.5), rng)
     counts, expected, _ = calibration.rejections(cohort, calls, 4, test, rng)
     limits = calibration.MOST * expected + 3 * np.sqrt(expected) + 1
     assert (counts[:, 0].sum(axis=0) <= limits).all()
@@ -188,6 +188,12 @@ def test_the_command_agrees_with_plink2(rng, tmp_path, monkeypatch, capsys):
         ours[["N", "BETA", "SE", "P_ADD"]], theirs[["OBS_CT", "BETA", "SE", "P"]], rtol=1e-5
     )
 
+    for options, message in [
+        ("--covar y.tsv", "both the trait and a covariate"),
+        ("--covar z.tsv --covar-name age --categorical pc", "not among the covariates"),
+    ]:
+        assert main(["gwas", "c.bed", "--pheno", "y.tsv", *options.split()]) == 1
+        assert message in capsys.readouterr().err
     Path("z.tsv").write_text(Path("z.tsv").read_text().replace("\t-9.0\t", "\ttbd\t"))
     assert main(["gwas", "c.bed", "--pheno", "y.tsv", "--covar", "z.tsv"]) == 1
     assert "column 'pc': cannot read 'tbd'" in capsys.readouterr().err
@@ -216,3 +222,27 @@ def test_the_mean_test_on_mice(data_folder, tmp_path):
     gaussian = scans[4].method == "gaussian"
     assert gaussian.sum() > 0.99 * np.sum(scans[4].reason == "")
     assert_allclose(scans[4].pvalue[gaussian], scans[4].additive_pvalue[gaussian], rtol=1e-6)
+
+
+def test_the_order_of_the_covariates_changes_nothing(rng):
+    Z = rng.normal(size=(200, 10))
+    G = rng.binomial(2, np.minimum(0.1 + 0.2 * Z[:, -1:] ** 2, 0.7), (200, 200))
+    y = Z[:, -1] ** 2 + rng.normal(size=200)
+    first, last = (ds.gwas(G, y, covariates=each) for each in (Z[:, ::-1], Z))
+    assert_allclose(first.statistic, last.statistic, rtol=1e-9)
+    assert np.mean(last.pvalue < 0.05) < 0.12
+
+
+def test_a_wild_value_hides_no_effect(rng):
+    G, Z = genotypes(rng, 3000, [0.3]), rng.normal(size=(3000, 10))
+    y = 0.25 * G[:, 0] + 0.5 * Z[:, 0] + rng.normal(size=3000)
+    clean = ds.gwas(G, y, covariates=Z).neg_log10_pvalue
+    y[3] = 9999
+    assert ds.gwas(G, y, covariates=Z).neg_log10_pvalue == pytest.approx(clean, rel=0.1)
+
+
+def test_a_rare_disease_in_a_large_cohort(rng):
+    z = rng.normal(size=40_000)
+    G = genotypes(rng, len(z), np.broadcast_to(0.011 * np.exp(0.5 * z), (600, len(z))))
+    y = rng.random(len(z)) < 1 / (1 + np.exp(7 - 2 * z))
+    assert np.mean(ds.gwas(G, y, covariates=z).pvalue < 0.05) < 0.075

@@ -87,7 +87,6 @@ def _match(genotyped: Samples, other: Samples) -> Array:
     _check_distinct(genotyped, wanted, by_family)
     if wanted == keys:
         return np.arange(other.count)
-    _check_distinct(other, keys, by_family)
     row_of = dict(zip(keys, range(other.count), strict=True))
     rows = np.fromiter(map(row_of.get, wanted, repeat(-1)), np.intp, len(wanted))
     if rows.max() < 0:
@@ -95,6 +94,7 @@ def _match(genotyped: Samples, other: Samples) -> Array:
             f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {other.owner} has "
             f"{keys[:3]}"
         )
+    _check_distinct(other, keys, by_family)
     return rows
 
 
@@ -149,6 +149,8 @@ def _from_file(
     columns = {}
     values: Array | None
     declared = [] if isinstance(labels, bool) else [table.find(name) for name in labels]
+    if stray := [table.names[k] for k in declared if k not in chosen]:
+        raise ValueError(f"{stray[0]!r} is declared categorical, but is not among the covariates")
     for k in chosen:
         if labels if isinstance(labels, bool) else k in declared or table.holds_labels(k):
             values = np.array(

@@ -114,7 +114,11 @@ class Scanner:
             return _untested("sex unknown")
         if kind:
             packed = _without_heterozygotes(packed, self.trait.sexes == MALE)
-        return scan.run(packed, self._settings.threads)
+        table = scan.run(packed, self._settings.threads)
+        if kind == "Y":
+            # As in PLINK, the slope and its error are then for the one allele that a male has.
+            table[4:6] *= 2
+        return table
 
     def rows(self, block: Block) -> Rows:
         chromosomes = block.variants["CHROM"]

@@ -117,6 +117,10 @@ def read_traits(
     traits = []
     for name, column in table.columns.items():
         values, said = decoded(name, column, coding, is_path(phenotype))
+        if name in given.columns and is_path(phenotype):
+            raise ValueError(
+                f"{name!r} is both the trait and a covariate; choose these with --covar-name"
+            )
         valued = ~np.isnan(values)
         grouped = valued & (groups >= 0)
         kept = grouped & given.complete

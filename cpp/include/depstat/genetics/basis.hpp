@@ -5,65 +5,89 @@
 #include <algorithm>
 #include <vector>
 
-#include "depstat/support/sort.hpp"
+#include "depstat/support/execution.hpp"
 
 namespace depstat::genetics {
 
-/// The columns come in this order, less any that the earlier ones determine:
+/// The columns come in blocks, less any that the earlier ones determine. A block enters whole or
+/// not at all, so the order of the covariates changes no span.
 /// - a mean for each stratum, up to `strata()`;
 /// - the covariates, up to `linear()`;
 /// - the levels of those with few values, and the squares of the others, up to `near()`;
-/// - hinges at their quintiles, and their products, as far as the samples and memory allow.
+/// - as far as the samples and memory allow: hinges on the trait's linear prediction, hinges at
+///   the covariates' quintiles, and their products.
 class Basis {
  public:
+  Basis() = default;
+
+  /// The covariates are centred, and of moderate size.
   Basis(const Eigen::MatrixXd& covariates, std::span<const std::int32_t> strata,
-        Execution& execution)
+        const Eigen::VectorXd& trait, Execution& execution)
       : execution_(&execution) {
     const Index size = std::ssize(strata);
     const Index count = covariates.cols();
-    const Index groups = std::ranges::max(strata) + 1;
-    const Index spare = std::min({size / 30, Index{128}, most_cells / size - groups - count});
-    columns_.resize(size, groups + count + std::max<Index>(spare, 0));
+    strata_ = std::ranges::max(strata) + 1;
+    std::vector<std::pair<Index, double>> levels;
+    std::vector<std::pair<Index, std::vector<double>>> smooth;
+    for (Index k = 0; k < count; ++k) {
+      const std::vector<double> own = few_values(covariates.col(k));
+      for (std::size_t l = 2; l < own.size(); ++l) levels.emplace_back(k, own[l]);
+      if (own.empty()) smooth.emplace_back(k, quantiles(covariates.col(k), {0.4, 0.6, 0.2, 0.8}));
+    }
+    const Index second = std::ssize(levels) + std::ssize(smooth);
+    const Index needed = strata_ + count + (2 * (strata_ + count + second) <= size ? second : 0);
+    const Index spare =
+        std::min(size / 30, std::clamp<Index>((most_cells / size) - needed, 8, 128));
+    columns_.resize(size, needed + (count > 0 ? spare : 0));
+    const auto fits = [&](Index more) { return size_ + more <= columns_.cols(); };
+
     const auto labels = Eigen::ArrayX<std::int32_t>::Map(strata.data(), size);
-    for (std::int32_t s = 0; s < groups; ++s) {
-      columns_.col(size_) = (labels == s).cast<double>();
-      columns_.col(size_++).normalize();
-    }
-    strata_ = size_;
-
-    Eigen::MatrixXd standard = covariates;
-    for (Index k = 0; k < count; ++k) {
-      auto column = standard.col(k);
-      column /= std::max(column.cwiseAbs().maxCoeff(), 1e-300);
-      column.array() -= column.mean();
-      add(column);
-    }
+    for (std::int32_t s = 0; s < strata_; ++s)
+      columns_.col(size_++) = (labels == s).cast<double>().matrix().normalized();
+    for (Index k = 0; k < count; ++k) add(covariates.col(k));
     linear_ = size_;
-
-    std::vector<std::pair<Index, std::array<double, 4>>> smooth;
-    for (Index k = 0; k < count; ++k) {
-      const auto column = standard.col(k).array();
-      Sorted sorted = sort({column.data(), static_cast<std::size_t>(size)}, execution);
-      double* values = sorted.values.data();
-      const std::array knots{values[size / 5], values[2 * size / 5], values[3 * size / 5],
-                             values[4 * size / 5]};
-      const Index levels = std::unique(values, values + size) - values;
-      if (levels > few_levels) {
-        add(column.square().matrix());
-        smooth.emplace_back(k, knots);
-      }
-      for (Index l = 2; levels <= few_levels && l < levels; ++l)
-        add((column == values[l]).cast<double>().matrix());
+    if (needed > strata_ + count) {
+      for (const auto& [k, level] : levels)
+        add((covariates.col(k).array() == level).cast<double>().matrix());
+      for (const auto& each : smooth) add(covariates.col(each.first).cwiseAbs2());
     }
     near_ = size_;
 
-    for (const std::size_t knot : {1, 2, 0, 3}) {
-      for (const auto& [k, knots] : smooth)
-        add((standard.col(k).array() - knots[knot]).max(0.0).matrix());
+    // A rare outcome's risk bends sharply, far out on its prediction.
+    const Eigen::VectorXd index = part(trait, strata_, linear_);
+    if (fits(8)) {
+      for (const double knot :
+           quantiles(index, {0.01, 0.1, 0.3, 0.7, 0.9, 0.97, 0.99,
+                             1 - std::max(0.002, 20.0 / static_cast<double>(size))}))
+        add_hinge(index, knot);
     }
-    for (Index k = 0; k < count && size_ < columns_.cols(); ++k) {
-      for (Index l = 0; l < k; ++l) add(standard.col(k).cwiseProduct(standard.col(l)));
+    for (std::size_t knot = 0; knot < 4 && fits(std::ssize(smooth)); ++knot) {
+      for (const auto& [k, knots] : smooth) add_hinge(covariates.col(k), knots[knot]);
     }
+    if (!fits(count * (count - 1) / 2)) return;
+    for (Index k = 0; k < count; ++k) {
+      for (Index l = 0; l < k; ++l) add(covariates.col(k).cwiseProduct(covariates.col(l)));
+    }
+  }
+
+  /// The distinct values in ascending order, or none if there are over ten.
+  static std::vector<double> few_values(const Eigen::Ref<const Eigen::VectorXd>& column) {
+    std::vector<double> values;
+    for (const double value : column) {
+      if (std::ranges::find(values, value) == values.end()) values.push_back(value);
+      if (values.size() > 10) return {};
+    }
+    std::ranges::sort(values);
+    return values;
+  }
+
+  static std::vector<double> quantiles(Eigen::VectorXd values, std::vector<double> shares) {
+    for (double& share : shares) {
+      double* place = values.data() + std::lround(share * static_cast<double>(values.size() - 1));
+      std::nth_element(values.data(), place, values.data() + values.size());
+      share = *place;
+    }
+    return shares;
   }
 
   [[nodiscard]] Index rows() const { return columns_.rows(); }
@@ -155,17 +179,21 @@ class Basis {
   }
 
  private:
-  static constexpr Index few_levels = 10;
   /// They take 256 MB.
   static constexpr Index most_cells = 32'000'000;
 
   void add(const Eigen::VectorXd& column) {
-    if (size_ == columns_.cols()) return;
     const Eigen::VectorXd rest = residual(column, size_);
     if (rest.norm() > 1e-9 * column.norm()) columns_.col(size_++) = rest.normalized();
   }
 
-  Execution* execution_;
+  void add_hinge(const Eigen::VectorXd& values, double knot) {
+    const Eigen::VectorXd hinge = (values.array() - knot).max(0.0);
+    // Equal values that were computed differ by rounding.
+    if (hinge.norm() > 1e-9 * values.norm()) add(hinge);
+  }
+
+  Execution* execution_ = nullptr;
   Eigen::MatrixXd columns_;
   Index size_ = 0;
   Index strata_ = 0;

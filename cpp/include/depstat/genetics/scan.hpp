@@ -65,7 +65,8 @@ class Scan {
                             const auto& strata) { return Trait(values, strata, execution); },
                         model.spread_over(size)),
              {}, filters, seed) {
-    for (const std::int32_t parent : model.parents) haploid_.push_back(haploid[parent]);
+    for (const std::int32_t parent : model.groups.parents) haploid_.push_back(haploid[parent]);
+    is_split_ = model.groups.size() > model.basis.strata();
     if (trait_.distinct > 1)
       adjustment_.emplace(model, trait_, fine_, limit_.scores(), b, execution);
   }
@@ -102,9 +103,7 @@ class Scan {
     if (carriers > 0) pool_.extend(carriers, execution);
     execution.for_each(std::ssize(pending), true, [&](Index k) {
       Association& result = results[pending[k].variant];
-      const auto [log_p, outcome] = resample(genotypes, pending[k], execution);
-      result.log_p = std::max(log_p, pending[k].least_log_p);
-      result.outcome = outcome;
+      std::tie(result.log_p, result.outcome) = resample(genotypes, pending[k], execution);
     });
   }
 
@@ -122,10 +121,9 @@ class Scan {
     Index variant = 0;
     bool flipped = false;  ///< Whether A1 is the major allele.
     bool is_small = false;
-    double mean = 0;
-    double ratio = 0;               ///< Of the statistic to that mean.
+    double ratio = 0;               ///< Of the statistic to its mean.
     std::optional<Calls> pooled{};  ///< The calls of the minor allele, if the pool may serve.
-    double least_log_p = -std::numeric_limits<double>::infinity();
+    double highest_ratio = std::numeric_limits<double>::max();
   };
 
   bool passes(std::span<const Calls> calls, Association& result) const {
@@ -185,8 +183,6 @@ class Scan {
     double deviations = 0;
     double degrees = -1;
     double balance = 0;  ///< Positive if A1 is the major allele.
-    Eigen::Matrix2d products =
-        Eigen::Matrix2d::Zero();  ///< The covariance of the indicators' products with the trait.
     bool informative = false;
 
     Totals(std::span<const Calls> calls, std::span<const TraitSums> called) {
@@ -196,7 +192,6 @@ class Scan {
         deviations += called[s].deviations();
         degrees += std::max(calls[s].total() - 1, 0.0);
         balance += calls[s].of[2] - calls[s].of[0];
-        products += own * (called[s].deviations() / std::max(calls[s].total() - 1, 1.0));
         informative = informative || (own.trace() > 0 && called[s].deviations() > 0);
       }
     }
@@ -228,17 +223,15 @@ class Scan {
       result.log_p = fit->log_p;
       if (totals.balance == 0) rest.flipped = fit->additive.slope < 0;
       adjusted = {.deviate = fit->deviate, .share = fit->share};
-      // Permutations ignore how a genotype follows the covariates within a stratum. Where it does,
-      // the larger of the two p-values holds if either does.
-      const bool follows = fit->left < 0.95 * totals.scatter.trace();
-      if (follows) rest.least_log_p = fit->log_p;
-      if (const Eigen::Matrix2d* features = adjustment_->mean_features()) {
+      // Permutations ignore how a genotype follows the covariates within a group. That matters if
+      // it
+      // does so closely, or if the trait does too. They then judge the adjusted statistic, if
+      // smaller.
+      if (is_split_ || fit->left < 0.95 * totals.scatter.trace()) rest.highest_ratio = fit->ratio;
+      if (adjustment_->mean_features() != nullptr) {
         rest.is_small = adjustment_->mean_holds(pooled(calls), *fit, Limit::bulk);
         if (rest.is_small && adjustment_->mean_holds(pooled(calls), *fit, fit->deviate))
           return settle(result, fit->log_p, Outcome::gaussian);
-        rest.mean = (*features * totals.products * features->transpose()).trace();
-        rest.ratio = std::max(fit->ratio, 1.0);
-        rest.is_small = rest.is_small && !follows;
         return rest;
       }
     } else {
@@ -251,9 +244,8 @@ class Scan {
     const Limit::Fit fit =
         limit_.fit(trait_, calls, scratch.called, sums.statistic, scratch.parts, adjusted);
     if (fit.holds) return settle(result, adjusted ? result.log_p : fit.log_tail, Outcome::spectral);
-    rest.mean = fit.mean;
-    rest.ratio = sums.statistic / fit.mean;
-    rest.is_small = fit.holds_in_bulk && (!adjusted || rest.ratio > 3);
+    rest.ratio = std::min(sums.statistic / fit.mean, rest.highest_ratio);
+    rest.is_small = fit.holds_in_bulk;
     if (calls.size() > 1) return rest;
     Calls minor = calls[0];
     if (rest.flipped) std::swap(minor.of[0], minor.of[2]);
@@ -265,7 +257,7 @@ class Scan {
           std::sqrt(std::max(0.0, (n * n) - (4 * n * totals.deviations / (gap * gap))));
       const double log_p =
           chances_.log_table_tail(minor, std::round((n - root) / 2), sums.statistic / gap);
-      return settle(result, std::max(log_p, rest.least_log_p), Outcome::exact);
+      return settle(result, log_p, Outcome::exact);
     }
     const bool is_whole = fit.distortion < 0.02 && result.n > 0.85 * trait_.sums[0].count;
     if (!rest.is_small && is_whole && is_smooth(minor)) rest.pooled = minor;
@@ -309,15 +301,16 @@ class Scan {
     Random random(seed_, stream);
     TableNull null(std::move(table), coarse_, chances_,
                    adjustment_ ? adjustment_->mean_features() : nullptr);
-    const bool is_small = pending.is_small || pending.pooled;
+    const double ratio = null.limit_ratio(pending.highest_ratio);
+    const bool is_small = (pending.is_small || pending.pooled) && (!adjustment_ || ratio > 3);
     if (!is_small) {
       if (auto log_p = null.log_by_permutations(random, execution))
         return {*log_p, Outcome::permutation};
     }
-    if (auto log_p = null.log_by_importance(pending.mean, random, execution))
+    if (auto log_p = null.log_by_importance(random, execution))
       return {*log_p, Outcome::importance};
     // Markov's inequality.
-    return {std::min(0.0, -std::log(pending.ratio)), Outcome::bound};
+    return {std::min(0.0, -std::log(ratio)), Outcome::bound};
   }
 
   Trait trait_;
@@ -330,6 +323,7 @@ class Scan {
   Pool pool_;
   Chances chances_;
   std::optional<Adjustment> adjustment_;
+  bool is_split_ = false;  ///< Whether covariates have split the strata.
   std::mutex running_;
 };
 

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "depstat/genetics/hypergeometric.hpp"
+#include "depstat/genetics/walk.hpp"
 #include "depstat/support/random.hpp"
 
 namespace depstat::genetics {
@@ -41,6 +42,36 @@ class TableNull {
     target_ = statistic(table_) * (1 - 1e-9);
   }
 
+  /// The statistic's, under permutations.
+  [[nodiscard]] double mean() const {
+    double total = 0;
+    for (Index s = 0; s < totals_.rows(); ++s) {
+      const Calls calls{.of = {totals_(s, 0), totals_(s, 1), totals_(s, 2)}};
+      const double n = calls.total();
+      double spread = 0;
+      double earlier = 0;
+      for (Index b = 0; b < bins_->gaps.size(); ++b) {
+        const double below = before_[(s * bins_->size()) + b + 1] - before_[s * bins_->size()];
+        const double gap = bins_->gaps[b];
+        spread +=
+            gap * (n - below) * (features_ == nullptr ? below : (2 * earlier) + (gap * below));
+        earlier += gap * below;
+      }
+      const Eigen::Matrix2d features =
+          features_ == nullptr ? Eigen::Matrix2d::Identity() : *features_;
+      total += (features * calls.scatter() * features.transpose()).trace() * spread /
+               std::max(n * (n - 1), 1.0);
+    }
+    return total;
+  }
+
+  /// Tests a statistic of at most `ratio` times its mean. Returns the ratio that is tested.
+  double limit_ratio(double ratio) {
+    const double scale = mean() + tiny;
+    target_ = std::min(target_, ratio * scale);
+    return target_ / scale;
+  }
+
   /// Besag and Clifford's sequential p-value, unless it is below 0.02.
   std::optional<double> log_by_permutations(Random& random, Execution& execution) {
     constexpr int enough = 32;
@@ -53,9 +84,9 @@ class TableNull {
   }
 
   /// To 10% of the p-value, and less closely far below 1e-8; or nothing if no table reached the
-  /// statistic. `mean` is the statistic's under permutations.
-  std::optional<double> log_by_importance(double mean, Random& random, Execution& execution) {
-    const std::vector<Tilt> tilts = find_tilts(mean, random);
+  /// statistic.
+  std::optional<double> log_by_importance(Random& random, Execution& execution) {
+    const std::vector<Tilt> tilts = find_tilts(mean(), random);
     depstat::detail::LogSum sum;
     depstat::detail::LogSum squares;
     double variance = 1;

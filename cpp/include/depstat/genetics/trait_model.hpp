@@ -5,11 +5,11 @@
 // splits the strata further, into groups of samples with like predictions.
 #pragma once
 
-#include <map>
 #include <numeric>
 #include <stdexcept>
 
-#include "depstat/genetics/basis.hpp"
+#include "depstat/genetics/grouping.hpp"
+#include "depstat/support/sort.hpp"
 
 namespace depstat::genetics {
 
@@ -20,18 +20,24 @@ class TraitModel {
   TraitModel(std::span<const double> values, std::span<const std::int32_t> labels,
              const Eigen::Ref<const Eigen::MatrixXd>& covariates, Execution& execution)
       : samples(valued(values)),
-        strata(gather(labels.data(), samples, execution)),
-        basis(covariates(samples, Eigen::seqN(0, covariates.cols())), strata.span(), execution),
         raw(Eigen::VectorXd::Map(values.data(), std::ssize(values))(samples)),
-        parents(basis.strata()) {
-    std::iota(parents.begin(), parents.end(), 0);
-    unit = std::exp2(std::logb(std::max(raw.cwiseAbs().maxCoeff(), 1e-300)));
+        unit(std::exp2(std::logb(std::max(raw.cwiseAbs().maxCoeff(), 1e-300)))) {
     raw /= unit;
-    const Eigen::VectorXd within = basis.residual(raw, basis.strata());
-    const Eigen::VectorXd rest = basis.residual(raw, basis.linear());
+    for (const Row row : samples) groups.strata.push_back(labels[row]);
+    Eigen::MatrixXd standard = covariates(samples, Eigen::seqN(0, covariates.cols()));
+    for (auto column : standard.colwise()) {
+      column /= std::max(column.cwiseAbs().maxCoeff(), 1e-300);
+      column.array() -= column.mean();
+      column /= std::max(std::sqrt(column.array().square().mean()), 1e-14);
+    }
+    adjusted = standard.cols() > 0 ? tamed(raw) : raw;
+    basis = Basis(standard, groups.strata, adjusted, execution);
+    groups.parents.resize(basis.strata());
+    std::iota(groups.parents.begin(), groups.parents.end(), 0);
     if (basis.rows() < basis.size() + 3)
       throw std::invalid_argument("there are too few samples for so many covariates and strata");
-    if (rest.norm() <= 1e-9 * within.norm())
+    const Eigen::VectorXd rest = basis.residual(raw, basis.linear());
+    if (rest.norm() <= 1e-9 * basis.residual(raw, basis.strata()).norm())
       throw std::invalid_argument("the covariates and strata leave nothing of the trait");
     const auto stands_out = [&](const Eigen::VectorXd& v, Index begin, Index end) {
       return basis.signal(v, begin, end).deviate > 2.6;
@@ -41,36 +47,46 @@ class TraitModel {
                !stands_out(rest, basis.near(), basis.size()) &&
                !stands_out(squares, 0, basis.linear()) &&
                !stands_out(squares, basis.linear(), basis.near());
-    adjusted = raw;
     if (basis.size() == basis.strata()) return;
     const bool is_tied = ranks(raw, execution).second > 0.2;
-    if (!is_tied) standardise(rest - basis.smooth(rest, basis.linear()));
-    split_strata(predictions(is_tied, execution), execution);
+    if (!is_tied) {
+      const Eigen::VectorXd residuals = basis.residual(adjusted, basis.linear());
+      standardise(residuals - basis.smooth(residuals, basis.linear()));
+    }
+    split_strata(standard, is_tied, execution);
   }
 
-  /// `adjusted` and `strata` with an entry for each of `size` samples, as Trait takes them.
+  /// `adjusted` and the groups with an entry for each of `size` samples, as Trait takes them.
   [[nodiscard]] std::pair<std::vector<double>, std::vector<std::int32_t>> spread_over(
       Index size) const {
     std::pair all{std::vector(size, std::numeric_limits<double>::quiet_NaN()),
                   std::vector<std::int32_t>(size)};
     for (Index i = 0; i < basis.rows(); ++i) {
       all.first[samples[i]] = adjusted[i];
-      all.second[samples[i]] = strata[i];
+      all.second[samples[i]] = groups.strata[i];
     }
     return all;
   }
 
   std::vector<Row> samples;
-  Buffer<std::int32_t> strata;  ///< After the split.
-  Basis basis;
   Eigen::VectorXd raw;  ///< In `unit`.
-  double unit = 1;
+  double unit;
+  Basis basis;
   Eigen::VectorXd adjusted;
-  std::vector<std::int32_t> parents;  ///< The stratum that each was split from.
+  Grouping groups;
   /// Whether the mean looks linear in the covariates, and the spread constant.
   bool is_plain = true;
 
  private:
+  /// Least squares would spread a wild value over all the residuals, so those are pulled in.
+  static Eigen::VectorXd tamed(const Eigen::VectorXd& values) {
+    const double tail = std::min(0.1, 0.002 + (2 / static_cast<double>(values.size())));
+    const std::vector<double> ends = Basis::quantiles(values, {tail, 1 - tail});
+    const double span = ends[1] - ends[0];
+    if (span == 0) return values;
+    return values.cwiseMax(ends[0] - (2 * span)).cwiseMin(ends[1] + (2 * span));
+  }
+
   static std::vector<Row> valued(std::span<const double> values) {
     std::vector<Row> rows;
     for (Row i = 0; i < values.size(); ++i) {
@@ -133,54 +149,22 @@ class TraitModel {
         append(found, basis.smooth(shape, basis.strata()));
       }
     }
+    // The strongest prediction must not take all the groups.
+    for (auto column : found.colwise()) column /= std::sqrt(column.norm()) + 1e-300;
     return found;
   }
 
-  /// By k-means, so that samples with equal predictions stay together.
-  void split_strata(const Eigen::MatrixXd& points, Execution& execution) {
-    if (points.cols() == 0) return;
-    const Index most = std::clamp<Index>(48 / basis.strata(), 3, 12);
-    Eigen::MatrixXd centres = Eigen::MatrixXd::Zero(most, points.cols());
-    Eigen::VectorXd distances(points.rows());
-    Eigen::VectorXi nearest(points.rows());
-    const auto assign = [&](Index count) {
-      execution.for_chunks(points.rows(), [&](Index begin, Index end) {
-        for (Index i = begin; i < end; ++i)
-          distances[i] = (centres.topRows(count).rowwise() - points.row(i))
-                             .rowwise()
-                             .squaredNorm()
-                             .minCoeff(&nearest[i]);
-      });
-    };
-    for (Index count = 1; count <= most; ++count) {
-      for (int round = 0; round < 6; ++round) {
-        assign(count);
-        Eigen::ArrayXd sizes = Eigen::ArrayXd::Zero(most);
-        centres.setZero();
-        for (Index i = 0; i < points.rows(); ++i) {
-          centres.row(nearest[i]) += points.row(i);
-          sizes[nearest[i]] += 1;
-        }
-        centres.array().colwise() /= sizes.max(1.0);
-      }
-      assign(count);
-      if (count == most || distances.sum() <= 1e-3 * points.squaredNorm()) break;
-      // The next centre lies towards the farthest point of the group with the largest error.
-      Eigen::VectorXd errors = Eigen::VectorXd::Zero(most);
-      for (Index i = 0; i < points.rows(); ++i) errors[nearest[i]] += distances[i];
-      int worst = 0;
-      Index farthest = 0;
-      errors.maxCoeff(&worst);
-      (nearest.array() == worst).select(distances, -1).maxCoeff(&farthest);
-      centres.row(count) = (centres.row(worst) + points.row(farthest)) / 2;
+  void split_strata(const Eigen::MatrixXd& covariates, bool is_tied, Execution& execution) {
+    // Too few samples may show how a small group's trait differs, yet a variant can be its own.
+    groups.split(minorities(covariates));
+    Grouping by_levels = groups;
+    for (Index k = 0; is_tied && k < covariates.cols(); ++k) {
+      if (!Basis::few_values(covariates.col(k)).empty()) by_levels.split(covariates.col(k));
     }
-    std::map<std::pair<std::int32_t, int>, std::int32_t> numbers;
-    parents.clear();
-    for (Index i = 0; i < points.rows(); ++i) {
-      const auto [entry, is_new] = numbers.try_emplace({strata[i], nearest[i]}, parents.size());
-      if (is_new) parents.push_back(strata[i]);
-      strata[i] = entry->second;
-    }
+    if (by_levels.size() <= 16) groups = std::move(by_levels);
+    const Eigen::MatrixXd points = predictions(is_tied, execution);
+    if (points.cols() > 0)
+      groups.split(clusters(points, std::clamp<Index>(96 / groups.size(), 3, 12), execution));
   }
 };
 
