@@ -1,7 +1,7 @@
 """A table that is written in batches, and that a later run can take up where one stopped.
 
 The batches go end to end into a hidden file, and each then gets a line of JSON in a journal. A
-batch counts only if its line is whole and its checksum holds, so a run may stop anywhere, and
+batch counts only if its checksum and that of its line hold, so a run may stop anywhere, and
 nothing has to be synced before the end.
 """
 
@@ -34,6 +34,10 @@ def _restored(entry: dict[str, Any]) -> Any:
     if entry.keys() == {"dtype", "base64"}:
         return np.frombuffer(base64.b64decode(entry["base64"]), entry["dtype"])
     return entry
+
+
+def _sealed(text: bytes) -> bytes:
+    return b"%08x %b\n" % (zlib.crc32(text), text)
 
 
 def _stamp(path: Path) -> list[int] | None:
@@ -85,15 +89,14 @@ class ResumableTable:
 
     def _entries(self) -> Iterator[dict[str, Any]]:
         self._journal.seek(0)
-        with suppress(ValueError):
-            for line in self._journal:
-                entry = json.loads(line, object_hook=_restored)
-                if not line.endswith(b"\n") or not isinstance(entry, dict):
-                    return
-                yield entry
+        for line in self._journal:
+            text = line.partition(b" ")[2].removesuffix(b"\n")
+            if not text or line != _sealed(text):
+                return
+            yield json.loads(text, object_hook=_restored)
 
     def _log(self, entry: dict[str, Any]) -> None:
-        self._journal.write(json.dumps(entry, default=_plain).encode() + b"\n")
+        self._journal.write(_sealed(json.dumps(entry, default=_plain).encode()))
         self._journal.flush()
 
     def _fits(self, header: dict[str, Any]) -> bool:

@@ -1,0 +1,50 @@
+"""Seeded cases, and a small valid call of each public function."""
+
+import os
+import zlib
+from functools import partial
+
+import numpy as np
+
+import depstat as ds
+
+
+def cases(name, count):
+    """A generator for each case. DEPSTAT_FUZZ multiplies their number."""
+    for k in range(count * int(os.environ.get("DEPSTAT_FUZZ", 1))):
+        print("case", k)  # The last line of a failure's output.
+        yield np.random.default_rng([zlib.crc32(name.encode()), k])
+
+
+def pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
+def _calls():
+    table = np.random.default_rng(0).normal(size=(16, 3))
+    x, y, z = table.T
+    distances = abs(x[:, None] - x)
+    brief = {"n_resamples": 19, "rng": 0}
+    groups = [
+        ("dcov dcov2 dcor dcor2 hsic cka joint_hsic energy_distance mmd2", [x, y], {}),
+        ("mutual_information kl_divergence", [x, y], {}),
+        ("entropy pairwise", [table], {}),
+        ("partial_dcov partial_dcor", [x, y, z], {}),
+        ("double_center u_center distances_to_gram is_negative_type", [distances], {}),
+        ("gram_to_distances", [np.exp(-distances)], {}),
+        ("dcov_test hsic_test energy_test mmd_test", [x, y], brief),
+        ("joint_hsic_test mutual_information_test", [x, y], brief),
+        ("partial_dcov_test", [x, y, z], brief),
+        ("screen", [table[:, 1:], x], {"pvalues": True, "rng": 0}),
+        ("network", [table], {"top_k": 1}),
+        ("compare_groups", [table, np.arange(16) % 2], {"reference": 0, "rng": 0}),
+        ("gwas", [np.digitize(table[:, 1:], [-0.5, 0.5]), x], {}),
+    ]
+    return {
+        name: partial(getattr(ds, name), *data, **options)
+        for names, data, options in groups
+        for name in names.split()
+    }
+
+
+CALLS = _calls()
