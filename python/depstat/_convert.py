@@ -136,11 +136,19 @@ def _check_shape(array: Array, name: str) -> Array:
     return array
 
 
+def _fits_float64(array: Array) -> bool:
+    with np.errstate(all="ignore"):
+        return np.array_equal(array.astype(np.float64), array, equal_nan=True)
+
+
 def _from_array(array: Array, name: str) -> Sample:
     dtype = _check_shape(array, name).dtype
     if dtype.kind in "fiu":
         if dtype.char == "e":
             array = array.astype(np.float32)
+        elif dtype.char == "g" and _fits_float64(array):
+            # The core shifts wider numbers before it rounds them, which would move allele counts.
+            array = array.astype(np.float64)
         elif not dtype.isnative or not array.flags.aligned:
             array = array.astype(dtype.newbyteorder("="))
         return Sample(name, array)
