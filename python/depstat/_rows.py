@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._convert import as_sample
+from ._convert import MAX_ROWS, as_sample
 from ._options import Array, Data, Doubles
 from ._sample import Sample, common_type
 
@@ -148,9 +148,11 @@ class Pooled:
         square: bool = False,
     ) -> None:
         _check_alike(samples)
+        if (rows := sum(map(len, samples))) > MAX_ROWS:
+            raise ValueError(f"the samples have {rows:,} rows, and the limit is {MAX_ROWS:,}")
         if strata is not None:
             _check_alike(strata)
-        if square and sum(map(len, samples)) != samples[0].width:
+        if square and rows != samples[0].width:
             raise ValueError(
                 "with 'precomputed', each sample must be its own rows of the pooled square matrix, "
                 f"but the shapes are {', '.join(str(s.values.shape) for s in samples)}"
@@ -169,7 +171,7 @@ class Pooled:
             masks.append(np.broadcast_to(True, len(sample)) if kept is None else kept)
             weight_parts.append(np.broadcast_to(1.0, len(part)) if positive is None else positive)
         self.sizes = [len(part) for part in parts]
-        self.kept = np.concatenate(masks) if sum(self.sizes) < sum(map(len, samples)) else None
+        self.kept = np.concatenate(masks) if sum(self.sizes) < rows else None
         # The statistic weighs each sample on its own; a pooled bandwidth sees rows as repeated.
         self.weights: Doubles | None = None
         self.repeats: Doubles | None = None
