@@ -1,0 +1,86 @@
+"""Long-lived and parallel use: steady memory, worker processes and pickles."""
+
+import multiprocessing
+import pickle
+import sys
+from dataclasses import fields, is_dataclass
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+import depstat as ds
+from fuzzing import CALLS
+from test_process import ROOT, run_script
+
+
+def content(result):
+    if not is_dataclass(result):
+        return result
+    return {field.name: content(getattr(result, field.name)) for field in fields(result)}
+
+
+def call(name):
+    return CALLS[name]()
+
+
+def assert_same_results(results):
+    assert_equal([content(result) for result in results], [content(call(name)) for name in CALLS])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_every_function_in_multiprocessing(start):
+    # The parent's threads exist by the time of the fork.
+    ds.dcor(np.arange(9e4), np.arange(9e4), n_threads=2)
+    with multiprocessing.get_context(start).Pool(2) as pool:
+        assert_same_results(pool.map_async(call, CALLS).get(120))
+
+
+def test_every_function_in_joblib():
+    parallel = joblib.Parallel(2, idle_worker_timeout=1, timeout=120)
+    assert_same_results(parallel(joblib.delayed(each)() for each in CALLS.values()))
+
+
+def test_every_class_pickles(rng):
+    x, y = rng.normal(size=(2, 200))
+    objects = [*map(call, CALLS), CALLS["compare_groups"](reference=None), call("screen").top(1)]
+    objects += [ds.dcov_test(x, y, method="spectral"), ds.Gaussian().fit(x), ds.Euclidean(0.5)]
+    objects += [ds.Manhattan(), ds.Discrete(), ds.Genotype(), ds.Laplace(), ds.Linear(), ds.Delta()]
+    for each in objects:
+        copy = pickle.loads(pickle.dumps(each))
+        assert repr(copy) == repr(each)
+        assert_equal(content(copy), content(each))
+    classes = {getattr(ds, name) for name in ds.__all__ if name[0].isupper()}
+    assert classes - set(map(type, objects)) == {ds.Kernel, ds.Metric}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_stays_flat():
+    script = f"""
+        import contextlib, gc, sys
+        sys.path.append({str(ROOT / "tests")!r})
+        from fuzzing import CALLS
+
+        x = rng.normal(size=8)
+        def refused():
+            with contextlib.suppress(ValueError):
+                ds.dcor(x, x, metric="genotype")
+        quick = [CALLS[name] for name in ("dcor", "dcov2", "energy_distance", "u_center")]
+        mixed = [*CALLS.values(), *[refused] * 10, *quick * 240]
+
+        def after(rounds):
+            for call in mixed * rounds:
+                call()
+            sys._clear_type_cache()  # It keeps names alive until it is full.
+            gc.collect()
+            resident = int(open("/proc/self/status").read().split("VmRSS:")[1].split()[0])
+            return np.array([resident, sys.getallocatedblocks()])
+        before = after(5)
+        print(100 * len(mixed), *after(100) - before)
+    """
+    calls, kilobytes, objects = map(int, run_script(script, OMP_NUM_THREADS="1").split())
+    assert calls >= 100_000
+    assert kilobytes < 1000
+    assert objects < 100
