@@ -23,4 +23,13 @@ struct Checks {
   }
 };
 
+/// Uniform on (0, 1), or on `levels` whole numbers.
+inline Eigen::MatrixXd draw(depstat::Index rows, depstat::Index cols, depstat::Random& random,
+                            int levels = 0) {
+  return Eigen::MatrixXd::NullaryExpr(rows, cols, [&] {
+    return levels == 0 ? random.uniform() : std::floor(random.uniform() * levels);
+  });
+}
+
 void run_all(Checks& checks);
+void run_fuzz(Checks& checks);

@@ -12,13 +12,6 @@ using Eigen::VectorXd;
 
 constexpr std::array edge_sizes{4, 7, 8, 9, 33, 65, 191, 192, 193, 401};
 
-/// Uniform on (0, 1), or on `levels` whole numbers.
-MatrixXd draw(Index rows, Index cols, Random& random, int levels = 0) {
-  return MatrixXd::NullaryExpr(rows, cols, [&] {
-    return levels == 0 ? random.uniform() : std::floor(random.uniform() * levels);
-  });
-}
-
 void known_answers(Checks& checks, Execution& execution) {
   const VectorXd x{{0, 1, 3, 6, 10, 15}};
   const Eigen::VectorXi y{{2, 0, 5, 1, 9, 7}};

@@ -3,6 +3,7 @@
 int main() try {
   Checks checks;
   run_all(checks);
+  run_fuzz(checks);
   std::cout << checks.passed << " passed, " << checks.failed << " failed\n";
   return checks.failed == 0 ? 0 : 1;
 } catch (const std::exception& error) {

@@ -1,0 +1,202 @@
+// Seeded random input for the genome scan and the functions of many columns. Every buffer has its
+// exact size, so that the sanitizers see a read past its end.
+#include "checks.hpp"
+
+namespace {
+
+using namespace depstat;
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+using genetics::PackedGenotypes;
+using genetics::Scan;
+
+constexpr double missing = std::numeric_limits<double>::quiet_NaN();
+
+/// Any byte is valid, also in the padding. Most variants are thinned to rare calls.
+std::vector<std::uint8_t> random_calls(Index variants, Index samples, Random& random) {
+  const Index row_bytes = ceil_div(samples, 4);
+  std::vector<std::uint8_t> bytes(variants * row_bytes);
+  for (Index v = 0; v < variants; ++v) {
+    const double share = std::array{1.0, 0.5, 0.1, 0.0}[random.below(4)];
+    const auto usual = static_cast<std::uint64_t>(0x55 * random.below(4));
+    for (std::uint8_t& byte : std::span(bytes).subspan(v * row_bytes, row_bytes))
+      byte = static_cast<std::uint8_t>(random.uniform() < share ? random.bits() : usual);
+  }
+  return bytes;
+}
+
+/// dCor is compared only if the trait is not adjusted.
+void check_scan(Checks& checks, Scan& scan, const std::vector<double>& trait, bool is_plain,
+                Execution& execution, Random& random) {
+  const Index variants = 1 + random.below(random.below(8) == 0 ? 40 : 6);
+  const auto bytes = random_calls(variants, scan.samples(), random);
+  const PackedGenotypes packed{bytes.data(), variants, scan.samples()};
+  std::vector<genetics::Association> results(variants);
+  scan.run(packed, results.data(), execution);
+  const Euclidean metric;
+  for (Index v = 0; v < variants; ++v) {
+    std::vector<double> counts;
+    std::vector<double> values;
+    for (Row i = 0; i < trait.size(); ++i) {
+      const double count = std::array{2.0, missing, 1.0, 0.0}[packed.code(v, i)];
+      if (std::isnan(count + trait[i])) continue;
+      counts.push_back(count);
+      values.push_back(trait[i]);
+    }
+    const auto x = VectorXd::Map(counts.data(), std::ssize(counts));
+    const auto y = VectorXd::Map(values.data(), std::ssize(values));
+    const genetics::Association& found = results[v];
+    checks.near(found.n, static_cast<double>(x.size()), "called samples");
+    if (x.size() > 0) checks.near(found.frequency, x.mean() / 2, "allele frequency");
+    if (found.outcome >= genetics::Outcome::no_calls) continue;
+    checks.that(found.log_p <= 0 && found.dcor >= 0 && found.dcor <= 1, "a tested variant");
+    if (is_plain)
+      checks.near(found.dcor * found.dcor,
+                  dependence({x, &metric}, {y, &metric}, {}, execution).correlation(), "scan");
+  }
+}
+
+void scans(Checks& checks, Execution& execution, Random& random) {
+  enum Mode : std::uint8_t { plain, stratified, adjusted, mean };
+  for (Index size = 30; size < 30 + 64; ++size) {
+    for (const Mode mode : {plain, stratified, adjusted, mean}) {
+      const Index samples = size + (random.below(16) == 0 ? 256 : 0);
+      const int strata = mode == stratified || (mode != plain && size % 5 == 0) ? 3 : 1;
+      const Index cols = mode == adjusted ? 1 + (size % 2) : mode == mean ? size % 3 : 0;
+      const MatrixXd covariates = draw(samples, cols, random);
+      // One stratum of many values needs the pool of shuffles, which is slow under the sanitizers.
+      const bool is_continuous = strata > 1 || size == 33;
+      const int levels = is_continuous ? 0 : std::array{2, 2, 2, 4}[random.below(4)];
+      const VectorXd values = draw(samples, 1, random, levels);
+      std::vector<double> trait(values.begin(), values.end());
+      trait[random.below(samples)] = missing;
+      std::vector<std::int32_t> labels(samples);
+      std::ranges::generate(labels, [&, i = 0]() mutable { return i++ % strata; });
+      const std::vector<bool> haploid(strata);
+      Scan scan = mode < adjusted
+                      ? Scan({trait, labels, execution}, haploid, {}, random.bits())
+                      : Scan({trait, labels, covariates, execution}, samples, haploid,
+                             mode == mean ? std::optional(3.0) : std::nullopt, {}, 0, execution);
+      check_scan(checks, scan, trait, mode == plain, execution, random);
+    }
+  }
+}
+
+/// Columns that are dense, mostly zero, of few values, or all zero.
+MatrixXd random_table(Index rows, Index cols, Random& random) {
+  MatrixXd table(rows, cols);
+  for (auto column : table.colwise()) {
+    const double share = std::array{1.0, 1.0, 0.3, 0.1, 0.0}[random.below(5)];
+    const int levels = std::array{0, 0, 3}[random.below(3)];
+    column = (draw(rows, 1, random).array() < share).select(draw(rows, 1, random, levels), 0);
+  }
+  return table;
+}
+
+template <class Position>
+struct CompressedColumns {
+  std::vector<std::int64_t> starts{0};
+  std::vector<Position> rows;
+  VectorXd values;
+
+  explicit CompressedColumns(const MatrixXd& table)
+      : rows((table.array() != 0).count()), values(std::ssize(rows)) {
+    Index next = 0;
+    for (const auto column : table.colwise()) {
+      for (Index i = 0; i < table.rows(); ++i) {
+        if (column[i] == 0) continue;
+        rows[next] = static_cast<Position>(i);
+        values[next++] = column[i];
+      }
+      starts.push_back(next);
+    }
+    starts.shrink_to_fit();
+  }
+};
+
+/// The screen, the matrix and the networks of a table must tell of the same scores.
+void check_table(Checks& checks, const Table& table, const MatrixXd& x, const Measure& measure,
+                 Execution& execution) {
+  const Index count = x.cols();
+  const TestOptions test{.budget = 1e5};
+  const Column first{.data = x.col(0), .geometry = table.for_numbers};
+  const Assessments found = screen(table, first, measure, &test, execution);
+  RowMatrix matrix(count, count);
+  pairwise(table, nullptr, measure, matrix, execution);
+  for (Index k = 1; k < count; ++k) {
+    if (found.statuses[k] != static_cast<std::uint8_t>(Status::tested)) continue;
+    checks.near(matrix(0, k), found.scores[k], "pairwise");
+    checks.that(found.p.logs[k] <= 0, "a screen's p-value");
+  }
+  for (const Network& network : {nearest_features(table, measure, 2, execution),
+                                 strongest_pairs(table, nullptr, measure, 5, {}, execution)}) {
+    for (const Edge& edge : network.edges)
+      checks.near(edge.score, matrix(edge.source, edge.target), "an edge");
+  }
+}
+
+void tables(Checks& checks, Execution& execution, Random& random) {
+  const Euclidean metric;
+  const Gaussian kernel(0.5);
+  const std::array<Measure, 3> measures{{{}, {.form = Form::unbiased}, {.neighbours = 3}}};
+  for (const Index rows : {4, 5, 7, 8, 9, 15, 17, 31, 33, 63, 65, 129}) {
+    MatrixXd x = random_table(rows, 2 + random.below(9), random);
+    x.col(0) = draw(rows, 1, random);
+    Table table{.dense = x, .for_numbers = &metric};
+    if (random.below(3) == 0) table.for_numbers = &kernel;
+    const Measure& measure = measures[random.below(3)];
+    check_table(checks, table, x, measure, execution);
+
+    const CompressedColumns<Row> sparse(x);
+    table.dense = {};
+    table.sparse = {rows, sparse.values, sparse.rows.data(), sparse.starts};
+    check_table(checks, table, x, measure, execution);
+
+    x(random.below(rows), 1) = missing;
+    check_table(checks, {.dense = x, .for_numbers = &metric, .may_lack = true}, x, measure,
+                execution);
+  }
+}
+
+void comparisons(Checks& checks, Execution& execution, Random& random) {
+  const Euclidean metric;
+  for (const auto& [size, cols] : {std::pair<Index, Index>{9, 1}, {33, 3}, {65, 1}, {67, 17}}) {
+    MatrixXd x = random_table(size, cols, random);
+    x.col(0) = draw(size, 1, random);
+    const CompressedColumns<std::int32_t> stored(x.transpose());
+    const SparseRows sparse({stored.starts, stored.rows.data(), stored.values, cols}, execution);
+    const SparseGeometry geometry(sparse, metric);
+    const auto codes = Eigen::VectorX<Row>::Map(sparse.codes().data(), size);
+
+    std::vector<Row> rows(size);
+    std::iota(rows.begin(), rows.end(), 0);
+    const std::vector<Index> bounds{0, 2, size / 2, size};
+    const Groups groups{rows, bounds};
+    const RowCodes strata = code_rows(Columns(draw(size, 1, random, 2), execution), execution);
+    const double expected = energy_distance({x.bottomRows(size - 2), &metric}, (size / 2) - 2,
+                                            {.terms = {Form::unbiased, {}}}, execution)
+                                .to_double();
+    for (const Variable& whole : {Variable{x, &metric}, Variable{codes, &geometry}}) {
+      MatrixXd matrix(3, 3);
+      group_matrix(whole, groups, Form::unbiased, matrix, execution);
+      checks.near(matrix(1, 2), expected, "the matrix of groups");
+      for (const TestOptions& test : {TestOptions{.budget = 1e5}, {.strata = &strata}}) {
+        std::vector<double> found(2);
+        const PValues p = compare_groups(whole, {rows, std::span(bounds).first(3)}, groups[2],
+                                         Form::unbiased, &test, found.data(), execution);
+        if (test.strata == nullptr) checks.near(found[1], expected, "a group and the reference");
+        checks.that(p.logs[1] <= 0, "a group's p-value");
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void run_fuzz(Checks& checks) {
+  Execution execution(2);
+  Random random(0, 1);
+  scans(checks, execution, random);
+  tables(checks, execution, random);
+  comparisons(checks, execution, random);
+}
