@@ -106,6 +106,8 @@ def _product(a: Matrix, b: Matrix, unbiased: bool, weights: ArrayLike | None = N
 
 def _cosine(a: Matrix, b: Matrix, unbiased: bool, weights: ArrayLike | None = None) -> float:
     aa, bb = (_product(m, m, unbiased, weights) for m in (a, b))
+    if unbiased:
+        a, b = (m * (1 - np.eye(len(m))) for m in (a, b))
     # A matrix that centres to 0 leaves only rounding.
     rounding = (16 * np.finfo(np.longdouble).eps) ** 2
     if aa <= rounding * (a * a).mean() or bb <= rounding * (b * b).mean():
