@@ -246,3 +246,15 @@ def test_a_rare_disease_in_a_large_cohort(rng):
     G = genotypes(rng, len(z), np.broadcast_to(0.011 * np.exp(0.5 * z), (600, len(z))))
     y = rng.random(len(z)) < 1 / (1 + np.exp(7 - 2 * z))
     assert np.mean(ds.gwas(G, y, covariates=z).pvalue < 0.05) < 0.075
+
+
+@pytest.mark.parametrize("test", ["omnibus", "mean"])
+def test_a_wild_value_without_a_call_changes_nothing(rng, test):
+    G, z = genotypes(rng, 200, [0.3]), rng.normal(size=200)
+    y = rng.normal(size=200) + G[:, 0] + z
+    G[0], y[0] = -9, 1e8
+    whole, rest = (ds.gwas(G[k:], y[k:], covariates=z[k:], test=test) for k in (0, 1))
+    assert_allclose(
+        [whole.beta, whole.additive_pvalue], [rest.beta, rest.additive_pvalue], rtol=1e-5
+    )
+    assert whole.pvalue < 1e-6

@@ -26,18 +26,17 @@ class Adjustment {
         features_(genotype_features(b.value_or(2))),
         tests_mean_(b.has_value()),
         rows_(
-            std::ssize(trait.samples),
+            std::ssize(trait.samples), model.samples,
             model.basis.linear() + scores.cols() + 2 + (is_classical_ ? 0 : model.basis.near() + 2),
             execution) {
     const Basis& basis = model.basis;
     Index column = 0;
     const auto add = [&](const Eigen::VectorXd& weights, Index covariates,
                          const Eigen::MatrixXd& features) {
-      rows_.set(column++, model.samples, weights);
+      rows_.set(column++, weights);
       for (Index k = 0; k < covariates; ++k)
-        rows_.set(column++, model.samples, basis.columns(k, k + 1).cwiseProduct(weights));
-      for (Index k = 0; k < features.cols(); ++k)
-        rows_.set(column++, model.samples, features.col(k));
+        rows_.set(column++, basis.columns(k, k + 1).cwiseProduct(weights));
+      for (Index k = 0; k < features.cols(); ++k) rows_.set(column++, features.col(k));
     };
     // The trait itself comes last.
     Eigen::MatrixXd features(basis.rows(), scores.cols() + 1);
@@ -46,9 +45,10 @@ class Adjustment {
     for (Index k = 0; k < features.cols(); ++k)
       features.col(k) = basis.residual(features.col(k), basis.size());
     Eigen::MatrixXd unweighted = features.rightCols(is_classical_ ? features.cols() : 1);
-    unweighted.rightCols(1) = basis.residual(model.raw, basis.linear());
+    // A fit that a wild value had drawn would cost the other samples their digits.
+    unweighted.rightCols(1) = basis.residual(model.tame, basis.linear()) + (model.raw - model.tame);
     linear_ = Projection(column, Eigen::MatrixXd::Identity(basis.linear(), basis.linear()),
-                         unweighted, {});
+                         unweighted, unweighted.transpose() * basis.columns(0, basis.linear()), {});
     add(Eigen::VectorXd::Ones(basis.rows()), basis.linear(), unweighted);
     cumulants_ = Cumulants((is_classical_ ? unweighted : features).rightCols(1));
     if (is_classical_) return;
@@ -56,8 +56,9 @@ class Adjustment {
     const Eigen::VectorXd leading = features.col(tests_mean_ ? scores.cols() : 0);
     const Eigen::VectorXd weights = basis.matching_weights(leading.cwiseAbs2());
     const Eigen::MatrixXd gram = basis.weighted_gram(weights);
-    weighted_ = Projection(column, gram, features,
-                           gram.llt().solve(basis.weighted_gram(weights.cwiseAbs2())).trace());
+    weighted_ =
+        Projection(column, gram, features, Eigen::MatrixXd::Zero(features.cols(), basis.near()),
+                   gram.llt().solve(basis.weighted_gram(weights.cwiseAbs2())).trace());
     add(weights, basis.near(), features);
   }
 
@@ -70,6 +71,7 @@ class Adjustment {
 
   struct Fit {
     Regression additive{};
+    bool trait_varies = true;  ///< Beyond the covariates, on the called samples.
     double dcor = 0;
     double log_p = 0;
     double ratio = 0;    ///< Of the statistic to its mean.
@@ -94,7 +96,8 @@ class Adjustment {
     if (linear.genotype.sum() <= 1e-8 * scatter.sum() || linear.degrees < 3) return std::nullopt;
     Fit fit{.left = linear.genotype.trace(), .share = linear.genotype.trace() / scatter.trace()};
     const Index last = linear.trait.rows() - 1;
-    if (linear.trait(last, last) <= 1e-12 * linear_.squares()) return fit;
+    fit.trait_varies = linear.trait(last, last) > 0;
+    if (!fit.trait_varies) return fit;
     fit.additive = regress(linear.genotype.sum(), linear.cross.row(last).sum(),
                            linear.trait(last, last), linear.degrees - 1);
     fit.additive.slope *= unit_;

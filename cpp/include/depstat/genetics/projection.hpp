@@ -17,14 +17,15 @@ struct Remainder {
 };
 
 /// A weighted least-squares fit. It takes these columns of a SampleRows: the weight, the weighted
-/// covariates, and the features, which are orthogonal to the covariates over all samples.
+/// covariates, and the features.
 class Projection {
  public:
   Projection() = default;
 
-  /// `lost` is the sum of the weights times the leverages, or nothing if they are all 1.
+  /// `cross` holds the features' products with the covariates. `lost` is the sum of the weights
+  /// times the leverages, or nothing if they are all 1.
   Projection(Index offset, const Eigen::MatrixXd& gram, const Eigen::MatrixXd& features,
-             std::optional<double> lost)
+             const Eigen::MatrixXd& cross, std::optional<double> lost)
       : offset_(offset),
         covariates_(gram.rows()),
         features_(features.cols()),
@@ -32,11 +33,9 @@ class Projection {
         gram_(Eigen::MatrixXd::Zero(covariates_ + features_, covariates_ + features_)) {
     gram_.topLeftCorner(covariates_, covariates_) = gram;
     gram_.bottomRightCorner(features_, features_) = features.transpose() * features;
+    gram_.bottomLeftCorner(features_, covariates_) = cross;
     whole_ = factorise(gram_);
   }
-
-  /// Of the last feature, over all samples.
-  [[nodiscard]] double squares() const { return whole_.trait(features_ - 1, features_ - 1); }
 
   /// `missing` lists the samples that are used but lack a call.
   [[nodiscard]] Remainder remainder(const SampleRows& rows,
@@ -44,6 +43,15 @@ class Projection {
                                     std::span<const Row> missing) const {
     std::optional<Factor> own;
     if (!missing.empty()) own = factorise(gram_ - gram_of(rows, missing));
+    // The missing calls took nearly all of the trait's variance, and the subtraction its digits.
+    if (own && own->trait(features_ - 1, features_ - 1) <
+                   1e-6 * gram_(gram_.rows() - 1, gram_.rows() - 1)) {
+      std::vector<Row> uncalled(missing.begin(), missing.end());
+      std::ranges::sort(uncalled);
+      std::vector<Row> called;
+      std::ranges::set_difference(rows.used(), uncalled, std::back_inserter(called));
+      own = factorise(gram_of(rows, called));
+    }
     const Factor& factor = own ? *own : whole_;
     Eigen::MatrixXd both(1 + covariates_ + features_, 2);
     both.col(1) = sums.col(2).segment(offset_, both.rows());
@@ -85,6 +93,11 @@ class Projection {
       factor.rank += inverse > 0 ? 1 : 0;
       // Under weights the features' own fit is left in, which errs towards larger p-values.
       if (!lost_) factor.trait -= column.tail(features_) * column.tail(features_).transpose();
+    }
+    // What the fit leaves of a feature that it determines is rounding.
+    for (Index k = 0; k < features_; ++k) {
+      if (factor.trait(k, k) <= 1e-13 * gram(covariates_ + k, covariates_ + k))
+        factor.trait(k, k) = 0;
     }
     factor.lower = std::move(gram);
     return factor;

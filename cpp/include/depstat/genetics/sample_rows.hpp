@@ -12,13 +12,17 @@ namespace depstat::genetics {
 /// A row of numbers for each sample, which is 0 if the sample is left out.
 class SampleRows {
  public:
-  SampleRows(Index samples, Index width, Execution& execution)
-      : width_(round_up(width, simd::lanes)),
+  SampleRows(Index samples, std::vector<Row> used, Index width, Execution& execution)
+      : used_(std::move(used)),
+        width_(round_up(width, simd::lanes)),
         values_(zeros<double>(round_up(samples, 64) * width_, execution)),
         totals_(Eigen::VectorXd::Zero(width_)) {}
 
-  void set(Index column, std::span<const Row> samples, const Eigen::VectorXd& values) {
-    for (Index i = 0; i < values.size(); ++i) values_[place(samples[i]) + column] = values[i];
+  [[nodiscard]] const std::vector<Row>& used() const { return used_; }
+
+  /// There is a value for each sample that is used.
+  void set(Index column, const Eigen::VectorXd& values) {
+    for (Index i = 0; i < values.size(); ++i) values_[place(used_[i]) + column] = values[i];
     totals_[column] = values.sum();
   }
 
@@ -108,6 +112,7 @@ class SampleRows {
     }
   }
 
+  std::vector<Row> used_;
   Index width_;
   Buffer<double> values_;
   Eigen::VectorXd totals_;

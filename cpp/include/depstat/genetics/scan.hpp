@@ -211,9 +211,9 @@ class Scan {
     if (adjustment_) {
       const auto fit = adjustment_->fit(genotypes, v, pooled(calls),
                                         scratch.sums.of(v % Tile::width), scratch.uncalled);
-      if (!fit) {
+      if (!fit || !fit->trait_varies) {
         result.dcor = std::numeric_limits<double>::quiet_NaN();
-        result.outcome = Outcome::collinear;
+        result.outcome = fit ? Outcome::constant_trait : Outcome::collinear;
         return std::nullopt;
       }
       result.additive = fit->additive;

@@ -30,7 +30,8 @@ class TraitModel {
       column.array() -= column.mean();
       column /= std::max(std::sqrt(column.array().square().mean()), 1e-14);
     }
-    adjusted = standard.cols() > 0 ? tamed(raw) : raw;
+    tame = tamed(raw);
+    adjusted = standard.cols() > 0 ? tame : raw;
     basis = Basis(standard, groups.strata, adjusted, execution);
     groups.parents.resize(basis.strata());
     std::iota(groups.parents.begin(), groups.parents.end(), 0);
@@ -71,6 +72,7 @@ class TraitModel {
   std::vector<Row> samples;
   Eigen::VectorXd raw;  ///< In `unit`.
   double unit;
+  Eigen::VectorXd tame;  ///< The same, with wild values pulled in.
   Basis basis;
   Eigen::VectorXd adjusted;
   Grouping groups;

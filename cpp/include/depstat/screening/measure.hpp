@@ -111,11 +111,13 @@ inline Assessment assess(Feature& x, Feature& y, const Measure& measure, const T
   if (!x.present() && !y.present()) return detail::assess_whole(x, y, measure, test, execution);
   if (x.size() == 0) return {.status = Status::empty};
   std::vector<Row> rows;
-  if (x.present() && y.present()) {
+  const auto& first = x.present();
+  const auto& second = y.present();
+  if (first && second) {
     rows.reserve(x.size());
-    std::ranges::set_intersection(*x.present(), *y.present(), std::back_inserter(rows));
-  } else {
-    rows = x.present() ? *x.present() : *y.present();
+    std::ranges::set_intersection(*first, *second, std::back_inserter(rows));
+  } else if (const auto& only = first ? first : second) {
+    rows = *only;
   }
   if (rows.size() < 2) return {.rows = std::ssize(rows), .status = Status::too_few_rows};
   return detail::assess_whole(*x.on_rows(rows, execution), *y.on_rows(rows, execution), measure,

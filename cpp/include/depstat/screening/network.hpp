@@ -124,7 +124,8 @@ inline Network strongest_pairs(const Table& table, const Table* second, const Me
           ++j;
         }
         if (edges.empty()) return;
-        if (threshold && (passed += std::ssize(edges)) > most)
+        passed += std::ssize(edges);
+        if (threshold && passed > most)
           throw std::length_error(
               "more pairs pass the threshold than fit in memory; raise it, or use top_k");
         best.offer(edges, most);
