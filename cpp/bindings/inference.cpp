@@ -65,9 +65,9 @@ std::vector<py::array_t<Row>> shuffles(const BoundVariable& x, const BoundVariab
 
 py::tuple to_arrays(const PValues& p) {
   const Index size = std::ssize(p.logs);
-  using Bytes = py::array_t<std::uint8_t>;
-  return py::make_tuple(Doubles(size, p.logs.data()), Bytes(size, p.routes.data()),
-                        Bytes(size, p.are_bounds.data()), Doubles(size, p.deviates.data()));
+  using Codes = py::array_t<std::uint8_t>;
+  return py::make_tuple(Doubles(size, p.logs.data()), Codes(size, p.routes.data()),
+                        Codes(size, p.are_bounds.data()), Doubles(size, p.deviates.data()));
 }
 
 void register_inference(py::module_& module) {
