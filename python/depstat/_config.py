@@ -3,6 +3,7 @@
 from typing import Literal
 
 from ._native import available, core, instruction_set
+from ._resources import default_threads
 
 
 def show_config(mode: Literal["stdout", "dicts"] = "stdout") -> dict[str, object] | None:
@@ -17,7 +18,7 @@ def show_config(mode: Literal["stdout", "dicts"] = "stdout") -> dict[str, object
         "instruction_set": instruction_set,
         "available": ", ".join(available),
         "openmp": core.openmp,
-        "threads": core.default_threads(),
+        "threads": default_threads() or core.default_threads(),
         "compiler": core.compiler,
         "eigen": core.eigen,
     }

@@ -83,7 +83,7 @@ class Geometry(ABC):
     def _matrix(self, a: Sample, b: Sample) -> Doubles:
         pooled = Pooled([a, b], least=1, omit=False, threads=0).sample
         values = self._values(pooled)
-        fitted = self._fitted(pooled, None, 0)
+        fitted = self._fitted(pooled, None, thread_count(None))
         matrix = core.evaluate((values, fitted._native()), len(a))
         shifts = fitted._shifts(pooled)
         if shifts.any():

@@ -1,13 +1,14 @@
 """The options that many functions share, and their checks."""
 
 import math
-import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._resources import default_threads, usable_memory
 
 Array: TypeAlias = NDArray[Any]
 Doubles: TypeAlias = NDArray[np.float64]
@@ -56,7 +57,9 @@ def check_number(name: str, value: object) -> float:
 
 def thread_count(n_threads: object) -> int:
     """The core's form of `n_threads`, in which 0 means OpenMP's current setting."""
-    return 0 if n_threads is None else min(check_count("n_threads", n_threads), 2**16)
+    return (
+        default_threads() if n_threads is None else min(check_count("n_threads", n_threads), 2**16)
+    )
 
 
 def one_each(name: str, value: object, count: int) -> list[Any]:
@@ -75,14 +78,14 @@ def check_unbiased(unbiased: object, weights: Data) -> bool:
 
 
 def result_room() -> int:
-    """The bytes that one result may take: half of the machine's memory."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    """The bytes that one result may take: half of what this process may use."""
+    return usable_memory() // 2
 
 
 def check_fits(cells: int, advice: str) -> None:
     """Refuse, before any work, a result of more float64 values than there is room for."""
     if 8 * cells > result_room():
         raise MemoryError(
-            f"the result would take {8 * cells / 1e9:,.1f} GB, more than half of this machine's "
-            f"memory; {advice}"
+            f"the result would take {8 * cells / 1e9:,.1f} GB, more than half of the memory that "
+            f"this process may use; {advice}"
         )
