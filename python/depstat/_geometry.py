@@ -81,7 +81,7 @@ class Geometry(ABC):
         return self._matrix(first, first if b is None else as_sample(b, "b"))
 
     def _matrix(self, a: Sample, b: Sample) -> Doubles:
-        pooled = Pooled([a, b], least=1, omit=False, threads=0).sample
+        pooled = Pooled([a, b], least=1, omit=False, threads=thread_count(None)).sample
         values = self._values(pooled)
         fitted = self._fitted(pooled, None, thread_count(None))
         matrix = core.evaluate((values, fitted._native()), len(a))

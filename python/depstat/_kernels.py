@@ -8,7 +8,7 @@ import numpy as np
 
 from ._geometry import Kernel
 from ._native import core
-from ._options import Doubles, check_number
+from ._options import Doubles, check_number, thread_count
 from ._rows import Pooled
 from ._sample import Sample
 
@@ -91,7 +91,7 @@ class Linear(Kernel):
 
     def _matrix(self, a: Sample, b: Sample) -> Doubles:
         # By way of squared distances, a product of a long and a short row would lose its digits.
-        pooled = Pooled([a, b], least=1, omit=False, threads=0).sample
+        pooled = Pooled([a, b], least=1, omit=False, threads=thread_count(None)).sample
         rows = self._values(pooled).astype(np.float64, copy=False)
         return rows[: len(a)] @ rows[len(a) :].T
 

@@ -12,12 +12,12 @@ from ._native import core
 ROOT = Path("/")
 
 
-def _words(file: Path) -> list[str]:
-    """The words of a control file. Which files exist depends on the system and the group."""
+def _read(file: Path) -> str:
+    """A control file's text, or none. Which files exist depends on the system and group."""
     try:
-        return os.fsdecode(file.read_bytes()).split()
+        return os.fsdecode(file.read_bytes())
     except OSError:
-        return []
+        return ""
 
 
 def _groups(controller: str) -> Iterator[Path]:
@@ -25,7 +25,7 @@ def _groups(controller: str) -> Iterator[Path]:
 
     A container may see its own group as the top one, under a path that names the host's.
     """
-    for line in _words(ROOT / "proc/self/cgroup"):
+    for line in _read(ROOT / "proc/self/cgroup").splitlines():
         controllers, _, path = line.partition(":")[2].partition(":")
         if path and (not controllers or controller in controllers.split(",")):
             # Version 2 has one tree, and version 1 a tree for each controller.
@@ -36,7 +36,8 @@ def _groups(controller: str) -> Iterator[Path]:
 
 def _numbers(group: Path, *names: str) -> list[int]:
     """What those files hold, less "max" and -1, which mean no limit."""
-    return [int(word) for name in names for word in _words(group / name) if word.isdecimal()]
+    words = [word for name in names for word in _read(group / name).split()]
+    return [int(word) for word in words if word.isdecimal()]
 
 
 @cache
