@@ -14,6 +14,7 @@ import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import tomllib
 
@@ -21,6 +22,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SDIST_FOLDERS = ("cmake/", "cpp/bindings/", "cpp/include/", "extern/", "python/")
 SDIST_FILES = {"CHANGELOG.md", "CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"}
 TESTS_OF_EXTRAS = ("cli", "gwas_files", "gwas_scale", "plots", "sklearn", "table_files")
+# Newer ones warn about the oldest matplotlib and scikit-learn, or need a newer NumPy.
+TEST_TOOLS = ("bed-reader", "pyarrow<18", "pyparsing<3.3", "pytest<9")
 SCREEN = """
 import sys, numpy as np, depstat as ds
 config = ds.show_config("dicts")
@@ -90,6 +93,14 @@ def check_wheel(wheel: Path, tracked: list[str]) -> None:
     assert {"depstat/py.typed", "depstat/_core.pyi", "depstat/_cpu.pyi"} <= held
 
 
+def check_extras(installation: Installation, source: Path, project: dict[str, Any]) -> None:
+    extras = project["optional-dependencies"]
+    optional = [each for name in extras.keys() - {"all"} for each in extras[name]]
+    installation.pip("install", *floors(project["dependencies"] + optional), *TEST_TOOLS)
+    tests = [source / f"tests/test_{name}.py" for name in TESTS_OF_EXTRAS]
+    print(installation.python("-m", "pytest", "-q", "--tb=short", *tests))
+
+
 def check(work: Path, oldest: str, newest: str, gcc: str, clang: str) -> None:
     source = work / "source"
     run("git", "clone", "-q", ROOT, source)
@@ -108,8 +119,7 @@ def check(work: Path, oldest: str, newest: str, gcc: str, clang: str) -> None:
     from_wheel.build("wheel", "--no-deps", "--build-constraint", constraints, "-w", work, sdist)
     (wheel,) = work.glob("*.whl")
     check_wheel(wheel, tracked)
-    required = floors(settings["project"]["dependencies"])
-    from_wheel.pip("install", wheel, *required)
+    from_wheel.pip("install", wheel, *floors(settings["project"]["dependencies"]))
     from_wheel.screen()
 
     from_sdist.build("install", sdist)
@@ -119,11 +129,7 @@ def check(work: Path, oldest: str, newest: str, gcc: str, clang: str) -> None:
     from_git.build("install", f"git+{source.as_uri()}")
     from_git.screen()
 
-    extras = settings["project"]["optional-dependencies"]
-    optional = [each for name in extras.keys() - {"all"} for each in floors(extras[name])]
-    from_wheel.pip("install", *required, *optional, "bed-reader", "pytest")
-    tests = [source / f"tests/test_{name}.py" for name in TESTS_OF_EXTRAS]
-    print(from_wheel.python("-m", "pytest", "-q", *tests))
+    check_extras(from_wheel, source, settings["project"])
 
 
 if __name__ == "__main__":
