@@ -51,13 +51,14 @@ void schedule(Checks& checks) {
   for (Index bands = 1; bands < 12; ++bands) {
     const detail::RoundRobin robin{bands};
     std::set<std::pair<Index, Index>> tiles;
-    std::vector<Index> next_round(bands);
+    std::vector<Index> next_turn(bands);
     bool in_turn = true;
     for (Index task = 0; task < robin.matches(); ++task) {
-      const auto [round, first, second] = robin[task];
+      const auto [first, second, first_turn, second_turn] = robin[task];
       tiles.emplace(first, second);
-      in_turn = in_turn && next_round[first] == round && next_round[second] == round;
-      next_round[first] = next_round[second] = round + 1;
+      in_turn = in_turn && next_turn[first] == first_turn && next_turn[second] == second_turn;
+      next_turn[first] = first_turn + 1;
+      next_turn[second] = second_turn + 1;
     }
     checks.that(in_turn && std::ssize(tiles) == robin.matches(),
                 "each tile once, each band in turn");
