@@ -2,10 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-CPP := $(shell find cpp -name '*.hpp' -o -name '*.cpp')
+CPP := $(shell find cpp examples -name '*.hpp' -o -name '*.cpp')
 SOURCES := $(CPP) $(shell find python cpp extern -name '*.py*' ! -name '*.pyc' -o -name '*.txt' -o -name '*.cmake')
 
-.PHONY: demo test bench calibrate lint test-cpp format clean
+.PHONY: demo test bench calibrate lint test-cpp example format clean
 .PRECIOUS: $(VENV)/.group-%
 
 demo: $(VENV)/.installed $(VENV)/.group-demo
@@ -36,6 +36,13 @@ test-cpp: $(VENV)/.group-lint
 	$(CONFIGURE) -B build/sanitized
 	MAKEFLAGS= $(BIN)/cmake --build build/sanitized
 	build/sanitized/cpp/tests/core_tests
+
+example: $(VENV)/.group-lint
+	$(CONFIGURE) -B build/headers
+	$(BIN)/cmake --install build/headers --prefix build/prefix >/dev/null
+	MAKEFLAGS= PATH="$(BIN):$$PATH" cmake -S examples/find_package -B build/example -G Ninja -DCMAKE_PREFIX_PATH="$(abspath build/prefix)"
+	MAKEFLAGS= $(BIN)/cmake --build build/example
+	build/example/parabola | grep -x 'dcor = 0.491451'
 
 format: $(VENV)/.group-lint
 	$(BIN)/ruff format .

@@ -378,9 +378,6 @@ def test_gwas(test, adjusted):
             x, trait = G[rows, k], y[rows] - np.median(y[rows])
             assert found.n[k] == rows.sum()
             assert found.statistic[k] ** 2 == pytest.approx(ds.dcor2(x, trait), abs=1e-8)
-            # The mean test subtracts the uncalled samples, and loses digits if they dwarf the rest.
-            if test == "mean" and np.ptp(trait) < 1e-3 * (np.nanmax(y) - np.nanmin(y)):
-                continue
             line = stats.linregress(x, trait / abs(trait).max())
             assert found.beta[k] / abs(trait).max() == pytest.approx(line.slope, abs=1e-8)
 
