@@ -248,3 +248,15 @@ def test_screen(rng, kind):
     one, two = (ds.screen(X, y, measure="dcor2_unbiased", n_threads=t).statistic for t in (1, 2))
     assert np.array_equal(one, two)
     assert one == approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("width", [256, 257, 390])
+@pytest.mark.parametrize("n", [9, 50, 205])
+def test_wide_rows_in_stretches(rng, n, width):
+    x, y = rng.normal(size=(2, n, width))
+    x[1] = x[0] + 1e-9
+    for unbiased in (False, True):
+        expected = ds.reference.dcor2(x, y, unbiased=unbiased)
+        assert ds.dcor2(x, y, unbiased=unbiased) == approx(expected, abs=1e-11)
+    assert ds.Euclidean()(x, x[:7]) == approx(ds.reference.euclidean(x)[:, :7], rel=1e-6)
+    assert ds.energy_distance(x, y) == approx(ds.reference.energy_distance(x, y))

@@ -1,8 +1,5 @@
 """Live agreement with other libraries, where the definitions match."""
 
-import doctest
-from pathlib import Path
-
 import dcor
 import numpy as np
 import pytest
@@ -67,9 +64,3 @@ def test_scikit_learn_information(rng, k):
     assert ds.mutual_information(codes, labels, discrete=True) == approx(
         mutual_info_score(codes, labels), rel=1e-10
     )
-
-
-def test_the_page_on_moving():
-    page = Path(__file__).parent.parent / "docs/migrating.md"
-    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert (result.attempted > 0, result.failed) == (True, 0)

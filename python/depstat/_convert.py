@@ -34,7 +34,7 @@ def _convert(data: Data, name: str) -> Sample:
     library = None if type(data) is np.ndarray else frame_library(data)
     if library is None:
         return _from_array_like(data, name)
-    if hasattr(data, "columns"):
+    if isinstance(data, sys.modules[library].DataFrame):
         sample = _from_frame(data, name, library)
         sample.column_names = list(data.columns)
     else:
@@ -87,6 +87,8 @@ def _from_series(series: Data, name: str, library: str) -> Sample:
         return sample
     pandas = sys.modules["pandas"]
     dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return _from_array(series.to_numpy(), name)
     if isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype):
         codes, labels = pandas.factorize(series, sort=True)
         is_text = isinstance(dtype, pandas.StringDtype)

@@ -168,10 +168,16 @@ class Pooled:
             strata_parts += labels
             check_enough(sample.name, len(part), least, after_dropping=kept is not None)
             parts.append(part)
-            masks.append(np.broadcast_to(True, len(sample)) if kept is None else kept)
-            weight_parts.append(np.broadcast_to(1.0, len(part)) if positive is None else positive)
+            masks.append(kept)
+            if weights is not None:
+                weight_parts.append(np.ones(len(part)) if positive is None else positive)
         self.sizes = [len(part) for part in parts]
-        self.kept = np.concatenate(masks) if sum(self.sizes) < rows else None
+        self.kept: Array | None = None
+        if sum(self.sizes) < rows:
+            pairs = zip(masks, samples, strict=True)
+            self.kept = np.concatenate(
+                [np.ones(len(s), bool) if m is None else m for m, s in pairs]
+            )
         # The statistic weighs each sample on its own; a pooled bandwidth sees rows as repeated.
         self.weights: Doubles | None = None
         self.repeats: Doubles | None = None

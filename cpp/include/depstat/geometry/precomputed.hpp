@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -13,12 +14,41 @@ namespace depstat {
 /// Whether given values fall with likeness, as distances do, or rise with it, as kernels do.
 enum class Sense : std::int8_t { distance = 1, kernel = -1 };
 
+namespace detail {
+
+/// The largest magnitude in Rows rows from `top` and a pack of columns from `left`, if they are
+/// finite and mirrored to ten digits, which is far closer than any check asks.
+template <Index Rows>
+std::optional<double> magnitude_if_mirrored(const double* matrix, Index stride, Index top,
+                                            Index left) {
+  simd::Pack largest{};
+  simd::Pack errors{};
+  for (Index i = top; i < top + Rows; i += simd::lanes) {
+    std::array<simd::Pack, simd::lanes> mirror;
+    simd::unroll<simd::lanes>(
+        [&](auto k) { mirror[k] = simd::load(matrix + ((left + k) * stride) + i); });
+    simd::transpose(mirror);
+    simd::unroll<simd::lanes>([&](auto k) {
+      const simd::Pack entries = simd::load(matrix + ((i + k) * stride) + left);
+      largest = simd::max(largest, simd::abs(entries));
+      errors += simd::abs(entries - mirror[k]);
+    });
+  }
+  const double magnitude = simd::largest(largest);
+  return simd::sum(errors) <= 1e-10 * magnitude && std::isfinite(magnitude)
+             ? std::optional(magnitude)
+             : std::nullopt;
+}
+
+}  // namespace detail
+
 /// Throws unless the matrix is square, finite and symmetric to within single-precision rounding.
 /// Returns its largest magnitude.
 inline double check_symmetric(const DataView& matrix, const std::string& name,
                               Execution& execution) {
   const Index size = matrix.rows();
   if (matrix.cols() != size) throw std::invalid_argument(name + " is not square");
+  static constexpr Index band = 16;
   struct Extremes {
     double magnitude = 0;
     double asymmetry = 0;
@@ -38,15 +68,27 @@ inline double check_symmetric(const DataView& matrix, const std::string& name,
     };
     const auto check_rows = [&](Index begin, Index end) {
       Extremes found;
-      for (Index j = begin; j < size; ++j) {
-        for (Index i = begin; i < end; ++i) {
-          if (!std::isfinite(at(i, j)) || !std::isfinite(at(j, i))) throw NonFiniteError();
-          found += {std::abs(at(i, j)), std::abs(at(i, j) - at(j, i)), i, j};
+      const bool is_plain = std::is_same_v<decltype(first), const double*> &&
+                            std::min(matrix.row_stride(), matrix.col_stride()) == 1;
+      for (Index j = begin; j < size; j += simd::lanes) {
+        if (is_plain && end - begin == band && j + simd::lanes <= size) {
+          const Index stride = std::max(matrix.row_stride(), matrix.col_stride());
+          if (auto magnitude = detail::magnitude_if_mirrored<band>(
+                  reinterpret_cast<const double*>(first), stride, begin, j)) {
+            found.magnitude = std::max(found.magnitude, *magnitude);
+            continue;
+          }
+        }
+        for (Index col = j; col < std::min(size, j + simd::lanes); ++col) {
+          for (Index i = begin; i < end; ++i) {
+            if (!std::isfinite(at(i, col)) || !std::isfinite(at(col, i))) throw NonFiniteError();
+            found += {std::abs(at(i, col)), std::abs(at(i, col) - at(col, i)), i, col};
+          }
         }
       }
       return found;
     };
-    return execution.sum_chunks(size, check_rows, 16);
+    return execution.sum_chunks(size, check_rows, band);
   });
   if (worst.asymmetry > 1e-6 * worst.magnitude) {
     const std::string i = std::to_string(worst.row);
@@ -154,10 +196,17 @@ class Precomputed final : public detail::Given {
         // The matrix is symmetric, so it can be read along whichever way is contiguous.
         const bool by_rows = std::abs(data.col_stride()) <= std::abs(data.row_stride());
         const Index step = by_rows ? data.col_stride() : data.row_stride();
+        const bool is_run =
+            step == 1 && !cols.empty() &&
+            std::ranges::adjacent_find(cols, [](Row a, Row b) { return b != a + 1; }) == cols.end();
         for (const Row i : rows) {
           const auto* row = first + (i * (by_rows ? data.row_stride() : data.col_stride()));
-          std::ranges::transform(cols, out,
-                                 [=](Row j) { return static_cast<double>(row[j * step]); });
+          const auto convert = [](auto value) { return static_cast<double>(value); };
+          if (is_run) {
+            std::transform(row + cols.front(), row + cols.back() + 1, out, convert);
+          } else {
+            std::ranges::transform(cols, out, [=](Row j) { return convert(row[j * step]); });
+          }
           out += tile_size;
         }
       });
