@@ -12,7 +12,7 @@ demo: $(VENV)/.installed $(VENV)/.group-demo
 	$(BIN)/python docs/demo.py
 
 test: $(VENV)/.installed $(VENV)/.group-test
-	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
 BENCHMARKS ?= peers large_tables gwas gwas_dask sweep scaling resources

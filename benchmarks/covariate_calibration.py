@@ -190,7 +190,9 @@ def null_table(tests: int, filters: list[str], test: str) -> bool:
         rng = np.random.default_rng(0)
         cohort = make(rng)
         rounds = 40
-        calls = draw(cohort, int(tests * cohort.share / rounds), rng)
+        # The mean test resamples every variant of a very skewed trait, which takes milliseconds.
+        share = cohort.share * (1 if test == "omnibus" else 0.05 if "log-normal" in name else 0.5)
+        calls = draw(cohort, int(tests * share / rounds), rng)
         counts, expected, methods = rejections(cohort, calls, rounds, test, rng)
         (ours, additive), errors = counts.sum(axis=0), errors_of(counts[:, 0], expected)
         cells = [

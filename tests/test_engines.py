@@ -250,10 +250,9 @@ def test_screen(rng, kind):
     assert one == approx(expected, abs=1e-12)
 
 
-@pytest.mark.parametrize("width", [256, 257, 390])
 @pytest.mark.parametrize("n", [9, 50, 205])
-def test_wide_rows_in_stretches(rng, n, width):
-    x, y = rng.normal(size=(2, n, width))
+def test_wide_rows_with_a_close_pair(rng, n):
+    x, y = rng.normal(size=(2, n, 390))
     x[1] = x[0] + 1e-9
     for unbiased in (False, True):
         expected = ds.reference.dcor2(x, y, unbiased=unbiased)

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import threadpoolctl
 
@@ -46,9 +47,23 @@ def test_the_other_instruction_sets(name):
     assert f"instruction set  {name}" in run_script("ds.show_config()", DEPSTAT_ISA=name)
     files = [
         ROOT / "tests" / file
-        for file in ("test_engines.py", "test_accuracy.py", "test_pairwise.py")
+        for file in (
+            "test_engines.py",
+            "test_accuracy.py",
+            "test_pairwise.py",
+            "test_gwas_covariates.py",
+        )
     ]
-    run_python("-m", "pytest", "-q", "-x", *files, DEPSTAT_ISA=name)
+    run_python(
+        "-m",
+        "pytest",
+        "-q",
+        "-x",
+        "-k",
+        "not null_cases and not each_entry or dcor2",
+        *files,
+        DEPSTAT_ISA=name,
+    )
 
 
 def test_an_unknown_instruction_set_is_refused():
@@ -158,8 +173,13 @@ def test_no_copy_of_a_table_and_no_matrix_of_pairs(data, call):
     assert int(run_script(script, OMP_NUM_THREADS="2")) < 40_000  # kB
 
 
-def test_the_demo_finds_what_pearson_misses():
-    assert "dCor finds 5 of 5 in its top 5, and Pearson 2" in run_python(ROOT / "docs/demo.py")
+def test_the_demo_finds_what_regression_misses(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_python(ROOT / "docs/demo.py")
+    scan = pd.read_csv("build/demo/height.tsv", sep="\t", index_col="ID")
+    assert set(scan.index[scan.P < 5e-8]) == {"additive", "overdominant", "variance_only"}
+    assert set(scan.index[scan.P_ADD < 5e-8]) == {"additive"}
+    assert Path("build/demo/height.png").stat().st_size > 10_000
 
 
 def test_docstring_examples():

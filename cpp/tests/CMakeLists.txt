@@ -1,4 +1,4 @@
-# All the sources include every header, so a definition that lacks `inline` fails to link.
+# Both files of tests include every header, so a definition that lacks `inline` fails to link.
 add_executable(core_tests core_tests.cpp fuzz_tests.cpp main.cpp)
 target_link_libraries(core_tests PRIVATE depstat)
 target_compile_options(core_tests PRIVATE -O1)

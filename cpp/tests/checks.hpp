@@ -4,8 +4,6 @@
 #include <iostream>
 #include <string_view>
 
-#include "depstat/depstat.hpp"
-
 /// Counts checks, and reports those that fail.
 struct Checks {
   int passed = 0;

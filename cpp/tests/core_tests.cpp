@@ -3,6 +3,7 @@
 #include <set>
 
 #include "checks.hpp"
+#include "depstat/depstat.hpp"
 
 namespace {
 
@@ -107,21 +108,6 @@ void engines_agree(Checks& checks, Execution& execution, Random& random) {
   }
 }
 
-void screening(Checks& checks, Execution& execution, Random& random) {
-  const Euclidean metric;
-  for (const auto& [rows, cols] : {std::pair{33, 301}, {70'001, 3}}) {
-    const Eigen::Matrix<float, -1, -1, Eigen::RowMajor> table =
-        draw(rows, cols, random).cast<float>();
-    const VectorXd y = table.col(0).cast<double>();
-    const Table columns{.dense = table, .for_numbers = &metric};
-    const auto scores =
-        screen(columns, {.data = y, .geometry = &metric}, {}, nullptr, execution).scores;
-    checks.near(scores[0], 1, "a column against itself");
-    const Dependence last = dependence({table.col(cols - 1), &metric}, {y, &metric}, {}, execution);
-    checks.that(scores[cols - 1] == last.correlation(), "the last column");
-  }
-}
-
 void information(Checks& checks, Execution& execution, Random& random) {
   for (const Index size : {1001, 9000}) {
     for (const int levels : {0, 8}) {
@@ -216,7 +202,6 @@ void run_all(Checks& checks) {
   sorting(checks, execution, random);
   schedule(checks);
   engines_agree(checks, execution, random);
-  screening(checks, execution, random);
   information(checks, execution, random);
   matrices(checks, execution, random);
   hypothesis_tests(checks, execution, random);

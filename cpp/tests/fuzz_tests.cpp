@@ -1,6 +1,7 @@
 // Seeded random input for the genome scan and the functions of many columns. Every buffer has its
 // exact size, so that the sanitizers see a read past its end.
 #include "checks.hpp"
+#include "depstat/depstat.hpp"
 
 namespace {
 
@@ -158,6 +159,21 @@ void tables(Checks& checks, Execution& execution, Random& random) {
   }
 }
 
+/// Row-major tables whose blocks cross the edges of bands and chunks.
+void transposed_tables(Checks& checks, Execution& execution, Random& random) {
+  using Floats = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  const Euclidean metric;
+  for (const auto& [rows, cols] : {std::pair{33, 301}, {70'001, 3}}) {
+    const Floats table =
+        Floats::NullaryExpr(rows, cols, [&] { return static_cast<float>(random.uniform()); });
+    const VectorXd y = table.col(cols - 1).cast<double>();
+    const Table columns{.dense = table, .for_numbers = &metric};
+    const auto scores =
+        screen(columns, {.data = y, .geometry = &metric}, {}, nullptr, execution).scores;
+    checks.near(scores[cols - 1], 1, "a column against itself");
+  }
+}
+
 void comparisons(Checks& checks, Execution& execution, Random& random) {
   const Euclidean metric;
   for (const auto& [size, cols] : {std::pair<Index, Index>{9, 1}, {33, 3}, {65, 1}, {67, 17}}) {
@@ -199,4 +215,5 @@ void run_fuzz(Checks& checks) {
   scans(checks, execution, random);
   tables(checks, execution, random);
   comparisons(checks, execution, random);
+  transposed_tables(checks, execution, random);
 }

@@ -1,3 +1,5 @@
+#include <exception>
+
 #include "checks.hpp"
 
 int main() try {

@@ -105,7 +105,7 @@ Eigen::MatrixXd reduce_pairs(Sources sources, Reduction& reduction, Execution& e
   const Index size = sources[0]->size();
   const Index padded = round_up(size, block_unit);
   const bool foreign = std::ranges::any_of(sources, &PairSource::is_foreign);
-  const Index strip_rows = std::ranges::max(sources, {}, &PairSource::strip_rows)->strip_rows();
+  const Index strip_rows = foreign ? tile_size : block_unit;
   const detail::RoundRobin schedule{ceil_div(size, tile_size)};
   leading = std::min(leading, size);
   const detail::Border border{.leading = ceil_div(leading, tile_size), .bands = schedule.bands};
@@ -140,7 +140,7 @@ Eigen::MatrixXd reduce_pairs(Sources sources, Reduction& reduction, Execution& e
         }
         worker.add(strips);
         // A tile of very wide rows can outlast an interrupt's patience.
-        if (r % 48 == 0) execution.checkpoint();
+        if (r % 64 == 0) execution.checkpoint();
       }
       execution.wait_until([&] {
         return next_round[match.first] == match.first_turn &&

@@ -55,9 +55,6 @@ class PairSource {
   /// Whether `fill` runs the user's code, which gets whole tiles and one thread.
   [[nodiscard]] virtual bool is_foreign() const { return false; }
 
-  /// How many rows `fill` does best with at a time.
-  [[nodiscard]] virtual Index strip_rows() const { return is_foreign() ? tile_size : block_unit; }
-
   [[nodiscard]] Index size() const { return size_; }
 
   /// An entry of 1 stands for 2^log2_unit.

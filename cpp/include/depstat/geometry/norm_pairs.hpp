@@ -66,7 +66,7 @@ class NormPairs : public PairSource {
 };
 
 /// The squared norm as |x|² + |y|² - 2 x·y, which halves the arithmetic for wide rows. Where
-/// that would cancel 10 bits or more, a block is computed directly.
+/// that would cancel 10 bits or more, the rest of the strip is computed directly.
 template <class Profile>
 class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
  public:
@@ -78,62 +78,37 @@ class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
   }
 
   void fill(const Block& block, double* out) const override {
-    constexpr Index width = 3 * simd::lanes;
-    const Index cols = this->panels().cols();
-    const Index depth = cols <= wide_cols ? cols : 128;
-    for (Index k = 0; k < cols; k += depth) {
-      const Index count = std::min(depth, cols - k);
+    constexpr Index width = packs * simd::lanes;
+    for (Index r = 0; r < block.rows; r += block_unit) {
+      double* strip = out + (r * tile_size);
       Index c = 0;
-      for (; c + width <= block.cols; c += width) multiply<3>(block, c, k, count, out);
-      for (; c < block.cols; c += simd::lanes) multiply<1>(block, c, k, count, out);
+      for (int failures = 0; failures < 2 && c + width <= block.cols; c += width) {
+        if (fill_by_product(block.top + r, block.left + c, strip + c)) continue;
+        this->fill_directly(block.top + r, block.left + c, width, strip + c);
+        ++failures;
+      }
+      this->fill_directly(block.top + r, block.left + c, block.cols - c, strip + c);
     }
-  }
-
-  [[nodiscard]] Index strip_rows() const override {
-    return this->panels().cols() <= wide_cols ? block_unit : 48;
   }
 
  private:
-  /// Past this a tile's rows leave the second-level cache, so several strips share each stretch of
-  /// their coordinates (benchmarks/sweep.py, wide rows).
-  static constexpr Index wide_cols = 256;
+  static constexpr Index packs = 3;
 
-  /// Adds `count` coordinates from k on to the products of the block's columns from c on. The last
-  /// ones turn the products into entries.
-  template <Index Packs>
-  void multiply(const Block& block, Index c, Index k, Index count, double* out) const {
+  bool fill_by_product(Index top, Index left, double* out) const {
     using simd::Pack;
-    const Panels& panels = this->panels();
+    const auto products = this->panels().template compare<packs>(
+        top, left, [](Pack sum, Pack a, Pack b) { return simd::mul_add(a, b, sum); });
     const Profile profile = this->profile();
-    const Index left = block.left + c;
-    for (Index top = block.top; top < block.top + block.rows; top += block_unit) {
-      double* const corner = out + ((top - block.top) * tile_size) + c;
-      const auto place = [=](Index i) {
-        return corner + (i / Packs * tile_size) + (i % Packs * simd::lanes);
-      };
-      auto products =
-          Panels::compare<Packs>(panels.at(top, k), panels.at(left, k), panels.cols(), count,
-                                 [](Pack sum, Pack a, Pack b) { return simd::mul_add(a, b, sum); });
-      if (k > 0)
-        simd::unroll<block_unit * Packs>(
-            [&](auto i) { products[i / Packs][i % Packs] += simd::load(place(i)); });
-      if (k + count < panels.cols()) {
-        simd::unroll<block_unit * Packs>(
-            [&](auto i) { simd::store(place(i), products[i / Packs][i % Packs]); });
-        continue;
-      }
-      Pack least_margin{};
-      simd::unroll<block_unit * Packs>([&](auto i) __attribute__((always_inline)) {
-        const Pack both =
-            simd::load(&squares_[left + (i % Packs * simd::lanes)]) + squares_[top + (i / Packs)];
-        const Pack norm = simd::mul_add(products[i / Packs][i % Packs], simd::broadcast(-2), both);
-        least_margin =
-            simd::min(least_margin, simd::mul_add(both, simd::broadcast(-0x1p-10), norm));
-        simd::store(place(i), profile(norm, i % 2 == 1));
-      });
-      if (simd::less_bits(least_margin, Pack{}) != 0)
-        this->fill_directly(top, left, Packs * simd::lanes, corner);
-    }
+    Pack least_margin{};
+    simd::unroll<block_unit * packs>([&](auto i) __attribute__((always_inline)) {
+      constexpr Index r = i / packs;
+      constexpr Index c = i % packs * simd::lanes;
+      const Pack both = simd::load(&squares_[left + c]) + squares_[top + r];
+      const Pack norm = simd::mul_add(products[r][i % packs], simd::broadcast(-2), both);
+      least_margin = simd::min(least_margin, simd::mul_add(both, simd::broadcast(-0x1p-10), norm));
+      simd::store(out + (r * tile_size) + c, profile(norm, i % 2 == 1));
+    });
+    return simd::less_bits(least_margin, Pack{}) == 0;
   }
 
   Buffer<double> squares_;

@@ -28,13 +28,6 @@ class Panels {
                          round_up(ceil_div(chunk_rows, cols_), 4 * block_unit));
   }
 
-  [[nodiscard]] Index cols() const { return cols_; }
-
-  /// Coordinate k of the panel that starts at `row`.
-  [[nodiscard]] const double* at(Index row, Index k) const {
-    return &values_[(row * cols_) + (k * simd::lanes)];
-  }
-
   template <Index Packs>
   using Sums = std::array<std::array<simd::Pack, Packs>, block_unit>;
 
@@ -42,7 +35,7 @@ class Panels {
   /// `top` against Packs packs of rows from `left`.
   template <Index Packs, class Step>
   [[nodiscard, gnu::always_inline]] Sums<Packs> compare(Index top, Index left, Step step) const {
-    return compare<Packs>(at(top, 0), at(left, 0), cols_, cols_, step);
+    return compare<Packs>(&values_[top * cols_], &values_[left * cols_], cols_, cols_, step);
   }
 
   /// The same on any panels that have room for `room` coordinates, over the first `count`.

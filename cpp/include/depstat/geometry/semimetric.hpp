@@ -20,7 +20,6 @@ class Semimetric final : public PairSource {
 
   void fill(const Block& block, double* out) const override { shifted_.fill(block, out); }
   [[nodiscard]] bool is_foreign() const override { return base_->is_foreign(); }
-  [[nodiscard]] Index strip_rows() const override { return base_->strip_rows(); }
 
   static Eigen::VectorXd diagonal(const PairSource& source, Execution& execution) {
     const Index step = source.is_foreign() ? tile_size : block_unit;

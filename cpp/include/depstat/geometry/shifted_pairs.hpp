@@ -27,7 +27,6 @@ class ShiftedPairs final : public PairSource {
   }
 
   [[nodiscard]] bool is_foreign() const override { return base_->is_foreign(); }
-  [[nodiscard]] Index strip_rows() const override { return base_->strip_rows(); }
 
  private:
   const PairSource* base_;
