@@ -83,7 +83,7 @@ def compare(folder: Path, samples: int, count: int, missing: float, peer_share: 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--variants", type=int, default=500_000, help="at 10,000 samples")
-    parser.add_argument("--peer-share", type=float, default=0.2, help="see `compare`")
+    parser.add_argument("--peer-share", type=float, default=0.1, help="see `compare`")
     args = parser.parse_args()
     print_setting()
     titles = "samples × variants", "missing", "trait", "covariates", "depstat", "a genotype"
