@@ -223,10 +223,8 @@ class Scan {
       result.log_p = fit->log_p;
       if (totals.balance == 0) rest.flipped = fit->additive.slope < 0;
       adjusted = {.deviate = fit->deviate, .share = fit->share};
-      // Permutations ignore how a genotype follows the covariates within a group. That matters if
-      // it
-      // does so closely, or if the trait does too. They then judge the adjusted statistic, if
-      // smaller.
+      // Permutations ignore how a genotype follows the covariates within a group. Where it does so
+      // closely, or the trait does too, they judge the adjusted statistic if that is smaller.
       if (is_split_ || fit->left < 0.95 * totals.scatter.trace()) rest.highest_ratio = fit->ratio;
       if (adjustment_->mean_features() != nullptr) {
         rest.is_small = adjustment_->mean_holds(pooled(calls), *fit, Limit::bulk);
