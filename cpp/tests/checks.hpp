@@ -1,8 +1,11 @@
 #pragma once
 
+#include <Eigen/Core>
 #include <cmath>
 #include <iostream>
 #include <string_view>
+
+#include "depstat/support/random.hpp"
 
 /// Counts checks, and reports those that fail.
 struct Checks {
@@ -22,7 +25,7 @@ struct Checks {
 };
 
 /// Uniform on (0, 1), or on `levels` whole numbers.
-inline Eigen::MatrixXd draw(depstat::Index rows, depstat::Index cols, depstat::Random& random,
+inline Eigen::MatrixXd draw(Eigen::Index rows, Eigen::Index cols, depstat::Random& random,
                             int levels = 0) {
   return Eigen::MatrixXd::NullaryExpr(rows, cols, [&] {
     return levels == 0 ? random.uniform() : std::floor(random.uniform() * levels);
