@@ -18,10 +18,11 @@ from ._options import (
     check_fits,
     check_flag,
     omits_nan,
+    thread_count,
 )
 from ._progress import Report, progress_bar
 from ._rows import check_enough
-from ._test_plan import Plan, Rng
+from ._test_plan import Rng, seed_of
 from ._variables import KERNELS, METRICS, Choice
 
 
@@ -154,7 +155,7 @@ def compare_groups(
     >>> result.names[result.qvalue < 0.01]
     array(['b'], dtype=object)
     """
-    plan = Plan("auto", None, rng, n_threads)
+    threads, seed = thread_count(n_threads), seed_of(rng)
     by_kernel = check_choice("measure", measure, ("energy", "mmd2")) == "mmd2"
     family, option, other = (KERNELS, kernel, metric) if by_kernel else (METRICS, metric, kernel)
     if other is not None:
@@ -165,8 +166,7 @@ def compare_groups(
         raise ValueError("strata affects only p-values, which need reference= and pvalues=True")
     matrix, _, index = table_of(X, layer, obsm)
     labels, strata = annotation(X, labels), annotation(X, strata)
-    omit, threads = omits_nan(nan_policy), plan.threads
-    groups = Grouped(family, option, matrix, index, labels, strata, omit, threads)
+    groups = Grouped(family, option, matrix, index, labels, strata, omits_nan(nan_policy), threads)
     if len(groups.names) < 2:
         raise ValueError(
             f"labels has only the group {groups.names.tolist()[0]!r}, and this needs two"
@@ -174,5 +174,6 @@ def compare_groups(
     with progress_bar(progress, "compare_groups") as report:
         if reference is None:
             return _against_each_other(groups, measure, unbiased, report, threads)
-        seed = plan.seed if pvalues else None
-        return _against_reference(groups, reference, measure, unbiased, seed, report, threads)
+        return _against_reference(
+            groups, reference, measure, unbiased, seed if pvalues else None, report, threads
+        )

@@ -27,16 +27,21 @@ def q_values(pvalues: Doubles, tests: int) -> Doubles:
     return result
 
 
+def from_logs(logs: Doubles) -> tuple[Doubles, Doubles]:
+    """The p-values, which are never 0, and their negative logs to base 10."""
+    return np.maximum(np.exp(logs), sys.float_info.min), np.abs(logs) / math.log(10)
+
+
 def p_value_fields(
     outcomes: tuple[Doubles, Array, Array, Doubles], counted: Array, tests: int | None = None
 ) -> dict[str, Any]:
     """From the core's logs of p-values, routes and bound flags. Only `counted` rows are tests."""
     logs, routes, bounds, _ = outcomes
-    pvalue = np.maximum(np.exp(logs), sys.float_info.min)
+    pvalue, neg_log10 = from_logs(logs)
     qvalue = pvalue.copy()
     qvalue[counted] = q_values(pvalue[counted], int(counted.sum()) if tests is None else tests)
     method = np.array([*METHODS, ""], object)[np.where(np.isnan(logs), -1, routes.astype(np.intp))]
-    values = pvalue, qvalue, np.abs(logs) / math.log(10), method, bounds.astype(bool)
+    values = pvalue, qvalue, neg_log10, method, bounds.astype(bool)
     return dict(zip(TEST_FIELDS, values, strict=True))
 
 

@@ -23,8 +23,9 @@ def stand_in(rows: Data, omit: bool, threads: int) -> Sample:
         raise TypeError(f"X has dtype {rows.dtype}, but needs real numbers")
     shaped = Sample("X", np.broadcast_to(0, rows.shape))
     check_stored(rows, shaped, threads, omit, OMIT_ADVICE)
-    places = np.flatnonzero(np.isnan(rows.data))
-    marks.values[np.searchsorted(rows.indptr, places, "right") - 1] = np.nan
+    if omit:
+        places = np.flatnonzero(np.isnan(rows.data))
+        marks.values[np.searchsorted(rows.indptr, places, "right") - 1] = np.nan
     marks.categorical = rows.dtype.kind == "b"
     return marks
 

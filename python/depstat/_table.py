@@ -57,9 +57,7 @@ class Table:
 
     def compressed(self, kept: Array | None) -> tuple[Array, Array, Array]:
         """The values, rows and starts of a sparse matrix by columns. Call it once."""
-        matrix = (
-            self.sparse if kept is None else self.sparse.asformat(_sliceable(self.sparse))[kept]
-        )
+        matrix = self.sparse if kept is None else _sliceable(self.sparse)[kept]
         matrix = self.sparse = canonical(matrix, "csc")
         values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
         rows = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
@@ -69,7 +67,7 @@ class Table:
         if self.sparse is None:
             self.sample.check_finite(threads, allow_nan=allow_nan, advice=OMIT_ADVICE)
             return
-        self.sparse = self.sparse.asformat(_sliceable(self.sparse))
+        self.sparse = _sliceable(self.sparse)
         check_stored(self.sparse, self.sample, threads, allow_nan, OMIT_ADVICE)
 
     def has_missing(self, threads: int) -> bool:
@@ -78,5 +76,5 @@ class Table:
         return values.size > 0 and core.first_non_finite(values, False, threads) is not None
 
 
-def _sliceable(matrix: Any) -> str:
-    return "csr" if matrix.format == "csr" else "csc"
+def _sliceable(matrix: Any) -> Any:
+    return matrix if matrix.format == "csr" else matrix.asformat("csc")

@@ -14,7 +14,8 @@ from .._gwas.scanner import TESTS, Settings
 from .._gwas.stream import open_genotypes, stream
 from .._gwas.summary import Summary
 from .._gwas.traits import read_traits
-from .._test_plan import Plan
+from .._options import thread_count
+from .._test_plan import seed_of
 from . import options
 from .console import note, summarise, warn
 
@@ -83,9 +84,9 @@ def _for_trait(args: Namespace, name: str) -> Namespace:
 def run(args: Namespace) -> None:
     from .scan_outputs import ScanOutput
 
-    plan = Plan("auto", None, args.seed, args.threads)
+    threads, seed = thread_count(args.threads), seed_of(args.seed)
     limits = args.min_maf, args.min_mac, args.max_missing
-    settings = Settings(*limits, args.autosomes, plan.seed, plan.threads, args.test, args.b)
+    settings = Settings(*limits, args.autosomes, seed, threads, args.test, args.b)
     source = open_genotypes(args.input, args.hard_calls)
     traits = read_traits(
         source.samples,

@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from .._options import Data
-from .._test_plan import Plan, Rng
+from .._options import Data, thread_count
+from .._test_plan import Rng, seed_of
 from .codes import Coding
 from .genotypes import chunk_of
 from .job import Job
@@ -105,8 +105,8 @@ def gwas(
     >>> ds.gwas(G, y).top(1).names.tolist()
     ['7']
     """
-    plan = Plan("auto", None, rng, n_threads)
-    settings = Settings(min_maf, min_mac, max_missing, autosomes, plan.seed, plan.threads, test, b)
+    threads, seed = thread_count(n_threads), seed_of(rng)
+    settings = Settings(min_maf, min_mac, max_missing, autosomes, seed, threads, test, b)
     source = open_genotypes(genotypes, hard_calls)
     traits = read_traits(
         source.samples,

@@ -1,12 +1,11 @@
 """From a block of variants to its rows, which depend only on it, the trait and the settings."""
 
-import math
-import sys
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._findings import from_logs
 from .._metrics import Genotype
 from .._native import core
 from .._options import Array, Doubles, check_choice, check_count, check_number
@@ -131,17 +130,19 @@ class Scanner:
         if block.multi_allelic is not None:
             table[:, block.multi_allelic] = _untested("multi-allelic")
         n, frequency, dcor, log_p, beta, error, additive_p, outcome = table
+        pvalue, neg_log10 = from_logs(log_p)
+        codes = outcome.astype(np.intp)
         return block.variants | {
             "A1_FREQ": frequency,
             "N": n.astype(np.int64),
             "DCOR": dcor,
-            "P": np.maximum(np.exp(log_p), sys.float_info.min),
-            "NEG_LOG10_P": np.abs(log_p) / math.log(10),
-            "P_METHOD": _METHOD_OF[outcome.astype(np.intp)],
+            "P": pvalue,
+            "NEG_LOG10_P": neg_log10,
+            "P_METHOD": _METHOD_OF[codes],
             "BETA": beta,
             "SE": error,
             "P_ADD": additive_p,
-            "REASON": _REASON_OF[outcome.astype(np.intp)],
+            "REASON": _REASON_OF[codes],
         }
 
 
