@@ -150,7 +150,7 @@ void hypothesis_tests(Checks& checks, Execution& execution, Random& random) {
     const auto agree = [&](const auto& test) {
       const double expected = test(drawn).p.fraction;
       checks.near(std::exp(test({.method = Method::spectral}).p.log), expected, "spectral", 0.05);
-      const RowCodes halves = code_rows(Columns(draw(197, 1, random, 2), execution), execution);
+      const RowCodes halves = code_rows(draw(197, 1, random, 2), execution);
       checks.near(std::exp(test({.strata = &halves}).p.log), expected, "early stopping", 0.15);
     };
     agree([&](const TestOptions& options) {

@@ -188,7 +188,7 @@ void comparisons(Checks& checks, Execution& execution, Random& random) {
     std::iota(rows.begin(), rows.end(), 0);
     const std::vector<Index> bounds{0, 2, size / 2, size};
     const Groups groups{rows, bounds};
-    const RowCodes strata = code_rows(Columns(draw(size, 1, random, 2), execution), execution);
+    const RowCodes strata = code_rows(draw(size, 1, random, 2), execution);
     const double expected = energy_distance({x.bottomRows(size - 2), &metric}, (size / 2) - 2,
                                             {.terms = {Form::unbiased, {}}}, execution)
                                 .to_double();

@@ -7,9 +7,7 @@ import numpy as np
 
 from ._native import core
 from ._options import Algorithm, Data, NanPolicy, check_algorithm, check_unbiased, thread_count
-from ._variables import KERNELS, METRICS, Choices, Family, paired_variables
-
-_EUCLIDEAN = core.euclidean(1.0)
+from ._variables import KERNELS, METRICS, Choices, Family, paired_variables, plain_geometry
 
 
 def _dependence(
@@ -26,29 +24,17 @@ def _dependence(
     n_threads: int | None,
 ) -> float:
     threads = thread_count(n_threads)
-    if (
-        type(x) is type(y) is np.ndarray
-        and geometry is weights is None
-        and family is METRICS
-        and (type(unbiased), nan_policy, algorithm) == (bool, "raise", "auto")
-        and x.dtype.kind in "fiu"
-        and y.dtype.kind in "fiu"
-    ):
-        # On a hundred rows the checks below would take longer than the statistic. The core
-        # refuses bad data early, and they then say what is wrong with it.
+    usual = (type(unbiased), nan_policy, algorithm) == (bool, "raise", "auto") and weights is None
+    if usual and (plain := plain_geometry(family, geometry, x, y)):
+        native, factor = plain
         try:
-            return core.dependence(
-                (x, _EUCLIDEAN),
-                (y, _EUCLIDEAN),
-                normalised,
-                rooted,
-                unbiased,
-                None,
-                "auto",
-                threads,
+            value = core.dependence(
+                (x, native), (y, native), normalised, rooted, unbiased, None, algorithm, threads
             )
         except (TypeError, ValueError):
             pass
+        else:
+            return value if normalised else value * (factor if rooted else factor * factor)
     unbiased = check_unbiased(unbiased, weights)
     check_algorithm(algorithm)
     (a, b), rows = paired_variables(

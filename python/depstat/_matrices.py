@@ -8,11 +8,22 @@ from ._options import Array, Data, Doubles, check_number, thread_count
 from ._rows import check_enough, check_square
 
 
-def _square(data: Data, name: str, threads: int, least: int = 1) -> Array:
+def _square(data: Data, name: str, threads: int) -> Array:
     matrix = as_sample(data, name)
-    check_square(matrix, threads)
-    check_enough(name, len(matrix), least)
+    check_square(matrix)
+    matrix.check_finite(threads)
     return matrix.values
+
+
+def _centre(data: Data, unbiased: bool, threads: int) -> Doubles:
+    matrix = as_sample(data, "matrix")
+    check_square(matrix)
+    check_enough("matrix", len(matrix), 3 if unbiased else 1)
+    try:
+        return core.centre(matrix.values, unbiased, threads)
+    except core.NonFiniteError:
+        matrix.check_finite(threads)
+        raise
 
 
 def double_center(matrix: Data, *, n_threads: int | None = None) -> Doubles:
@@ -23,8 +34,7 @@ def double_center(matrix: Data, *, n_threads: int | None = None) -> Doubles:
     >>> double_center([[0, 2], [2, 0]]).tolist()
     [[-1.0, 1.0], [1.0, -1.0]]
     """
-    threads = thread_count(n_threads)
-    return core.centre(_square(matrix, "matrix", threads), False, threads)
+    return _centre(matrix, False, thread_count(n_threads))
 
 
 def u_center(matrix: Data, *, n_threads: int | None = None) -> Doubles:
@@ -32,8 +42,7 @@ def u_center(matrix: Data, *, n_threads: int | None = None) -> Doubles:
 
     The sum of the products of two such distance matrices, over n (n - 3), is the unbiased `dcov2`.
     """
-    threads = thread_count(n_threads)
-    return core.centre(_square(matrix, "matrix", threads, least=3), True, threads)
+    return _centre(matrix, True, thread_count(n_threads))
 
 
 def _reflect(matrix: Array) -> Doubles:

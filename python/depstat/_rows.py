@@ -1,5 +1,6 @@
 """Lining samples up: side by side for dependence, and one after another for comparison."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,7 +55,7 @@ def _read_weights(weights: Data, sample: Sample, threads: int) -> Doubles:
 
 
 def _mean_one(*parts: Doubles) -> Doubles:
-    scaled: Doubles = _concatenate([part[:, None] for part in parts])[:, 0]
+    scaled: Doubles = concatenate([part[:, None] for part in parts])[:, 0]
     scaled /= scaled.max()
     scaled /= scaled.mean()
     return scaled
@@ -99,7 +100,8 @@ class Paired:
             samples = [*samples, as_sample(strata, "strata")]
         matrices = [sample for sample, flag in zip(samples, square, strict=False) if flag]
         for matrix in matrices:
-            check_square(matrix, threads)
+            check_square(matrix)
+            matrix.check_finite(threads)
         check_paired(samples)
         others = [sample for sample in samples if sample not in matrices]
         self.kept, positive = usable_rows(
@@ -120,14 +122,13 @@ class Paired:
         self.weights = None if positive is None else _mean_one(positive)
 
 
-def check_square(matrix: Sample, threads: int) -> None:
+def check_square(matrix: Sample) -> None:
     if matrix.levels is not None:
         raise TypeError(f"{matrix.name} must be a matrix of numbers")
     if matrix.width != len(matrix):
         raise ValueError(
             f"{matrix.name} must be a square matrix, but has shape {matrix.values.shape}"
         )
-    matrix.check_finite(threads)
 
 
 class Pooled:
@@ -229,14 +230,10 @@ def _shared_units(samples: Sequence[Sample]) -> tuple[list[np.dtype[Any] | None]
     ]
 
     def ticks(unit: Any, finer: Any) -> int:
-        return (
-            1
-            if unit is None
-            else int(
-                np.ones((), unit.str.replace("M8", "m8"))
-                .astype(finer.str.replace("M8", "m8"))
-                .view(np.int64)
-            )
+        if unit is None:
+            return 1
+        return int(
+            np.timedelta64(1, np.datetime_data(unit)) // np.timedelta64(1, np.datetime_data(finer))
         )
 
     arrays = [
@@ -259,20 +256,20 @@ def _stack(samples: Sequence[Sample]) -> Sample:
         units, arrays = _shared_units(samples)
     return Sample(
         " and ".join(sample.name for sample in samples[:2]),
-        _concatenate(arrays),
+        concatenate(arrays),
         categorical=all(sample.categorical for sample in samples),
         levels=levels,
         time_units=units,
     )
 
 
-def _concatenate(arrays: Sequence[Array]) -> Array:
-    """In pieces, so that Ctrl-C gets through."""
-    if sum(array.size for array in arrays) < 2**23:
-        return np.concatenate(arrays, dtype=common_type(arrays))
-    width = arrays[0].shape[1]
-    whole = np.empty((sum(map(len, arrays)), width), common_type(arrays))
-    top, step = 0, 2**20 // width + 1
+def concatenate(arrays: Sequence[Array]) -> Array:
+    """Large arrays go in pieces, so that Ctrl-C gets through."""
+    dtype, shape = common_type(arrays), arrays[0].shape[1:]
+    if sum([a.size for a in arrays]) < 2**23:
+        return np.concatenate(arrays, dtype=dtype)
+    whole = np.empty((sum(map(len, arrays)), *shape), dtype)
+    top, step = 0, 2**20 // math.prod(shape) + 1
     for array in arrays:
         for start in range(0, len(array), step):
             piece = array[start : start + step]

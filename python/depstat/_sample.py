@@ -99,7 +99,10 @@ class Sample:
 
 def common_type(arrays: Sequence[Array]) -> np.dtype[Any]:
     """A type that holds all the arrays' values; float64 would round large 64-bit integers."""
-    dtype = np.result_type(*{array.dtype for array in arrays})
+    dtypes = {array.dtype for array in arrays}
+    if len(dtypes) == 1:
+        return dtypes.pop()
+    dtype = np.result_type(*dtypes)
     if dtype == np.float64:
         for array in arrays:
             wide = array.dtype.kind in "iu" and array.itemsize == 8 and array.size > 0

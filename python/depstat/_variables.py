@@ -1,6 +1,7 @@
 """Reads a `metric=` or `kernel=` argument, and joins each sample with its geometry."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -60,6 +61,43 @@ class Variable(NamedTuple):
 
     def shifts(self) -> Doubles | None:
         return None if self.geometry is None else self.geometry._shifts(self.sample)
+
+
+#: The element types that the core takes as they are.
+_PLAIN_TYPES = frozenset("dfbBhHiIlLqQ")
+_PLAIN_GEOMETRIES = frozenset({Euclidean, Manhattan, Genotype, Gaussian, Laplace, Linear})
+
+
+@lru_cache(maxsize=64)
+def _plain(is_kernel: bool, option: Choice) -> tuple[core.Geometry, float] | None:
+    family = KERNELS if is_kernel else METRICS
+    if option == PRECOMPUTED:
+        return core.precomputed(is_kernel, "the matrix"), 1.0
+    geometry = (
+        family.by_name.get(option) if isinstance(option, str) else option or family.for_numbers
+    )
+    if type(geometry) not in _PLAIN_GEOMETRIES or not isinstance(geometry, family.base):
+        return None
+    assert isinstance(geometry, Geometry)
+    return geometry._native_for_each(), geometry._factor
+
+
+def plain_geometry(
+    family: Family, option: Choices, a: Data, b: Data
+) -> tuple[core.Geometry, float] | None:
+    """The core's geometry and its factor, if two arguments can go to the core unchecked.
+
+    On a hundred rows the checks would take longer than the statistic, and on wide rows they are a
+    pass of their own. The core refuses bad data early, and they then say what is wrong with it.
+    """
+    if (
+        type(a) is type(b) is np.ndarray
+        and a.dtype.char in _PLAIN_TYPES
+        and b.dtype.char in _PLAIN_TYPES
+        and (option is None or type(option) is str or type(option) in _PLAIN_GEOMETRIES)
+    ):
+        return _plain(family is KERNELS, option)
+    return None
 
 
 def _parse(family: Family, choice: object) -> Choice:

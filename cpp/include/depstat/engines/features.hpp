@@ -3,6 +3,7 @@
 #pragma once
 
 #include "depstat/engines/labels.hpp"
+#include "depstat/geometry/row_products.hpp"
 
 namespace depstat {
 
@@ -46,28 +47,28 @@ inline CrossSums cross_sums(const Features& x, const Features& y, const Terms& t
     sums.entries -= detail::weighted_dot(weight, x.squares, y.squares, execution);
   }
 
-  constexpr Index side = 96;
-  const Index across = ceil_div(b.cols(), side);
-  std::vector<double> parts(across * ceil_div(a.cols(), side));
-  execution.for_each(std::ssize(parts), std::ssize(parts) >= 4, [&](Index part) {
-    const Index top = part / across * side;
-    const Index left = part % across * side;
-    if (&x == &y && left < top) return;
-    const auto some_a = a.middleCols(top, std::min(side, a.cols() - top));
-    const auto some_b = b.middleCols(left, std::min(side, b.cols() - left));
-    const auto multiply = [&](Index begin, Index end) -> Eigen::MatrixXd {
-      const Eigen::MatrixXd weighted =
-          weight.segment(begin, end - begin).asDiagonal() * some_b.middleRows(begin, end - begin);
-      return some_a.middleRows(begin, end - begin).transpose() * weighted;
-    };
-    const Eigen::MatrixXd product = execution.sum_chunks(a.rows(), multiply, 2048);
-    parts[part] = product.squaredNorm();
-    for (const Index row : apart) {
-      parts[part] += 2 * some_a.row(row).lazyProduct(product).dot(some_b.row(row));
+  Operand first(DataView(a).transposed(), execution);
+  const Operand second(DataView(b).transposed(), execution);
+  const bool is_plain = terms.weights.empty() && apart.empty();
+  if (!is_plain) first.weigh(weight.data());
+  const bool symmetric = &x == &y;
+  const PaddedMatrix products =
+      row_products(symmetric && is_plain ? second : first, second, symmetric, execution);
+  const auto some_rows = [&](Index begin, Index end) {
+    double part = 0;
+    for (Index k = begin; k < end; ++k) {
+      const Index left = symmetric ? k : 0;
+      const auto product = products.matrix().row(k).tail(b.cols() - left);
+      const auto mirrored = [&](const auto& other) {
+        return symmetric ? (2 * product.dot(other)) - (product[0] * other[0]) : product.dot(other);
+      };
+      part += mirrored(product);
+      for (const Index row : apart)
+        part += 2 * a(row, k) * mirrored(b.row(row).tail(b.cols() - left));
     }
-    if (&x == &y && left > top) parts[part] *= 2;
-  });
-  for (const double part : parts) sums.entries += part;
+    return part;
+  };
+  sums.entries += execution.sum_chunks(a.cols(), some_rows, 64);
   return sums;
 }
 

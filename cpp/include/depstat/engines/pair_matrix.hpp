@@ -6,14 +6,13 @@
 
 namespace depstat {
 
-using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
 /// No matrix with more rows is stored. A test holds at most four, of 64 MiB each.
 inline constexpr Index stored_rows = 2896;
 
 /// Copies the entries of the first out.rows() rows, from column `left` on, in the source's units.
+/// With `upper`, those below the diagonal may be left unset.
 inline void store_pairs(const PairSource& source, Index left, Eigen::Ref<RowMatrix> out,
-                        Execution& execution) {
+                        Execution& execution, bool upper = false) {
   const Index first = left / block_unit * block_unit;
   const Index right = left + out.cols();
   const Index across = ceil_div(right - first, tile_size);
@@ -23,7 +22,8 @@ inline void store_pairs(const PairSource& source, Index left, Eigen::Ref<RowMatr
       const Index start = first + (task % across * tile_size);
       const Index rows = std::min(tile_size, out.rows() - top);
       const Index cols = std::min(tile_size, right - start);
-      source.fill({top, start, round_up(rows, block_unit), round_up(cols, block_unit)},
+      if (upper && start + cols <= top) return;
+      source.fill({top, start, round_up(rows, block_unit), round_up(cols, block_unit), upper},
                   tile.data());
       const Index skipped = std::max<Index>(0, left - start);
       out.block(top, start + skipped - left, rows, cols - skipped) =

@@ -63,9 +63,11 @@ inline Summary summarise_column(std::span<const double> values, Structure struct
 /// The variable must have a structure.
 inline Summary summarise(const Variable& variable, const Terms& terms, Algorithm algorithm,
                          Execution& execution) {
+  if (const auto fitted = variable.geometry->fitted(variable.data, execution))
+    return summarise({variable.data, fitted.get()}, terms, algorithm, execution);
   const Structure structure = variable.structure();
   if (structure.kind == Structure::Kind::labels) {
-    return make_labels(code_rows(Columns(variable.data, execution), execution), terms, execution);
+    return make_labels(code_rows(variable.data, execution), terms, execution);
   }
   if (structure.kind == Structure::Kind::squared) {
     return make_features(variable.data, terms, execution);

@@ -104,15 +104,15 @@ Eigen::MatrixXd reduce_pairs(Sources sources, Reduction& reduction, Execution& e
                              Index leading = max_rows) {
   const Index size = sources[0]->size();
   const Index padded = round_up(size, block_unit);
-  const bool foreign = std::ranges::any_of(sources, &PairSource::is_foreign);
-  const Index strip_rows = foreign ? tile_size : block_unit;
+  const PairSource* neediest = std::ranges::max(sources, {}, &PairSource::filling);
+  const Index strip_rows = neediest->strip_rows();
   const detail::RoundRobin schedule{ceil_div(size, tile_size)};
   leading = std::min(leading, size);
   const detail::Border border{.leading = ceil_div(leading, tile_size), .bands = schedule.bands};
   std::vector<std::atomic<Index>> next_round(schedule.bands);
   Eigen::MatrixXd diagonals(size, std::ssize(sources));
 
-  execution.run_workers(border.matches(), !foreign, [&] {
+  execution.run_workers(border.matches(), !neediest->is_foreign(), [&] {
     return [&, worker = reduction.worker(),
             values =
                 Buffer<double>(std::ssize(sources) * strip_rows * tile_size)](Index task) mutable {
@@ -129,7 +129,8 @@ Eigen::MatrixXd reduce_pairs(Sources sources, Reduction& reduction, Execution& e
         const Strips strips{.block = {.top = top + r,
                                       .left = left + skipped,
                                       .rows = std::min(strip_rows, tile.rows - r),
-                                      .cols = tile.cols - skipped},
+                                      .cols = tile.cols - skipped,
+                                      .upper = true},
                             .values = values.data(),
                             .source_stride = strip_rows * tile_size};
         for (Index s = 0; s < std::ssize(sources); ++s) {

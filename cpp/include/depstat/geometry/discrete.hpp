@@ -22,7 +22,7 @@ class Discrete final : public Geometry {
 
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form /*form*/,
                                                   Execution& execution) const override {
-    const RowCodes rows = code_rows(Columns(data, execution), execution);
+    const RowCodes rows = code_rows(data, execution);
     const Columns codes(DataView(rows.codes.data(), data.rows(), 1, 1, 0), execution);
     return norm_pairs<AbsoluteNorm>(codes, StepProfile{}, 0, true, execution);
   }

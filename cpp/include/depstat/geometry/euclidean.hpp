@@ -2,13 +2,12 @@
 
 #include <stdexcept>
 
-#include "depstat/geometry/sparse_pairs.hpp"
-#include "depstat/geometry/wild_rows.hpp"
+#include "depstat/geometry/norm_geometry.hpp"
 
 namespace depstat {
 
 /// |x - x'|^exponent, for an exponent in (0, 2].
-class Euclidean final : public NormGeometry {
+class Euclidean final : public NormGeometryOf<Euclidean, SquaredNorm> {
  public:
   explicit Euclidean(double exponent = 1) : exponent_(exponent) {
     if (std::isnan(exponent) || exponent <= 0 || exponent > 2) {
@@ -23,18 +22,6 @@ class Euclidean final : public NormGeometry {
     return {};
   }
 
-  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
-                                                  Execution& execution) const override {
-    Columns table(data, execution);
-    return pairs_of(table, form, execution);
-  }
-
-  [[nodiscard]] std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,
-                                                         Execution& execution) const override {
-    return pairs_of(table, form, execution);
-  }
-
- private:
   template <class Table>
   std::unique_ptr<PairSource> pairs_of(Table& table, Form form, Execution& execution) const {
     table.normalise(execution);
@@ -56,6 +43,7 @@ class Euclidean final : public NormGeometry {
                           : make(SquaredNorm{}, PowerProfile{.exponent = exponent_ / 2});
   }
 
+ private:
   double exponent_;
 };
 

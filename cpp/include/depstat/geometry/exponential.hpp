@@ -4,7 +4,7 @@
 #include <numbers>
 #include <stdexcept>
 
-#include "depstat/geometry/sparse_pairs.hpp"
+#include "depstat/geometry/norm_geometry.hpp"
 
 namespace depstat {
 
@@ -19,7 +19,7 @@ struct ExponentialProfile {
 
 /// exp(-(d / bandwidth)^Power / Power), where d^Power is the Norm.
 template <class Norm, int Power>
-class ExponentialKernel final : public NormGeometry {
+class ExponentialKernel final : public NormGeometryOf<ExponentialKernel<Norm, Power>, Norm> {
  public:
   explicit ExponentialKernel(double bandwidth) : bandwidth_(bandwidth) {
     if (!std::isfinite(bandwidth) || bandwidth <= 0) {
@@ -32,18 +32,6 @@ class ExponentialKernel final : public NormGeometry {
     return {.kind = Structure::Kind::decay, .parameter = bandwidth_};
   }
 
-  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
-                                                  Execution& execution) const override {
-    Columns table(data, execution);
-    return pairs_of(table, form, execution);
-  }
-
-  [[nodiscard]] std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,
-                                                         Execution& execution) const override {
-    return pairs_of(table, form, execution);
-  }
-
- private:
   template <class Table>
   std::unique_ptr<PairSource> pairs_of(Table& table, Form form, Execution& execution) const {
     const bool far_rows = table.spread() > 0x1p16 * bandwidth_;
@@ -58,6 +46,7 @@ class ExponentialKernel final : public NormGeometry {
     return norm_pairs<Norm>(table, profile, -Power * surplus, far_rows, execution);
   }
 
+ private:
   double bandwidth_;
 };
 

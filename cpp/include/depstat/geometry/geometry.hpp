@@ -25,26 +25,38 @@ inline constexpr Index block_unit = simd::lanes < 4 ? 4 : simd::lanes;
 /// The side of a tile, and the distance between rows of a block in memory.
 inline constexpr Index tile_size = 192;
 
+using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
 /// A part of the n-by-n matrix, at most one tile. Its sizes include padding past row or column n.
 struct Block {
   Index top;
   Index left;
   Index rows;
   Index cols;
+  bool upper = false;  ///< Whether entries below the matrix's diagonal may be left unset.
 
   /// The same block without its padding.
   [[nodiscard]] Block within(Index size) const {
     return {.top = top,
             .left = left,
             .rows = std::min(rows, size - top),
-            .cols = std::min(cols, size - left)};
+            .cols = std::min(cols, size - left),
+            .upper = upper};
   }
+};
+
+/// How a source wants to be asked for its entries. Each way also suits the sources of those before.
+enum class Filling : std::uint8_t {
+  strips,   ///< A few rows at a time, which then stay in the first-level cache.
+  tiles,    ///< Whole tiles, since its rows are too wide to be read anew for each strip.
+  foreign,  ///< Whole tiles and from one thread, since it runs the user's code.
 };
 
 /// The symmetric matrix of dissimilarities between a sample's rows, made block by block.
 class PairSource {
  public:
-  PairSource(Index size, double log2_unit) : size_(size), log2_unit_(log2_unit) {}
+  PairSource(Index size, double log2_unit, Filling filling = Filling::strips)
+      : size_(size), log2_unit_(log2_unit), filling_(filling) {}
   PairSource(const PairSource&) = delete;
   PairSource& operator=(const PairSource&) = delete;
   virtual ~PairSource() = default;
@@ -52,8 +64,11 @@ class PairSource {
   /// Writes entry (top + r, left + c) to out[r * tile_size + c]. Padding may hold anything.
   virtual void fill(const Block& block, double* out) const = 0;
 
-  /// Whether `fill` runs the user's code, which gets whole tiles and one thread.
-  [[nodiscard]] virtual bool is_foreign() const { return false; }
+  [[nodiscard]] Filling filling() const { return filling_; }
+  [[nodiscard]] bool is_foreign() const { return filling_ == Filling::foreign; }
+  [[nodiscard]] Index strip_rows() const {
+    return filling_ == Filling::strips ? block_unit : tile_size;
+  }
 
   [[nodiscard]] Index size() const { return size_; }
 
@@ -63,6 +78,7 @@ class PairSource {
  private:
   Index size_;
   double log2_unit_;
+  Filling filling_;
 };
 
 /// A property of a geometry that lets an engine skip the pairs.
@@ -91,6 +107,13 @@ class Geometry {
   [[nodiscard]] virtual std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
                                                           Execution& execution) const = 0;
 
+  /// As `pairs`, for a caller that reads them all and holds few sources. They may be computed at
+  /// once and stored.
+  [[nodiscard]] virtual std::unique_ptr<PairSource> every_pair(const DataView& data, Form form,
+                                                               Execution& execution) const {
+    return pairs(data, form, execution);
+  }
+
   [[nodiscard]] virtual Structure structure(const DataView& /*data*/) const { return {}; }
 
   /// How many numbers its pairs keep for each row.
@@ -99,8 +122,8 @@ class Geometry {
   /// Whether its pairs run the user's code.
   [[nodiscard]] virtual bool is_foreign() const { return false; }
 
-  /// A geometry with a parameter that the data is to set returns its like with that set, and can do
-  /// nothing else. Others return null.
+  /// A geometry with a parameter that the data is to set returns its like with that set, and has no
+  /// `pairs` of its own. Others return null.
   [[nodiscard]] virtual std::unique_ptr<Geometry> fitted(const DataView& /*data*/,
                                                          Execution& /*execution*/) const {
     return nullptr;
@@ -124,6 +147,10 @@ struct Variable {
 
   [[nodiscard]] std::unique_ptr<PairSource> pairs(Form form, Execution& execution) const {
     return geometry->pairs(data, form, execution);
+  }
+
+  [[nodiscard]] std::unique_ptr<PairSource> every_pair(Form form, Execution& execution) const {
+    return geometry->every_pair(data, form, execution);
   }
 };
 

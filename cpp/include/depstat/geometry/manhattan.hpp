@@ -3,29 +3,17 @@
 #include <algorithm>
 #include <vector>
 
-#include "depstat/geometry/sparse_pairs.hpp"
+#include "depstat/geometry/norm_geometry.hpp"
 
 namespace depstat {
 
 /// The sum of |x_k - x'_k| over the columns.
-class Manhattan final : public NormGeometry {
+class Manhattan final : public NormGeometryOf<Manhattan, AbsoluteNorm> {
  public:
   [[nodiscard]] Structure structure(const DataView& data) const override {
     return {.kind = data.cols() == 1 ? Structure::Kind::line : Structure::Kind::none};
   }
 
-  [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
-                                                  Execution& execution) const override {
-    Columns table(data, execution);
-    return pairs_of(table, form, execution);
-  }
-
-  [[nodiscard]] std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,
-                                                         Execution& execution) const override {
-    return pairs_of(table, form, execution);
-  }
-
- private:
   template <class Table>
   static std::unique_ptr<PairSource> pairs_of(Table& table, Form form, Execution& execution) {
     if (form == Form::unbiased) pull_in_extremes(table, execution);
@@ -34,6 +22,7 @@ class Manhattan final : public NormGeometry {
     return norm_pairs<AbsoluteNorm>(table, profile, table.log2_unit(), true, execution);
   }
 
+ private:
   /// Moving a column's extremes to their neighbours changes no U-centred entry, and saves the
   /// digits that an outlier would cancel.
   struct Extremes {

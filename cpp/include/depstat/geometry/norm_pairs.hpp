@@ -32,21 +32,46 @@ struct PowerProfile {
   }
 };
 
+/// Up to so many columns, a tile's rows stay in the second-level cache (benchmarks/sweep.py).
+inline constexpr Index strip_cols = 256;
+
+/// A norm by subtraction that is below this share of its terms has lost 10 bits, and is not used.
+inline constexpr double cancelled_share = 0x1p-10;
+
 /// profile(norm of x_i - x_j), coordinate by coordinate.
 template <class Norm, class Profile>
 class NormPairs : public PairSource {
  public:
   NormPairs(const Columns& table, const Eigen::RowVectorXd& origin, Profile profile,
             double log2_unit, Execution& execution)
-      : PairSource(table.rows(), log2_unit), panels_(table, origin, execution), profile_(profile) {}
+      : PairSource(table.rows(), log2_unit,
+                   table.cols() > strip_cols ? Filling::tiles : Filling::strips),
+        panels_(table, origin, execution),
+        profile_(profile) {}
 
   void fill(const Block& block, double* out) const override {
-    for (Index r = 0; r < block.rows; r += block_unit) {
-      fill_directly(block.top + r, block.left, block.cols, out + (r * tile_size));
-    }
+    for_each_part(block, out, [&](Index top, Index left, Index cols, double* at) {
+      fill_directly(top, left, cols, at);
+    });
   }
 
  protected:
+  static constexpr Index packs = 3;
+
+  /// Calls body(top, left, cols, out) on a strip as a whole. A taller block goes down a few columns
+  /// at a time, whose rows stay in the cache meanwhile.
+  template <class Body>
+  static void for_each_part(const Block& block, double* out, const Body& body) {
+    const Index width = block.rows > block_unit ? packs * simd::lanes : block.cols;
+    for (Index c = 0; c < block.cols; c += width) {
+      const Index cols = std::min(width, block.cols - c);
+      const Index rows =
+          block.upper ? std::min(block.rows, block.left + c + cols - block.top) : block.rows;
+      for (Index r = 0; r < rows; r += block_unit)
+        body(block.top + r, block.left + c, cols, out + (r * tile_size) + c);
+    }
+  }
+
   void fill_directly(Index top, Index left, Index cols, double* out) const {
     const Profile profile = profile_;
     for (Index c = 0; c < cols; c += simd::lanes) {
@@ -66,7 +91,7 @@ class NormPairs : public PairSource {
 };
 
 /// The squared norm as |x|² + |y|² - 2 x·y, which halves the arithmetic for wide rows. Where
-/// that would cancel 10 bits or more, the rest of the strip is computed directly.
+/// that would cancel, a part is computed directly; and most parts are, if it happens often.
 template <class Profile>
 class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
  public:
@@ -79,25 +104,27 @@ class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
 
   void fill(const Block& block, double* out) const override {
     constexpr Index width = packs * simd::lanes;
-    for (Index r = 0; r < block.rows; r += block_unit) {
-      double* strip = out + (r * tile_size);
+    Index credit = 16;
+    this->for_each_part(block, out, [&](Index top, Index left, Index cols, double* at) {
       Index c = 0;
-      for (int failures = 0; failures < 2 && c + width <= block.cols; c += width) {
-        if (fill_by_product(block.top + r, block.left + c, strip + c)) continue;
-        this->fill_directly(block.top + r, block.left + c, width, strip + c);
-        ++failures;
+      for (; c + width <= cols; c += width, ++credit) {
+        const bool has_diagonal = left + c < top + block_unit && top < left + c + width;
+        if (credit > 0 && !has_diagonal) {
+          if (fill_by_product(top, left + c, at + c)) continue;
+          credit -= 12;
+        }
+        this->fill_directly(top, left + c, width, at + c);
       }
-      this->fill_directly(block.top + r, block.left + c, block.cols - c, strip + c);
-    }
+      this->fill_directly(top, left + c, cols - c, at + c);
+    });
   }
 
  private:
-  static constexpr Index packs = 3;
+  using NormPairs<SquaredNorm, Profile>::packs;
 
   bool fill_by_product(Index top, Index left, double* out) const {
     using simd::Pack;
-    const auto products = this->panels().template compare<packs>(
-        top, left, [](Pack sum, Pack a, Pack b) { return simd::mul_add(a, b, sum); });
+    const auto products = this->panels().template compare<packs>(top, left, DotProduct{});
     const Profile profile = this->profile();
     Pack least_margin{};
     simd::unroll<block_unit * packs>([&](auto i) __attribute__((always_inline)) {
@@ -105,7 +132,8 @@ class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
       constexpr Index c = i % packs * simd::lanes;
       const Pack both = simd::load(&squares_[left + c]) + squares_[top + r];
       const Pack norm = simd::mul_add(products[r][i % packs], simd::broadcast(-2), both);
-      least_margin = simd::min(least_margin, simd::mul_add(both, simd::broadcast(-0x1p-10), norm));
+      least_margin =
+          simd::min(least_margin, simd::mul_add(both, simd::broadcast(-cancelled_share), norm));
       simd::store(out + (r * tile_size) + c, profile(norm, i % 2 == 1));
     });
     return simd::less_bits(least_margin, Pack{}) == 0;
@@ -143,7 +171,7 @@ std::unique_ptr<PairSource> norm_pairs(const Columns& table, Profile profile, do
                                        bool exact_differences, Execution& execution) {
   if constexpr (std::same_as<Norm, SquaredNorm>) {
     if (table.cols() >= product_cols && !exact_differences) {
-      return std::make_unique<ProductPairs<Profile>>(table, table.rough_centre(), profile,
+      return std::make_unique<ProductPairs<Profile>>(table, table.rough_centre(execution), profile,
                                                      log2_unit, execution);
     }
   }

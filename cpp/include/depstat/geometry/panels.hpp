@@ -65,6 +65,35 @@ class Panels {
   Buffer<double> values_;
 };
 
+/// The sum of products.
+struct DotProduct {
+  simd::Pack operator()(simd::Pack sum, simd::Pack a, simd::Pack b) const {
+    return simd::mul_add(a, b, sum);
+  }
+};
+
+/// Adds the products of `block_unit` packed rows with `width` others to as many rows of `sums`.
+inline void add_products(const double* rows, const double* others, Index width, Index room,
+                         Index count, double* sums, Index stride) {
+  Index c = 0;
+  const auto add =
+      [&]<Index Packs>(std::integral_constant<Index, Packs> /*packs*/)
+          __attribute__((always_inline)) {
+            const auto at = [&](Index k) {
+              return sums + (k / Packs * stride) + c + (k % Packs * simd::lanes);
+            };
+            simd::unroll<block_unit * Packs>([&](auto k) { __builtin_prefetch(at(k), 1); });
+            const auto products =
+                Panels::compare<Packs>(rows, others + (c * room), room, count, DotProduct{});
+            simd::unroll<block_unit * Packs>([&](auto k) __attribute__((always_inline)) {
+              simd::store(at(k), simd::load(at(k)) + products[k / Packs][k % Packs]);
+            });
+            c += Packs * simd::lanes;
+          };
+  while (c + (3 * simd::lanes) <= width) add(std::integral_constant<Index, 3>{});
+  while (c < width) add(std::integral_constant<Index, 1>{});
+}
+
 /// The sum of squared differences.
 struct SquaredNorm {
   simd::Pack operator()(simd::Pack sum, simd::Pack a, simd::Pack b) const {

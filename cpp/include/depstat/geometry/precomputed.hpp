@@ -115,20 +115,19 @@ namespace detail {
 class GivenPairs final : public PairSource {
  public:
   GivenPairs(GivenValues values, Buffer<Row> rows)
-      : PairSource(rows.size(), binary_scale(values.magnitude)),
+      : PairSource(rows.size(), binary_scale(values.magnitude),
+                   values.foreign ? Filling::foreign : Filling::strips),
         values_(std::move(values)),
         rows_(std::move(rows)),
         factor_(std::ldexp(static_cast<int>(values_.sense), -binary_scale(values_.magnitude))) {}
 
   void fill(const Block& block, double* out) const override {
-    const auto [top, left, rows, cols] = block.within(size());
+    const auto [top, left, rows, cols, upper] = block.within(size());
     values_.entries(rows_.span().subspan(top, rows), rows_.span().subspan(left, cols), out);
     for (Index r = 0; r < rows; ++r) {
       for (Index c = 0; c < cols; ++c) out[(r * tile_size) + c] *= factor_;
     }
   }
-
-  [[nodiscard]] bool is_foreign() const override { return values_.foreign; }
 
  private:
   GivenValues values_;
@@ -228,13 +227,25 @@ class Computed final : public detail::Given {
   [[nodiscard]] bool is_foreign() const override { return true; }
 
  private:
-  /// The first tile sets the scale, and shows whether the function is symmetric.
+  /// The first tile sets the scale, and shows whether the function is symmetric. It is kept.
   [[nodiscard]] GivenValues checked(const DataView& data, Execution& execution) const override {
     const Buffer<Row> rows = row_range(0, std::min(data.rows(), tile_size), execution);
-    Buffer<double> corner(rows.size() * tile_size);
-    entries_(rows.span(), rows.span(), corner.data());
-    const DataView matrix(corner.span().data(), rows.size(), rows.size(), tile_size, 1);
-    return {.entries = entries_,
+    const auto corner = std::make_shared<Buffer<double>>(rows.size() * tile_size);
+    entries_(rows.span(), rows.span(), corner->data());
+    const DataView matrix(corner->span().data(), rows.size(), rows.size(), tile_size, 1);
+    const auto entries = [function = entries_, corner](std::span<const Row> down,
+                                                       std::span<const Row> across, double* out) {
+      const auto is_known = [&](Row i) { return i * tile_size < corner->size(); };
+      if (!std::ranges::all_of(down, is_known) || !std::ranges::all_of(across, is_known)) {
+        function(down, across, out);
+        return;
+      }
+      for (const Row i : down) {
+        std::ranges::transform(across, out, [&](Row j) { return (*corner)[(i * tile_size) + j]; });
+        out += tile_size;
+      }
+    };
+    return {.entries = entries,
             .magnitude = check_symmetric(matrix, name_, execution),
             .sense = sense_,
             .foreign = true};

@@ -14,12 +14,11 @@ class Semimetric final : public PairSource {
       : Semimetric(variable.pairs(Form::biased, execution), execution) {}
 
   Semimetric(std::unique_ptr<PairSource> base, Execution& execution)
-      : PairSource(base->size(), base->log2_unit()),
+      : PairSource(base->size(), base->log2_unit(), base->filling()),
         base_(std::move(base)),
         shifted_(*base_, diagonal(*base_, execution) / 2) {}
 
   void fill(const Block& block, double* out) const override { shifted_.fill(block, out); }
-  [[nodiscard]] bool is_foreign() const override { return base_->is_foreign(); }
 
   static Eigen::VectorXd diagonal(const PairSource& source, Execution& execution) {
     const Index step = source.is_foreign() ? tile_size : block_unit;

@@ -10,7 +10,7 @@ class ShiftedPairs final : public PairSource {
  public:
   /// Borrows `base`. The shifts are in its units.
   ShiftedPairs(const PairSource& base, const Eigen::VectorXd& shifts)
-      : PairSource(base.size(), base.log2_unit()),
+      : PairSource(base.size(), base.log2_unit(), base.filling()),
         base_(&base),
         shifts_(round_up(size(), block_unit), 0) {
     std::ranges::copy(shifts, shifts_.data());
@@ -25,8 +25,6 @@ class ShiftedPairs final : public PairSource {
       }
     }
   }
-
-  [[nodiscard]] bool is_foreign() const override { return base_->is_foreign(); }
 
  private:
   const PairSource* base_;

@@ -55,15 +55,22 @@ class SparsePairs final : public PairSource {
                    const Row* slot_of) const {
     using simd::Pack;
     if (row >= size()) return own;
-    Pack met{};
-    Pack covered{};
-    for (Index p = table_.start(row), end = table_.start(row + 1); p < end; ++p) {
+    // Four sums of each kind, so that no step waits for the one before.
+    std::array<Pack, 4> met{};
+    std::array<Pack, 4> covered{};
+    const auto step = [&](Index p, auto k) __attribute__((always_inline)) {
       const Pack mine = spread[slot_of[table_.column(p)]];
-      met = Norm{}(met, mine, simd::broadcast(table_.value(p)));
-      covered = Norm{}(covered, mine, Pack{});
-    }
-    Pack result = met + (own - covered);
-    for (unsigned close = simd::less_bits(result, own * 0x1p-10); close != 0; close &= close - 1) {
+      met[k] = Norm{}(met[k], mine, simd::broadcast(table_.value(p)));
+      covered[k] = Norm{}(covered[k], mine, Pack{});
+    };
+    Index p = table_.start(row);
+    const Index end = table_.start(row + 1);
+    for (; p + 4 <= end; p += 4) simd::unroll<4>([&](auto k) { step(p + k, k); });
+    for (; p < end; ++p) step(p, std::integral_constant<Index, 0>{});
+    const auto total = [](const auto& sums) { return (sums[0] + sums[1]) + (sums[2] + sums[3]); };
+    Pack result = total(met) + (own - total(covered));
+    for (unsigned close = simd::less_bits(result, own * cancelled_share); close != 0;
+         close &= close - 1) {
       const int lane = std::countr_zero(close);
       result[lane] = norm_between(table_, top + lane, row, Norm{});
     }

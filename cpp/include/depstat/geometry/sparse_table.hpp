@@ -100,7 +100,9 @@ class SparseTable {
     return row;
   }
 
-  [[nodiscard]] Eigen::RowVectorXd rough_centre() const { return Eigen::RowVectorXd::Zero(cols_); }
+  [[nodiscard]] Eigen::RowVectorXd rough_centre(Execution& /*execution*/) const {
+    return Eigen::RowVectorXd::Zero(cols_);
+  }
 
   /// From `rough_centre`, which is the only origin that keeps the rows sparse.
   [[nodiscard]] Eigen::VectorXd squared_distances(const Eigen::RowVectorXd& /*origin*/,
@@ -124,8 +126,7 @@ class SparseTable {
 
   /// As Columns::normalise, but zeros stay zeros.
   void normalise(Execution& execution, double detail = 0) {
-    int exponent = binary_scale(spread());
-    if (detail > 0) exponent = std::clamp(binary_scale(detail), exponent - 480, exponent);
+    const int exponent = unit_exponent(spread(), detail);
     log2_unit_ += exponent;
     const double factor = std::ldexp(1.0, -exponent);
     transform(execution, [=](Index /*column*/, double value) { return value * factor; });

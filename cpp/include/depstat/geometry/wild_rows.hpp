@@ -7,7 +7,6 @@
 
 #include <cmath>
 #include <memory>
-#include <numeric>
 #include <stdexcept>
 #include <vector>
 
@@ -26,13 +25,13 @@ class PatchedPairs final : public PairSource {
   };
 
   PatchedPairs(std::unique_ptr<PairSource> base, std::vector<Patch> patches)
-      : PairSource(base->size(), base->log2_unit()),
+      : PairSource(base->size(), base->log2_unit(), base->filling()),
         base_(std::move(base)),
         patches_(std::move(patches)) {}
 
   void fill(const Block& block, double* out) const override {
     base_->fill(block, out);
-    const auto [top, left, rows, cols] = block.within(size());
+    const auto [top, left, rows, cols, upper] = block.within(size());
     for (const auto& [row, values] : patches_) {
       if (const Index r = row - top; r >= 0 && r < rows) {
         for (Index c = 0; c < cols; ++c) out[(r * tile_size) + c] = values[left + c];
@@ -77,21 +76,34 @@ inline Eigen::RowVectorXd row_of(const SparseTable& table, Index i) { return tab
 
 using Patches = std::vector<detail::PatchedPairs::Patch>;
 
+/// A row is wild if its squared distance from the centre is over this many times the third largest.
+inline constexpr double wild_ratio = 0x1p16;
+
+/// The rows with the three largest squares, in descending order.
+inline std::array<Index, 3> outermost_rows(const Eigen::Ref<const Eigen::VectorXd>& squares) {
+  std::array<Index, 3> rows{0, 1, 2};
+  const auto square = [&](Index i) { return squares[i]; };
+  std::ranges::sort(rows, std::greater{}, square);
+  for (Index i = 3; i < squares.size(); ++i) {
+    if (squares[i] <= squares[rows[2]]) continue;
+    rows[2] = i;
+    std::ranges::sort(rows, std::greater{}, square);
+  }
+  return rows;
+}
+
 /// What the wild rows of `table`, if it has any, should have in place of d^exponent - offset.
 template <class Table>
 Patches tame_wild_rows(const Table& table, double exponent, double offset, Execution& execution) {
   if (table.rows() < 4) return {};
-  const Eigen::RowVectorXd centre = table.rough_centre();
+  const Eigen::RowVectorXd centre = table.rough_centre(execution);
   const Eigen::VectorXd squares = table.squared_distances(centre, execution);
   const auto centred = [&](Index i) { return (detail::row_of(table, i) - centre).eval(); };
-  std::vector<Index> rows(table.rows());
-  std::iota(rows.begin(), rows.end(), 0);
-  std::ranges::partial_sort(rows, rows.begin() + 3, std::greater{},
-                            [&](Index i) { return squares[i]; });
+  const std::array rows = outermost_rows(squares);
   const double bulk = squares[rows[2]];
   if (bulk < 0x1p-800) {
-    const auto differs = [&](Index i) { return !centred(i).isZero(0) && squares[i] < 0x1p-800; };
-    if (std::ranges::any_of(rows, differs)) {
+    for (Index i = 0; i < table.rows(); ++i) {
+      if (squares[i] >= 0x1p-800 || centred(i).isZero(0)) continue;
       throw std::domain_error(
           "one row lies over 1e120 times farther out than the others, which "
           "is more than the unbiased statistic can resolve");
@@ -99,7 +111,7 @@ Patches tame_wild_rows(const Table& table, double exponent, double offset, Execu
   }
 
   Patches patches;
-  for (Index k = 0; k < 2 && squares[rows[k]] > 0x1p16 * bulk; ++k) {
+  for (Index k = 0; k < 2 && squares[rows[k]] > wild_ratio * bulk; ++k) {
     const Eigen::RowVectorXd wild = centred(rows[k]);
     Eigen::VectorXd values(table.rows());
     const auto some_rows = [&](Index begin, Index end) {

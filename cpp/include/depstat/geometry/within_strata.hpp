@@ -15,7 +15,7 @@ template <class Term>
 Eigen::MatrixXd sums_by_stratum(const PairSource& source, const RowCodes& strata, Term term,
                                 Execution& execution) {
   const Index size = source.size();
-  const Index step = source.is_foreign() ? tile_size : block_unit;
+  const Index step = source.strip_rows();
   Eigen::MatrixXd sums(strata.distinct, size);
   execution.run_workers(ceil_div(size, tile_size), !source.is_foreign(), [&] {
     return [&, strip = Buffer<double>(step * tile_size),
@@ -91,7 +91,7 @@ class WithinStrata final : public RowLookup {
    public:
     Pairs(const WithinStrata& owner, std::unique_ptr<PairSource> base, Buffer<Row> rows,
           Execution& execution)
-        : PairSource(rows.size(), owner.centring_->log2_unit),
+        : PairSource(rows.size(), owner.centring_->log2_unit, base->filling()),
           centring_(owner.centring_),
           base_(std::move(base), execution),
           rows_(std::move(rows)),
@@ -100,7 +100,7 @@ class WithinStrata final : public RowLookup {
 
     void fill(const Block& block, double* out) const override {
       base_.fill(block, out);
-      const auto [top, left, rows, cols] = block.within(size());
+      const auto [top, left, rows, cols, upper] = block.within(size());
       const double factor = std::exp2(base_.log2_unit() - log2_unit());
       const Eigen::MatrixXd& shifts = centring_->shifts;
       for (Index i = top; i < top + rows; ++i, out += tile_size) {
@@ -115,8 +115,6 @@ class WithinStrata final : public RowLookup {
           out[i - left] -= scales_[i] * scales_[i] * centring_->ridges[codes_[i]];
       }
     }
-
-    [[nodiscard]] bool is_foreign() const override { return base_.is_foreign(); }
 
    private:
     const BlockCentring* centring_;

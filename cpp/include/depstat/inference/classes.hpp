@@ -29,8 +29,7 @@ struct Classes {
 };
 
 inline Classes find_classes(const DataView& data, Execution& execution) {
-  Classes classes{
-      .rows = code_rows(Columns(data, execution), execution), .examples = {}, .counts = {}};
+  Classes classes{.rows = code_rows(data, execution), .examples = {}, .counts = {}};
   classes.examples.reserve(classes.size());
   classes.counts.reserve(classes.size());
   auto number_of = zeros<Row>(classes.size(), execution);

@@ -89,7 +89,7 @@ class Entries {
 
   void from_classes(const Variable& variable, const Classes& classes, Execution& execution) {
     const Selection examples(variable, classes.examples, execution);
-    const auto source = examples.variable().pairs(Form::biased, execution);
+    const auto source = examples.variable().every_pair(Form::biased, execution);
     log2_unit_ = source->log2_unit();
     table_.resize(classes.size(), classes.size());
     store_pairs(*source, 0, table_, execution);

@@ -187,7 +187,7 @@ inline Evaluator by_forms(const Classes& classes, const Entries& entries, bool c
   Eigen::MatrixXd features = solver.eigenvectors();
   scales[dropped] = scales[rank];
   features.col(dropped) = features.col(rank);
-  const std::shared_ptr<PairSource> source = other.pairs(Form::biased, outer);
+  const std::shared_ptr<PairSource> source = other.every_pair(Form::biased, outer);
   scales *= -std::exp2(entries.log2_unit() + source->log2_unit() - log2_unit) /
             static_cast<double>(size * size);
 

@@ -63,7 +63,7 @@ inline EntryShape entry_shape(const Variable& variable, const Spectrum& spectrum
   const auto rows =
       generate<Row>(count, execution, [&](Index k) { return stratified_position(k, count, size); });
   const Selection sample(variable, rows.span(), execution);
-  const auto source = sample.variable().pairs(Form::biased, execution);
+  const auto source = sample.variable().every_pair(Form::biased, execution);
   Buffer<double> storage(count * count);
   auto matrix = RowMatrix::Map(storage.data(), count, count);
   store_pairs(*source, 0, matrix, execution);

@@ -22,7 +22,7 @@ struct StoredMatrix {
         padded(round_up(size, 8)),
         stride(((padded / 8) | 1) * 8),
         values(zeros<double>(padded * stride, execution)) {
-    const auto source = variable.pairs(form, execution);
+    const auto source = variable.every_pair(form, execution);
     log2_unit = source->log2_unit();
     auto matrix = RowMatrix::Map(values.data(), padded, stride).topLeftCorner(size, size);
     store_pairs(*source, 0, matrix, execution);

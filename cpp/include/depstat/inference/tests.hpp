@@ -196,7 +196,7 @@ inline TestResult information_test(const Measurement& x, const Measurement& y,
   RowCodes levels;
   if (given) {
     if (!given->categorical) throw std::invalid_argument("the condition must be categorical");
-    levels = code_rows(Columns(given->data, execution), execution);
+    levels = code_rows(given->data, execution);
     if (options.strata != nullptr) levels = code_pairs(levels, *options.strata, execution);
     options.strata = &levels;
   }

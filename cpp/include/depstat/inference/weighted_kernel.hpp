@@ -30,7 +30,7 @@ namespace detail {
 
 inline WeightedKernel from_source(const Variable& atoms, Eigen::VectorXd counts,
                                   Execution& execution) {
-  const std::shared_ptr<PairSource> source = atoms.pairs(Form::biased, execution);
+  const std::shared_ptr<PairSource> source = atoms.every_pair(Form::biased, execution);
   const auto multiply = [source, &execution](const VectorBlock& vectors) {
     BlockProduct pass(vectors);
     const Eigen::VectorXd diagonal =

@@ -67,17 +67,8 @@ class CentredTriangles {
       for (Index c = 0; entries > 0 && c < sums.cols(); c += width) {
         if (!mirrored) other.pack(left + c, width, block, strips.data(), others.data());
         const double* right = mirrored ? &own[c * depth] : others.data();
-        for (Index r = 0; r < (mirrored ? c + width : sums.rows()); r += block_unit) {
-          const auto products = Panels::compare<3>(
-              &own[r * depth], right, depth, entries,
-              [](simd::Pack sum, simd::Pack a, simd::Pack b) { return simd::mul_add(a, b, sum); });
-          double* out = &sums(r, c);
-          simd::unroll<3 * block_unit>(
-              [&, stride = sums.cols()](auto k) __attribute__((always_inline)) {
-                double* at = out + (k / 3 * stride) + (k % 3 * simd::lanes);
-                simd::store(at, simd::load(at) + products[k / 3][k % 3]);
-              });
-        }
+        for (Index r = 0; r < (mirrored ? c + width : sums.rows()); r += block_unit)
+          add_products(&own[r * depth], right, width, depth, entries, &sums(r, c), sums.cols());
       }
     }
   }

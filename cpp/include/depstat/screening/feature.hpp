@@ -147,8 +147,7 @@ class Feature {
     return column_.categorical && size() > 2 && distinct_.get([&] {
       // Most columns of labels repeat one within their first rows.
       const auto all_differ = [&](Index rows) {
-        return code_rows(Columns(column_.data.top_rows(rows), execution), execution).distinct ==
-               rows;
+        return code_rows(column_.data.top_rows(rows), execution).distinct == rows;
       };
       return all_differ(std::min<Index>(size(), 32)) && all_differ(size());
     });

@@ -64,7 +64,9 @@ namespace detail {
 class MeteredPairs final : public PairSource {
  public:
   MeteredPairs(const PairSource& base, Progress& progress)
-      : PairSource(base.size(), base.log2_unit()), base_(&base), progress_(&progress) {
+      : PairSource(base.size(), base.log2_unit(), base.filling()),
+        base_(&base),
+        progress_(&progress) {
     progress.stage(size() * size() / 2);
   }
 
@@ -72,8 +74,6 @@ class MeteredPairs final : public PairSource {
     base_->fill(block, out);
     if (block.top % tile_size == 0) progress_->step(tile_size * block.cols);
   }
-
-  [[nodiscard]] bool is_foreign() const override { return base_->is_foreign(); }
 
  private:
   const PairSource* base_;

@@ -8,6 +8,7 @@
 #include "depstat/engines/labels.hpp"
 #include "depstat/engines/pair_matrix.hpp"
 #include "depstat/geometry/exponential.hpp"
+#include "depstat/geometry/selection.hpp"
 
 namespace depstat {
 
@@ -17,7 +18,7 @@ namespace detail {
 
 /// Rows evenly spaced in lexicographic order, ends included. The lightest row counts once, and
 /// the others as if repeated in proportion.
-inline std::vector<Index> spaced_rows(const Columns& table, Weights weights, Execution& execution) {
+inline std::vector<Row> spaced_rows(const DataView& table, Weights weights, Execution& execution) {
   const RowCodes rows = code_rows(table, execution);
   const Buffer<double> mass = masses(rows, weights, execution);
   auto example = zeros<Row>(rows.distinct, execution);
@@ -26,7 +27,7 @@ inline std::vector<Index> spaced_rows(const Columns& table, Weights weights, Exe
   });
   const double unit = weights.empty() ? 1 : finite_range(weights, execution).low;
   const double step = (static_cast<double>(table.rows()) - unit) / (bandwidth_rows - 1);
-  std::vector<Index> chosen;
+  std::vector<Row> chosen;
   double reached = mass[0];
   for (Index k = 0, code = 0; k < bandwidth_rows; ++k) {
     const double target = (unit / 2) + (static_cast<double>(k) * step);
@@ -47,7 +48,9 @@ inline std::array<double, 2> middle_entries(const Eigen::Ref<const RowMatrix>& m
   if (weights.empty() && size >= 64) {
     std::vector<double> sample;
     for (Index k = 0; k < 4 * size; ++k) {
-      const double entry = matrix(k % size, scattered_position(k * k, size));
+      const Index i = k % size;
+      const Index j = scattered_position(k * k, size);
+      const double entry = matrix(std::min(i, j), std::max(i, j));
       if (entry > 0) sample.push_back(entry);
     }
     const Sorted sorted = sort(sample, execution);
@@ -132,28 +135,44 @@ inline std::array<double, 2> middle_gaps(std::span<const double> values) {
   return {low, last.count > ties.count + (positive / 2) ? low : last.above};
 }
 
+/// The mean of the two middle distances, given in units of 2^log2_unit; 1 if there are none.
+inline double middle_distance(std::array<double, 2> middle, int log2_unit) {
+  if (middle[0] == 0) return 1;
+  return std::min(std::ldexp((middle[0] + middle[1]) / 2, log2_unit),
+                  std::numeric_limits<double>::max());
+}
+
+template <class Norm>
+double median_of_norms(const Eigen::Ref<const RowMatrix>& norms, int log2_unit, Weights weights,
+                       Execution& execution) {
+  std::array middle = middle_entries(norms, weights, execution);
+  if (std::same_as<Norm, SquaredNorm>) middle = {std::sqrt(middle[0]), std::sqrt(middle[1])};
+  return middle_distance(middle, log2_unit);
+}
+
 /// Of all the rows of a dense or sparse table.
 template <class Norm, class Rows>
 double median_of(Rows& table, Weights weights, Execution& execution) {
   // In units of a typical distance, an outlier cannot make the others' squares underflow.
   table.normalise(execution, typical_value<AbsoluteNorm>(table, IdentityProfile{}, Form::biased));
   const int log2_unit = table.log2_unit();
-  const auto present = [=](double low, double high) {
-    return low == 0 ? 1
-                    : std::min(std::ldexp((low + high) / 2, log2_unit),
-                               std::numeric_limits<double>::max());
-  };
   if constexpr (std::same_as<Rows, Columns>) {
     if (table.cols() == 1 && weights.empty())
-      return std::apply(present, middle_gaps(sort(table.column(0), execution).values.span()));
+      return middle_distance(middle_gaps(sort(table.column(0), execution).values.span()),
+                             log2_unit);
   }
   Buffer<double> norms(table.rows() * table.rows());
   auto matrix = RowMatrix::Map(norms.data(), table.rows(), table.rows());
   store_pairs(*norm_pairs<Norm>(table, IdentityProfile{}, 0, false, execution), 0, matrix,
-              execution);
-  const auto [low, high] = middle_entries(matrix, weights, execution);
-  return std::same_as<Norm, SquaredNorm> ? present(std::sqrt(low), std::sqrt(high))
-                                         : present(low, high);
+              execution, true);
+  return median_of_norms<Norm>(matrix, log2_unit, weights, execution);
+}
+
+/// The matrix of all norms, if the median is over all rows and one product gives it.
+template <class Norm>
+std::optional<NormMatrix> norms_for_median(const DataView& data, Execution& execution) {
+  if (!std::same_as<Norm, SquaredNorm> || data.rows() > bandwidth_rows) return {};
+  return NormMatrix::of(data, execution);
 }
 
 }  // namespace detail
@@ -161,17 +180,20 @@ double median_of(Rows& table, Weights weights, Execution& execution) {
 /// Exact up to 1,024 rows, and past that over `spaced_rows`. It is 1 for constant data.
 template <class Norm>
 double median_distance(const DataView& data, Weights weights, Execution& execution) {
-  Columns table(data, execution);
-  if (table.rows() > bandwidth_rows) {
-    const Eigen::MatrixXd chosen = table.matrix()(detail::spaced_rows(table, weights, execution),
-                                                  Eigen::seqN(0, table.cols()));
-    table = Columns(chosen, execution);
-    weights = {};
+  if (data.rows() > bandwidth_rows) {
+    const Buffer<double> chosen =
+        gather_rows(data, detail::spaced_rows(data, weights, execution), execution);
+    return median_distance<Norm>({chosen.data(), bandwidth_rows, data.cols(), 1, bandwidth_rows},
+                                 {}, execution);
   }
+  if (const auto norms = detail::norms_for_median<Norm>(data, execution))
+    return detail::median_of_norms<Norm>(norms->stored().matrix(), 0, weights, execution);
+  Columns table(data, execution);
   return detail::median_of<Norm>(table, weights, execution);
 }
 
-/// An exponential kernel that takes the default bandwidth of each variable that it meets.
+/// An exponential kernel that takes the default bandwidth, without weights, of each variable that
+/// it meets.
 template <class Norm, int Power>
 class MedianKernel final : public Geometry {
  public:
@@ -188,6 +210,15 @@ class MedianKernel final : public Geometry {
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& /*data*/, Form /*form*/,
                                                   Execution& /*execution*/) const override {
     throw std::logic_error("the kernel has not been fitted");
+  }
+
+  /// Wide rows pay for their norms once, and not for the median and again for the kernel.
+  [[nodiscard]] std::unique_ptr<PairSource> every_pair(const DataView& data, Form form,
+                                                       Execution& execution) const override {
+    auto norms = detail::norms_for_median<Norm>(data, execution);
+    if (!norms) return fitted(data, execution)->every_pair(data, form, execution);
+    const double median = detail::median_of_norms<Norm>(norms->stored().matrix(), 0, {}, execution);
+    return ExponentialKernel<Norm, Power>(median).pairs_of(*norms, form, execution);
   }
 };
 

@@ -158,7 +158,7 @@ JointSums<Count> joint_sums(const std::array<Variable, Count>& variables, const 
   std::array<std::unique_ptr<PairSource>, Count> owners;
   std::array<const PairSource*, Count> sources{};
   for (std::size_t a = 0; a < Count; ++a) {
-    owners[a] = variables[a].pairs(options.terms.form, execution);
+    owners[a] = variables[a].every_pair(options.terms.form, execution);
     sources[a] = owners[a].get();
   }
   return sums_by_pairs(sources, options.terms, execution);

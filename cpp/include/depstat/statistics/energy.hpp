@@ -39,7 +39,7 @@ inline Scaled k_sample_energy(const Variable& pooled, std::span<const Index> siz
                               Execution& execution) {
   std::vector<Index> bounds(sizes.size() + 1);
   std::partial_sum(sizes.begin(), sizes.end(), bounds.begin() + 1);
-  const auto source = pooled.pairs(Form::biased, execution);
+  const auto source = pooled.every_pair(Form::biased, execution);
   const Eigen::MatrixXd energies = group_energies(*source, bounds, {}, execution);
   double total = 0;
   for (Index h = 0; h < energies.cols(); ++h) {
@@ -81,7 +81,7 @@ inline Scaled energy_distance(const Variable& pooled, Index size_a, const Option
     return {.value = 2 * labelled.covariance().value / labelled.yy,
             .log2_unit = sums.own[0].log2_unit - sums.own[1].log2_unit};
   }
-  const auto source = pooled.pairs(options.terms.form, execution);
+  const auto source = pooled.every_pair(options.terms.form, execution);
   const std::array<Index, 3> bounds{0, size_a, size};
   return {.value = group_energies(*source, bounds, options.terms, execution)(0, 1),
           .log2_unit = source->log2_unit()};

@@ -47,7 +47,7 @@ class Encoded {
   Encoded(const Measurement& measurement, Execution& execution) : size_(measurement.data.rows()) {
     if (size_ < 1 || measurement.data.cols() < 1) throw std::invalid_argument("the data is empty");
     if (measurement.categorical) {
-      labels_ = code_rows(Columns(measurement.data, execution), execution);
+      labels_ = code_rows(measurement.data, execution);
       return;
     }
     axes_.resize(measurement.data.cols());

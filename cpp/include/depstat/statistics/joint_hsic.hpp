@@ -19,7 +19,7 @@ class KernelSources {
   KernelSources(std::span<const ShiftedVariable> variables, Execution& execution) {
     for (const auto& [variable, shifts] : variables) {
       check_rows(std::array{variables[0].variable, variable}, {});
-      owners_.push_back(variable.pairs(Form::literal, execution));
+      owners_.push_back(variable.every_pair(Form::literal, execution));
       if (!shifts.empty()) {
         const PairSource& base = *owners_.back();
         const Eigen::VectorXd scaled =

@@ -11,7 +11,10 @@ namespace detail {
 class RemainderPairs final : public PairSource {
  public:
   RemainderPairs(const PairSource& a, const PairSource& b, double slope)
-      : PairSource(a.size(), a.log2_unit()), a_(&a), b_(&b), slope_(slope) {}
+      : PairSource(a.size(), a.log2_unit(), std::max(a.filling(), b.filling())),
+        a_(&a),
+        b_(&b),
+        slope_(slope) {}
 
   void fill(const Block& block, double* out) const override {
     Buffer<double> other(block.rows * tile_size);
@@ -22,8 +25,6 @@ class RemainderPairs final : public PairSource {
         out[c] -= slope_ * other[c];
     }
   }
-
-  [[nodiscard]] bool is_foreign() const override { return a_->is_foreign() || b_->is_foreign(); }
 
  private:
   const PairSource* a_;
@@ -56,12 +57,12 @@ inline Dependence partial_dependence(const std::array<Variable, 3>& variables,
   double rounding = 1e-11;
   if (1 - std::max(xz * xz, yz * yz) < 1e-5 &&
       (sums.rows <= 50'000 || !use_summaries(variables, Algorithm::automatic))) {
-    const auto z = variables[2].pairs(sums.form, execution);
+    const auto z = variables[2].every_pair(sums.form, execution);
     std::array<std::unique_ptr<PairSource>, 2> plain;
     std::array<std::unique_ptr<PairSource>, 2> remainders;
     std::array<double, 2> to_own_unit{};
     for (std::size_t v = 0; v < 2; ++v) {
-      plain[v] = variables[v].pairs(sums.form, execution);
+      plain[v] = variables[v].every_pair(sums.form, execution);
       to_own_unit[v] = std::exp2(plain[v]->log2_unit() - sums.own[v].log2_unit);
       const double slope =
           slope_on_z(sums, v) * std::exp2(z->log2_unit() - sums.own[2].log2_unit) / to_own_unit[v];

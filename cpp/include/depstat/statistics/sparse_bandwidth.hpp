@@ -9,10 +9,9 @@ namespace depstat {
 template <class Norm>
 double median_distance(const SparseRows& rows, Execution& execution) {
   const auto all = Eigen::VectorX<Row>::Map(rows.codes().data(), rows.codes().size());
-  const Eigen::VectorX<Row> chosen =
-      all.size() <= bandwidth_rows
-          ? all.eval()
-          : all(detail::spaced_rows(Columns(all, execution), {}, execution)).eval();
+  const Eigen::VectorX<Row> chosen = all.size() <= bandwidth_rows
+                                         ? all.eval()
+                                         : all(detail::spaced_rows(all, {}, execution)).eval();
   SparseTable table = rows.table(chosen, execution);
   return detail::median_of<Norm>(table, {}, execution);
 }

@@ -19,6 +19,13 @@ inline int binary_scale(double magnitude) {
   return magnitude == 0 ? 0 : std::clamp(std::ilogb(magnitude), -1000, 1000);
 }
 
+/// The e for which 2^e should become the unit of a table: its spread, or a smaller positive
+/// `detail` as far as sums of squares stay finite.
+inline int unit_exponent(double spread, double detail) {
+  const int exponent = binary_scale(spread);
+  return detail > 0 ? std::clamp(binary_scale(detail), exponent - 480, exponent) : exponent;
+}
+
 struct Range {
   double low = std::numeric_limits<double>::infinity();
   double high = -std::numeric_limits<double>::infinity();
@@ -114,6 +121,20 @@ inline Buffer<double> to_doubles(const DataView& view, Execution& execution) {
   return values;
 }
 
+/// A point amid the bulk of a table: the `rough_median` of each column. part(i, k) is the pack of
+/// row i from column k.
+template <class Part>
+Eigen::RowVectorXd rough_centre(Index rows, Index cols, const Part& part, Execution& execution) {
+  Eigen::RowVectorXd centre(cols);
+  const RoughSample sample(rows);
+  const auto some = [&](Index begin, Index end) {
+    for (Index k = begin; k < end; k += simd::lanes)
+      simd::store_first(&centre[k], end - k, sample.medians([&](Index i) { return part(i, k); }));
+  };
+  execution.for_chunks(cols, some, 1024);
+  return centre;
+}
+
 /// Finite data, known up to a shift of each column.
 class Columns {
  public:
@@ -141,11 +162,11 @@ class Columns {
   /// A stored difference of 1 stands for 2^log2_unit.
   [[nodiscard]] int log2_unit() const { return log2_unit_; }
 
-  /// A point amid the bulk of the rows.
-  [[nodiscard]] Eigen::RowVectorXd rough_centre() const {
-    return Eigen::RowVectorXd::NullaryExpr(cols(), [&](Index k) {
-      return rough_median(rows_, [&](Index i) { return (*this)(i, k); });
-    });
+  [[nodiscard]] Eigen::RowVectorXd rough_centre(Execution& execution) const {
+    const auto part = [&](Index i, Index k) {
+      return simd::load_every(&values_[(k * rows_) + i], rows_, cols() - k);
+    };
+    return depstat::rough_centre(rows_, cols(), part, execution);
   }
 
   /// Replaces each value v of column k by change(v), which must not reverse any order.
@@ -171,11 +192,9 @@ class Columns {
     return std::ranges::max(ranges_, {}, &Range::spread).spread();
   }
 
-  /// Scales the table so that its spread is near 1, and rounds no difference. A smaller `detail`
-  /// becomes the unit instead, as far as sums of squares stay finite.
+  /// Scales the table to the unit of `unit_exponent`, and rounds no difference.
   void normalise(Execution& execution, double detail = 0) {
-    int exponent = binary_scale(spread());
-    if (detail > 0) exponent = std::clamp(binary_scale(detail), exponent - 480, exponent);
+    const int exponent = unit_exponent(spread(), detail);
     log2_unit_ += exponent;
     const double factor = std::ldexp(1.0, -exponent);
     for_each_column(execution, [&](Index k) {
@@ -188,7 +207,7 @@ class Columns {
 
   /// Subtracts `rough_centre`. Products of rows need this; it may round tiny differences away.
   void centre(Execution& execution) {
-    const Eigen::RowVectorXd origin = rough_centre();
+    const Eigen::RowVectorXd origin = rough_centre(execution);
     for_each_column(execution, [&](Index k) {
       transform(k, execution, [at = origin[k]](double value) { return value - at; });
     });

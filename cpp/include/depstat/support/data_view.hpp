@@ -56,14 +56,23 @@ class DataView {
     return {first, rows_, count, row_stride_, col_stride_};
   }
 
+  [[nodiscard]] DataView transposed() const {
+    return {first_, cols_, rows_, col_stride_, row_stride_};
+  }
+
   [[nodiscard]] DataView top_rows(Index count) const {
     return {first_, count, cols_, row_stride_, col_stride_};
   }
 
+  /// The first element if its type is T, otherwise null.
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    return std::holds_alternative<const T*>(first_) ? std::get<const T*>(first_) : nullptr;
+  }
+
   /// The data itself if it is one contiguous column of doubles, otherwise null.
   [[nodiscard]] const double* plain_column() const {
-    const auto* doubles = std::get_if<const double*>(&first_);
-    return doubles != nullptr && cols_ == 1 && row_stride_ == 1 ? *doubles : nullptr;
+    return cols_ == 1 && row_stride_ == 1 ? as<double>() : nullptr;
   }
 
  private:

@@ -1,10 +1,12 @@
 // Numbering the distinct rows of a table.
 #pragma once
 
+#include <bit>
 #include <numeric>
 #include <optional>
 
 #include "depstat/support/columns.hpp"
+#include "depstat/support/finite.hpp"
 #include "depstat/support/sort.hpp"
 
 namespace depstat {
@@ -78,11 +80,42 @@ inline RowCodes code_pairs(const RowCodes& first, const RowCodes& second, Execut
   return code_values(keys.span(), execution);
 }
 
-inline RowCodes code_rows(const Columns& table, Execution& execution) {
-  RowCodes result = code_values(table.column(0), execution);
-  for (Index k = 1; k < table.cols() && result.distinct < table.rows(); ++k) {
+namespace detail {
+
+inline bool equal_within_codes(const DataView& table, const RowCodes& rows, Execution& execution) {
+  Buffer<Row> example(rows.distinct);
+  execution.scan(table.rows(), [&](Index i) { example[rows.codes[i]] = static_cast<Row>(i); });
+  return table.visit([&](auto* first) {
+    for (Index i = 0; i < table.rows(); ++i) {
+      if (i % 256 == 0) execution.checkpoint();
+      const auto* own = first + (i * table.row_stride());
+      const auto* other = first + (example[rows.codes[i]] * table.row_stride());
+      for (Index k = 0; own != other && k < table.cols(); ++k) {
+        if (own[k * table.col_stride()] != other[k * table.col_stride()]) return false;
+      }
+    }
+    return true;
+  });
+}
+
+}  // namespace detail
+
+/// It sorts about as many columns as it takes to tell the rows apart. Throws NonFiniteError.
+inline RowCodes code_rows(const DataView& table, Execution& execution) {
+  const auto code_column = [&](Index k) {
+    return code_values(to_doubles(table.columns(k, 1), execution).span(), execution);
+  };
+  RowCodes result = code_column(0);
+  for (Index k = 1; k < table.cols(); ++k) {
+    const DataView rest = table.columns(k, table.cols() - k);
+    const bool looks_ahead = k > 1 && std::has_single_bit(static_cast<std::size_t>(k));
+    if (result.distinct == table.rows() ||
+        (looks_ahead && detail::equal_within_codes(rest, result, execution))) {
+      if (first_non_finite(rest, false, execution)) throw NonFiniteError();
+      break;
+    }
     execution.checkpoint();
-    result = code_pairs(result, code_values(table.column(k), execution), execution);
+    result = code_pairs(result, code_column(k), execution);
   }
   return result;
 }

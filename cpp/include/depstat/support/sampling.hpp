@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <limits>
 
 #include "depstat/support/random.hpp"
 #include "depstat/support/simd.hpp"
@@ -22,15 +23,49 @@ inline Index stratified_position(Index k, Index count, Index size) {
   return begin + scattered_position(k, ((k + 1) * size / count) - begin);
 }
 
-/// The median of value(i) over at most 15 distinct positions in [0, size).
+/// At most 15 distinct positions in [0, size).
+class RoughSample {
+ public:
+  explicit RoughSample(Index size) : count_(std::min(size, most)) {
+    for (Index k = 0; k < count_; ++k) positions_[k] = stratified_position(k, count_, size);
+  }
+
+  /// The median of value(i) over the positions.
+  template <class Value>
+  [[nodiscard]] auto median(const Value& value) const {
+    std::array<decltype(value(count_)), most> sample{};
+    for (Index k = 0; k < count_; ++k) sample[k] = value(positions_[k]);
+    std::nth_element(sample.begin(), sample.begin() + (count_ / 2), sample.begin() + count_);
+    return sample[count_ / 2];
+  }
+
+  /// The same in each lane of a pack, by an odd-even transposition sort.
+  template <class Value>
+  [[nodiscard]] simd::Pack medians(const Value& value) const {
+    std::array<simd::Pack, most> sample;
+    // Infinities of alternating sign leave the median in the middle.
+    const simd::Pack beyond = simd::broadcast(std::numeric_limits<double>::infinity());
+    for (Index k = 0; k < most; ++k)
+      sample[k] = k < count_ ? value(positions_[k]) : k % 2 == 0 ? beyond : -beyond;
+    simd::unroll<most*(most / 2)>([&](auto step) __attribute__((always_inline)) {
+      constexpr Index k = (2 * (step % (most / 2))) + (step / (most / 2) % 2);
+      const simd::Pack low = simd::min(sample[k], sample[k + 1]);
+      sample[k + 1] = simd::max(sample[k], sample[k + 1]);
+      sample[k] = low;
+    });
+    return sample[most / 2];
+  }
+
+ private:
+  static constexpr Index most = 15;
+
+  Index count_;
+  std::array<Index, most> positions_{};
+};
+
 template <class Value>
 auto rough_median(Index size, const Value& value) {
-  constexpr Index most = 15;
-  std::array<decltype(value(size)), most> sample{};
-  const Index count = std::min(size, most);
-  for (Index k = 0; k < count; ++k) sample[k] = value(stratified_position(k, count, size));
-  std::nth_element(sample.begin(), sample.begin() + (count / 2), sample.begin() + count);
-  return sample[count / 2];
+  return RoughSample(size).median(value);
 }
 
 }  // namespace depstat

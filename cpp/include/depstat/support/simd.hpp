@@ -52,6 +52,16 @@ inline Pack load(const double* from) {
   return pack;
 }
 
+inline Pack load(const float* from) {
+#ifdef __AVX512F__
+  return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif defined(__AVX__)
+  return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+  return Pack{from[0], from[1]};
+#endif
+}
+
 inline void store(double* to, Pack pack) { std::memcpy(to, &pack, sizeof pack); }
 inline Pack broadcast(double value) { return value - Pack{}; }
 inline Bits to_bits(Pack pack) { return reinterpret_cast<Bits>(pack); }
@@ -72,6 +82,15 @@ inline Pack load_first(const double* from, Index count, double filler) {
   for (Index lane = 0; lane < count; ++lane) pack[lane] = from[lane];
 #endif
   return pack;
+}
+
+/// The first `count` values at steps of `stride`, and 0 in the remaining lanes.
+template <class T>
+[[gnu::always_inline]] inline Pack load_every(const T* from, Index stride, Index count) {
+  if (stride == 1 && count >= lanes) return load(from);
+  return [&]<Index... I>(std::integer_sequence<Index, I...>) __attribute__((always_inline)) {
+    return Pack{(I < count ? static_cast<double>(from[I * stride]) : 0)...};
+  }(std::make_integer_sequence<Index, lanes>{});
 }
 
 inline void store_first(double* to, Index count, Pack pack) {
