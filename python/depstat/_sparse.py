@@ -3,7 +3,7 @@
 import numpy as np
 
 from ._native import core
-from ._options import Data
+from ._options import Array, Data
 from ._sample import Sample
 
 
@@ -14,6 +14,12 @@ def canonical(matrix: Data, layout: str) -> Data:
         result = result.copy() if result is matrix else result
         result.sum_duplicates()
     return result
+
+
+def stored_values(matrix: Data) -> Array:
+    """As the core reads them."""
+    values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
+    return np.require(values, requirements=["C", "A"])
 
 
 def check_stored(matrix: Data, sample: Sample, threads: int, allow_nan: bool, advice: str) -> None:

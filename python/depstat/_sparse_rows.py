@@ -12,7 +12,7 @@ from ._native import core
 from ._options import Array, Data
 from ._rows import OMIT_ADVICE
 from ._sample import Sample
-from ._sparse import check_stored
+from ._sparse import check_stored, stored_values
 from ._variables import Choice, Family
 
 
@@ -48,11 +48,10 @@ def bind_rows(
         # Each thread keeps a number for every column.
         used, columns = np.unique(columns, return_inverse=True)
         width = max(len(used), 2)
-    values = rows.data.view(np.uint8) if rows.dtype.kind == "b" else rows.data
     native = core.SparseRows(
         rows.indptr.astype(np.int64),
         np.ascontiguousarray(columns, np.int32),
-        np.require(values, requirements=["C", "A"]),
+        stored_values(rows),
         width,
         threads,
     )

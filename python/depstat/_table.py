@@ -8,7 +8,7 @@ from ._annotated import table_of
 from ._convert import as_sample
 from ._native import core
 from ._options import Array, Data
-from ._sparse import canonical, check_stored
+from ._sparse import canonical, check_stored, stored_values
 
 OMIT_ADVICE = "; nan_policy='omit' uses the rows that each column has"
 
@@ -36,9 +36,11 @@ class Table:
 
     def __init__(self, data: Data, name: str, layer: str | None, obsm: str | None) -> None:
         matrix, names, index = table_of(data, layer, obsm)
+        #: As CSR if it came so, and otherwise as CSC.
         self.sparse: Any = None
         if hasattr(matrix, "tocsc"):
-            self.sparse = matrix if matrix.ndim == 2 else matrix.reshape(-1, 1)
+            matrix = matrix if matrix.ndim == 2 else matrix.reshape(-1, 1)
+            self.sparse = matrix if matrix.format == "csr" else matrix.asformat("csc")
             matrix = np.broadcast_to(np.zeros((), matrix.dtype), self.sparse.shape)
         self.sample = as_sample(matrix, name, mixed=True)
         if names is not None:
@@ -56,25 +58,18 @@ class Table:
         return np.full(self.sample.width, self.sample.categorical) if mask is None else mask
 
     def compressed(self, kept: Array | None) -> tuple[Array, Array, Array]:
-        """The values, rows and starts of a sparse matrix by columns. Call it once."""
-        matrix = self.sparse if kept is None else _sliceable(self.sparse)[kept]
-        matrix = self.sparse = canonical(matrix, "csc")
-        values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
+        """The values, rows and starts of a sparse matrix by columns."""
+        matrix = canonical(self.sparse if kept is None else self.sparse[kept], "csc")
         rows = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
-        return np.ascontiguousarray(values), rows, matrix.indptr.astype(np.int64)
+        return stored_values(matrix), rows, matrix.indptr.astype(np.int64)
 
     def check_finite(self, threads: int, *, allow_nan: bool) -> None:
         if self.sparse is None:
             self.sample.check_finite(threads, allow_nan=allow_nan, advice=OMIT_ADVICE)
-            return
-        self.sparse = _sliceable(self.sparse)
-        check_stored(self.sparse, self.sample, threads, allow_nan, OMIT_ADVICE)
+        else:
+            check_stored(self.sparse, self.sample, threads, allow_nan, OMIT_ADVICE)
 
     def has_missing(self, threads: int) -> bool:
-        """Call `check_finite` first."""
+        """An infinite value counts too."""
         values = self.sample.values if self.sparse is None else self.sparse.data
         return values.size > 0 and core.first_non_finite(values, False, threads) is not None
-
-
-def _sliceable(matrix: Any) -> Any:
-    return matrix if matrix.format == "csr" else matrix.asformat("csc")
