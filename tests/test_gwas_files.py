@@ -19,7 +19,7 @@ from scipy.stats import chi2
 import depstat as ds
 from depstat._cli import main
 from depstat._gwas import genotypes
-from depstat._gwas.plots import Points
+from depstat._gwas.plots import Points, marks
 
 N = 61
 IDS = [f"{k:03}" for k in range(N)]
@@ -265,7 +265,7 @@ def test_a_manhattan_plot_draws_few_points_and_every_peak(rng):
     points = Points()
     names = np.repeat(["$x$", "2", "X"], count // 3).tolist()
     rows = {"CHROM": names, "POS": np.arange(count) % 100_000, "NEG_LOG10_P": logs}
-    points.add(rows | {"P": 10**-logs, "P_METHOD": np.full(count, "spectral", object)})
+    points.add(marks(rows | {"P_METHOD": np.full(count, "spectral", object)}))
     ax = points.plot("manhattan")
     drawn = np.concatenate([line.get_ydata() for line in ax.lines])
     assert len(drawn) < count / 8

@@ -7,10 +7,7 @@ import numpy as np
 
 from ._extras import require
 from ._findings import Findings
-from ._options import (
-    Array,
-    Doubles,
-)
+from ._options import Array, Doubles
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -6,10 +6,7 @@ import numpy as np
 
 from ._convert import as_sample
 from ._geometry import as_labels
-from ._options import (
-    Array,
-    Data,
-)
+from ._options import Array, Data
 from ._rows import Paired
 from ._sample import Sample
 from ._sparse import canonical

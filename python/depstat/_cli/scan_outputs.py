@@ -5,16 +5,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from .._extras import require
 from .._files.output import Format, check_writable
 from .._files.resumable import ResumableTable
-from .._gwas.plots import Points
+from .._gwas.plots import Points, marks
 from .._gwas.scanner import Rows
 from .._gwas.summary import Summary, tally
 from .console import note
@@ -29,23 +26,8 @@ def _finish(
 ) -> Finished:
     notes = {"stop": start + len(rows["P"]), "tally": tally(rows, top)}
     if plots:
-        notes["points"] = (
-            [(name, len(list(run))) for name, run in groupby(rows["CHROM"])],
-            rows["POS"],
-            rows["NEG_LOG10_P"].astype(np.float32),
-            rows["P_METHOD"] == "bound",
-        )
+        notes["points"] = marks(rows)
     return kind.encode(rows, is_first=start == first) if kind else b"", notes
-
-
-def _plotted_rows(runs: list[tuple[str, int]], positions: Any, logs: Any, bounds: Any) -> Rows:
-    return {
-        "CHROM": [name for name, count in runs for _ in range(count)],
-        "POS": positions,
-        "P": 10**-logs,
-        "NEG_LOG10_P": logs,
-        "P_METHOD": np.where(bounds, "bound", ""),
-    }
 
 
 class ScanOutput:
@@ -80,7 +62,7 @@ class ScanOutput:
         self.stop = notes["stop"]
         self.summary.add(notes["tally"])
         if self._picture:
-            self._points.add(_plotted_rows(*notes["points"]))
+            self._points.add(notes["points"])
 
     def add(self, block: Finished) -> None:
         batch, notes = block

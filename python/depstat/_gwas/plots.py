@@ -1,35 +1,49 @@
 """Manhattan and QQ plots."""
 
-from typing import Any
+from itertools import groupby
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._extras import require
 from .._options import Array, Doubles, check_choice
-from .._plots import _AS_TEXT, _MARKED, _PLAIN, _axes, _notice, _shortened, plot_qq
+from .._plots import plot_qq
+from .._plots.canvas import AS_TEXT, MARKED, PLAIN, axes_for, notice, shortened
 from .scanner import Rows
 from .summary import GENOME_WIDE
 
 #: Of the points in one cell of this grid, only one is drawn.
 _COLUMNS, _ROWS = 1200, 300
-_SHADES = _PLAIN, "#9dbbdc"
+_SHADES = PLAIN, "#9dbbdc"
+
+#: The runs of one chromosome with their lengths; and each row's position, -log10 p, and whether
+#: that is a bound.
+Marks: TypeAlias = tuple[list[tuple[str, int]], Array, Array, Array]
+
+
+def marks(rows: Rows) -> Marks:
+    """The little of a block that the plots need, in a form that a journal can hold."""
+    return (
+        [(name, len(list(run))) for name, run in groupby(rows["CHROM"])],
+        rows["POS"],
+        rows["NEG_LOG10_P"].astype(np.float32),
+        rows["P_METHOD"] == "bound",
+    )
 
 
 class Points:
-    """The little of each row that the plots need."""
+    """The tested variants of a scan, gathered block by block."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
         self._parts: list[tuple[Array, ...]] = []
 
-    def add(self, rows: Rows) -> None:
-        names = rows["CHROM"]
-        for name in dict.fromkeys(names):
-            self._numbers.setdefault(name, len(self._numbers))
-        numbers = np.fromiter(map(self._numbers.__getitem__, names), np.int32, len(names))
-        bounds = np.asarray(rows["P_METHOD"]) == "bound"
-        columns = numbers, rows["POS"], rows["NEG_LOG10_P"].astype(np.float32), bounds
-        self._parts.append(tuple(column[~np.isnan(rows["P"])] for column in columns))
+    def add(self, block: Marks) -> None:
+        runs, positions, logs, bounds = block
+        known = self._numbers
+        numbers = np.array([known.setdefault(name, len(known)) for name, _ in runs], np.int32)
+        columns = numbers.repeat([length for _, length in runs]), positions, logs, bounds
+        self._parts.append(tuple(column[~np.isnan(logs)] for column in columns))
 
     def _column(self, k: int) -> Array:
         return np.concatenate([part[k] for part in self._parts])
@@ -37,7 +51,7 @@ class Points:
     def plot(self, kind: str = "both", ax: Any = None) -> Any:
         check_choice("kind", kind, ("both", "manhattan", "qq"))
         if kind == "manhattan":
-            return self._manhattan(_axes(ax, (9, 4)))
+            return self._manhattan(axes_for(ax, (9, 4)))
         if kind == "qq":
             return plot_qq(self._column(2), ax, is_upper_bound=self._column(3))
         if ax is not None:
@@ -58,14 +72,14 @@ class Points:
         np.minimum.at(low, numbers, places)
         np.maximum.at(high, numbers, places)
         if len(self._numbers) == 1:
-            name = f"position on chromosome {_shortened(next(iter(self._numbers)))}"
-            ax.set_xlabel(name if named and not unplaced else "variant", **_AS_TEXT)
+            name = f"position on chromosome {shortened(next(iter(self._numbers)))}"
+            ax.set_xlabel(name if named and not unplaced else "variant", **AS_TEXT)
             return places
         spans = np.maximum(high - low, 0)
         starts = np.cumsum(spans + spans.sum() / (10 * len(spans)) + 1) - spans
         shown = np.flatnonzero(spans >= spans.sum() / 100)
-        names = np.array([_shortened(name).removeprefix("chr") for name in self._numbers])
-        ax.set_xticks((starts + spans / 2)[shown], names[shown], fontsize="small", **_AS_TEXT)
+        names = np.array([shortened(name).removeprefix("chr") for name in self._numbers])
+        ax.set_xticks((starts + spans / 2)[shown], names[shown], fontsize="small", **AS_TEXT)
         ax.set_xlabel("chromosome" + (", with variants in file order" if unplaced else ""))
         places += (starts - low)[numbers]
         return places
@@ -73,7 +87,7 @@ class Points:
     def _manhattan(self, ax: Any) -> Any:
         numbers, logs = self._column(0), self._column(2)
         if not len(logs):
-            return _notice(ax, "no variant was tested")
+            return notice(ax, "no variant was tested")
         places = self._places(ax, numbers)
         line = -np.log10(GENOME_WIDE)
         top = max(logs.max(), line)
@@ -83,7 +97,7 @@ class Points:
         holder[cells] = np.arange(len(cells))
         drawn = holder[holder >= 0]
         colors = np.where(logs[drawn] >= line, 2, numbers[drawn] % 2)
-        for k, color in enumerate([*_SHADES, _MARKED]):
+        for k, color in enumerate([*_SHADES, MARKED]):
             some = drawn[colors == k]
             ax.plot(places[some], logs[some], "o", color=color, markersize=2.5, rasterized=True)
         ax.axhline(line, color="0.4", linewidth=0.8, linestyle="--")

@@ -68,10 +68,10 @@ class GwasResult(Findings):
 
     def plot(self, kind: str = "both", *, ax: Any = None) -> Any:
         """Draw a "manhattan" plot, a "qq" plot or "both". Returns the first one's axes."""
-        from .plots import Points
+        from .plots import Points, marks
 
         points = Points()
-        points.add(self.to_dict())
+        points.add(marks(self.to_dict()))
         return points.plot(kind, ax)
 
 

@@ -8,41 +8,41 @@ import numpy as np
 from .._extras import require
 from .._options import Doubles
 
-_MOST_NAMES = 60
-_PLAIN, _MARKED, _FAINT = "#3b6ea5", "#d55e00", "0.82"
+MOST_NAMES = 60
+PLAIN, MARKED, FAINT = "#3b6ea5", "#d55e00", "0.82"
 
 # Keeps matplotlib from reading users' names as formulas.
-_AS_TEXT = {"parse_math": False, "usetex": False}
+AS_TEXT = {"parse_math": False, "usetex": False}
 
 
-def _axes(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Any:
+def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Any:
     if ax is not None:
         return ax
     return require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
 
 
-def _legend(ax: Any, **place: Any) -> None:
+def add_legend(ax: Any, **place: Any) -> None:
     for text in ax.legend(fontsize="small", frameon=False, **place).get_texts():
-        text.set(**_AS_TEXT)
+        text.set(**AS_TEXT)
 
 
-def _notice(ax: Any, text: str) -> Any:
+def notice(ax: Any, text: str) -> Any:
     ax.text(0.5, 0.5, text, ha="center", va="center", transform=ax.transAxes)
     ax.set(xticks=[], yticks=[])
     return ax
 
 
-def _shortened(name: object, most: int = 43) -> str:
+def shortened(name: object, most: int = 43) -> str:
     # Long names often differ only at one end.
     text = " ".join(str(name).split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def _name_ticks(axis: Any, names: Iterable[object], inches: float, **style: Any) -> None:
-    labels = [_shortened(name) for name in names]
+def name_ticks(axis: Any, names: Iterable[object], inches: float, **style: Any) -> None:
+    labels = [shortened(name) for name in names]
     points = min(9, 0.75 * 72 * inches / len(labels))
-    axis.set_ticks(range(len(labels)), labels, fontsize=points, **_AS_TEXT, **style)
+    axis.set_ticks(range(len(labels)), labels, fontsize=points, **AS_TEXT, **style)
 
 
-def _inches(ax: Any) -> Doubles:
+def size_in_inches(ax: Any) -> Doubles:
     return np.asarray(ax.get_position().size * ax.figure.get_size_inches())

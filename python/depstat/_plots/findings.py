@@ -8,18 +8,18 @@ from .._extras import require
 from .._findings import Findings
 from .._options import Array, Data, check_choice
 from .canvas import (
-    _FAINT,
-    _MARKED,
-    _MOST_NAMES,
-    _PLAIN,
-    _axes,
-    _inches,
-    _legend,
-    _name_ticks,
-    _notice,
-    _shortened,
+    FAINT,
+    MARKED,
+    MOST_NAMES,
+    PLAIN,
+    add_legend,
+    axes_for,
+    name_ticks,
+    notice,
+    shortened,
+    size_in_inches,
 )
-from .heat_map import _draw_clustered
+from .heat_map import draw_clustered
 
 _FDR = 0.05
 
@@ -36,13 +36,13 @@ def plot_findings(result: Findings, kind: str, ax: Any) -> Any:
         kinds["heatmap"] = _plot_edges
     draw = kinds[check_choice("kind", kind, kinds)]
     if np.isnan(result.statistic).all():
-        return _notice(_axes(ax), f"no {result._rows} to show")
+        return notice(axes_for(ax), f"no {result._rows} to show")
     return draw(result, ax)
 
 
 def _row_names(result: Findings) -> list[str]:
     rows = zip(*result._keys().values(), strict=True)
-    return [" ~ ".join(_shortened(key, 40 // len(keys)) for key in keys) for keys in rows]
+    return [" ~ ".join(shortened(key, 40 // len(keys)) for key in keys) for keys in rows]
 
 
 def _plot_ranks(result: Findings, ax: Any) -> Any:
@@ -50,33 +50,33 @@ def _plot_ranks(result: Findings, ax: Any) -> Any:
     ranked = ranked._take(~np.isnan(ranked.statistic))
     count, scores = len(ranked), ranked.statistic
     ranks = _thinned(count)
-    classes = [(np.ones(count, bool), _PLAIN, "")]
+    classes = [(np.ones(count, bool), PLAIN, "")]
     if ranked.qvalue is not None:
         found = ranked.qvalue <= _FDR
         classes = [
-            (found, _MARKED, f"q ≤ {_FDR} ({found.sum():,})"),
-            (~found, _PLAIN, f"q > {_FDR} ({count - found.sum():,})"),
+            (found, MARKED, f"q ≤ {_FDR} ({found.sum():,})"),
+            (~found, PLAIN, f"q > {_FDR} ({count - found.sum():,})"),
         ]
-    if count <= _MOST_NAMES:
-        ax = _axes(ax, (6.4, 1.6 + 0.17 * count))
-        ax.hlines(ranks - 1, 0, scores, color=_FAINT, zorder=1)
+    if count <= MOST_NAMES:
+        ax = axes_for(ax, (6.4, 1.6 + 0.17 * count))
+        ax.hlines(ranks - 1, 0, scores, color=FAINT, zorder=1)
         for rows, color, label in classes:
             ax.plot(scores[rows], ranks[rows] - 1, "o", color=color, markersize=5, label=label)
-        _name_ticks(ax.yaxis, _row_names(ranked), _inches(ax)[1])
+        name_ticks(ax.yaxis, _row_names(ranked), size_in_inches(ax)[1])
         ax.set(xlabel=result.measure, ylim=(count - 0.3, -0.7))
         if ranked.qvalue is not None:
-            _legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+            add_legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     else:
-        ax = _axes(ax)
+        ax = axes_for(ax)
         for rows, color, label in classes:
             shown = ranks[rows[ranks - 1]]
             ax.plot(shown, scores[shown - 1], "o", color=color, markersize=3.5, label=label)
         # The best scores lie too close for labels beside them, so the legend names them by rank.
         for rank, name in enumerate(_row_names(ranked._take(np.arange(8))), 1):
-            ax.plot([], [], " ", label=f"{rank}. {_shortened(name)}")
+            ax.plot([], [], " ", label=f"{rank}. {shortened(name)}")
         ax.set(xscale="log", xlabel=f"rank among {count:,} {result._rows}", ylabel=result.measure)
         ax.xaxis.set_major_formatter("{x:,.0f}")
-        _legend(ax, loc="best")
+        add_legend(ax, loc="best")
     return ax
 
 
@@ -98,7 +98,7 @@ def plot_qq(neg_log10_p: Data, ax: Any = None, *, is_upper_bound: Data = None) -
     special = require("scipy.special", "plot")
     logs = np.asarray(neg_log10_p, np.float64)
     count = int(np.count_nonzero(~np.isnan(logs)))
-    ax = _axes(ax, (5.2, 4.8))
+    ax = axes_for(ax, (5.2, 4.8))
     ax.set(xlabel=f"expected -log₁₀ p, of {count:,} tests", ylabel="observed -log₁₀ p")
     if count == 0:
         return ax
@@ -107,7 +107,7 @@ def plot_qq(neg_log10_p: Data, ax: Any = None, *, is_upper_bound: Data = None) -
     k = _thinned(count, 100)
     band = -np.log10(special.betaincinv(k, count + 1 - k, [[0.025], [0.975]]))
     line = np.log10((count + 1) / k)
-    ax.fill_between(line, *band, color=_FAINT, linewidth=0, label="95% band under the null")
+    ax.fill_between(line, *band, color=FAINT, linewidth=0, label="95% band under the null")
     ax.plot(line, line, color="0.4", linewidth=0.8)
 
     # Sorting the values is far quicker than sorting their positions, so the bounds are found again
@@ -118,11 +118,11 @@ def plot_qq(neg_log10_p: Data, ax: Any = None, *, is_upper_bound: Data = None) -
     equal = bounds.searchsorted(values, "right") - bounds.searchsorted(values)
     bound = ranks - ordered.searchsorted(values) <= equal
     expected = np.log10((count + 1) / ranks)
-    ax.plot(expected[~bound], -values[~bound], "o", color=_PLAIN, markersize=3.5)
+    ax.plot(expected[~bound], -values[~bound], "o", color=PLAIN, markersize=3.5)
     if bound.any():
         label = "p is an upper bound"
-        ax.plot(expected[bound], -values[bound], "^", color=_MARKED, markersize=4.5, label=label)
-    _legend(ax, loc="best")
+        ax.plot(expected[bound], -values[bound], "^", color=MARKED, markersize=4.5, label=label)
+    add_legend(ax, loc="best")
     return ax
 
 
@@ -135,7 +135,7 @@ def _plot_edges(result: Any, ax: Any) -> Any:
     entry = np.full(len(first), len(ends))
     turns = ranks[ends].reshape(2, -1).max(axis=0).argsort(kind="stable").argsort()
     np.minimum.at(entry, ends, np.tile(turns, 2))
-    cut = np.sort(entry)[_MOST_NAMES] if len(entry) > _MOST_NAMES else len(ends)
+    cut = np.sort(entry)[MOST_NAMES] if len(entry) > MOST_NAMES else len(ends)
     nodes = np.flatnonzero(entry < cut)
     places = np.full(len(first), -1)
     places[nodes] = np.arange(len(nodes))
@@ -145,7 +145,7 @@ def _plot_edges(result: Any, ax: Any) -> Any:
     rows, columns = rows[inside], columns[inside]
     matrix[rows, columns] = matrix[columns, rows] = result.statistic[inside]
     names = list(np.concatenate([result.source, result.target])[first[nodes]])
-    ax = _draw_clustered(matrix, (names, names), True, False, result.measure, "white", ax)
+    ax = draw_clustered(matrix, (names, names), True, False, result.measure, "white", ax)
     title = f"Edges among {len(nodes)} well-connected nodes, of {len(first):,}"
     ax.set_title(title, fontsize="medium")
     return ax

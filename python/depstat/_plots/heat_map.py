@@ -9,15 +9,7 @@ from .._convert import as_sample
 from .._extras import require
 from .._metrics import Euclidean
 from .._options import Array, Data, Doubles, check_flag
-from .canvas import (
-    _AS_TEXT,
-    _FAINT,
-    _MOST_NAMES,
-    _axes,
-    _inches,
-    _name_ticks,
-    _shortened,
-)
+from .canvas import AS_TEXT, FAINT, MOST_NAMES, axes_for, name_ticks, shortened, size_in_inches
 
 #: A heat map with more rows or columns has several cells to a pixel, and takes gigabytes.
 MAX_SIDE = 5000
@@ -77,7 +69,7 @@ def heatmap(
     if symmetric:
         rows, columns = rows or columns, columns or rows
     sides = rows or range(shape[0]), columns or range(shape[1])
-    return _draw_clustered(values, sides, symmetric, distances, label, _FAINT, ax)
+    return draw_clustered(values, sides, symmetric, distances, label, FAINT, ax)
 
 
 def _listed(option: str, names: Iterable[object] | None, count: int) -> Sequence[object] | None:
@@ -98,7 +90,7 @@ def _leaf_order(gaps: Doubles) -> Array:
     return np.asarray(hierarchy.leaves_list(tree))
 
 
-def _draw_clustered(
+def draw_clustered(
     values: Doubles,
     names: tuple[Sequence[object], Sequence[object]],
     symmetric: bool,
@@ -124,9 +116,9 @@ def _draw_clustered(
         orders = [_leaf_order(Euclidean()(side)) for side in (filled, filled.T)]
     del filled
 
-    height, width = (min(side, _MOST_NAMES) for side in values.shape)
-    left, below = (max(len(_shortened(name)) for name in side[:_MOST_NAMES]) for side in names)
-    ax = _axes(ax, (4 + 0.095 * width + 0.08 * left, 3 + 0.085 * height + 0.08 * below))
+    height, width = (min(side, MOST_NAMES) for side in values.shape)
+    left, below = (max(len(shortened(name)) for name in side[:MOST_NAMES]) for side in names)
+    ax = axes_for(ax, (4 + 0.095 * width + 0.08 * left, 3 + 0.085 * height + 0.08 * below))
     # Dark means alike.
     colors = "RdBu_r" if signed else "viridis" if distances else "viridis_r"
     colormap = require("matplotlib", "plot").colormaps[colors]
@@ -141,14 +133,14 @@ def _draw_clustered(
     )
     extend = "max" if (values.diagonal() > limits[1]).any() else "neither"
     bar = ax.figure.colorbar(image, shrink=0.7, extend=extend)
-    bar.set_label(label, **_AS_TEXT)
+    bar.set_label(label, **AS_TEXT)
     ax.grid(False)
     sides = (ax.yaxis, "rows", 0), (ax.xaxis, "columns", 90)
     for (axis, noun, rotation), side, order, inches in zip(
-        sides, names, orders, _inches(ax)[::-1], strict=True
+        sides, names, orders, size_in_inches(ax)[::-1], strict=True
     ):
-        if len(order) <= _MOST_NAMES:
-            _name_ticks(axis, (side[k] for k in order), inches, rotation=rotation)
+        if len(order) <= MOST_NAMES:
+            name_ticks(axis, (side[k] for k in order), inches, rotation=rotation)
         else:
             axis.set_ticks([])
             axis.set_label_text(f"{len(order):,} {noun}, clustered")

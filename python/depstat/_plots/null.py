@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .._test_result import TestResult
-from .canvas import _MARKED, _PLAIN, _axes, _legend, _notice
+from .canvas import MARKED, PLAIN, add_legend, axes_for, notice
 
 
 def plot_null(result: TestResult, ax: Any) -> Any:
-    ax = _axes(ax)
+    ax = axes_for(ax)
     observed, sample, curve = result.statistic, result.null_distribution, result.null_curve
     ax.set_title(f"p {result._pvalue_text(' ')} ({result.method}, n = {result.n:,})")
     null = sample if sample is not None or curve is None else curve[0]
@@ -17,7 +17,7 @@ def plot_null(result: TestResult, ax: Any) -> Any:
         hint = 'This p-value came without a null distribution.\nmethod="permutation" gives one.'
         # So it is with a constant variable, for which no method draws any.
         hint = "No permutation gives less." if result.pvalue == 1 else hint
-        return _notice(ax, f"The statistic is {observed:.4g}.\n\n{hint}")
+        return notice(ax, f"The statistic is {observed:.4g}.\n\n{hint}")
     ax.set_xlabel("statistic")
     low, high = min(null.min(), observed), null.max()
     # Drawn to scale, a far statistic would leave the null no width.
@@ -27,18 +27,18 @@ def plot_null(result: TestResult, ax: Any) -> Any:
     ax.set_xlim(low - margin, high + 3 * margin)
     if sample is not None:
         counts, edges = np.histogram(sample, 60, (low - margin, high + margin))
-        ax.stairs(counts, edges, fill=True, color=_PLAIN, label=f"{len(sample):,} permutations")
+        ax.stairs(counts, edges, fill=True, color=PLAIN, label=f"{len(sample):,} permutations")
         ax.set_ylabel("permutations")
     elif curve is not None:
-        ax.fill_between(*curve, color=_PLAIN, linewidth=0, label="null, spectral approximation")
+        ax.fill_between(*curve, color=PLAIN, linewidth=0, label="null, spectral approximation")
         ax.set_ylabel("density")
     # Room for the legend.
     ax.set_ylim(0, 1.2 * ax.get_ylim()[1])
     label = f"observed, {observed:.4g}"
     if is_far:
         label += " (off the scale)"
-        ax.plot(0.98, 0.04, ">", color=_MARKED, markersize=9, transform=ax.transAxes, label=label)
+        ax.plot(0.98, 0.04, ">", color=MARKED, markersize=9, transform=ax.transAxes, label=label)
     else:
-        ax.axvline(observed, ymax=0.85, color=_MARKED, linewidth=2, label=label)
-    _legend(ax, loc="upper right")
+        ax.axvline(observed, ymax=0.85, color=MARKED, linewidth=2, label=label)
+    add_legend(ax, loc="upper right")
     return ax
