@@ -10,8 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from depstat._files import delimited
+from depstat._files.atomic import atomic_file
+from depstat._files.formats import Format
 from depstat._files.gene_sets import read_gene_sets
-from depstat._files.output import atomic_file, table_writer
 from depstat._files.tables import read_table
 
 CLEAN = "id,dose,size\n001,1.5,10\n002,-0.25,NA\n010,3,1200\n"
@@ -210,17 +211,16 @@ NAMES = ["=1+1", "+a", "-a", "@a", "a-b", 'tab\t"quote"\nline,', "001"]
 VALUES = [0.1, np.nan, 1e-300, -2.0, 1 / 3, 5.0, 6.0]
 
 
-def write_in_batches(path):
-    with table_writer(path) as write:
-        for rows in slice(0), slice(3), slice(3, None):
-            write({"name": np.array(NAMES, object)[rows], "=value": np.array(VALUES)[rows]})
+def write(path, **options):
+    with atomic_file(path, **options) as file:
+        Format.of(path).write({"name": np.array(NAMES, object), "=value": np.array(VALUES)}, file)
 
 
 @pytest.mark.parametrize(
     ("name", "separator"), [("a.tsv", "\t"), ("a.TSV.GZ", "\t"), ("a.csv", ",")]
 )
 def test_text_output_stays_text_and_loses_no_digit(tmp_path, name, separator):
-    write_in_batches(path := tmp_path / name)
+    write(path := tmp_path / name)
     with (gzip.open if name.endswith("GZ") else open)(path, "rt", newline="") as file:
         header, *rows = csv.reader(file, delimiter=separator)
     assert header == ["name", "'=value"]
@@ -229,7 +229,7 @@ def test_text_output_stays_text_and_loses_no_digit(tmp_path, name, separator):
 
 
 def test_parquet_output_is_unchanged(tmp_path):
-    write_in_batches(path := tmp_path / "a.parquet")
+    write(path := tmp_path / "a.parquet")
     frame = pl.read_parquet(path)
     assert frame["name"].to_list() == NAMES
     assert_array_equal(frame["=value"].to_numpy(), VALUES)
@@ -271,8 +271,8 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch, name):
 
     (path := tmp_path / name).write_text("old")
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"), table_writer(path, force=True) as write:
-        write({"a": [1]})
+    with pytest.raises(OSError, match="No space"):
+        write(path, force=True)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
 
 

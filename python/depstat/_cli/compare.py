@@ -85,7 +85,6 @@ def run(args: Namespace) -> None:
             result = result.top(len(result))
             columns = result.to_dict()
             title = f"against {reference!r} {title}{discoveries(result.qvalue)}"
-        outputs.write(result.to_dict())
-        outputs.plotted = result
+        outputs.columns, outputs.plotted = result.to_dict(), result
     note_reasons(args, zip(result.names, result.reason, strict=True))
     summarise(args, f"{counted(len(result), 'group')} {title}", columns)

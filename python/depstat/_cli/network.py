@@ -47,8 +47,7 @@ def run(args: Namespace) -> None:
         result = replace(
             result, source=names[result.source_columns], target=names[result.target_columns]
         )
-        outputs.write(result.to_dict())
-        outputs.plotted = result
+        outputs.columns, outputs.plotted = result.to_dict(), result
     note_reasons(args, ((names[column], why) for column, why in result.skipped.items()))
     title = f"{counted(len(result), 'edge')} among {counted(len(names), 'feature')}"
     summarise(args, f"{title} by {args.measure}", result.to_dict())

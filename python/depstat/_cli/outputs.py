@@ -2,30 +2,37 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, BinaryIO
 
 from .._extras import require
+from .._files.atomic import atomic_file
 from .console import note
-
-if TYPE_CHECKING:
-    from .._files.output import Write
 
 PICTURES = (".png", ".pdf", ".svg")
 
 
 @dataclass
 class Outputs:
-    #: Takes rows of the table, once or in batches.
-    write: "Write"
+    """What a run leaves here is saved when it ends."""
+
+    #: The table.
+    columns: Mapping[str, Any] = field(default_factory=dict)
     #: The result whose `plot` method draws the picture.
     plotted: Any = None
 
 
-def plot_path(args: Namespace, table: Path | None) -> Path | None:
+def table_path(args: Namespace) -> Path | None:
+    """None for standard output too."""
+    return None if str(args.output) == "-" else args.output
+
+
+def plot_path(args: Namespace) -> Path | None:
+    """Where to draw, if anywhere. It also readies matplotlib, whose absence is told now."""
+    table = table_path(args)
     path: Path | bool | None = args.plot
     if not isinstance(path, Path):
         if not path and not getattr(args, "plot_kind", None):
@@ -39,34 +46,34 @@ def plot_path(args: Namespace, table: Path | None) -> Path | None:
         raise ValueError(f"cannot draw to {path}: name it {', '.join(PICTURES)}")
     if table is not None and table.resolve() == path.resolve():
         raise ValueError(f"--output and --plot both name {path}")
+    # This backend needs no display.
+    require("matplotlib", "plot").use("agg")
     return path
+
+
+def draw(args: Namespace, plotted: Any, picture: Path, file: BinaryIO) -> None:
+    kind = [args.plot_kind] if getattr(args, "plot_kind", None) else []
+    figure = plotted.plot(*kind).figure
+    figure.savefig(file, format=picture.suffix[1:].lower(), dpi=150)
+    require("matplotlib.pyplot", "plot").close(figure)
 
 
 @contextmanager
 def open_outputs(args: Namespace, *inputs: Path | None) -> Iterator[Outputs]:
     """The table is saved before the plot is drawn, so a fault in drawing does not lose it."""
-    from .._files.output import atomic_file, table_writer, text_writer
+    from .._files.formats import Format
 
-    table = None if str(args.output) == "-" else args.output
-    picture = plot_path(args, table)
+    table, picture, outputs = table_path(args), plot_path(args), Outputs()
     guards: dict[str, Any] = {"force": args.force, "inputs": [path for path in inputs if path]}
-    with ExitStack() as drawing:
-        if picture:
-            # This backend needs no display.
-            require("matplotlib", "plot").use("agg")
-            file = drawing.enter_context(atomic_file(picture, **guards))
-        with ExitStack() as writing:
-            if table:
-                outputs = Outputs(writing.enter_context(table_writer(table, **guards)))
-            else:
-                outputs = Outputs(text_writer(sys.stdout.buffer) if args.output else lambda _: None)
+    with atomic_file(picture, **guards) if picture else nullcontext() as canvas:
+        kind = Format.of(args.output) if args.output else None
+        with atomic_file(table, **guards) if table else nullcontext() as file:
             yield outputs
+            if kind:
+                kind.write(outputs.columns, file or sys.stdout.buffer)
         if table:
             note(args, f"Wrote {table}")
-        if picture:
-            kind = [args.plot_kind] if getattr(args, "plot_kind", None) else []
-            figure = outputs.plotted.plot(*kind).figure
-            figure.savefig(file, format=picture.suffix[1:].lower(), dpi=150)
-            require("matplotlib.pyplot", "plot").close(figure)
+        if picture and canvas:
+            draw(args, outputs.plotted, picture, canvas)
     if picture:
         note(args, f"Wrote {picture}")

@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._extras import require
-from .._files.output import Format, check_writable
+from .._files.atomic import atomic_file, check_writable
+from .._files.formats import Format
 from .._files.resumable import ResumableTable
 from .._gwas.plots import Points, marks
 from .._gwas.scanner import Rows
 from .._gwas.summary import Summary, tally
 from .console import note
-from .outputs import open_outputs, plot_path
+from .outputs import draw, plot_path, table_path
 
 #: A block as it is written, and the notes on it that the summary and the plot need.
 Finished: TypeAlias = tuple[bytes, dict[str, Any]]
@@ -38,9 +38,9 @@ class ScanOutput:
         self.summary = summary
         #: The number of the first variant that is not yet here.
         self.stop = first
-        path = None if str(args.output) == "-" else args.output
+        path = table_path(args)
         self._table = ResumableTable(path, args.force, inputs) if path else None
-        self._picture = plot_path(args, path)
+        self._picture = plot_path(args)
         self._points = Points()
         kind = Format.of(args.output) if args.output else None
         self.finish = partial(_finish, kind, args.top, bool(self._picture), first)
@@ -54,7 +54,6 @@ class ScanOutput:
             # If the table is there, the picture may be that run's too.
             self._redraws = self._args.force or bool(table and table.is_saved)
             if picture:
-                require("matplotlib", "plot")
                 check_writable(picture, self._redraws, self._inputs)
             yield
 
@@ -82,6 +81,6 @@ class ScanOutput:
 
     def draw(self) -> None:
         if self._picture:
-            changes = {"output": None, "plot": self._picture, "force": self._redraws}
-            with open_outputs(Namespace(**vars(self._args) | changes), *self._inputs) as outputs:
-                outputs.plotted = self._points
+            with atomic_file(self._picture, force=self._redraws, inputs=self._inputs) as file:
+                draw(self._args, self._points, self._picture, file)
+            note(self._args, f"Wrote {self._picture}")

@@ -63,8 +63,7 @@ def run(args: Namespace) -> None:
         )
         result = (result if groups else replace(result, names=names)).top(len(result))
         columns = result.to_dict()
-        outputs.write(columns)
-        outputs.plotted = result
+        outputs.columns, outputs.plotted = columns, result
     note_reasons(args, zip(result.names, result.reason, strict=True))
     rows = counted(len(result), "set" if groups else "feature")
     title = f"{rows} against {listed(args.y)} by {args.measure}{discoveries(result.qvalue)}"

@@ -121,6 +121,5 @@ def run(args: Namespace) -> None:
             **options.run_options(args),
         )
         columns = {"measure": [name]} | {key: [getattr(result, key)] for key in FIELDS}
-        outputs.write(columns)
-        outputs.plotted = result
+        outputs.columns, outputs.plotted = columns, result
     summarise(args, f"Test {words}", columns)

@@ -1,1 +1,1 @@
-"""Reading and writing files. Importing any of this needs the `cli` extra."""
+"""Reading and writing files. Importing most of this needs the `cli` extra."""

@@ -19,7 +19,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .output import Format, check_target, join_parquet
+from .atomic import check_target, naming_errors
+from .formats import Format, join_parquet
 
 FORMAT_VERSION = 1
 
@@ -61,15 +62,6 @@ class ResumableTable:
         self._sizes: list[int] = []
         #: Whether the table has its name, though the run may have more to do.
         self.is_saved = False
-
-    @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if not error.errno:
-                raise
-            raise OSError(error.errno, error.strerror, str(self._path)) from error
 
     def _lock(self) -> None:
         """The system lifts the lock however the process ends."""
@@ -139,7 +131,7 @@ class ResumableTable:
         if not self._journal_path.exists():
             check_target(self._path, self._force, self._inputs)
         with ExitStack() as files:
-            with self._naming_errors():
+            with naming_errors(self._path):
                 self._journal = files.enter_context(_open(self._journal_path))
             self._lock()
             if fits := self._fits(header):
@@ -150,7 +142,7 @@ class ResumableTable:
             check_target(self._path, self._force or self.is_saved, self._inputs)
             is_resumed = False
             try:
-                with self._naming_errors():
+                with naming_errors(self._path):
                     self._batches = files.enter_context(_open(self._batches_path))
                     if self._target.exists():
                         self._batches_path.chmod(self._target.stat().st_mode | 0o600)
@@ -178,7 +170,7 @@ class ResumableTable:
 
     def append(self, batch: bytes, notes: Any) -> None:
         """`notes` are plain data and flat arrays."""
-        with self._naming_errors():
+        with naming_errors(self._path):
             self._batches.write(batch)
             self._batches.flush()
             self._log({"size": len(batch), "crc32": zlib.crc32(batch), "notes": notes})
@@ -188,7 +180,7 @@ class ResumableTable:
         if self.is_saved:
             return
         whole = self._batches_path
-        with self._naming_errors():
+        with naming_errors(self._path):
             if self._format.is_parquet:
                 whole = self._joined_path
                 self._batches.seek(0)
