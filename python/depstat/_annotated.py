@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
-from ._hints import known_names
+from ._names import known_names
 from ._options import Data
 
 

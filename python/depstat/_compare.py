@@ -8,7 +8,7 @@ from ._annotated import annotation, table_of
 from ._comparison_results import ComparisonResult, GroupMatrix
 from ._findings import by_evidence, p_value_fields, with_gaps
 from ._grouped import Grouped
-from ._hints import known_names
+from ._names import known_names
 from ._native import core
 from ._options import (
     Array,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from ._variables import KERNELS, METRICS, Choices, choose
 from ._words import check_words
 
 MeasureName: TypeAlias = Literal["dcor", "dcor2_unbiased", "cka", "mutual_information"]
+MEASURES = get_args(MeasureName)
 
 #: By the core's Status.
 REASONS = np.array(
@@ -75,7 +76,7 @@ class Measure:
         n_threads: int | None,
         signed: bool = False,
     ) -> None:
-        check_choice("measure", name, ("dcor", "dcor2_unbiased", "cka", "mutual_information"))
+        check_choice("measure", name, MEASURES)
         self.threads = thread_count(n_threads)
         self.omit = omits_nan(nan_policy)
         self.discrete = [

@@ -7,6 +7,7 @@ import numpy as np
 
 import depstat
 
+from .._names import Names
 from .._options import Array
 from .._words import PLAIN_NUMBER
 from . import options
@@ -39,8 +40,6 @@ def _farthest_pairs(matrix: "depstat.GroupMatrix") -> dict[str, Array]:
 
 def _reference(args: Namespace, labels: Array) -> str:
     """The group that --reference names, as text or else as a number."""
-    from .._files.tables import Names
-
     groups: list[str] = sorted(set(labels) - {None})
     names, wanted = Names(groups), args.reference
     if not names.matches(wanted) and PLAIN_NUMBER.fullmatch(wanted):

@@ -11,12 +11,13 @@ from .._extras import require
 from .._files.cells import ID_NAME
 from .._files.delimited import NoHeaderError
 from .._files.h5ad import read_h5ad
-from .._files.tables import Names, Table, read_table
+from .._files.tables import Table, read_table
+from .._names import Names
 from .._options import Array, Data
 from .annotations import check_samples
 from .console import counted, listed, note, warn
 from .gaps import Gaps
-from .options import DECIMALS, SEPARATORS
+from .options import reading
 from .roles import Roles
 
 pl = require("polars", "cli")
@@ -43,7 +44,6 @@ class Dataset:
 
     def __init__(self, args: Namespace) -> None:
         self._args = args
-        self._reading: dict[str, Any] = {"decimal": DECIMALS.get(args.decimal), "missing": args.na}
         self._matrix: Data = None
         self._excluded = list(args.exclude)
         #: The features that were given another role.
@@ -72,8 +72,7 @@ class Dataset:
     def _table(self) -> Roles:
         args = self._args
         _refuse(args, ["layer", "obsm"], "applies only to h5ad files")
-        separator = SEPARATORS.get(args.separator)
-        table = read_table(args.input, separator=separator, header=args.header, **self._reading)
+        table = read_table(args.input, **reading(args))
         roles = _roles(table, args.id, args.categorical)
         if args.features_in_rows:
             roles = Roles(self._transposed(roles), 0, args.categorical)
@@ -106,7 +105,7 @@ class Dataset:
     def _join(self, data: Roles) -> None:
         args = self._args
         try:
-            table = read_table(args.metadata, **self._reading)
+            table = read_table(args.metadata, **reading(args) | {"separator": None, "header": None})
         except NoHeaderError as error:
             raise ValueError(f"{args.metadata} needs a first row of column names") from error
         shared = data.table.names[data.key("--id")]

@@ -46,10 +46,7 @@ def register(parser: ArgumentParser) -> None:
     add("--sex", **file, help="a table with the column SEX (default: the fam or psam)")
     add("--coding", choices=CODINGS, default="auto", help="whether -9 and 0 can be missing values")
     add("--rank-normal", action="store_true", help="scan the normal quantiles of the ranks")
-    add("--separator", choices=options.SEPARATORS, help="default: found from the file")
-    add("--decimal", choices=options.DECIMALS, help="default: found from the file")
-    add("--header", type=options.at_least(0), metavar="LINE", help="the line of names, or 0")
-    add("--na", **options.NAMES, help="more spellings of a missing value")
+    options.add_reading(add)
     add = parser.add_argument_group("test").add_argument
     add("--test", choices=TESTS, default="omnibus", help="any effect, or one on the mean")
     add("--b", type=float, default=3.0, help="the mean test's distance between homozygotes")
@@ -100,12 +97,7 @@ def run(args: Namespace) -> None:
         categorical=args.categorical,
         coding=args.coding,
         rank_normal=args.rank_normal,
-        reading={
-            "separator": options.SEPARATORS.get(args.separator),
-            "decimal": options.DECIMALS.get(args.decimal),
-            "header": args.header,
-            "missing": args.na,
-        },
+        reading=options.reading(args),
     )
     each = [_for_trait(args, trait.name) for trait in traits] if traits[1:] else [args]
     if len({str(own.output or own.plot).casefold() for own in each}) < len(each) and (

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import depstat
 
+from .._measure import MEASURES
 from . import options
 from .console import counted, note_reasons, summarise
 from .outputs import open_outputs
@@ -19,7 +20,7 @@ def register(parser: ArgumentParser) -> None:
     add("--threshold", type=float, metavar="SCORE", help="all with at least this score")
     add("--fdr", type=float, metavar="RATE", help="all found at this false discovery rate")
     parser.add_argument("--signed", action="store_true", help="give the sign of Pearson's r")
-    options.add_measure(parser, options.SCORES)
+    options.add_measure(parser, MEASURES)
     options.add_input(parser)
     options.add_output(parser, ("heatmap", "ranks"))
 

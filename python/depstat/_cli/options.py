@@ -12,7 +12,6 @@ from .._variables import KERNELS, METRICS
 NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 DECIMALS = {"point": ".", "comma": ","}
-SCORES = ("dcor", "dcor2_unbiased", "cka", "mutual_information")
 KERNEL_MEASURES = ("cka", "hsic", "joint_hsic", "mmd2")
 
 
@@ -23,6 +22,23 @@ def at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def add_reading(add: Callable[..., object]) -> None:
+    add("--separator", choices=SEPARATORS, help="default: found from the file")
+    add("--decimal", choices=DECIMALS, help="the decimal mark (default: found from the file)")
+    add("--header", type=at_least(0), metavar="LINE", help="the line of names, or 0 for none")
+    add("--na", **NAMES, help="more spellings of a missing value")
+
+
+def reading(args: Namespace) -> dict[str, Any]:
+    """Those options as the keywords of `read_table`."""
+    return {
+        "separator": SEPARATORS.get(args.separator),
+        "decimal": DECIMALS.get(args.decimal),
+        "header": args.header,
+        "missing": args.na,
+    }
 
 
 def add_input(parser: ArgumentParser) -> None:
@@ -39,10 +55,7 @@ def add_input(parser: ArgumentParser) -> None:
     add("--metadata-id", metavar="NAME", help="its column of IDs")
     add("--layer", metavar="KEY", help="in h5ad, use this layer in place of X")
     add("--obsm", metavar="KEY", help="in h5ad, use this entry of obsm in place of X")
-    add("--separator", choices=SEPARATORS, help="default: found from the file")
-    add("--decimal", choices=DECIMALS, help="the decimal mark (default: found from the file)")
-    add("--header", type=at_least(0), metavar="LINE", help="the line of names, or 0 for none")
-    add("--na", **NAMES, help="more spellings of a missing value")
+    add_reading(add)
 
 
 def add_measure(parser: ArgumentParser, measures: Sequence[str], default: str = "") -> None:

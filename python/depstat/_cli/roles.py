@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from .._files.cells import ID_NAME
-from .._files.tables import Table, folded
+from .._files.tables import Table
+from .._names import folded
 from .._options import Array, Doubles
 from .console import warn
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import depstat
 
+from .._measure import MEASURES
+from .._names import Names
 from .._options import Array
 from . import options
 from .console import counted, discoveries, listed, note, note_reasons, summarise
@@ -17,14 +19,13 @@ def register(parser: ArgumentParser) -> None:
     add("-y", "--y", **options.NAMES, required=True, help="the variable: one column or several")
     add("--pvalues", action="store_true", help="add p-values and Benjamini-Hochberg q-values")
     add("--groups", type=Path, metavar="GMT", help="score these sets of features instead")
-    options.add_measure(parser, options.SCORES)
+    options.add_measure(parser, MEASURES)
     options.add_input(parser)
     options.add_output(parser, ("ranks", "qq"))
 
 
 def _groups(args: Namespace, names: Array) -> dict[str, list[int]]:
     from .._files.gene_sets import read_gene_sets
-    from .._files.tables import Names
 
     sets, lookup = read_gene_sets(args.groups), Names(names.tolist())
     found = {member: lookup.matches(member) for members in sets.values() for member in members}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._extras import require
-from .._hints import known_names
+from .._names import Names
 from .._options import Array, Doubles
 from .._words import DRESSED_NUMBER, MISSING, are_labels
 from .cells import read_numbers
@@ -21,32 +21,6 @@ pl = require("polars", "cli")
 
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".rds", ".h5", ".mtx")
 SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
-class Names:
-    """Finds a name as typed, or else in any letter case."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
-        self._alike: dict[str, list[int]] = {}
-        for position, name in enumerate(names):
-            self._alike.setdefault(folded(name), []).append(position)
-
-    def matches(self, name: str) -> list[int]:
-        alike = self._alike.get(folded(name), [])
-        return [position for position in alike if self.names[position] == name] or alike
-
-    def find(self, name: str, owner: object, kind: str = "column") -> int:
-        found = self.matches(name)
-        if len(found) > 1:
-            raise ValueError(f"{owner} has {len(found)} {kind}s named {name!r}; rename all but one")
-        if not found:
-            raise ValueError(f"{owner} has no {kind} {name!r}; {known_names(name, self.names)}")
-        return found[0]
 
 
 @dataclass(frozen=True, eq=False)
