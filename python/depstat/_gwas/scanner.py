@@ -46,8 +46,8 @@ class Settings:
     autosomes: int
     seed: int
     threads: int
-    test: str = "omnibus"
-    b: float = 3.0
+    test: str
+    b: float
 
     def __post_init__(self) -> None:
         for name, most in (("min_maf", 0.5), ("max_missing", 1)):
@@ -69,17 +69,18 @@ def _aligned(values: Doubles, strata: Array) -> Doubles:
     return np.asarray(values - medians[strata])
 
 
-def _without_heterozygotes(packed: Array, males: Array) -> Array:
-    """Turns the males' code 10 into 01, which is a missing call."""
-    low_bits = np.packbits(np.column_stack([males, np.zeros_like(males)]), bitorder="little")
+def _without_heterozygotes(packed: Array, low_bits: Array) -> Array:
+    """Turns the code 10 into 01, which is a missing call, for the samples whose low bit is set."""
     return np.asarray(packed ^ ((packed >> 1) & ~packed & low_bits) * np.uint8(3))
 
 
 class Scanner:
     def __init__(self, trait: Trait, settings: Settings) -> None:
-        self.trait = trait
+        self._trait = trait
         self._settings = settings
         self._scans: dict[str, core.GenomeScan | None] = {}
+        males = trait.sexes == MALE
+        self._males = np.packbits(np.column_stack([males, np.zeros_like(males)]), bitorder="little")
 
     def _kind(self, chromosome: str) -> str:
         """X, Y, or empty for a chromosome of which everyone has the same number."""
@@ -88,7 +89,7 @@ class Scanner:
         return {"X": "X", str(last + 1): "X", "Y": "Y", str(last + 2): "Y"}.get(name, "")
 
     def _prepare(self, kind: str) -> "core.GenomeScan | None":
-        trait, settings = self.trait, self._settings
+        trait, settings = self._trait, self._settings
         kept = ~np.isnan(trait.values)
         labels = 2 * trait.strata
         if kind:
@@ -112,7 +113,7 @@ class Scanner:
         if (scan := self._scans[kind]) is None:
             return _untested("sex unknown")
         if kind:
-            packed = _without_heterozygotes(packed, self.trait.sexes == MALE)
+            packed = _without_heterozygotes(packed, self._males)
         table = scan.run(packed, self._settings.threads)
         if kind == "Y":
             # As in PLINK, the slope and its error are then for the one allele that a male has.
