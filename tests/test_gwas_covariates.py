@@ -258,3 +258,30 @@ def test_a_wild_value_without_a_call_changes_nothing(rng, test):
         [whole.beta, whole.additive_pvalue], [rest.beta, rest.additive_pvalue], rtol=1e-5
     )
     assert whole.pvalue < 1e-6
+
+
+@pytest.mark.parametrize("option", ["pheno_name", "strata_name", "covar_name"])
+def test_a_name_is_not_ignored_where_there_are_no_columns(rng, option):
+    G, y = genotypes(rng, 200, np.full(3, 0.4)), pd.Series(rng.integers(2, size=200), name="y")
+    covariates = rng.normal(size=(200, 2))
+    with pytest.raises(ValueError, match="has no column 'age'"):
+        ds.gwas(G, y, covariates=covariates, **{option: "age"})
+    assert_array_equal(ds.gwas(G, y, pheno_name="y").pvalue, ds.gwas(G, y).pvalue)
+
+
+def test_a_column_of_an_array_is_categorical_by_the_name_in_the_summary(rng):
+    G, y = genotypes(rng, 200, np.full(3, 0.4)), rng.normal(size=200)
+    result = ds.gwas(G, y, covariates=rng.integers(4, size=(200, 2)), categorical="1")
+    assert "adjusted for 0, 1 (categories)" in result.summary
+
+
+@pytest.mark.parametrize("role", ["strata", "covariates"])
+@pytest.mark.parametrize("labels", [[1, 2, -9], ["a", "b", "NONE"]])
+def test_coded_labels_are_missing_in_memory_as_in_a_file(rng, tmp_path, role, labels):
+    G, y = pd.DataFrame(genotypes(rng, 210, np.full(3, 0.4))), rng.normal(size=210)
+    table = pd.DataFrame({"site": labels * 70})
+    table.to_csv(path := tmp_path / "sites.csv", index_label="IID")
+    options = {"categorical": "site"} if role == "covariates" else {}
+    for source in table, path:
+        assert set(ds.gwas(G, y, **{role: source}, **options).n) == {140}
+        assert set(ds.gwas(G, y, **{role: source}, coding="literal", **options).n) == {210}

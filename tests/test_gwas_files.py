@@ -161,6 +161,10 @@ def test_sex_chromosomes(cohort):
     assert ds.gwas("c.bed", y).reason.tolist() == ["", *["sex unknown"] * 3, ""]
     sexes = np.array(["?", "M", "female"])[SEXES]
     assert_array_equal(ds.gwas("c.bed", y, sex=sexes).pvalue, result.pvalue)
+    table = pd.DataFrame({"status": np.arange(N) % 2 + 1, "SEX": sexes}, IDS)
+    assert_array_equal(ds.gwas("c.bed", y, sex=table).pvalue, result.pvalue)
+    with pytest.raises(ValueError, match="sex has no column 'SEX'"):
+        ds.gwas("c.bed", y, sex=table.to_numpy())
 
 
 def without_last_line(data):

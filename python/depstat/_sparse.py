@@ -18,7 +18,7 @@ def canonical(matrix: Data, layout: str) -> Data:
 
 def stored_values(matrix: Data) -> Array:
     """As the core reads them."""
-    values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
+    values: Array = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
     return np.require(values, requirements=["C", "A"])
 
 

@@ -105,7 +105,7 @@ class Dataset:
     def _join(self, data: Roles) -> None:
         args = self._args
         try:
-            table = read_table(args.metadata, **reading(args) | {"separator": None, "header": None})
+            table = read_table(args.metadata, decimal=reading(args)["decimal"], missing=args.na)
         except NoHeaderError as error:
             raise ValueError(f"{args.metadata} needs a first row of column names") from error
         shared = data.table.names[data.key("--id")]

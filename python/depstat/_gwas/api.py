@@ -72,9 +72,10 @@ def gwas(
     b : float
         The mean test's distance between the homozygotes, in [0, 4]. 4 gives the additive test.
     sex : as `phenotype`, optional
-        1 or M, and 2 or F, for X and Y. The default is the fam's or psam's.
+        1 or M, and 2 or F, for X and Y. A file or a frame of several columns needs one named
+        SEX. The default is the fam's or psam's.
     coding : "auto", "plink" or "literal"
-        Whether -9, and 0 beside 1 and 2, are missing values as in PLINK.
+        Whether -9, the label NONE, and 0 beside 1 and 2, are missing values as in PLINK.
     rank_normal : bool
         Replace the trait by the normal quantiles of its ranks.
     min_maf, min_mac, max_missing

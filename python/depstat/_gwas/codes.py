@@ -5,12 +5,20 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._options import Doubles
+from .._options import Array, Doubles
 
 Coding: TypeAlias = Literal["auto", "plink", "literal"]
 CODINGS = ("auto", "plink", "literal")
 
+_NO_LABEL = {"-9", "-9.0", "NONE"}
 _CHOICE = "--coding plink reads it as missing, and --coding literal as a value (coding= in Python)"
+
+
+def without_coded_labels(labels: Array, coding: str) -> Array:
+    """With None in place of the labels that mean none."""
+    if coding == "literal" or _NO_LABEL.isdisjoint(labels):
+        return labels
+    return np.array([None if label in _NO_LABEL else label for label in labels], object)
 
 
 def without_nines(name: str, values: Doubles, coding: str) -> tuple[Doubles, list[str]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._options import Array, Data, Doubles
-from .codes import without_nines
+from .codes import without_coded_labels, without_nines
 from .genotypes import Samples
 from .joining import join
 
@@ -101,7 +101,9 @@ def read_covariates(
         return Covariates({}, samples.count)
     table = join(data, "covariates", samples, names, labels=categorical, reading=reading)
     columns = {
-        name: values if values.dtype == object else without_nines(name, values, coding)[0]
+        name: without_coded_labels(values, coding)
+        if values.dtype == object
+        else without_nines(name, values, coding)[0]
         for name, values in table.columns.items()
     }
     return Covariates(columns, samples.count)

@@ -80,9 +80,7 @@ def from_file(
         raise ValueError(f"{stray[0]!r} is declared categorical, but is not among the covariates")
     for k in chosen:
         if labels if isinstance(labels, bool) else k in declared or table.holds_labels(k):
-            values = np.array(
-                [None if text in ("-9", "NONE") else text for text in table.labels(k)], object
-            )
+            values = np.array(table.labels(k), object)
         elif not table.is_word[:, k].any() or (values := _status(table.labels(k))) is None:
             values = table.numbers([k], "if it marks a missing value, pass it to --na")[:, 0]
         columns[table.names[k]] = values
@@ -104,6 +102,10 @@ def from_memory(
         if absent := [name for name in names if name not in data.columns]:
             raise ValueError(f"{owner} has no column {absent[0]!r}")
         data = data[list(names)]
+    elif absent := [name for name in names if name != getattr(data, "name", None)]:
+        raise ValueError(
+            f"{owner} has no column {absent[0]!r}; only a data frame has named columns"
+        )
     sample = as_sample(
         list(data.values()) if isinstance(data, Mapping) else data, owner, mixed=True
     )
@@ -115,7 +117,7 @@ def from_memory(
         values: Array | None = sample.values[:, k].astype(np.float64)
         levels = sample.levels[k] if sample.levels else None
         is_label = bool(levels) or (sample.label_columns is not None and sample.label_columns[k])
-        wanted = labels if isinstance(labels, bool) else is_label or name in labels
+        wanted = labels if isinstance(labels, bool) else is_label or str(name) in map(str, labels)
         if wanted or is_label:
             cells = (
                 sample.values[:, k].tolist() if levels or not is_label else _cells(data, name, k)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._options import Array, Data, Doubles, check_choice, check_flag
-from .codes import CODINGS, decoded
+from .codes import CODINGS, decoded, without_coded_labels
 from .covariates import read_covariates
 from .genotypes import Samples
 from .joining import Joined, is_path, join
@@ -47,10 +47,10 @@ def _rank_normal(values: Doubles) -> Doubles:
     return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))[level]
 
 
-def _strata(labels: Joined) -> Array:
+def _strata(labels: Joined, coding: str) -> Array:
     """A number for each combination of labels, and -1 where one is missing."""
     numbers: dict[Any, int] = {}
-    rows = zip(*labels.columns.values(), strict=True)
+    rows = zip(*(without_coded_labels(v, coding) for v in labels.columns.values()), strict=True)
     codes = [-1 if None in row else numbers.setdefault(row, len(numbers)) for row in rows]
     if len(numbers) > MAX_STRATA:
         raise ValueError(
@@ -70,8 +70,8 @@ def _strata(labels: Joined) -> Array:
 def _sexes(samples: Samples, sex: Data, reading: Mapping[str, Any]) -> Array:
     texts: Any = samples.sexes or [None] * samples.count
     if sex is not None:
-        names = ["SEX"] * is_path(sex)
-        texts, *_ = join(sex, "sex", samples, names, labels=True, reading=reading).columns.values()
+        names = ["SEX"] * (is_path(sex) or np.shape(sex)[1:] > (1,))
+        (texts,) = join(sex, "sex", samples, names, labels=True, reading=reading).columns.values()
     code_of = {text: SEXES.get(str(text).casefold(), 0) for text in set(texts)}
     if sex is not None and FEMALE not in code_of.values() and {"0", "0.0"} & set(code_of):
         raise ValueError("sex is coded 0 and 1, which may mean either; write M and F, or 1 and 2")
@@ -102,9 +102,8 @@ def read_traits(
     groups = np.zeros(samples.count, int)
     if strata is not None or strata_names:
         source = phenotype if strata is None else strata
-        groups = _strata(
-            join(source, "strata", samples, strata_names, labels=True, reading=reading)
-        )
+        labels = join(source, "strata", samples, strata_names, labels=True, reading=reading)
+        groups = _strata(labels, coding)
     sexes = _sexes(samples, sex, reading)
     given = read_covariates(
         samples,
