@@ -7,6 +7,7 @@ import numpy as np
 
 import depstat
 
+from .._names import Names
 from .._options import Array
 from .._words import PLAIN_NUMBER
 from . import options
@@ -39,8 +40,6 @@ def _farthest_pairs(matrix: "depstat.GroupMatrix") -> dict[str, Array]:
 
 def _reference(args: Namespace, labels: Array) -> str:
     """The group that --reference names, as text or else as a number."""
-    from .._files.tables import Names
-
     groups: list[str] = sorted(set(labels) - {None})
     names, wanted = Names(groups), args.reference
     if not names.matches(wanted) and PLAIN_NUMBER.fullmatch(wanted):
@@ -85,7 +84,6 @@ def run(args: Namespace) -> None:
             result = result.top(len(result))
             columns = result.to_dict()
             title = f"against {reference!r} {title}{discoveries(result.qvalue)}"
-        outputs.write(result.to_dict())
-        outputs.plotted = result
+        outputs.columns, outputs.plotted = result.to_dict(), result
     note_reasons(args, zip(result.names, result.reason, strict=True))
     summarise(args, f"{counted(len(result), 'group')} {title}", columns)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import depstat
 
+from .._measure import MEASURES
 from . import options
 from .console import counted, note_reasons, summarise
 from .outputs import open_outputs
@@ -19,7 +20,7 @@ def register(parser: ArgumentParser) -> None:
     add("--threshold", type=float, metavar="SCORE", help="all with at least this score")
     add("--fdr", type=float, metavar="RATE", help="all found at this false discovery rate")
     parser.add_argument("--signed", action="store_true", help="give the sign of Pearson's r")
-    options.add_measure(parser, options.SCORES)
+    options.add_measure(parser, MEASURES)
     options.add_input(parser)
     options.add_output(parser, ("heatmap", "ranks"))
 
@@ -47,8 +48,7 @@ def run(args: Namespace) -> None:
         result = replace(
             result, source=names[result.source_columns], target=names[result.target_columns]
         )
-        outputs.write(result.to_dict())
-        outputs.plotted = result
+        outputs.columns, outputs.plotted = result.to_dict(), result
     note_reasons(args, ((names[column], why) for column, why in result.skipped.items()))
     title = f"{counted(len(result), 'edge')} among {counted(len(names), 'feature')}"
     summarise(args, f"{title} by {args.measure}", result.to_dict())

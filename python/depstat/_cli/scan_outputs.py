@@ -5,20 +5,17 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from .._extras import require
-from .._files.output import Format, check_writable
+from .._files.atomic import atomic_file, check_writable
+from .._files.formats import Format
 from .._files.resumable import ResumableTable
-from .._gwas.plots import Points
+from .._gwas.plots import Points, marks
 from .._gwas.scanner import Rows
 from .._gwas.summary import Summary, tally
 from .console import note
-from .outputs import open_outputs, plot_path
+from .outputs import draw, plot_path, table_path
 
 #: A block as it is written, and the notes on it that the summary and the plot need.
 Finished: TypeAlias = tuple[bytes, dict[str, Any]]
@@ -29,23 +26,8 @@ def _finish(
 ) -> Finished:
     notes = {"stop": start + len(rows["P"]), "tally": tally(rows, top)}
     if plots:
-        notes["points"] = (
-            [(name, len(list(run))) for name, run in groupby(rows["CHROM"])],
-            rows["POS"],
-            rows["NEG_LOG10_P"].astype(np.float32),
-            rows["P_METHOD"] == "bound",
-        )
+        notes["points"] = marks(rows)
     return kind.encode(rows, is_first=start == first) if kind else b"", notes
-
-
-def _plotted_rows(runs: list[tuple[str, int]], positions: Any, logs: Any, bounds: Any) -> Rows:
-    return {
-        "CHROM": [name for name, count in runs for _ in range(count)],
-        "POS": positions,
-        "P": 10**-logs,
-        "NEG_LOG10_P": logs,
-        "P_METHOD": np.where(bounds, "bound", ""),
-    }
 
 
 class ScanOutput:
@@ -56,9 +38,9 @@ class ScanOutput:
         self.summary = summary
         #: The number of the first variant that is not yet here.
         self.stop = first
-        path = None if str(args.output) == "-" else args.output
+        path = table_path(args)
         self._table = ResumableTable(path, args.force, inputs) if path else None
-        self._picture = plot_path(args, path)
+        self._picture = plot_path(args)
         self._points = Points()
         kind = Format.of(args.output) if args.output else None
         self.finish = partial(_finish, kind, args.top, bool(self._picture), first)
@@ -72,7 +54,6 @@ class ScanOutput:
             # If the table is there, the picture may be that run's too.
             self._redraws = self._args.force or bool(table and table.is_saved)
             if picture:
-                require("matplotlib", "plot")
                 check_writable(picture, self._redraws, self._inputs)
             yield
 
@@ -80,7 +61,7 @@ class ScanOutput:
         self.stop = notes["stop"]
         self.summary.add(notes["tally"])
         if self._picture:
-            self._points.add(_plotted_rows(*notes["points"]))
+            self._points.add(notes["points"])
 
     def add(self, block: Finished) -> None:
         batch, notes = block
@@ -100,6 +81,6 @@ class ScanOutput:
 
     def draw(self) -> None:
         if self._picture:
-            changes = {"output": None, "plot": self._picture, "force": self._redraws}
-            with open_outputs(Namespace(**vars(self._args) | changes), *self._inputs) as outputs:
-                outputs.plotted = self._points
+            with atomic_file(self._picture, force=self._redraws, inputs=self._inputs) as file:
+                draw(self._args, self._points, self._picture, file)
+            note(self._args, f"Wrote {self._picture}")
