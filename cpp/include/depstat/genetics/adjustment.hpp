@@ -99,9 +99,7 @@ class Adjustment {
     fit.trait_varies = linear.trait(last, last) > 0;
     if (!fit.trait_varies) return fit;
     fit.additive = regress(linear.genotype.sum(), linear.cross.row(last).sum(),
-                           linear.trait(last, last), linear.degrees - 1);
-    fit.additive.slope *= unit_;
-    fit.additive.error *= unit_;
+                           linear.trait(last, last), linear.degrees - 1, unit_);
     if (is_classical_) {
       measure(linear, fit);
     } else if (const Remainder rest = weighted_.remainder(rows_, sums, missing);

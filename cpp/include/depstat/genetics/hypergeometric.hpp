@@ -1,8 +1,12 @@
 // How marked samples fall into two groups, and the exact test of a two-valued trait.
 #pragma once
 
-#include "depstat/genetics/walk.hpp"
-#include "depstat/inference/tables.hpp"
+#include <limits>
+#include <vector>
+
+#include "depstat/genetics/calls.hpp"
+#include "depstat/inference/log_sum.hpp"
+#include "depstat/support/simd.hpp"
 
 namespace depstat::genetics {
 
@@ -36,6 +40,7 @@ struct Hypergeometric {
   }
 };
 
+/// Hypergeometric chances and tails, in logs, for up to `size` samples.
 class Chances {
  public:
   explicit Chances(Index size) : log_factorial_(size + 1) {
@@ -72,7 +77,7 @@ class Chances {
     const double total = calls.total();
     const Hypergeometric homozygotes{.left = group, .right = total - group, .marked = calls.of[2]};
     const double carriers = (calls.of[1] + calls.of[2]) * group / total;
-    depstat::detail::LogSum sum;
+    LogSum sum;
     const auto add = [&](double k) {
       const double log_share = log_chance(homozygotes, k);
       const double rest = (squares * (1 - 1e-9)) - std::pow(k - (calls.of[2] * group / total), 2);

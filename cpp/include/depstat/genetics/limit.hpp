@@ -10,7 +10,8 @@
 #include <atomic>
 #include <optional>
 
-#include "depstat/genetics/walk.hpp"
+#include "depstat/genetics/bins.hpp"
+#include "depstat/genetics/calls.hpp"
 #include "depstat/inference/chi_square_sum.hpp"
 
 namespace depstat::genetics {
@@ -77,7 +78,7 @@ class Limit {
     double log_tail = 0;  ///< Set if it holds, unless the statistic is adjusted.
   };
 
-  /// `called` sums the trait over the called samples of each stratum.
+  /// `called` sums the trait over the called samples of each stratum. `parts` is scratch space.
   [[nodiscard]] Fit fit(const Trait& trait, std::span<const Calls> calls,
                         std::span<const TraitSums> called, double statistic,
                         std::vector<Eigen::Matrix2d>& parts,
@@ -98,8 +99,7 @@ class Limit {
         squares += (t == s ? 1 : 2) * overlaps_(s, t) * parts[s].cwiseProduct(parts[t]).sum();
       if (scatter.trace() == 0) continue;
       const TraitSums& whole = trait.sums[s];
-      // Missing calls also move the centre of the trait, if they are one-sided. Ranks have variance
-      // ⅓.
+      // Missing calls also move the trait's centre, if they are one-sided. Ranks have variance ⅓.
       fit.distortion +=
           scatter.trace() * (std::abs(called[s].weights - (whole.weights * n / whole.count)) +
                              (called[s].weights * 3 * std::pow(called[s].ranks / n, 2)));

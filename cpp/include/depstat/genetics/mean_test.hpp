@@ -5,7 +5,7 @@
 #include <Eigen/Core>
 #include <numbers>
 
-#include "depstat/genetics/walk.hpp"
+#include "depstat/genetics/calls.hpp"
 #include "depstat/support/vector_math.hpp"
 
 namespace depstat::genetics {

@@ -7,7 +7,8 @@
 #include <optional>
 #include <utility>
 
-#include "depstat/genetics/walk.hpp"
+#include "depstat/genetics/bins.hpp"
+#include "depstat/genetics/calls.hpp"
 #include "depstat/support/random.hpp"
 
 namespace depstat::genetics {

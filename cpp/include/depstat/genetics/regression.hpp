@@ -61,12 +61,12 @@ struct Regression {
   double p = slope;
 };
 
-/// From the centred sums of squares and products.
-inline Regression regress(double xx, double xy, double yy, double degrees) {
-  if (degrees < 1) return {.slope = xy / xx};
+/// From the centred sums of squares and products, with the trait in multiples of `unit`.
+inline Regression regress(double xx, double xy, double yy, double degrees, double unit) {
+  if (degrees < 1) return {.slope = xy / xx * unit};
   const double r2 = std::min(1.0, xy * xy / (xx * yy));
-  return {.slope = xy / xx,
-          .error = std::sqrt(yy * (1 - r2) / (degrees * xx)),
+  return {.slope = xy / xx * unit,
+          .error = std::sqrt(yy * (1 - r2) / (degrees * xx)) * unit,
           .p = std::max(correlation_p_value(r2, degrees), std::numeric_limits<double>::min())};
 }
 

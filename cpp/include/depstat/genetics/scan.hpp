@@ -4,42 +4,14 @@
 
 #include <mutex>
 
-#include "depstat/genetics/adjustment.hpp"
-#include "depstat/genetics/pool.hpp"
-#include "depstat/genetics/table_null.hpp"
+#include "depstat/genetics/variant_resampler.hpp"
 
 namespace depstat::genetics {
-
-/// How a variant's p-value was found, or why it has none.
-enum class Outcome : std::uint8_t {
-  exact,
-  spectral,
-  permutation,
-  importance,
-  bound,
-  gaussian,
-  no_calls,
-  too_many_missing,
-  constant_genotype,
-  low_frequency,
-  low_count,
-  constant_trait,
-  collinear,
-};
 
 struct Filters {
   double min_frequency = 0;
   double min_count = 0;
   double max_missing = 1;
-};
-
-struct Association {
-  double n = 0;
-  double frequency = std::numeric_limits<double>::quiet_NaN();
-  double dcor = frequency;
-  double log_p = frequency;
-  Regression additive{};
-  Outcome outcome = Outcome::no_calls;
 };
 
 class Scan {
@@ -49,13 +21,10 @@ class Scan {
       : trait_(std::move(trait)),
         haploid_(std::move(haploid)),
         filters_(filters),
-        seed_(seed),
         fine_(trait_, 128),
-        // Wild outliers break the tail into lumps, of which importance sampling can miss some.
-        coarse_(Bins(trait_, 48).narrowed(100)),
         limit_(trait_, fine_),
-        pool_(trait_, fine_, ~seed),
-        chances_(trait_.size()) {}
+        chances_(trait_.size()),
+        resampler_(trait_, fine_, chances_, seed) {}
 
   /// With covariates, or for the mean test with the genotype distance `b`. There are `size`
   /// samples.
@@ -80,9 +49,7 @@ class Scan {
     execution.run_workers(std::ssize(by_tile), true, [&] {
       return [&, walk = Walk(trait_), scratch = Scratch()](Index tile) mutable {
         const Index first = tile * Tile::width;
-        walk.run(genotypes, first,
-                 adjustment_ && adjustment_->has_covariates() &&
-                     adjustment_->mean_features() != nullptr);
+        walk.run(genotypes, first, has_covariates() && tests_mean());
         if (adjustment_) adjustment_->rows().sum(genotypes, first, walk, scratch.sums);
         for (Index v = first; v < std::min(first + Tile::width, genotypes.variants); ++v) {
           const auto calls = walk.calls(v - first);
@@ -96,15 +63,7 @@ class Scan {
     });
     std::vector<Pending> pending;
     for (const auto& some : by_tile) pending.insert(pending.end(), some.begin(), some.end());
-    double carriers = 0;
-    for (const Pending& p : pending) {
-      if (p.pooled) carriers = std::max(carriers, p.pooled->of[1] + p.pooled->of[2]);
-    }
-    if (carriers > 0) pool_.extend(carriers, execution);
-    execution.for_each(std::ssize(pending), true, [&](Index k) {
-      Association& result = results[pending[k].variant];
-      std::tie(result.log_p, result.outcome) = resample(genotypes, pending[k], execution);
-    });
+    resampler_.run(genotypes, pending, adjustment_ ? &*adjustment_ : nullptr, results, execution);
   }
 
  private:
@@ -116,16 +75,12 @@ class Scan {
     std::vector<Row> uncalled;
   };
 
-  /// A variant whose p-value needs resampling.
-  struct Pending {
-    Index variant = 0;
-    bool flipped = false;  ///< Whether A1 is the major allele.
-    bool is_small = false;
-    double ratio = 0;               ///< Of the statistic to its mean.
-    std::optional<Calls> pooled{};  ///< The calls of the minor allele, if the pool may serve.
-    double highest_ratio = std::numeric_limits<double>::max();
-  };
+  [[nodiscard]] bool has_covariates() const { return adjustment_ && adjustment_->has_covariates(); }
+  [[nodiscard]] bool tests_mean() const {
+    return adjustment_ && adjustment_->mean_features() != nullptr;
+  }
 
+  /// Counts the calls into `result`, and gives it a reason if the variant is not to be tested.
   bool passes(std::span<const Calls> calls, Association& result) const {
     double alleles = 0;
     double copies = 0;
@@ -138,8 +93,7 @@ class Scan {
     }
     if (result.n == 0) return false;
     // The strata that covariates make are not the user's concern.
-    if (adjustment_ && adjustment_->has_covariates())
-      varies = std::ranges::max(pooled(calls).of) < result.n;
+    if (has_covariates()) varies = std::ranges::max(pooled(calls).of) < result.n;
     result.frequency = copies / alleles;
     const auto size = static_cast<double>(trait_.size());
     const double minor = std::min(copies, alleles - copies);
@@ -154,7 +108,8 @@ class Scan {
     return true;
   }
 
-  /// In time proportional to the missing calls, unless they take nearly all of the variance.
+  /// Sums the trait over the called samples, in time proportional to the missing calls unless they
+  /// take nearly all of the variance.
   void sum_called(const PackedGenotypes& genotypes, Index v, Index n, Scratch& scratch) const {
     scratch.called = trait_.sums;
     if (n == trait_.size()) return;
@@ -197,12 +152,13 @@ class Scan {
     }
   };
 
+  /// Fills in the statistics, and the p-value unless that needs resampling.
   std::optional<Pending> measure(const PackedGenotypes& genotypes, Index v,
                                  std::span<const Calls> calls, const WalkSums& sums,
                                  Scratch& scratch, Association& result) const {
     const Totals totals(calls, scratch.called);
     result.outcome = Outcome::constant_trait;
-    if (!totals.informative && !(adjustment_ && adjustment_->has_covariates())) return std::nullopt;
+    if (!totals.informative && !has_covariates()) return std::nullopt;
     result.dcor =
         std::min(1.0, std::sqrt(sums.statistic / (totals.scatter.norm() * sums.trait_norm)));
     Pending rest{.variant = v,
@@ -217,7 +173,7 @@ class Scan {
         return std::nullopt;
       }
       result.additive = fit->additive;
-      if (adjustment_->has_covariates()) result.dcor = fit->dcor;
+      if (has_covariates()) result.dcor = fit->dcor;
       // No permutation within the strata changes anything.
       if (!totals.informative) return settle(result, 0, Outcome::exact);
       result.log_p = fit->log_p;
@@ -226,17 +182,15 @@ class Scan {
       // Permutations ignore how a genotype follows the covariates within a group. Where it does so
       // closely, or the trait does too, they judge the adjusted statistic if that is smaller.
       if (is_split_ || fit->left < 0.95 * totals.scatter.trace()) rest.highest_ratio = fit->ratio;
-      if (adjustment_->mean_features() != nullptr) {
+      if (tests_mean()) {
         rest.is_small = adjustment_->mean_holds(pooled(calls), *fit, Limit::bulk);
         if (rest.is_small && adjustment_->mean_holds(pooled(calls), *fit, fit->deviate))
           return settle(result, fit->log_p, Outcome::gaussian);
         return rest;
       }
     } else {
-      result.additive =
-          regress(totals.scatter.sum(), sums.products, totals.deviations, totals.degrees);
-      result.additive.slope *= trait_.unit;
-      result.additive.error *= trait_.unit;
+      result.additive = regress(totals.scatter.sum(), sums.products, totals.deviations,
+                                totals.degrees, trait_.unit);
     }
 
     const Limit::Fit fit =
@@ -276,50 +230,13 @@ class Scan {
            (tied < 0.05 || (minor.total() - std::ranges::max(minor.of)) * (1 - tied) > 30);
   }
 
-  [[nodiscard]] std::pair<double, Outcome> resample(const PackedGenotypes& genotypes,
-                                                    const Pending& pending,
-                                                    Execution& execution) const {
-    if (pending.pooled) {
-      if (auto log_p = pool_.log_tail(*pending.pooled, pending.ratio))
-        return {*log_p, Outcome::permutation};
-    }
-    Table table = Table::Zero(coarse_.size() * trait_.strata(), 3);
-    const Index two = pending.flipped ? 0 : 2;
-    const std::array<Index, 4> columns{two, 0, 1, 2 - two};
-    for (Index s = 0; s < trait_.strata(); ++s) {
-      for (const Row row : trait_.members[s]) {
-        const unsigned code = genotypes.code(pending.variant, row);
-        if (code != missing_code)
-          ++table((s * coarse_.size()) + coarse_.of_sample[row], columns[code]);
-      }
-    }
-    std::uint64_t stream = 0;
-    for (const double count : table.reshaped())
-      stream = scramble(stream + static_cast<std::uint64_t>(count));
-    Random random(seed_, stream);
-    TableNull null(std::move(table), coarse_, chances_,
-                   adjustment_ ? adjustment_->mean_features() : nullptr);
-    const double ratio = null.limit_ratio(pending.highest_ratio);
-    const bool is_small = (pending.is_small || pending.pooled) && (!adjustment_ || ratio > 3);
-    if (!is_small) {
-      if (auto log_p = null.log_by_permutations(random, execution))
-        return {*log_p, Outcome::permutation};
-    }
-    if (auto log_p = null.log_by_importance(random, execution))
-      return {*log_p, Outcome::importance};
-    // Markov's inequality.
-    return {std::min(0.0, -std::log(ratio)), Outcome::bound};
-  }
-
   Trait trait_;
   std::vector<bool> haploid_;
   Filters filters_;
-  std::uint64_t seed_;
   Bins fine_;
-  Bins coarse_;
   Limit limit_;
-  Pool pool_;
   Chances chances_;
+  VariantResampler resampler_;
   std::optional<Adjustment> adjustment_;
   bool is_split_ = false;  ///< Whether covariates have split the strata.
   std::mutex running_;

@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "depstat/genetics/grouping.hpp"
-#include "depstat/support/sort.hpp"
+#include "depstat/genetics/trait.hpp"
 
 namespace depstat::genetics {
 
@@ -19,7 +19,7 @@ class TraitModel {
   /// Samples whose value is NaN are left out. `covariates` has a row for every sample.
   TraitModel(std::span<const double> values, std::span<const std::int32_t> labels,
              const Eigen::Ref<const Eigen::MatrixXd>& covariates, Execution& execution)
-      : samples(valued(values)),
+      : samples(valued_rows(values)),
         raw(Eigen::VectorXd::Map(values.data(), std::ssize(values))(samples)),
         unit(std::exp2(std::logb(std::max(raw.cwiseAbs().maxCoeff(), 1e-300)))) {
     raw /= unit;
@@ -87,14 +87,6 @@ class TraitModel {
     const double span = ends[1] - ends[0];
     if (span == 0) return values;
     return values.cwiseMax(ends[0] - (2 * span)).cwiseMin(ends[1] + (2 * span));
-  }
-
-  static std::vector<Row> valued(std::span<const double> values) {
-    std::vector<Row> rows;
-    for (Row i = 0; i < values.size(); ++i) {
-      if (!std::isnan(values[i])) rows.push_back(i);
-    }
-    return rows;
   }
 
   /// Mid-ranks in (-1, 1), and the largest share of equal values.

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "depstat/inference/entries.hpp"
+#include "depstat/inference/log_sum.hpp"
 #include "depstat/inference/p_value.hpp"
 
 namespace depstat {
@@ -41,25 +42,6 @@ inline double table_cost(std::span<const Index> x, std::span<const Index> y) {
 using TableStatistic = std::function<double(const Eigen::MatrixXd&)>;
 
 namespace detail {
-
-/// A sum of numbers given by their logs.
-class LogSum {
- public:
-  void add(double log_term) {
-    if (log_term > peak_) {
-      sum_ = (sum_ * std::exp(peak_ - log_term)) + 1;
-      peak_ = log_term;
-    } else if (log_term > peak_ - 50) {
-      sum_ += std::exp(log_term - peak_);
-    }
-  }
-
-  [[nodiscard]] double log() const { return peak_ + std::log(sum_); }
-
- private:
-  double peak_ = -std::numeric_limits<double>::infinity();
-  double sum_ = 0;
-};
 
 class TableWalk {
  public:
