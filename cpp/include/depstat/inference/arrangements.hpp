@@ -20,6 +20,7 @@ using Draw = std::function<const Row*(Index k, Index copy)>;
 /// Makes a thread's own Draw. With `active_only`, only the active rows' partners need be right.
 using Arrangements = std::function<Draw(bool active_only)>;
 
+/// Only the identity, which gives the observed statistic.
 inline Arrangements unmoved(Index size) {
   return [size](bool /*active_only*/) -> Draw {
     std::vector<Row> rows(size);

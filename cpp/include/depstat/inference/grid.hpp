@@ -9,7 +9,7 @@
 #pragma once
 
 #include <cmath>
-#include <memory>
+#include <utility>
 
 #include "depstat/inference/arrangements.hpp"
 

@@ -1,11 +1,12 @@
 // Many tests on one budget, which goes to the p-values that are small enough to matter.
 #pragma once
 
+#include <algorithm>
 #include <limits>
-#include <numeric>
 #include <vector>
 
-#include "depstat/inference/permutation_null.hpp"
+#include "depstat/inference/p_value.hpp"
+#include "depstat/inference/test_options.hpp"
 
 namespace depstat {
 

@@ -1,8 +1,10 @@
+// The result of a test: a p-value, and how it was found.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <vector>
 
 #include "depstat/statistics/covariance.hpp"
@@ -11,6 +13,9 @@ namespace depstat {
 
 /// Statistics that differ by less than this share of their largest possible value are tied.
 inline constexpr double tie_tolerance = 1e-12;
+
+/// Below 1e-12 the digits of a p-value decide nothing, so they get little time.
+inline constexpr double log_negligible = -12 * std::numbers::ln10;
 
 /// How a p-value was found.
 enum class Route : std::uint8_t { exact, permutation, spectral, splitting, bound };

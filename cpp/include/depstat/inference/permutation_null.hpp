@@ -13,9 +13,6 @@
 
 namespace depstat {
 
-/// Below 1e-12 the digits of a p-value decide nothing, so they get little time.
-inline constexpr double log_negligible = -12 * std::numbers::ln10;
-
 /// A V-statistic, and if known the largest that it could be, in the same unit.
 struct Observed {
   Scaled covariance;

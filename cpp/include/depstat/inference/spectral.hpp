@@ -10,7 +10,7 @@
 #pragma once
 
 #include <limits>
-#include <optional>
+#include <numbers>
 
 #include "depstat/inference/chi_square_sum.hpp"
 #include "depstat/inference/p_value.hpp"
@@ -82,6 +82,13 @@ class SpectralNull {
     return bound;
   }
 
+ private:
+  /// A z whose tail is between 0.02 and 0.03, whatever the weights.
+  static constexpr double ordinary = 2.5;
+
+  [[nodiscard]] double mean() const { return x_.trace * y_.trace / (n_ - 1); }
+  [[nodiscard]] bool is_degenerate() const { return x_.squares == 0 || y_.squares == 0; }
+
   /// An estimate of |log(true tail / approximate tail)| at z > 0.
   [[nodiscard]] double log_error(double z) const {
     if (is_degenerate()) return std::numeric_limits<double>::infinity();
@@ -89,13 +96,6 @@ class SpectralNull {
     return eigenvector_error(tilt) + diagonal_error(tilt / deviation_) + entry_error(tilt) +
            length_error(tilt) + lattice_error(tilt);
   }
-
- private:
-  /// A z whose tail is between 0.02 and 0.03, whatever the weights.
-  static constexpr double ordinary = 2.5;
-
-  [[nodiscard]] double mean() const { return x_.trace * y_.trace / (n_ - 1); }
-  [[nodiscard]] bool is_degenerate() const { return x_.squares == 0 || y_.squares == 0; }
 
   /// What turns the product of two eigenvalues into a weight of a sum with variance 1.
   [[nodiscard]] double weight_scale() const {

@@ -105,15 +105,16 @@ inline WeightedKernel from_features(const DataView& data, Execution& execution) 
 
 }  // namespace detail
 
-/// No product costs more than the statistic does, in order of growth.
+/// No product costs more than the statistic does, in order of growth. Only some kernels need the
+/// classes.
 inline WeightedKernel weighted_kernel(const Variable& variable,
-                                      const std::function<const Classes&()>& find_classes,
+                                      const std::function<const Classes&()>& get_classes,
                                       Execution& execution) {
   using enum Structure::Kind;
   const Structure::Kind kind = variable.structure().kind;
   if (kind == squared) return detail::from_features(variable.data, execution);
   if (kind == decay) return detail::from_bins(variable, execution);
-  const Classes& classes = find_classes();
+  const Classes& classes = get_classes();
   const Eigen::VectorXd counts = classes.masses();
   if (kind == labels) {
     const auto multiply = [counts](const VectorBlock& vectors) {
