@@ -16,6 +16,7 @@ struct Labels {
   double across = 0;
   OwnSums own;
 
+  /// 1 if the label counts in the sums, and 0 for the anchor.
   [[nodiscard]] double counts(Index label) const { return label == anchor ? 0 : 1; }
   [[nodiscard]] double within(Index label) const { return counts(label) * (1 + across); }
 };

@@ -2,8 +2,7 @@
 // far apart.
 #pragma once
 
-#include <bit>
-#include <optional>
+#include <array>
 #include <vector>
 
 #include "depstat/engines/axis.hpp"
@@ -23,6 +22,8 @@ struct Space {
     a.labels.insert(a.labels.end(), b.labels.begin(), b.labels.end());
     return a;
   }
+
+  [[nodiscard]] bool is_constant() const { return axes.empty() && labels.empty(); }
 
   [[nodiscard]] Coordinates coordinates() const {
     Coordinates result;

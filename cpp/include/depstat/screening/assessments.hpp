@@ -1,3 +1,4 @@
+// The results for many pairs of features, as arrays.
 #pragma once
 
 #include <vector>
@@ -7,7 +8,6 @@
 
 namespace depstat {
 
-/// Arrays with an entry for each of many pairs.
 struct Assessments {
   std::vector<double> scores;
   std::vector<Index> rows;

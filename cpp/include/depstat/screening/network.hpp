@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "depstat/screening/all_pairs.hpp"
-#include "depstat/screening/assessments.hpp"
 
 namespace depstat {
 
@@ -133,57 +132,6 @@ inline Network strongest_pairs(const Table& table, const Table* second, const Me
   result.edges = best.take(most);
   detail::sort_edges(result.edges, execution);
   return result;
-}
-
-/// Each feature on its own: whether it can be tested, and if so its `carriers` as the score.
-inline Assessments describe_features(const Table& table, const Measure& measure,
-                                     Execution& execution) {
-  Assessments found(table.features());
-  TableReader(table, measure.algorithm)
-      .for_blocks(0, table.features(), false, true, execution, [&](Index k, FeatureList& features) {
-        for (std::unique_ptr<Feature>& feature : features) {
-          Assessment own{.rows = feature->size(), .status = Status::empty};
-          if (own.rows > 0) {
-            if (const auto& rows = feature->present()) feature = feature->on_rows(*rows, execution);
-            own.status = measure.status(*feature, *feature, execution);
-          }
-          if (own.status == Status::tested) own.score = feature->carriers(execution);
-          found.record(k++, own);
-        }
-      });
-  return found;
-}
-
-/// Chosen pairs of features. `test` is null for the scores alone.
-inline Assessments assess_pairs(const Table& table, std::span<const Row> sources,
-                                std::span<const Row> targets, const Measure& measure,
-                                const TestOptions* test, Execution& execution) {
-  TableReader reader(table, measure.algorithm);
-  Assessments found(std::ssize(sources));
-  const bool holds = std::ssize(sources) > table.features() &&
-                     table.features() * (table.rows() + 400) <= 4 * TableReader::held_values;
-  const FeatureList held = reader.read_all(0, holds ? table.features() : 0, execution);
-  const auto one = [&](Index k, const TestOptions* options) {
-    if (holds)
-      return found.record(
-          k, assess(*held[sources[k]], *held[targets[k]], measure, options, execution));
-    return found.record(
-        k, assess(*reader.read(sources[k], 1, false, execution)[0],
-                  *reader.read(targets[k], 1, true, execution)[0], measure, options, execution));
-  };
-  if (test != nullptr) {
-    found.p = ManyTests(std::ssize(sources), *test)
-                  .run(true, execution,
-                       [&](Index k, const TestOptions& options) { return one(k, &options); });
-    return found;
-  }
-  execution.progress().stage(std::ssize(sources));
-  const auto some = [&](Index begin, Index end) {
-    for (Index k = begin; k < end; ++k) one(k, nullptr);
-    execution.progress().step(end - begin);
-  };
-  execution.for_chunks(std::ssize(sources), some, ceil_div(2048, table.rows()));
-  return found;
 }
 
 }  // namespace depstat

@@ -26,8 +26,7 @@ struct Table {
   const Geometry* for_numbers = nullptr;
   const Geometry* for_labels = nullptr;
   std::span<const std::uint8_t> categorical{};  ///< A flag for each column, unless empty.
-  /// Unless empty, feature k is the columns that `members` lists from bounds[k] up to bounds[k +
-  /// 1].
+  /// Unless empty, feature k is the columns in `members` from bounds[k] up to bounds[k + 1].
   std::span<const std::int64_t> members{};
   std::span<const std::int64_t> bounds{};
   bool may_lack = false;  ///< Whether NaN marks a missing value.

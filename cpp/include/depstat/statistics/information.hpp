@@ -136,7 +136,7 @@ inline double neighbour_information(const Space& x, const Space& y, const Space&
                           [&](Index i) { return digamma(std::max<Row>(counts[i], 1)); });
   };
   const auto within = [&](const Space& space) {
-    if (space.axes.empty() && space.labels.empty()) return digamma(x.size);
+    if (space.is_constant()) return digamma(x.size);
     return mean_digamma(count_neighbours(space, joint.radii.data(), execution));
   };
   return mean_digamma(joint.ranks) + within(z) - (within(x + z) + within(y + z));
@@ -157,7 +157,7 @@ inline double mutual_information(const Measurement& first, const Measurement& se
   Space x = encoded[0].space();
   Space y = encoded[1].space();
   Space z = encoded[2].space();
-  if ((x.axes.empty() && x.labels.empty()) || (y.axes.empty() && y.labels.empty())) return 0;
+  if (x.is_constant() || y.is_constant()) return 0;
   Space all = x + y + z;
   if (all.axes.empty()) {
     z.size = size;

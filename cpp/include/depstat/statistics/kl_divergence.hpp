@@ -1,8 +1,7 @@
 // The Kullback-Leibler divergence of one sample from another, in nats.
 #pragma once
 
-#include <limits>
-#include <numeric>
+#include <vector>
 
 #include "depstat/statistics/information.hpp"
 
