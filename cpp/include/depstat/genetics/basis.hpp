@@ -3,6 +3,8 @@
 
 #include <Eigen/Cholesky>
 #include <algorithm>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "depstat/support/execution.hpp"
