@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-CPP := $(shell find cpp examples -name '*.hpp' -o -name '*.cpp')
+CPP := $(shell find cpp examples benchmarks -name '*.hpp' -o -name '*.cpp')
 SOURCES := $(CPP) $(shell find python cpp extern -name '*.py*' ! -name '*.pyc' -o -name '*.txt' -o -name '*.cmake')
 
 .PHONY: demo test bench calibrate lint test-cpp example format clean
@@ -16,7 +16,7 @@ test: $(VENV)/.installed $(VENV)/.group-test
 
 # Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
 BENCHMARKS ?= peers large_tables gwas gwas_dask sweep scaling resources
-bench: $(VENV)/.installed $(VENV)/.group-bench
+bench: $(VENV)/.installed $(VENV)/.group-bench $(VENV)/.group-lint
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 import depstat as ds
-from timing import best_time, duration, in_fresh_processes, peak_memory, print_header, print_row
+from timing import dgemm_rate, duration, in_fresh_processes, peak_memory, print_header, print_row
 
 rng = np.random.default_rng(0)
 
@@ -21,9 +21,7 @@ def once(work: Callable[[], object]) -> tuple[float, float]:
 
 
 def print_network(n: int = 200, columns: int = 20_000) -> None:
-    square = rng.normal(size=(4000, 4000))
-    dgemm = 2 * 4000**3 / best_time(partial(np.matmul, square, square.copy()), 3)
-    time.sleep(0.5)  # OpenBLAS's idle threads spin for a while.
+    dgemm = dgemm_rate()
     seconds, size = once(partial(ds.network, rng.normal(size=(n, columns)), top_k=10))
     # A multiplication and an addition for each pair of rows in each pair of columns.
     rate = 2 * (n * (n - 1) / 2) * (columns * (columns - 1) / 2) / seconds

@@ -1,20 +1,19 @@
 """The statistics as a careful NumPy user would write them for speed, where no library has them."""
 
+import os
 from typing import Any
 
 import numpy as np
-from scipy.spatial import cKDTree
-from scipy.spatial.distance import cdist
-from scipy.special import digamma
+import scipy  # Its modules load on first use, so a script pays only for what it needs.
 
-from timing import THREADS
+THREADS = int(os.environ.get("OMP_NUM_THREADS", "2"))
 
 
 def squares(a: Any, b: Any) -> Any:
     """By a matrix product, unless the rows are narrow."""
     a, b = (v.reshape(len(v), -1) for v in (a, b))
     if a.shape[1] < 8:
-        return cdist(a, b, "sqeuclidean")
+        return scipy.spatial.distance.cdist(a, b, "sqeuclidean")
     matrix = a @ b.T
     matrix *= -2
     matrix += np.einsum("ij,ij->i", a, a)[:, None]
@@ -23,6 +22,8 @@ def squares(a: Any, b: Any) -> Any:
 
 
 def euclidean(a: Any, b: Any) -> Any:
+    if a.ndim == 1:
+        return np.abs(matrix := np.subtract.outer(a, b), out=matrix)
     matrix = squares(a, b)
     return np.sqrt(matrix, out=matrix)
 
@@ -33,7 +34,7 @@ def power(a: Any, b: Any) -> Any:
 
 
 def manhattan(a: Any, b: Any) -> Any:
-    return cdist(a.reshape(len(a), -1), b.reshape(len(b), -1), "cityblock")
+    return scipy.spatial.distance.cdist(a.reshape(len(a), -1), b.reshape(len(b), -1), "cityblock")
 
 
 def discrete(a: Any, b: Any) -> Any:
@@ -94,18 +95,25 @@ def joint_hsic(*variables: Any) -> float:
 
 
 def _radii(points: Any, queries: Any, k: int) -> Any:
-    return cKDTree(points).query(queries, [k], p=np.inf, workers=THREADS)[0][:, 0]
+    return scipy.spatial.cKDTree(points).query(queries, [k], p=np.inf, workers=THREADS)[0][:, 0]
 
 
-def information(x: Any, y: Any) -> float:
-    parts = [v / v.std(axis=0) for v in (x, y)]
-    joint = np.hstack(parts)
+def information(x: Any, y: Any, *given: Any) -> float:
+    x, y, *given = (v / v.std(axis=0) for v in (x, y, *given))
+    joint = np.hstack([x, y, *given])
     radius = np.nextafter(_radii(joint, joint, 4), 0)
-    counts = [
-        cKDTree(v).query_ball_point(v, radius, p=np.inf, return_length=True, workers=THREADS)
-        for v in parts
-    ]
-    return float(digamma(3) + digamma(len(x)) - digamma(counts).sum(axis=0).mean())
+    digamma = scipy.special.digamma
+
+    def term(*parts: Any) -> Any:
+        if not parts:
+            return digamma(len(x))
+        tree = scipy.spatial.cKDTree(points := np.hstack(parts))
+        counts = tree.query_ball_point(
+            points, radius, p=np.inf, return_length=True, workers=THREADS
+        )
+        return digamma(counts).mean()
+
+    return float(digamma(3) + term(*given) - term(x, *given) - term(y, *given))
 
 
 def divergence(a: Any, b: Any) -> float:
@@ -118,7 +126,11 @@ def divergence(a: Any, b: Any) -> float:
 
 
 def entropy(a: Any) -> float:
-    return float(digamma(len(a)) - digamma(3) + a.shape[1] * np.log(2 * _radii(a, a, 4)).mean())
+    return float(
+        scipy.special.digamma(len(a))
+        - scipy.special.digamma(3)
+        + a.shape[1] * np.log(2 * _radii(a, a, 4)).mean()
+    )
 
 
 def double_center(D: Any) -> Any:
@@ -132,6 +144,30 @@ def permutation_test(A: Any, B: Any, count: int) -> float:
     A, rng = double_center(A), np.random.default_rng(0)
     orders = (rng.permutation(len(A)) for _ in range(count))
     return float(np.mean([np.vdot(A, B.take(o, 0).take(o, 1)) for o in orders] >= np.vdot(A, B)))
+
+
+def partial_test(*variables: Any) -> float:
+    A, B, C = (double_center(euclidean(v, v)) for v in variables)
+    return permutation_test(*(M - np.vdot(M, C) / np.vdot(C, C) * C for M in (A, B)), 199)
+
+
+def joint_test(*variables: Any) -> float:
+    (first, *others), rng = [gaussian(v, v) for v in variables], np.random.default_rng(0)
+    means, values = [K.mean(axis=0) for K in others], []
+    for _ in range(199):
+        product, rows = first.copy(), first.mean(axis=0)
+        for K, mean in zip(others, means, strict=True):
+            order = rng.permutation(len(K))
+            product *= K.take(order, 0).take(order, 1)
+            rows *= mean[order]
+        values.append(product.mean() - 2 * rows.mean())
+    return float(np.mean(np.array(values) >= values[0]))
+
+
+def information_test(x: Any, y: Any) -> float:
+    rng = np.random.default_rng(0)
+    values = [information(x, rng.permutation(y)) for _ in range(199)]
+    return float(np.mean(np.array(values) >= information(x, y)))
 
 
 def label_test(D: Any, size: int, count: int) -> float:
@@ -153,3 +189,9 @@ def column_products(X: Any, Y: Any, pair: Any = euclidean) -> Any:
 def against_one(X: Any, y: Any, pair: Any = euclidean) -> list[float]:
     B = double_center(pair(y, y))
     return [np.vdot(A := pair(c, c), B) / centred_product(A, A) ** 0.5 for c in X.T]
+
+
+def against_first(X: Any, labels: Any, pair: Any = euclidean) -> list[float]:
+    own = pair(base := X[labels == 0], base).mean()
+    groups = (X[labels == g] for g in range(1, labels.max() + 1))
+    return [2 * pair(G, base).mean() - pair(G, G).mean() - own for G in groups]

@@ -10,6 +10,8 @@ from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
+
 import depstat as ds
 
 THREADS = int(os.environ.get("OMP_NUM_THREADS", "2"))
@@ -25,6 +27,14 @@ def best_time(work: Callable[[], object], budget: float = 1.0) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def dgemm_rate() -> float:
+    """Floating-point operations a second in a large matrix product by NumPy."""
+    a, b = np.random.default_rng(0).normal(size=(2, 4000, 4000))
+    seconds = best_time(lambda: a @ b, 3)
+    time.sleep(0.5)  # OpenBLAS's idle threads spin for a while.
+    return 2 * 4000**3 / seconds
 
 
 def _status_bytes(field: str) -> int:

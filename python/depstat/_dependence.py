@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from ._native import core
 from ._options import Algorithm, Data, NanPolicy, check_algorithm, check_unbiased, thread_count
 from ._variables import KERNELS, METRICS, Choices, Family, paired_variables, plain_geometry

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "depstat/geometry/geometry.hpp"
-#include "depstat/support/buffer.hpp"
+#include "depstat/support/padded_matrix.hpp"
 
 namespace depstat {
 

@@ -25,8 +25,6 @@ inline constexpr Index block_unit = simd::lanes < 4 ? 4 : simd::lanes;
 /// The side of a tile, and the distance between rows of a block in memory.
 inline constexpr Index tile_size = 192;
 
-using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
 /// A part of the n-by-n matrix, at most one tile. Its sizes include padding past row or column n.
 struct Block {
   Index top;

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "depstat/geometry/panels.hpp"
+#include "depstat/support/padded_matrix.hpp"
 
 namespace depstat {
 
@@ -98,26 +99,6 @@ class Operand {
   Buffer<double> copy_;
   Eigen::RowVectorXd origin_;
   const double* weights_ = nullptr;
-};
-
-/// A matrix whose rows start on cache lines, and which is padded to whole blocks.
-struct PaddedMatrix {
-  Index rows;
-  Index cols;
-  Index stride;  ///< An odd number of cache lines, which spreads the rows over the cache's sets.
-  Buffer<double> values;
-
-  PaddedMatrix(Index height, Index width)
-      : rows(height),
-        cols(width),
-        stride((ceil_div(width, 8) | 1) * 8),
-        values(round_up(height, block_unit) * stride) {}
-
-  [[nodiscard]] double* row(Index i) { return &values[i * stride]; }
-  [[nodiscard]] const double* row(Index i) const { return &values[i * stride]; }
-
-  [[nodiscard]] auto matrix() { return RowMatrix::Map(row(0), rows, stride).leftCols(cols); }
-  [[nodiscard]] auto matrix() const { return RowMatrix::Map(row(0), rows, stride).leftCols(cols); }
 };
 
 namespace detail {

@@ -7,7 +7,7 @@
 #include "depstat/engines/block_products.hpp"
 #include "depstat/engines/cross_products.hpp"
 #include "depstat/engines/row_sums.hpp"
-#include "depstat/inference/entries.hpp"
+#include "depstat/inference/active_pairs.hpp"
 #include "depstat/inference/resampling.hpp"
 
 namespace depstat {

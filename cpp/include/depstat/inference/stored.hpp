@@ -10,26 +10,18 @@
 namespace depstat {
 
 /// A whole centred matrix, padded with zeros to whole packs.
-struct StoredMatrix {
-  Index size;
+struct StoredMatrix : PaddedMatrix {
   Index padded;
-  Index stride;  ///< An odd number of cache lines, which spreads the rows over the cache's sets.
-  Buffer<double> values;
   double log2_unit;
 
   StoredMatrix(const Variable& variable, Form form, Execution& execution)
-      : size(variable.data.rows()),
-        padded(round_up(size, 8)),
-        stride(((padded / 8) | 1) * 8),
-        values(zeros<double>(padded * stride, execution)) {
+      : PaddedMatrix(variable.data.rows(), variable.data.rows()), padded(round_up(rows, 8)) {
+    values = zeros<double>(values.size(), execution);
     const auto source = variable.every_pair(form, execution);
     log2_unit = source->log2_unit();
-    auto matrix = RowMatrix::Map(values.data(), padded, stride).topLeftCorner(size, size);
-    store_pairs(*source, 0, matrix, execution);
-    centre_matrix({values.span().data(), size, size, stride, 1}, form, matrix, execution);
+    store_pairs(*source, 0, matrix(), execution);
+    centre_matrix({values.span().data(), rows, rows, stride, 1}, form, matrix(), execution);
   }
-
-  [[nodiscard]] const double* row(Index i) const { return &values[i * stride]; }
 };
 
 inline double stored_cost(Index size) {
@@ -64,7 +56,7 @@ inline simd::Pack stored_block(const StoredMatrix& a, const StoredMatrix& b, con
 
 inline Evaluator by_stored(const std::shared_ptr<StoredMatrix>& x,
                            const std::shared_ptr<StoredMatrix>& y, Form form, double log2_unit) {
-  const Index size = x->size;
+  const Index size = x->rows;
   const double factor = std::exp2(x->log2_unit + y->log2_unit - log2_unit) /
                         static_cast<double>(size * (form == Form::unbiased ? size - 3 : size));
   const auto run = [=](const Arrangements& arrangements, Index first, std::span<double> out,

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "depstat/inference/active_pairs.hpp"
 #include "depstat/inference/arrangements.hpp"
-#include "depstat/inference/entries.hpp"
 
 namespace depstat {
 
