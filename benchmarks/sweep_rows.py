@@ -329,15 +329,25 @@ def test_rows() -> Iterator[Row]:
         SHORT,
         calls(two("normal", 2000), partial(ds.energy_test, rng=0), homogeneity),
     )
+    # These can only permute, and by default do so for longer the smaller the p-value happens to be.
+    same_draws = {"method": "permutation", "n_resamples": 199, "rng": 0}
     for name, ours, peer in [
         ("partial_dcov_test, d = 3", ds.partial_dcov_test, plain.partial_test),
         ("joint_hsic_test, d = 3", ds.joint_hsic_test, plain.joint_test),
     ]:
-        yield name, SHORT, calls(lambda n: tuple(normal(3, n, 3)), partial(ours, rng=0), peer)
+        yield (
+            name,
+            SHORT,
+            calls(lambda n: tuple(normal(3, n, 3)), partial(ours, **same_draws), peer),
+        )
     yield (
         "mutual_information_test, 1-D",
         SHORT,
-        calls(two("normal", 1), partial(ds.mutual_information_test, rng=0), plain.information_test),
+        calls(
+            two("normal", 1),
+            partial(ds.mutual_information_test, **same_draws),
+            plain.information_test,
+        ),
     )
 
 

@@ -43,17 +43,15 @@ double median_of(const py::array& data, const OptionalDoubles& weights, int thre
   });
 }
 
-/// The values between the first `size_a` rows and the rest.
-Doubles evaluate(const BoundVariable& pooled, Index size_a) {
+/// The values between the first `size_a` rows and the rest, times `factor`.
+Doubles evaluate(const BoundVariable& pooled, Index size_a, double factor) {
   const Variable rows = variable(pooled);
   Doubles result({size_a, rows.data.rows() - size_a});
   auto out = RowMatrix::Map(result.mutable_data(), size_a, result.shape(1));
   without_gil(0, [&](Execution& execution) {
     const auto source = rows.pairs(Form::literal, execution);
-    store_pairs(*source, size_a, out, execution);
-    const double unit = Scaled{.value = 1, .log2_unit = source->log2_unit()}.to_double();
-    execution.for_chunks(
-        size_a, [&](Index begin, Index end) { out.middleRows(begin, end - begin) *= unit; }, 64);
+    const double unit = Scaled{.value = factor, .log2_unit = source->log2_unit()}.to_double();
+    store_pairs(*source, size_a, out, execution, {.factor = unit});
   });
   return result;
 }

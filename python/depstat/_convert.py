@@ -13,6 +13,22 @@ from ._sample import Sample, common_type, with_missing
 
 MAX_ROWS = 2**31 - 1
 
+#: The element types that the core takes as they are.
+_PLAIN_TYPES = frozenset("dfbBhHiIlLqQ")
+
+
+def are_plain(a: Data, b: Data) -> bool:
+    """Whether both can go to the core unchecked.
+
+    On a hundred rows the checks would take longer than the statistic, and on wide rows they are a
+    pass of their own. The core refuses bad data early, and they then say what is wrong with it.
+    """
+    return (
+        type(a) is type(b) is np.ndarray
+        and a.dtype.char in _PLAIN_TYPES
+        and b.dtype.char in _PLAIN_TYPES
+    )
+
 
 def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
     """With `mixed`, columns of labels may stand beside columns of numbers."""
@@ -57,7 +73,7 @@ def frame_library(data: Data) -> str | None:
 
 
 def _from_frame(frame: Data, name: str, library: str) -> Sample:
-    dtypes = set(frame.dtypes)
+    dtypes = set(frame.dtypes.tolist() if library == "pandas" else frame.dtypes)
     if library == "pandas":
         plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
         columns = (series for _, series in frame.items())

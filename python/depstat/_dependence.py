@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from ._convert import are_plain
 from ._native import core
 from ._options import Algorithm, Data, NanPolicy, check_algorithm, check_unbiased, thread_count
 from ._variables import KERNELS, METRICS, Choices, Family, paired_variables, plain_geometry
@@ -23,7 +24,7 @@ def _dependence(
 ) -> float:
     threads = thread_count(n_threads)
     usual = (type(unbiased), nan_policy, algorithm) == (bool, "raise", "auto") and weights is None
-    if usual and (plain := plain_geometry(family, geometry, x, y)):
+    if usual and are_plain(x, y) and (plain := plain_geometry(family, geometry)):
         native, factor = plain
         try:
             value = core.dependence(

@@ -9,7 +9,7 @@ import numpy as np
 from ._convert import as_sample
 from ._native import core
 from ._options import Array, Data, Doubles, NanPolicy, omits_nan, thread_count
-from ._rows import Pooled
+from ._rows import Pooled, concatenate, stack_plainly
 from ._sample import Sample
 
 _Self = TypeVar("_Self", bound="Geometry")
@@ -46,9 +46,9 @@ class Geometry(ABC):
     def _fitted(self: _Self, sample: Sample, weights: Doubles | None, threads: int) -> _Self:
         return self
 
-    def _shifts(self, sample: Sample) -> Doubles:
-        """The u with which _factor * (a(x, y) - u(x) - u(y)) is d(x, y), or -k(x, y)."""
-        return np.full(len(sample), self._floor / 2)
+    def _shifts(self, sample: Sample) -> Doubles | None:
+        """The u with which _factor * (a(x, y) - u(x) - u(y)) is d(x, y) or -k(x, y); None for 0."""
+        return np.full(len(sample), self._floor / 2) if self._floor else None
 
     def _values(self, sample: Sample) -> Array:
         """What the core reads."""
@@ -77,18 +77,25 @@ class Geometry(ABC):
 
     def __call__(self, a: Data, b: Data = None) -> Doubles:
         """The matrix of values between the rows of `a` and those of `b` (by default `a`)."""
-        first = as_sample(a, "a")
-        return self._matrix(first, first if b is None else as_sample(b, "b"))
+        b = a if b is None else b
+        if stack_plainly(a, b):
+            try:
+                return self._between(Sample("a and b", concatenate([a, b])), len(a))
+            except (TypeError, ValueError):
+                pass
+        return self._matrix(as_sample(a, "a"), as_sample(b, "b"))
 
     def _matrix(self, a: Sample, b: Sample) -> Doubles:
         pooled = Pooled([a, b], least=1, omit=False, threads=thread_count(None)).sample
+        return self._between(pooled, len(a))
+
+    def _between(self, pooled: Sample, size_a: int) -> Doubles:
         values = self._values(pooled)
         fitted = self._fitted(pooled, None, thread_count(None))
-        matrix = core.evaluate((values, fitted._native()), len(a))
-        shifts = fitted._shifts(pooled)
-        if shifts.any():
-            matrix -= shifts[: len(a), None] + shifts[len(a) :]
-        matrix *= -self._factor if isinstance(self, Kernel) else self._factor
+        factor = -self._factor if isinstance(self, Kernel) else self._factor
+        matrix = core.evaluate((values, fitted._native()), size_a, factor)
+        if (shifts := fitted._shifts(pooled)) is not None:
+            matrix -= factor * (shifts[:size_a, None] + shifts[size_a:])
         return matrix
 
 
@@ -139,8 +146,9 @@ class Kernel(Geometry):
         """k(x, x) for each row."""
         return np.ones(len(sample))
 
-    def _shifts(self, sample: Sample) -> Doubles:
-        return (self._floor + self._diagonal(sample) / self._factor) / 2
+    def _shifts(self, sample: Sample) -> Doubles | None:
+        shifts = (self._floor + self._diagonal(sample) / self._factor) / 2
+        return shifts if np.count_nonzero(shifts) else None
 
     def to_metric(self) -> Metric:
         """The semimetric k(x, x) - 2 k(x, y) + k(y, y).

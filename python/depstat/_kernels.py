@@ -9,7 +9,6 @@ import numpy as np
 from ._geometry import Kernel
 from ._native import core
 from ._options import Doubles, check_number, thread_count
-from ._rows import Pooled
 from ._sample import Sample
 
 _E = TypeVar("_E", bound="_Exponential")
@@ -89,11 +88,11 @@ class Linear(Kernel):
     def _native(self) -> core.Geometry:
         return core.euclidean(2.0)
 
-    def _matrix(self, a: Sample, b: Sample) -> Doubles:
+    def _between(self, pooled: Sample, size_a: int) -> Doubles:
         # By way of squared distances, a product of a long and a short row would lose its digits.
-        pooled = Pooled([a, b], least=1, omit=False, threads=thread_count(None)).sample
+        pooled.check_finite(thread_count(None))
         rows = self._values(pooled).astype(np.float64, copy=False)
-        return rows[: len(a)] @ rows[len(a) :].T
+        return rows[:size_a] @ rows[size_a:].T
 
     def _diagonal(self, sample: Sample) -> Doubles:
         squares: Doubles = np.square(sample.decoded()).sum(axis=1)

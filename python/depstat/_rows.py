@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from ._convert import MAX_ROWS, as_sample
+from ._convert import MAX_ROWS, are_plain, as_sample
 from ._options import Array, Data, Doubles
 from ._sample import Sample, common_type
 
@@ -46,18 +47,17 @@ def _read_weights(weights: Data, sample: Sample, threads: int) -> Doubles:
     check_paired([sample, given])
     given.check_finite(threads)
     values: Doubles = given.values[:, 0].astype(np.float64, copy=False)
-    if values.min() < 0:
-        row = int(values.argmin())
+    if values[row := int(values.argmin())] < 0:
         raise ValueError(f"weights must not be negative, but row {row} has {values[row]}")
-    if values.max() == 0:
+    if not np.count_nonzero(values):
         raise ValueError("weights are all zero")
     return values
 
 
 def _mean_one(*parts: Doubles) -> Doubles:
-    scaled: Doubles = concatenate([part[:, None] for part in parts])[:, 0]
-    scaled /= scaled.max()
-    scaled /= scaled.mean()
+    scaled: Doubles = concatenate(parts)
+    scaled /= scaled[scaled.argmax()]
+    scaled /= scaled.sum() / len(scaled)
     return scaled
 
 
@@ -65,18 +65,18 @@ def usable_rows(
     samples: Sequence[Sample], weights: Data, omit: bool, threads: int
 ) -> tuple[Array | None, Doubles | None]:
     """A mask of the rows to keep (None for all), and their weights."""
-    keep: Array | None = None
+    masks = []
     for sample in samples:
         sample.check_finite(threads, allow_nan=omit, advice=OMIT_ADVICE)
         if omit and sample.values.dtype.kind == "f":
-            complete = np.asarray(~np.isnan(sample.values).any(axis=1))
-            keep = complete if keep is None else keep & complete
-    positive = None
-    if weights is not None:
-        given = _read_weights(weights, samples[0], threads)
-        keep = given > 0 if keep is None else keep & (given > 0)
-        positive = given if keep.all() else given[keep]
-    return (None if keep is None or keep.all() else keep), positive
+            present = sample.values == sample.values
+            masks.append(present[:, 0] if sample.width == 1 else present.all(axis=1))
+    given = None if weights is None else _read_weights(weights, samples[0], threads)
+    if given is not None:
+        masks.append(given > 0)
+    if not masks or np.count_nonzero(keep := reduce(np.logical_and, masks)) == len(keep):
+        return None, given
+    return keep, None if given is None else given[keep]
 
 
 class Paired:
@@ -113,7 +113,7 @@ class Paired:
         self.samples = samples
         if (kept := self.kept) is not None:
             self.samples = [
-                s.with_values(s.values[np.ix_(kept, kept) if s in matrices else kept])
+                s.with_values(s.values[np.ix_(kept, kept)]) if s in matrices else s.where(kept)
                 for s in samples
             ]
         self.strata = None if strata is None else self.samples.pop()
@@ -165,7 +165,7 @@ class Pooled:
             columns = [sample] if strata is None else [sample, strata[k]]
             check_paired(columns)
             kept, positive = usable_rows(columns, weights and weights[k], omit, threads)
-            part, *labels = (s if kept is None else s.with_values(s.values[kept]) for s in columns)
+            part, *labels = (s if kept is None else s.where(kept) for s in columns)
             strata_parts += labels
             check_enough(sample.name, len(part), least, after_dropping=kept is not None)
             parts.append(part)
@@ -260,6 +260,16 @@ def _stack(samples: Sequence[Sample]) -> Sample:
         categorical=all(sample.categorical for sample in samples),
         levels=levels,
         time_units=units,
+    )
+
+
+def stack_plainly(a: Data, b: Data) -> bool:
+    """As `are_plain`, for samples that are to be stacked."""
+    return (
+        are_plain(a, b)
+        and (a.dtype, a.shape[1:]) == (b.dtype, b.shape[1:])
+        and 0 < a.ndim <= 2
+        and 0 < min(a.size, b.size) <= a.size + b.size <= MAX_ROWS
     )
 
 

@@ -68,6 +68,10 @@ class Sample:
         sample.column_names, sample.label_columns = self.column_names, self.label_columns
         return sample
 
+    def where(self, kept: Array) -> "Sample":
+        """The rows that a mask keeps."""
+        return self.with_values(self.values.compress(kept, axis=0))
+
     def decoded(self) -> Array:
         """The rows as a user's function gets them: labels, or float64."""
         if self.levels is None:

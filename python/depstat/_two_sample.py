@@ -1,22 +1,17 @@
 """Differences between the distributions of two samples."""
 
-from ._convert import MAX_ROWS, as_sample
+from ._convert import as_sample
 from ._native import core
 from ._options import (
     Algorithm,
-    Array,
     Data,
     NanPolicy,
     check_algorithm,
     check_unbiased,
     thread_count,
 )
-from ._rows import concatenate
+from ._rows import concatenate, stack_plainly
 from ._variables import KERNELS, METRICS, Choice, Family, plain_geometry, pooled_variable
-
-
-def _stack_plainly(a: Array, b: Array) -> bool:
-    return a.dtype == b.dtype and a.shape[1:] == b.shape[1:] and a.size + b.size <= MAX_ROWS
 
 
 def _discrepancy(
@@ -33,8 +28,8 @@ def _discrepancy(
     threads = thread_count(n_threads)
     unbiased = check_unbiased(unbiased, weights)
     check_algorithm(algorithm)
-    plain = plain_geometry(family, geometry, a, b)
-    if plain and weights is None and nan_policy == "raise" and _stack_plainly(a, b):
+    plain = plain_geometry(family, geometry)
+    if plain and weights is None and nan_policy == "raise" and stack_plainly(a, b):
         native, factor = plain
         try:
             both = (concatenate([a, b]), native)

@@ -63,8 +63,6 @@ class Variable(NamedTuple):
         return None if self.geometry is None else self.geometry._shifts(self.sample)
 
 
-#: The element types that the core takes as they are.
-_PLAIN_TYPES = frozenset("dfbBhHiIlLqQ")
 _PLAIN_GEOMETRIES = frozenset({Euclidean, Manhattan, Genotype, Gaussian, Laplace, Linear})
 
 
@@ -82,20 +80,9 @@ def _plain(is_kernel: bool, option: Choice) -> tuple[core.Geometry, float] | Non
     return geometry._native_for_each(), geometry._factor
 
 
-def plain_geometry(
-    family: Family, option: Choices, a: Data, b: Data
-) -> tuple[core.Geometry, float] | None:
-    """The core's geometry and its factor, if two arguments can go to the core unchecked.
-
-    On a hundred rows the checks would take longer than the statistic, and on wide rows they are a
-    pass of their own. The core refuses bad data early, and they then say what is wrong with it.
-    """
-    if (
-        type(a) is type(b) is np.ndarray
-        and a.dtype.char in _PLAIN_TYPES
-        and b.dtype.char in _PLAIN_TYPES
-        and (option is None or type(option) is str or type(option) in _PLAIN_GEOMETRIES)
-    ):
+def plain_geometry(family: Family, option: Choices) -> tuple[core.Geometry, float] | None:
+    """The core's geometry and its factor, if plain arrays need no preparing for it."""
+    if option is None or type(option) is str or type(option) in _PLAIN_GEOMETRIES:
         return _plain(family is KERNELS, option)
     return None
 

@@ -74,7 +74,6 @@ inline CrossSums cross_sums(const Features& x, const Features& y, const Terms& t
 
 inline Features make_features(const DataView& data, const Terms& terms, Execution& execution) {
   Features features{.table = Columns(data, execution), .squares = {}, .row_sums = {}, .own = {}};
-  features.table.normalise(execution);
   features.table.centre(execution);
   const auto table = features.table.matrix();
   features.squares =

@@ -2,112 +2,56 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <stdexcept>
+#include <memory>
 #include <string>
 
 #include "depstat/geometry/geometry.hpp"
 #include "depstat/support/columns.hpp"
+#include "depstat/support/symmetry.hpp"
 
 namespace depstat {
 
 /// Whether given values fall with likeness, as distances do, or rise with it, as kernels do.
 enum class Sense : std::int8_t { distance = 1, kernel = -1 };
 
-namespace detail {
-
-/// The largest magnitude in Rows rows from `top` and a pack of columns from `left`, if they are
-/// finite and mirrored to ten digits, which is far closer than any check asks.
-template <Index Rows>
-std::optional<double> magnitude_if_mirrored(const double* matrix, Index stride, Index top,
-                                            Index left) {
-  simd::Pack largest{};
-  simd::Pack errors{};
-  for (Index i = top; i < top + Rows; i += simd::lanes) {
-    std::array<simd::Pack, simd::lanes> mirror;
-    simd::unroll<simd::lanes>(
-        [&](auto k) { mirror[k] = simd::load(matrix + ((left + k) * stride) + i); });
-    simd::transpose(mirror);
-    simd::unroll<simd::lanes>([&](auto k) {
-      const simd::Pack entries = simd::load(matrix + ((i + k) * stride) + left);
-      largest = simd::max(largest, simd::abs(entries));
-      errors += simd::abs(entries - mirror[k]);
-    });
-  }
-  const double magnitude = simd::largest(largest);
-  return simd::sum(errors) <= 1e-10 * magnitude && std::isfinite(magnitude)
-             ? std::optional(magnitude)
-             : std::nullopt;
-}
-
-}  // namespace detail
-
-/// Throws unless the matrix is square, finite and symmetric to within single-precision rounding.
-/// Returns its largest magnitude.
-inline double check_symmetric(const DataView& matrix, const std::string& name,
-                              Execution& execution) {
-  const Index size = matrix.rows();
-  if (matrix.cols() != size) throw std::invalid_argument(name + " is not square");
-  static constexpr Index band = 16;
-  struct Extremes {
-    double magnitude = 0;
-    double asymmetry = 0;
-    Index row = 0;
-    Index col = 0;
-
-    Extremes& operator+=(const Extremes& other) {
-      const double larger = std::max(magnitude, other.magnitude);
-      if (other.asymmetry > asymmetry) *this = other;
-      magnitude = larger;
-      return *this;
-    }
-  };
-  const Extremes worst = matrix.visit([&](auto* first) {
-    const auto at = [&](Index i, Index j) {
-      return static_cast<double>(first[(i * matrix.row_stride()) + (j * matrix.col_stride())]);
-    };
-    const auto check_rows = [&](Index begin, Index end) {
-      Extremes found;
-      const bool is_plain = std::is_same_v<decltype(first), const double*> &&
-                            std::min(matrix.row_stride(), matrix.col_stride()) == 1;
-      for (Index j = begin; j < size; j += simd::lanes) {
-        if (is_plain && end - begin == band && j + simd::lanes <= size) {
-          const Index stride = std::max(matrix.row_stride(), matrix.col_stride());
-          if (auto magnitude = detail::magnitude_if_mirrored<band>(
-                  reinterpret_cast<const double*>(first), stride, begin, j)) {
-            found.magnitude = std::max(found.magnitude, *magnitude);
-            continue;
-          }
-        }
-        for (Index col = j; col < std::min(size, j + simd::lanes); ++col) {
-          for (Index i = begin; i < end; ++i) {
-            if (!std::isfinite(at(i, col)) || !std::isfinite(at(col, i))) throw NonFiniteError();
-            found += {std::abs(at(i, col)), std::abs(at(i, col) - at(col, i)), i, col};
-          }
-        }
-      }
-      return found;
-    };
-    return execution.sum_chunks(size, check_rows, band);
-  });
-  if (worst.asymmetry > 1e-6 * worst.magnitude) {
-    const std::string i = std::to_string(worst.row);
-    const std::string j = std::to_string(worst.col);
-    throw std::invalid_argument(name + " is not symmetric: entries (" + i + ", " + j + ") and (" +
-                                j + ", " + i + ") differ");
-  }
-  return worst.magnitude;
-}
-
 /// Writes the entry of the r-th of `rows` and the c-th of `cols` to out[r * tile_size + c].
 using EntryFunction =
     std::function<void(std::span<const Row> rows, std::span<const Row> cols, double* out)>;
+
+/// Reads a symmetric matrix in place.
+inline EntryFunction entries_of(const DataView& matrix) {
+  // It can be read along whichever way is contiguous.
+  const bool by_rows = std::abs(matrix.col_stride()) <= std::abs(matrix.row_stride());
+  return [data = by_rows ? matrix : matrix.transposed()](std::span<const Row> rows,
+                                                         std::span<const Row> cols, double* out) {
+    const Index count = std::ssize(cols);
+    const Index step = data.col_stride();
+    Row gaps = step == 1 && count > 0 ? 0 : 1;
+    for (Index c = 0; c < count; ++c) gaps |= cols[c] - cols[0] - static_cast<Row>(c);
+    data.visit([&](auto* first) {
+      for (const Row i : rows) {
+        const auto* row = first + (i * data.row_stride());
+        if (gaps == 0) {
+          // The rows of a tile are too short for the processor to see the next ones coming.
+          const auto* next =
+              first + (std::min(i + block_unit, data.rows() - 1) * data.row_stride());
+          for (Index c = 0; c < count; c += 8) __builtin_prefetch(next + cols[0] + c);
+          for (Index c = 0; c < count; ++c) out[c] = static_cast<double>(row[cols[0] + c]);
+        } else {
+          for (Index c = 0; c < count; ++c) out[c] = static_cast<double>(row[cols[c] * step]);
+        }
+        out += tile_size;
+      }
+    });
+  };
+}
 
 struct GivenValues {
   EntryFunction entries;
   double magnitude = 1;
   Sense sense = Sense::distance;
   bool foreign = false;
+  double log2_unit = 0;  ///< Of the entries.
 };
 
 namespace detail {
@@ -115,7 +59,7 @@ namespace detail {
 class GivenPairs final : public PairSource {
  public:
   GivenPairs(GivenValues values, Buffer<Row> rows)
-      : PairSource(rows.size(), binary_scale(values.magnitude),
+      : PairSource(rows.size(), values.log2_unit + binary_scale(values.magnitude),
                    values.foreign ? Filling::foreign : Filling::strips),
         values_(std::move(values)),
         rows_(std::move(rows)),
@@ -124,8 +68,9 @@ class GivenPairs final : public PairSource {
   void fill(const Block& block, double* out) const override {
     const auto [top, left, rows, cols, upper] = block.within(size());
     values_.entries(rows_.span().subspan(top, rows), rows_.span().subspan(left, cols), out);
-    for (Index r = 0; r < rows; ++r) {
-      for (Index c = 0; c < cols; ++c) out[(r * tile_size) + c] *= factor_;
+    const double factor = factor_;
+    for (Index r = 0; factor != 1 && r < rows; ++r) {
+      for (Index c = 0; c < cols; ++c) out[(r * tile_size) + c] *= factor;
     }
   }
 
@@ -190,27 +135,9 @@ class Precomputed final : public detail::Given {
 
  private:
   [[nodiscard]] GivenValues checked(const DataView& data, Execution& execution) const override {
-    const auto copy = [data](std::span<const Row> rows, std::span<const Row> cols, double* out) {
-      data.visit([&](auto* first) {
-        // The matrix is symmetric, so it can be read along whichever way is contiguous.
-        const bool by_rows = std::abs(data.col_stride()) <= std::abs(data.row_stride());
-        const Index step = by_rows ? data.col_stride() : data.row_stride();
-        const bool is_run =
-            step == 1 && !cols.empty() &&
-            std::ranges::adjacent_find(cols, [](Row a, Row b) { return b != a + 1; }) == cols.end();
-        for (const Row i : rows) {
-          const auto* row = first + (i * (by_rows ? data.row_stride() : data.col_stride()));
-          const auto convert = [](auto value) { return static_cast<double>(value); };
-          if (is_run) {
-            std::transform(row + cols.front(), row + cols.back() + 1, out, convert);
-          } else {
-            std::ranges::transform(cols, out, [=](Row j) { return convert(row[j * step]); });
-          }
-          out += tile_size;
-        }
-      });
-    };
-    return {.entries = copy, .magnitude = check_symmetric(data, name_, execution), .sense = sense_};
+    return {.entries = entries_of(data),
+            .magnitude = check_symmetric(data, name_, execution),
+            .sense = sense_};
   }
 
   Sense sense_;

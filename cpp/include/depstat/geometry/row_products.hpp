@@ -48,7 +48,7 @@ class Operand {
   }
 
   /// Writes `count` columns from `left` of `height` rows from `top`, as panels with `room`
-  /// coordinates, which is at least `count` rounded up to whole packs. Padding is finite.
+  /// coordinates. Padding is finite.
   void pack(Index top, Index height, Index left, Index count, Index room, double* out) const {
     using simd::lanes;
     const double* origin = origin_.size() > 0 ? &origin_[left] : nullptr;
@@ -76,8 +76,10 @@ class Operand {
         }
       }
       for (Index k = whole; k < count; ++k) {
-        for (Index r = 0; r < height; r += lanes)
+        for (Index r = 0; r < height; r += lanes) {
+          __builtin_prefetch(at(r, std::min(k + 8, count - 1)));
           write(r, k, simd::load_every(at(r, k), data.row_stride(), data.rows() - top - r));
+        }
       }
     });
   }
@@ -107,7 +109,7 @@ namespace detail {
 class TileMultiplier {
  public:
   TileMultiplier(const Operand& a, const Operand& b, Index side)
-      : a_(&a), b_(&b), left_(block_unit * room), right_(side * room) {}
+      : a_(&a), b_(&b), left_(batch * room), right_(side * room) {}
 
   void multiply(const Block& tile, Index begin, Index end, PaddedMatrix& out,
                 Execution& execution) {
@@ -118,8 +120,9 @@ class TileMultiplier {
       const Index count = std::min(step, end - k);
       b_->pack(tile.left, tile.cols, k, count, room, right_.data());
       for (Index r = 0; r < tile.rows; r += block_unit) {
-        if (!packed_once) a_->pack(tile.top + r, block_unit, k, count, room, left_.data());
-        const double* rows = packed_once ? &right_[r * room] : left_.data();
+        if (!packed_once && r % batch == 0)
+          a_->pack(tile.top + r, std::min(batch, tile.rows - r), k, count, room, left_.data());
+        const double* rows = packed_once ? &right_[r * room] : &left_[r % batch * room];
         const Index skipped = tile.upper ? r : 0;
         double* sums = out.row(tile.top + r) + tile.left + skipped;
         for (Index i = 0; k == begin && i < block_unit; ++i)
@@ -133,6 +136,8 @@ class TileMultiplier {
  private:
   /// A tile's panels of so many columns stay in the second-level cache (benchmarks/sweep.py).
   static constexpr Index slab = 256;
+  /// Rows of the first table that are packed at once. Fewer waste the reads of a column-major one.
+  static constexpr Index batch = 48;
   /// The odd cache line spreads the panels over the cache's sets.
   static constexpr Index room = slab + (8 / simd::lanes);
 

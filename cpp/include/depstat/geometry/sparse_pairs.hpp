@@ -16,8 +16,23 @@ namespace depstat {
 template <class Norm, class Profile>
 class SparsePairs final : public PairSource {
  public:
-  SparsePairs(SparseTable table, Profile profile, double log2_unit)
-      : PairSource(table.rows(), log2_unit), table_(std::move(table)), profile_(profile) {}
+  SparsePairs(SparseTable table, Profile profile, double log2_unit, Execution& execution)
+      : PairSource(table.rows(), log2_unit),
+        table_(std::move(table)),
+        profile_(profile),
+        own_(round_up(size(), block_unit), 0) {
+    execution.for_chunks(
+        size(),
+        [&](Index begin, Index end) {
+          for (Index i = begin; i < end; ++i) {
+            simd::Pack sum{};
+            for (Index p = table_.start(i), last = table_.start(i + 1); p < last; p += simd::lanes)
+              sum = Norm{}(sum, simd::load_first(&table_.value(p), last - p, 0), simd::Pack{});
+            own_[i] = simd::sum(sum);
+          }
+        },
+        1024);
+  }
 
   void fill(const Block& block, double* out) const override {
     using simd::lanes;
@@ -34,12 +49,13 @@ class SparsePairs final : public PairSource {
       for (Index lane = 0; lane < lanes; ++lane) {
         for (Index p = table_.start(top + lane); p < table_.start(top + lane + 1); ++p) {
           Row& slot = slot_of[table_.column(p)];
-          if (slot == 0) slot = ++used;
+          used += slot == 0 ? 1 : 0;
+          slot = slot == 0 ? used : slot;
           spread[slot][lane] = table_.value(p);
         }
       }
       Pack own{};
-      for (Index slot = 1; slot <= used; ++slot) own = Norm{}(own, spread[slot], Pack{});
+      for (Index lane = 0; lane < lanes; ++lane) own[lane] = own_[top + lane];
       for (Index c = 0; c < block.cols; ++c) {
         const Pack values =
             profile_(norms(top, block.left + c, own, spread.data(), slot_of), false);
@@ -72,20 +88,22 @@ class SparsePairs final : public PairSource {
     for (unsigned close = simd::less_bits(result, own * cancelled_share); close != 0;
          close &= close - 1) {
       const int lane = std::countr_zero(close);
-      result[lane] = norm_between(table_, top + lane, row, Norm{});
+      result[lane] = top + lane == row ? 0 : norm_between(table_, top + lane, row, Norm{});
     }
     return result;
   }
 
   SparseTable table_;
   Profile profile_;
+  Buffer<double> own_;  ///< The norm of each row.
 };
 
 /// The source takes over the table.
 template <class Norm, class Profile>
 std::unique_ptr<PairSource> norm_pairs(SparseTable& table, Profile profile, double log2_unit,
-                                       bool /*exact_differences*/, Execution& /*execution*/) {
-  return std::make_unique<SparsePairs<Norm, Profile>>(std::move(table), profile, log2_unit);
+                                       bool /*exact_differences*/, Execution& execution) {
+  return std::make_unique<SparsePairs<Norm, Profile>>(std::move(table), profile, log2_unit,
+                                                      execution);
 }
 
 /// A geometry that is a function of a norm, and so applies to sparse rows too.

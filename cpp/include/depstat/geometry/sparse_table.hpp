@@ -92,7 +92,7 @@ class SparseTable {
   /// Row i has the entries from start(i) up to start(i + 1). Rows of padding are empty.
   [[nodiscard]] Index start(Index i) const { return starts_[std::min(i, rows())]; }
   [[nodiscard]] Index column(Index entry) const { return columns_[entry]; }
-  [[nodiscard]] double value(Index entry) const { return values_[entry]; }
+  [[nodiscard]] const double& value(Index entry) const { return values_[entry]; }
 
   [[nodiscard]] Eigen::RowVectorXd dense_row(Index i) const {
     Eigen::RowVectorXd row = Eigen::RowVectorXd::Zero(cols_);

@@ -14,20 +14,24 @@ namespace depstat {
 inline TestResult independence_test(const Variable& x, const Variable& y,
                                     const TestOptions& options, Execution& execution) {
   check_rows(std::array{x, y}, {});
-  Margin first(x);
-  Margin second(y);
+  const StoredVariable a(x, Form::biased, execution);
+  const StoredVariable b(y, Form::biased, execution);
+  Margin first(a.variable());
+  Margin second(b.variable());
   const Dependence observed = second.with(first, Form::biased, execution);
   return {.statistic = observed.covariance(),
           .p = covariance_p_value(first, second, observed, options, execution)};
 }
 
 /// Of equal distributions, by energy distance or MMD². The groups are consecutive rows.
-inline TestResult homogeneity_test(const Variable& pooled, std::span<const Index> sizes,
+inline TestResult homogeneity_test(const Variable& samples, std::span<const Index> sizes,
                                    const TestOptions& options, Execution& execution) {
   if (sizes.size() < 2 || std::ranges::min(sizes) < 1 ||
-      std::reduce(sizes.begin(), sizes.end()) != pooled.data.rows()) {
+      std::reduce(sizes.begin(), sizes.end()) != samples.data.rows()) {
     throw std::invalid_argument("the groups must be two or more, not empty, and hold all the rows");
   }
+  const StoredVariable stored(samples, Form::biased, execution);
+  const Variable& pooled = stored.variable();
   const GroupLabels labels(pooled, sizes);
   TestResult result;
   if (sizes.size() == 2) {
@@ -63,9 +67,14 @@ inline PValue permutation_p_value(const Evaluator& evaluator, Index size, double
 
 /// Of zero partial dCov. It permutes what z leaves of x's matrix against what it leaves of y's
 /// (Székely and Rizzo 2014), which is approximate.
-inline TestResult partial_test(const std::array<Variable, 3>& variables, const TestOptions& options,
+inline TestResult partial_test(const std::array<Variable, 3>& given, const TestOptions& options,
                                Execution& execution) {
   constexpr Form form = Form::unbiased;
+  check_rows(given, {.form = form, .weights = {}});
+  const StoredVariable x(given[0], form, execution);
+  const StoredVariable y(given[1], form, execution);
+  const StoredVariable z(given[2], form, execution);
+  const std::array variables{x.variable(), y.variable(), z.variable()};
   const JointSums<3> sums =
       joint_sums(variables, {.terms = {.form = form, .weights = {}}}, execution);
   const Dependence partial = partial_dependence(variables, sums, execution);
@@ -120,9 +129,15 @@ inline TestResult partial_test(const std::array<Variable, 3>& variables, const T
 }
 
 /// Of mutual independence. Every variable but the first is permuted on its own.
-inline TestResult joint_test(std::span<const ShiftedVariable> variables, const TestOptions& options,
+inline TestResult joint_test(std::span<const ShiftedVariable> given, const TestOptions& options,
                              Execution& execution) {
-  const Index size = variables[0].variable.data.rows();
+  const Index size = given[0].variable.data.rows();
+  std::vector<StoredVariable> stored;
+  std::vector<ShiftedVariable> variables;
+  for (const auto& [variable, shifts] : given) {
+    stored.emplace_back(variable, Form::literal, execution);
+    variables.push_back({.variable = stored.back().variable(), .shifts = shifts});
+  }
   const JointHsic observed =
       joint_hsic(KernelSources(variables, execution).sources(), {}, execution);
   double cost = 0;
@@ -136,7 +151,7 @@ inline TestResult joint_test(std::span<const ShiftedVariable> variables, const T
       std::vector<Selection> selections;
       std::vector<Buffer<double>> shifts;
       std::vector<ShiftedVariable> moved{variables[0]};
-      for (const auto& [variable, own_shifts] : variables.subspan(1)) {
+      for (const auto& [variable, own_shifts] : std::span(variables).subspan(1)) {
         const std::span rows(draw(k, std::ssize(selections)), size);
         selections.emplace_back(variable, rows, inner);
         shifts.push_back(gather(own_shifts.data(), rows.first(own_shifts.size()), inner));

@@ -126,8 +126,9 @@ class AllPairs {
     const Index width = side_of(y);
     const Index across = ceil_div(std::ssize(y.features), width);
     const Index tiles = across * ceil_div(std::ssize(x.features), height);
-    // A few tiles leave threads idle, so those share out their chunks instead.
-    const Index parts = tiles < 64 ? 8 : 1;
+    // A few tiles leave threads idle, so those share out their chunks instead, if they have many.
+    const Index size = first_.table().rows();
+    const Index parts = tiles >= 64 || (tiles >= 9 && size < 64) ? 1 : size < 64 ? 2 : 8;
     execution_->for_each(tiles, parts == 1, [&](Index tile) {
       const Index top = tile / across * height;
       const Index left = tile % across * width;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "depstat/engines/labels.hpp"
+#include "depstat/engines/middle_values.hpp"
 #include "depstat/engines/pair_matrix.hpp"
 #include "depstat/geometry/exponential.hpp"
 #include "depstat/geometry/selection.hpp"
@@ -39,102 +39,6 @@ inline std::vector<Row> spaced_rows(const DataView& table, Weights weights, Exec
   return chosen;
 }
 
-/// The two middle values of the positive entries above the diagonal, with weights w_i w_j, or
-/// zeros if there are none. A sample brackets them, so only a few percent need sorting.
-inline std::array<double, 2> middle_entries(const Eigen::Ref<const RowMatrix>& matrix,
-                                            Weights weights, Execution& execution) {
-  const Index size = matrix.rows();
-  Range bracket{.low = 0, .high = std::numeric_limits<double>::infinity()};
-  if (weights.empty() && size >= 64) {
-    std::vector<double> sample;
-    for (Index k = 0; k < 4 * size; ++k) {
-      const Index i = k % size;
-      const Index j = scattered_position(k * k, size);
-      const double entry = matrix(std::min(i, j), std::max(i, j));
-      if (entry > 0) sample.push_back(entry);
-    }
-    const Sorted sorted = sort(sample, execution);
-    const Index middle = std::ssize(sample) / 2;
-    const auto margin = static_cast<Index>(2 * std::sqrt(static_cast<double>(sample.size()))) + 1;
-    if (margin < middle) bracket = {sorted.values[middle - margin], sorted.values[middle + margin]};
-  }
-  Buffer<double> inside((size * size / 2) + 1);
-  Buffer<double> inside_weights(weights.empty() ? 0 : inside.size());
-  while (true) {
-    Index count = 0;
-    Index below = 0;
-    Index above = 0;
-    for (Index i = 0; i < size; ++i) {
-      const double* row = matrix.row(i).data();
-      for (Index j = i + 1; j < size; ++j) {
-        below += static_cast<Index>(row[j] > 0) & static_cast<Index>(row[j] <= bracket.low);
-        above += static_cast<Index>(row[j] > bracket.high);
-      }
-      for (Index j = i + 1; j < size; j += simd::lanes) {
-        const simd::Pack pack = simd::load_first(row + j, size - j, 0);
-        unsigned hits = simd::less_bits(simd::broadcast(bracket.low), pack) &
-                        ~simd::less_bits(simd::broadcast(bracket.high), pack);
-        for (; hits != 0; hits &= hits - 1) {
-          const Index at = j + std::countr_zero(hits);
-          if (!weights.empty()) inside_weights[count] = weights[i] * weights[at];
-          inside[count++] = row[at];
-        }
-      }
-    }
-    if (below + count + above == 0) return {};
-    if (std::abs(above - below) >= count) {
-      // The bracket missed; the side that holds the middle opens up.
-      if (below >= above) bracket.low = 0;
-      if (above >= below) bracket.high = std::numeric_limits<double>::infinity();
-      continue;
-    }
-    const Sorted sorted = sort(inside.span().first(count), execution);
-    const auto mass = [&](Index p) {
-      return weights.empty() ? 1 : inside_weights[sorted.order[p]];
-    };
-    auto total = static_cast<double>(above - below);
-    for (Index p = 0; p < count; ++p) total += mass(p);
-    // The margin lets whole-number weights split as evenly as repeated rows would.
-    return {sorted.values[median_position(count, total * (1 - 1e-10), mass)],
-            sorted.values[median_position(count, total * (1 + 1e-10), mass)]};
-  }
-}
-
-/// The same for the gaps between sorted values without weights, by bisection: O(n) a step.
-inline std::array<double, 2> middle_gaps(std::span<const double> values) {
-  const Index size = std::ssize(values);
-  struct Split {
-    Index count = 0;  ///< Of the gaps up to the limit.
-    double below = 0;
-    double above = std::numeric_limits<double>::infinity();
-  };
-  const auto split_at = [&](double limit) {
-    Split split;
-    for (Index i = 0, j = 0; j < size; ++j) {
-      while (values[j] - values[i] > limit) ++i;
-      split.count += j - i;
-      split.below = std::max(split.below, values[j] - values[i]);
-      if (i > 0) split.above = std::min(split.above, values[j] - values[i - 1]);
-    }
-    return split;
-  };
-  const Split ties = split_at(0);
-  const Index positive = (size * (size - 1) / 2) - ties.count;
-  if (positive == 0) return {};
-  double low = ties.above;
-  double high = values.back() - values.front();
-  while (low < high) {
-    const Split split = split_at(std::min((low + high) / 2, std::nextafter(high, 0.0)));
-    if (split.count > ties.count + ((positive - 1) / 2)) {
-      high = split.below;
-    } else {
-      low = split.above;
-    }
-  }
-  const Split last = split_at(low);
-  return {low, last.count > ties.count + (positive / 2) ? low : last.above};
-}
-
 /// The mean of the two middle distances, given in units of 2^log2_unit; 1 if there are none.
 inline double middle_distance(std::array<double, 2> middle, int log2_unit) {
   if (middle[0] == 0) return 1;
@@ -164,7 +68,7 @@ double median_of(Rows& table, Weights weights, Execution& execution) {
   Buffer<double> norms(table.rows() * table.rows());
   auto matrix = RowMatrix::Map(norms.data(), table.rows(), table.rows());
   store_pairs(*norm_pairs<Norm>(table, IdentityProfile{}, 0, false, execution), 0, matrix,
-              execution, true);
+              execution, {.upper = true});
   return median_of_norms<Norm>(matrix, log2_unit, weights, execution);
 }
 

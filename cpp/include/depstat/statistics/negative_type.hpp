@@ -2,8 +2,8 @@
 
 #include <Eigen/Cholesky>
 
-#include "depstat/geometry/precomputed.hpp"
 #include "depstat/statistics/centring.hpp"
+#include "depstat/support/symmetry.hpp"
 
 namespace depstat {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "depstat/engines/pair_matrix.hpp"
+#include "depstat/engines/stored_variable.hpp"
 #include "depstat/statistics/dependence.hpp"
 #include "depstat/support/lazy.hpp"
 
@@ -57,12 +57,9 @@ class Prepared {
 
   /// Worth calling before many uses, and before `pairs`.
   void store_costly_pairs(Form form, Execution& execution) {
-    const bool costly =
-        variable_.geometry->is_foreign() || (variable_.geometry->stored_cols(variable_.data) > 8 &&
-                                             variable_.structure().kind == Structure::Kind::none);
-    if (!costly || size() > stored_rows) return;
-    in(form).pairs.get([&]() -> std::unique_ptr<PairSource> {
-      return std::make_unique<StoredPairs>(*variable_.pairs(form, execution), execution);
+    if (!StoredVariable::pays(variable_, 9)) return;
+    in(form).pairs.get([&] {
+      return StoredVariable(variable_, form, execution, 9).variable().pairs(form, execution);
     });
   }
 

@@ -78,6 +78,19 @@ double difference(T value, T origin) {
   }
 }
 
+/// Turns a pack of rows, at least a pack wide, into columns.
+template <class T>
+void transpose_rows(const T* rows, Index row_stride, Index width, double* out, Index col_stride) {
+  for (Index next = 0; next < width; next += simd::lanes) {
+    const Index k = std::min(next, width - simd::lanes);
+    std::array<simd::Pack, simd::lanes> square;
+    simd::unroll<simd::lanes>([&](auto r) { square[r] = simd::load(rows + (r * row_stride) + k); });
+    simd::transpose(square);
+    simd::unroll<simd::lanes>(
+        [&](auto c) { simd::store(out + ((k + c) * col_stride), square[c]); });
+  }
+}
+
 /// Converts to column-major doubles. A type with more digits loses a central value first.
 template <class T>
 void convert(const T* first, const DataView& view, double* out, Execution& execution) {
@@ -95,17 +108,26 @@ void convert(const T* first, const DataView& view, double* out, Execution& execu
   }
   // Blocks keep the cache lines of a row-major table in use across its columns.
   const Index block_cols = std::min<Index>(view.cols(), 64);
-  const Index block_rows = chunk_rows / block_cols;
+  const Index block_rows = round_up(chunk_rows / block_cols, 8);
   const Index col_blocks = ceil_div(view.cols(), block_cols);
   const Index blocks = col_blocks * ceil_div(rows, block_rows);
   execution.for_each(blocks, rows * view.cols() >= 4 * chunk_rows, [&](Index block) {
     const Index top = block / col_blocks * block_rows;
     const Index bottom = std::min(rows, top + block_rows);
     const Index left = block % col_blocks * block_cols;
-    for (Index k = left; k < std::min(view.cols(), left + block_cols); ++k) {
+    const Index right = std::min(view.cols(), left + block_cols);
+    Index done = top;
+    if constexpr (std::is_same_v<T, double> || std::is_same_v<T, float>) {
+      const bool has_squares = view.col_stride() == 1 && right - left >= simd::lanes;
+      for (; has_squares && done + simd::lanes <= bottom; done += simd::lanes) {
+        transpose_rows(first + (done * row_stride) + left, row_stride, right - left,
+                       out + (left * rows) + done, rows);
+      }
+    }
+    for (Index k = left; k < right; ++k) {
       const T* column = first + (k * view.col_stride());
       const T origin = wider_than_double<T> ? origins[k] : T{};
-      for (Index i = top; i < bottom; ++i) {
+      for (Index i = done; i < bottom; ++i) {
         out[(k * rows) + i] = difference(column[i * row_stride], origin);
       }
     }
@@ -193,25 +215,11 @@ class Columns {
   }
 
   /// Scales the table to the unit of `unit_exponent`, and rounds no difference.
-  void normalise(Execution& execution, double detail = 0) {
-    const int exponent = unit_exponent(spread(), detail);
-    log2_unit_ += exponent;
-    const double factor = std::ldexp(1.0, -exponent);
-    for_each_column(execution, [&](Index k) {
-      // Numbers within a factor 2 of each other subtract exactly (Sterbenz's lemma).
-      const auto [low, high] = ranges_[k];
-      const double origin = high <= 2 * low || 2 * high <= low ? low : 0;
-      transform(k, execution, [=](double value) { return (value - origin) * factor; });
-    });
-  }
+  void normalise(Execution& execution, double detail = 0) { rescale(execution, detail, nullptr); }
 
-  /// Subtracts `rough_centre`. Products of rows need this; it may round tiny differences away.
-  void centre(Execution& execution) {
-    const Eigen::RowVectorXd origin = rough_centre(execution);
-    for_each_column(execution, [&](Index k) {
-      transform(k, execution, [at = origin[k]](double value) { return value - at; });
-    });
-  }
+  /// Normalises, and subtracts `rough_centre`. Products of rows need this; it may round tiny
+  /// differences away.
+  void centre(Execution& execution) { rescale(execution, 0, rough_centre(execution).data()); }
 
   /// The squared distance of each row from `origin`.
   [[nodiscard]] Eigen::VectorXd squared_distances(const Eigen::RowVectorXd& origin,
@@ -229,6 +237,19 @@ class Columns {
   }
 
  private:
+  void rescale(Execution& execution, double detail, const double* centre) {
+    const int exponent = unit_exponent(spread(), detail);
+    log2_unit_ += exponent;
+    const double factor = std::ldexp(1.0, -exponent);
+    for_each_column(execution, [&](Index k) {
+      // Numbers within a factor 2 of each other subtract exactly (Sterbenz's lemma).
+      const auto [low, high] = ranges_[k];
+      const double origin = high <= 2 * low || 2 * high <= low ? low : 0;
+      const double shift = centre == nullptr ? 0 : (centre[k] - origin) * factor;
+      transform(k, execution, [=](double value) { return ((value - origin) * factor) - shift; });
+    });
+  }
+
   Index rows_;
   Buffer<double> values_;
   std::vector<Range> ranges_;

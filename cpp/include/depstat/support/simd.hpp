@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -103,6 +104,17 @@ inline void store_first(double* to, Index count, Pack pack) {
 #else
   for (Index lane = 0; lane < count; ++lane) to[lane] = pack[lane];
 #endif
+}
+
+/// Stores the lanes whose bits are set, one after another, and returns their number.
+inline Index store_chosen(double* to, unsigned bits, Pack pack) {
+  const Index count = std::popcount(bits);
+#ifdef __AVX512F__
+  _mm512_mask_storeu_pd(to, first_lanes(count), _mm512_maskz_compress_pd(bits, pack));
+#else
+  for (; bits != 0; bits &= bits - 1) *to++ = pack[std::countr_zero(bits)];
+#endif
+  return count;
 }
 
 /// 0, 1, 2 and so on.

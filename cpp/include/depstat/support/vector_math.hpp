@@ -12,8 +12,9 @@ namespace depstat::simd {
 template <std::size_t Terms>
 [[gnu::always_inline]] inline Pack horner(Pack x, const std::array<double, Terms>& ascending) {
   Pack value = broadcast(ascending[Terms - 1]);
-  unroll<Terms - 1>(
-      [&](auto k) { value = mul_add(value, x, broadcast(ascending[Terms - 2 - k])); });
+  unroll<Terms - 1>([&](auto k) __attribute__((always_inline)) {
+    value = mul_add(value, x, broadcast(ascending[Terms - 2 - k]));
+  });
   return value;
 }
 
