@@ -15,6 +15,26 @@ from timing import best_time, duration, print_header, print_row, print_setting
 rng = np.random.default_rng(0)
 
 
+linear_cka = partial(ds.cka, kernel="linear")
+#: A function, and a shape on each side of a change in its route.
+SWITCHES = [
+    ("dcor, n = 2,000, d = 15 to 16", ds.dcor, (2000, 15), (2000, 16)),
+    ("dcor, n = 2,000, d = 256 to 257", ds.dcor, (2000, 256), (2000, 257)),
+    ("dcor, d = 30, n = 128 to 129", ds.dcor, (128, 30), (129, 30)),
+    ("dcor, d = 400, n = 800 to 801", ds.dcor, (800, 400), (801, 400)),
+    ("cka, d = 5, n = 1,024 to 1,025", ds.cka, (1024, 5), (1025, 5)),
+    ("cka, d = 600, n = 1,024 to 1,025", ds.cka, (1024, 600), (1025, 600)),
+    ("cka, d = 600, n = 2,048 to 2,049", ds.cka, (2048, 600), (2049, 600)),
+    ("linear cka, d = 400, n = 799 to 800", linear_cka, (799, 400), (800, 400)),
+    (
+        "dcov_test, n = 1,000, d = 79 to 80",
+        partial(ds.dcov_test, rng=0),
+        (1000, 79),
+        (1000, 80),
+    ),
+]
+
+
 def large_calls() -> dict[str, Any]:
     x, y = rng.normal(size=(2, 4_000_000))
     return {
@@ -25,6 +45,7 @@ def large_calls() -> dict[str, Any]:
         "mmd2, 4,000 + 4,000, d = 200": partial(
             ds.mmd2, x[:800_000].reshape(-1, 200), y[:800_000].reshape(-1, 200)
         ),
+        "dcor, n = 1,000, d = 4,000": partial(ds.dcor, x.reshape(1000, -1), y.reshape(1000, -1)),
         "mutual information, n = 10⁶": partial(ds.mutual_information, x[: 10**6], y[: 10**6]),
         "screen with p-values, 1,000 × 4,000": partial(
             ds.screen, x.reshape(1000, -1), y[:1000], pvalues=True
@@ -63,6 +84,20 @@ def print_switches() -> None:
         )
         ratios.append(f"{auto / min(forced):.2f}")
     print_row('algorithm="auto"', *ratios)
+
+    print_header("switch", "just below", "just above", "ratio")
+    for name, function, *shapes in SWITCHES:
+        below, above = (
+            best_time(partial(function, *rng.normal(size=(2, *s))), 0.3) for s in shapes
+        )
+        print_row(name, duration(below), duration(above), f"{above / below:.2f}")
+    below, above = (
+        best_time(partial(ds.dcor, rng.integers(levels, size=10**5), rng.normal(size=10**5)), 0.3)
+        for levels in (16, 17)
+    )
+    print_row(
+        "dcor, n = 10⁵, 16 to 17 levels", duration(below), duration(above), f"{above / below:.2f}"
+    )
 
 
 def draw(path: Path) -> None:

@@ -63,3 +63,10 @@ def awkward_table(rng, n):
             -normal,
         ]
     )
+
+
+def on_threads(statistic, *data, **options):
+    """The value, which must have the same bits on 1, 2 and 3 threads."""
+    values = {statistic(*data, n_threads=threads, **options) for threads in (1, 2, 3)}
+    assert len(values) == 1
+    return values.pop()

@@ -9,7 +9,7 @@ from pytest import approx
 
 import depstat as ds
 from depstat import reference as ref
-from examples import DISTRIBUTIONS, EDGE_SIZES, related
+from examples import DISTRIBUTIONS, EDGE_SIZES, on_threads, related
 
 both_forms = pytest.mark.parametrize("unbiased", [False, True], ids=["V", "U"])
 
@@ -42,13 +42,6 @@ GEOMETRIES = {
         lambda rng, n: rng.normal(size=n),
     ),
 }
-
-
-def on_threads(statistic, *data, **options):
-    """The value, which must have the same bits on 1, 2 and 3 threads."""
-    values = {statistic(*data, n_threads=threads, **options) for threads in (1, 2, 3)}
-    assert len(values) == 1
-    return values.pop()
 
 
 @both_forms
@@ -248,14 +241,3 @@ def test_screen(rng, kind):
     one, two = (ds.screen(X, y, measure="dcor2_unbiased", n_threads=t).statistic for t in (1, 2))
     assert np.array_equal(one, two)
     assert one == approx(expected, abs=1e-12)
-
-
-@pytest.mark.parametrize("n", [9, 50, 205])
-def test_wide_rows_with_a_close_pair(rng, n):
-    x, y = rng.normal(size=(2, n, 390))
-    x[1] = x[0] + 1e-9
-    for unbiased in (False, True):
-        expected = ds.reference.dcor2(x, y, unbiased=unbiased)
-        assert ds.dcor2(x, y, unbiased=unbiased) == approx(expected, abs=1e-11)
-    assert ds.Euclidean()(x, x[:7]) == approx(ds.reference.euclidean(x)[:, :7], rel=1e-6)
-    assert ds.energy_distance(x, y) == approx(ds.reference.energy_distance(x, y))

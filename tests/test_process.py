@@ -49,6 +49,7 @@ def test_the_other_instruction_sets(name):
         ROOT / "tests" / file
         for file in (
             "test_engines.py",
+            "test_wide_rows.py",
             "test_accuracy.py",
             "test_pairwise.py",
             "test_gwas_covariates.py",

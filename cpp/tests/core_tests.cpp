@@ -108,6 +108,33 @@ void engines_agree(Checks& checks, Execution& execution, Random& random) {
   }
 }
 
+void wide_rows(Checks& checks, Execution& execution, Random& random) {
+  const Euclidean metric;
+  for (const auto& [size, width] : {std::pair{3, 16}, {9, 777}, {130, 67}, {201, 261}}) {
+    MatrixXd by_columns = draw(size, width, random).cast<float>().cast<double>();
+    by_columns.row(size - 1) = by_columns.row(0);
+    const RowMatrix by_rows = by_columns;
+    const Eigen::Matrix<float, -1, -1, Eigen::RowMajor> floats = by_rows.cast<float>();
+    const MatrixXd expected = MatrixXd::NullaryExpr(
+        size, size, [&](Index i, Index j) { return (by_rows.row(i) - by_rows.row(j)).norm(); });
+    for (const DataView data : {DataView(by_columns), DataView(by_rows), DataView(floats)}) {
+      checks.that(NormMatrix::of(data, Form::literal, execution).has_value(), "one product");
+      for (const auto& source : {metric.pairs(data, Form::literal, execution),
+                                 metric.every_pair(data, Form::literal, execution)}) {
+        RowMatrix found(size, size);
+        store_pairs(*source, 0, found, execution, {.factor = std::exp2(source->log2_unit())});
+        checks.near((found - expected).cwiseAbs().maxCoeff(), 0, "wide rows");
+      }
+    }
+    checks.near(
+        energy_distance({by_rows, &metric}, size / 2, {}, execution).to_double(),
+        energy_distance(StoredVariable({floats, &metric}, Form::biased, execution).variable(),
+                        size / 2, {}, execution)
+            .to_double(),
+        "stored pairs");
+  }
+}
+
 void information(Checks& checks, Execution& execution, Random& random) {
   for (const Index size : {1001, 9000}) {
     for (const int levels : {0, 8}) {
@@ -202,6 +229,7 @@ void run_all(Checks& checks) {
   sorting(checks, execution, random);
   schedule(checks);
   engines_agree(checks, execution, random);
+  wide_rows(checks, execution, random);
   information(checks, execution, random);
   matrices(checks, execution, random);
   hypothesis_tests(checks, execution, random);

@@ -12,8 +12,8 @@ namespace depstat {
 /// It borrows the variable, and serves only for the form that it was given.
 class StoredVariable {
  public:
-  /// Pairs read in another order cost as much as rows of so many numbers (see `pair_cost`).
-  static constexpr Index costly_cols = 140;
+  /// From so many columns a test gains by storing (benchmarks/scaling.py).
+  static constexpr Index costly_cols = 80;
 
   static bool pays(const Variable& variable, Index least_cols) {
     return variable.data.rows() <= stored_rows &&

@@ -20,7 +20,7 @@ class NormGeometryOf : public NormGeometry {
   [[nodiscard]] std::unique_ptr<PairSource> every_pair(const DataView& data, Form form,
                                                        Execution& execution) const final {
     if constexpr (std::same_as<Norm, SquaredNorm>) {
-      if (auto norms = NormMatrix::of(data, execution))
+      if (auto norms = NormMatrix::of(data, form, execution))
         return derived().pairs_of(*norms, form, execution);
     }
     return pairs(data, form, execution);

@@ -15,10 +15,11 @@ namespace depstat {
 class NormMatrix {
  public:
   /// Empty where packed rows serve better, and on data that needs their care: values that are not
-  /// finite or far from 1, wild rows, or many pairs whose products cancel.
-  static std::optional<NormMatrix> of(const DataView& data, Execution& execution) {
+  /// finite or far from 1, wild rows in the U form, or many pairs whose products cancel.
+  static std::optional<NormMatrix> of(const DataView& data, Form form, Execution& execution,
+                                      Index rows_anyway = 128) {
     // Past this, the matrix takes more memory than the packed rows.
-    const Index most_rows = std::clamp<Index>(2 * data.cols(), 128, 8192);
+    const Index most_rows = std::clamp<Index>(2 * data.cols(), rows_anyway, 8192);
     if (data.cols() < product_cols || data.rows() < 3 || data.rows() > most_rows) return {};
     Operand rows(data, execution);
     rows.centre(execution);
@@ -29,7 +30,7 @@ class NormMatrix {
     const auto [first, second, third] = outermost_rows(squares.head(data.rows()));
     result.spread_ = std::sqrt(squares[first]);
     const bool is_tame = result.spread_ > 0x1p-100 && result.spread_ < 0x1p100 &&
-                         squares[first] <= wild_ratio * squares[third];
+                         (form != Form::unbiased || squares[first] <= wild_ratio * squares[third]);
     if (!is_tame || !result.to_norms(rows, squares, execution)) return {};
     return result;
   }

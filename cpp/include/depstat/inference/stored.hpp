@@ -25,9 +25,11 @@ struct StoredMatrix : PaddedMatrix {
 };
 
 inline double stored_cost(Index size) {
-  return size > stored_rows
-             ? std::numeric_limits<double>::infinity()
-             : 50 + (static_cast<double>(size) * (4 + (0.13 * static_cast<double>(size))));
+  if (size > stored_rows) return std::numeric_limits<double>::infinity();
+  const auto n = static_cast<double>(size);
+  // From about 1,200 rows the two matrices leave the last-level cache.
+  const double per_entry = 0.13 + (0.2 * std::clamp((n - 1200) / 800, 0.0, 1.0));
+  return 50 + (n * (4 + (per_entry * n)));
 }
 
 namespace detail {

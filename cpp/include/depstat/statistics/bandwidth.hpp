@@ -72,11 +72,20 @@ double median_of(Rows& table, Weights weights, Execution& execution) {
   return median_of_norms<Norm>(matrix, log2_unit, weights, execution);
 }
 
-/// The matrix of all norms, if the median is over all rows and one product gives it.
-template <class Norm>
-std::optional<NormMatrix> norms_for_median(const DataView& data, Execution& execution) {
-  if (!std::same_as<Norm, SquaredNorm> || data.rows() > bandwidth_rows) return {};
-  return NormMatrix::of(data, execution);
+/// The bandwidth of the data whose norms these are.
+inline double median_in(const NormMatrix& norms, const DataView& data, Execution& execution) {
+  const auto all = norms.stored().matrix();
+  if (data.rows() <= bandwidth_rows) return median_of_norms<SquaredNorm>(all, 0, {}, execution);
+  std::vector<Row> rows = spaced_rows(data, {}, execution);
+  std::ranges::sort(rows);
+  PaddedMatrix chosen(bandwidth_rows, bandwidth_rows);
+  const auto some_rows = [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      for (Index j = i; j < bandwidth_rows; ++j) chosen.row(i)[j] = all(rows[i], rows[j]);
+    }
+  };
+  execution.for_chunks(bandwidth_rows, some_rows, 64);
+  return median_of_norms<SquaredNorm>(chosen.matrix(), 0, {}, execution);
 }
 
 }  // namespace detail
@@ -90,8 +99,10 @@ double median_distance(const DataView& data, Weights weights, Execution& executi
     return median_distance<Norm>({chosen.data(), bandwidth_rows, data.cols(), 1, bandwidth_rows},
                                  {}, execution);
   }
-  if (const auto norms = detail::norms_for_median<Norm>(data, execution))
-    return detail::median_of_norms<Norm>(norms->stored().matrix(), 0, weights, execution);
+  if constexpr (std::same_as<Norm, SquaredNorm>) {
+    if (const auto norms = NormMatrix::of(data, Form::biased, execution))
+      return detail::median_of_norms<Norm>(norms->stored().matrix(), 0, weights, execution);
+  }
   Columns table(data, execution);
   return detail::median_of<Norm>(table, weights, execution);
 }
@@ -119,10 +130,15 @@ class MedianKernel final : public Geometry {
   /// Wide rows pay for their norms once, and not for the median and again for the kernel.
   [[nodiscard]] std::unique_ptr<PairSource> every_pair(const DataView& data, Form form,
                                                        Execution& execution) const override {
-    auto norms = detail::norms_for_median<Norm>(data, execution);
-    if (!norms) return fitted(data, execution)->every_pair(data, form, execution);
-    const double median = detail::median_of_norms<Norm>(norms->stored().matrix(), 0, {}, execution);
-    return ExponentialKernel<Norm, Power>(median).pairs_of(*norms, form, execution);
+    using Kernel = ExponentialKernel<Norm, Power>;
+    if constexpr (std::same_as<Norm, SquaredNorm>) {
+      const Index rows_anyway = data.cols() < 128 ? 128 : 2 * bandwidth_rows;
+      if (auto norms = NormMatrix::of(data, Form::biased, execution, rows_anyway))
+        return Kernel(detail::median_in(*norms, data, execution)).pairs_of(*norms, form, execution);
+    }
+    if (data.rows() > bandwidth_rows) return fitted(data, execution)->pairs(data, form, execution);
+    Columns table(data, execution);
+    return Kernel(detail::median_of<Norm>(table, {}, execution)).pairs(data, form, execution);
   }
 };
 
