@@ -78,6 +78,13 @@ def test_hard_rows(rng, kind, unbiased):
     assert ds.cka(x, y, unbiased=unbiased) == approx(ref.cka(x, y, unbiased=unbiased), abs=1e-10)
 
 
+@pytest.mark.parametrize("kind", ["some copies", "clusters"])
+def test_hard_rows_past_the_size_of_a_trial(rng, kind):
+    x, y = HARD[kind](rng.normal(size=(601, 301))), rng.normal(size=(601, 2))
+    expected = ref.dcor2(x, y, metric=distances)
+    assert on_threads(ds.dcor2, x, y) == approx(expected, abs=1e-11)
+
+
 def test_a_bandwidth_far_below_the_spread(rng):
     x, y = rng.normal(size=(2, 30, 20))
     x[:4] *= 1e-170

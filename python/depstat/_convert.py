@@ -21,7 +21,7 @@ def are_plain(a: Data, b: Data) -> bool:
     """Whether both can go to the core unchecked.
 
     On a hundred rows the checks would take longer than the statistic, and on wide rows they are a
-    pass of their own. The core refuses bad data early, and they then say what is wrong with it.
+    pass of their own. If the core refuses the data, the caller runs them to say what is wrong.
     """
     return (
         type(a) is type(b) is np.ndarray

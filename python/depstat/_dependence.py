@@ -31,7 +31,7 @@ def _dependence(
                 (x, native), (y, native), normalised, rooted, unbiased, None, algorithm, threads
             )
         except (TypeError, ValueError):
-            pass
+            pass  # The checks below name the cause.
         else:
             return value if normalised else value * (factor if rooted else factor * factor)
     unbiased = check_unbiased(unbiased, weights)

@@ -82,7 +82,7 @@ class Geometry(ABC):
             try:
                 return self._between(Sample("a and b", concatenate([a, b])), len(a))
             except (TypeError, ValueError):
-                pass
+                pass  # The checks below name the cause.
         return self._matrix(as_sample(a, "a"), as_sample(b, "b"))
 
     def _matrix(self, a: Sample, b: Sample) -> Doubles:

@@ -232,9 +232,8 @@ def _shared_units(samples: Sequence[Sample]) -> tuple[list[np.dtype[Any] | None]
     def ticks(unit: Any, finer: Any) -> int:
         if unit is None:
             return 1
-        return int(
-            np.timedelta64(1, np.datetime_data(unit)) // np.timedelta64(1, np.datetime_data(finer))
-        )
+        one, finer_one = (np.ones((), each.str.replace("M8", "m8")) for each in (unit, finer))
+        return int(one // finer_one)
 
     arrays = [
         s.values

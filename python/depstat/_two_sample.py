@@ -35,7 +35,7 @@ def _discrepancy(
             both = (concatenate([a, b]), native)
             return factor * core.energy_distance(both, len(a), unbiased, None, algorithm, threads)
         except (TypeError, ValueError):
-            pass
+            pass  # The checks below name the cause.
     if weights is not None and not (isinstance(weights, tuple | list) and len(weights) == 2):
         raise ValueError("weights must be a pair: those of a and those of b, either may be None")
     pooled, rows = pooled_variable(

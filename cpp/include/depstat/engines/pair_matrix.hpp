@@ -6,8 +6,10 @@
 
 namespace depstat {
 
-/// No matrix with more rows is stored. A test holds at most four, of 64 MiB each.
+/// No matrix with more rows is stored, and a test holds no more than so many of that size: 64 MiB
+/// each.
 inline constexpr Index stored_rows = 2896;
+inline constexpr Index stored_matrices = 6;
 
 struct Storing {
   bool upper = false;  ///< Whether entries below the diagonal may be left unset.

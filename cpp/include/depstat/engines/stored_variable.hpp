@@ -15,7 +15,7 @@ class StoredVariable {
   /// From so many columns a test gains by storing (benchmarks/scaling.py).
   static constexpr Index costly_cols = 80;
 
-  static bool pays(const Variable& variable, Index least_cols) {
+  static bool pays(const Variable& variable, Index least_cols = costly_cols) {
     return variable.data.rows() <= stored_rows &&
            (variable.geometry->is_foreign() ||
             (variable.geometry->stored_cols(variable.data) >= least_cols &&

@@ -120,8 +120,8 @@ class Geometry {
   /// Whether its pairs run the user's code.
   [[nodiscard]] virtual bool is_foreign() const { return false; }
 
-  /// A geometry with a parameter that the data is to set returns its like with that set, and has no
-  /// `pairs` of its own. Others return null.
+  /// A geometry with a parameter that the data is to set returns its like with that set. Unfitted,
+  /// it serves only the statistics of whole variables, and no test. Others return null.
   [[nodiscard]] virtual std::unique_ptr<Geometry> fitted(const DataView& /*data*/,
                                                          Execution& /*execution*/) const {
     return nullptr;

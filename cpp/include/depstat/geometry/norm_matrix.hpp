@@ -14,25 +14,20 @@ namespace depstat {
 /// A stand-in for the table whose pairs it holds. Only its upper triangle is set.
 class NormMatrix {
  public:
+  /// A matrix of so few rows is too small to count, however narrow they are.
+  static constexpr Index few_rows = 128;
+
   /// Empty where packed rows serve better, and on data that needs their care: values that are not
-  /// finite or far from 1, wild rows in the U form, or many pairs whose products cancel.
+  /// finite or far from 1, wild rows in the U form, or many pairs whose products cancel. Past
+  /// `rows_anyway`, the matrix may take no more memory than twice the data, nor over 512 MiB.
   static std::optional<NormMatrix> of(const DataView& data, Form form, Execution& execution,
-                                      Index rows_anyway = 128) {
-    // Past this, the matrix takes more memory than the packed rows.
+                                      Index rows_anyway = few_rows) {
     const Index most_rows = std::clamp<Index>(2 * data.cols(), rows_anyway, 8192);
     if (data.cols() < product_cols || data.rows() < 3 || data.rows() > most_rows) return {};
-    Operand rows(data, execution);
-    rows.centre(execution);
-    NormMatrix result(row_products(rows, rows, true, execution), data.cols());
-    Eigen::VectorXd squares = Eigen::VectorXd::Zero(round_up(data.rows(), block_unit));
-    squares.head(data.rows()) = result.norms_.matrix().diagonal();
-    if (!squares.allFinite()) return {};
-    const auto [first, second, third] = outermost_rows(squares.head(data.rows()));
-    result.spread_ = std::sqrt(squares[first]);
-    const bool is_tame = result.spread_ > 0x1p-100 && result.spread_ < 0x1p100 &&
-                         (form != Form::unbiased || squares[first] <= wild_ratio * squares[third]);
-    if (!is_tame || !result.to_norms(rows, squares, execution)) return {};
-    return result;
+    // A trial on 64 rows finds most clustered data before the whole product is spent on it.
+    const Index step = (data.rows() / 64) | 1;
+    if (step > 8 && !multiply(data.every(step), Form::biased, execution)) return {};
+    return multiply(data, form, execution);
   }
 
   [[nodiscard]] Index rows() const { return norms_.rows; }
@@ -67,6 +62,21 @@ class NormMatrix {
  private:
   NormMatrix(PaddedMatrix products, Index cols) : norms_(std::move(products)), cols_(cols) {}
 
+  static std::optional<NormMatrix> multiply(const DataView& data, Form form, Execution& execution) {
+    Operand rows(data, execution);
+    rows.centre(execution);
+    NormMatrix result(row_products(rows, rows, true, execution), data.cols());
+    Eigen::VectorXd squares = Eigen::VectorXd::Zero(round_up(data.rows(), block_unit));
+    squares.head(data.rows()) = result.norms_.matrix().diagonal();
+    if (!squares.allFinite()) return {};
+    const auto [first, second, third] = outermost_rows(squares.head(data.rows()));
+    result.spread_ = std::sqrt(squares[first]);
+    const bool is_tame = result.spread_ > 0x1p-100 && result.spread_ < 0x1p100 &&
+                         (form != Form::unbiased || squares[first] <= wild_ratio * squares[third]);
+    if (!is_tame || !result.to_norms(rows, squares, execution)) return {};
+    return result;
+  }
+
   /// Turns products into |x|² + |y|² - 2 x·y. Where that would cancel, or may have underflowed,
   /// the pair is computed directly. False if that is too slow or fails too.
   bool to_norms(const Operand& data, const Eigen::VectorXd& squares, Execution& execution) {
@@ -74,7 +84,7 @@ class NormMatrix {
     constexpr double tiny = 0x1p-600;
     const Index size = rows();
     // A direct pair costs about ten products.
-    std::atomic<Index> budget = (2 * size) + (size * size / 128);
+    std::atomic<Index> budget = (2 * size) + (size * size / 32);
     const auto some_rows = [&](Index begin, Index end) {
       for (Index i = begin; i < end && budget >= 0; ++i) {
         double* row = norms_.row(i);
@@ -86,6 +96,7 @@ class NormMatrix {
                close &= close - 1) {
             const Index j = left + std::countr_zero(close);
             if (j == i || j >= size || --budget < 0) continue;
+            execution.checkpoint();
             row[j] = data.norm_between(i, j, SquaredNorm{});
             if (row[j] < tiny && data.norm_between(i, j, AbsoluteNorm{}) > 0) budget = -1;
           }
@@ -128,7 +139,7 @@ class MatrixPairs final : public PairSource {
   Profile profile_;
 };
 
-/// The source takes over the matrix.
+/// The source takes over the matrix, whose close pairs already come from exact differences.
 template <class Norm, class Profile>
 std::unique_ptr<PairSource> norm_pairs(NormMatrix& table, Profile profile, double log2_unit,
                                        bool /*exact_differences*/, Execution& /*execution*/) {

@@ -32,8 +32,11 @@ struct PowerProfile {
   }
 };
 
-/// Up to so many columns, a tile's rows stay in the second-level cache (benchmarks/sweep.py).
-inline constexpr Index strip_cols = 256;
+/// Up to 256 columns, a tile's rows stay in the second-level cache (benchmarks/scaling.py). Past
+/// 32,768, a whole tile would keep an interrupt waiting.
+inline Filling filling_for(Index cols) {
+  return cols > 256 && cols <= 32768 ? Filling::tiles : Filling::strips;
+}
 
 /// A norm by subtraction that is below this share of its terms has lost 10 bits, and is not used.
 inline constexpr double cancelled_share = 0x1p-10;
@@ -44,8 +47,7 @@ class NormPairs : public PairSource {
  public:
   NormPairs(const Columns& table, const Eigen::RowVectorXd& origin, Profile profile,
             double log2_unit, Execution& execution)
-      : PairSource(table.rows(), log2_unit,
-                   table.cols() > strip_cols ? Filling::tiles : Filling::strips),
+      : PairSource(table.rows(), log2_unit, filling_for(table.cols())),
         panels_(table, origin, execution),
         profile_(profile) {}
 
@@ -104,14 +106,16 @@ class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
 
   void fill(const Block& block, double* out) const override {
     constexpr Index width = packs * simd::lanes;
-    Index credit = 16;
+    // Each part earns 1 and each failure costs 12, so that few products are wasted.
+    constexpr Index failure = 12;
+    Index credit = failure + 4;
     this->for_each_part(block, out, [&](Index top, Index left, Index cols, double* at) {
       Index c = 0;
       for (; c + width <= cols; c += width, ++credit) {
         const bool has_diagonal = left + c < top + block_unit && top < left + c + width;
         if (credit > 0 && !has_diagonal) {
           if (fill_by_product(top, left + c, at + c)) continue;
-          credit -= 12;
+          credit -= failure;
         }
         this->fill_directly(top, left + c, width, at + c);
       }

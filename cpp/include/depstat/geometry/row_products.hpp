@@ -168,7 +168,7 @@ inline PaddedMatrix row_products(const Operand& a, const Operand& b, bool symmet
     }
   }
   // The half tiles come last, to even out the threads. A few tiles are split by columns too.
-  std::ranges::stable_partition(tiles, [](const Block& tile) { return !tile.upper; });
+  std::ranges::partition(tiles, [](const Block& tile) { return !tile.upper; });
   const Index count = std::ssize(tiles);
   const Index parts = static_cast<Index>(std::bit_floor(
       static_cast<std::size_t>(std::max<Index>(1, std::min(32 / count, a.cols() / 384)))));

@@ -16,7 +16,9 @@ struct StoredMatrix : PaddedMatrix {
 
   StoredMatrix(const Variable& variable, Form form, Execution& execution)
       : PaddedMatrix(variable.data.rows(), variable.data.rows()), padded(round_up(rows, 8)) {
-    values = zeros<double>(values.size(), execution);
+    execution.for_chunks(values.size(), [&](Index begin, Index end) {
+      std::fill(&values[begin], values.data() + end, 0.0);
+    });
     const auto source = variable.every_pair(form, execution);
     log2_unit = source->log2_unit();
     store_pairs(*source, 0, matrix(), execution);

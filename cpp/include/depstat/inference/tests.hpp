@@ -132,11 +132,13 @@ inline TestResult partial_test(const std::array<Variable, 3>& given, const TestO
 inline TestResult joint_test(std::span<const ShiftedVariable> given, const TestOptions& options,
                              Execution& execution) {
   const Index size = given[0].variable.data.rows();
+  std::vector<ShiftedVariable> variables(given.begin(), given.end());
   std::vector<StoredVariable> stored;
-  std::vector<ShiftedVariable> variables;
-  for (const auto& [variable, shifts] : given) {
-    stored.emplace_back(variable, Form::literal, execution);
-    variables.push_back({.variable = stored.back().variable(), .shifts = shifts});
+  for (ShiftedVariable& each : variables) {
+    const bool has_room =
+        (std::ssize(stored) + 1) * size * size <= stored_matrices * stored_rows * stored_rows;
+    if (has_room && StoredVariable::pays(each.variable))
+      each.variable = stored.emplace_back(each.variable, Form::literal, execution).variable();
   }
   const JointHsic observed =
       joint_hsic(KernelSources(variables, execution).sources(), {}, execution);

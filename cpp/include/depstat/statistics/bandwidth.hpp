@@ -122,6 +122,7 @@ class MedianKernel final : public Geometry {
     return ExponentialKernel<Norm, Power>(1).structure(data);
   }
 
+  /// Its callers pass parts of a variable too, each of which would get a bandwidth of its own.
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& /*data*/, Form /*form*/,
                                                   Execution& /*execution*/) const override {
     throw std::logic_error("the kernel has not been fitted");
@@ -132,7 +133,8 @@ class MedianKernel final : public Geometry {
                                                        Execution& execution) const override {
     using Kernel = ExponentialKernel<Norm, Power>;
     if constexpr (std::same_as<Norm, SquaredNorm>) {
-      const Index rows_anyway = data.cols() < 128 ? 128 : 2 * bandwidth_rows;
+      // Beyond twice its rows, a separate pass for the median adds at most a quarter.
+      const Index rows_anyway = data.cols() < 128 ? NormMatrix::few_rows : 2 * bandwidth_rows;
       if (auto norms = NormMatrix::of(data, Form::biased, execution, rows_anyway))
         return Kernel(detail::median_in(*norms, data, execution)).pairs_of(*norms, form, execution);
     }

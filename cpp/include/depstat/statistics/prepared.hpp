@@ -57,9 +57,13 @@ class Prepared {
 
   /// Worth calling before many uses, and before `pairs`.
   void store_costly_pairs(Form form, Execution& execution) {
-    if (!StoredVariable::pays(variable_, 9)) return;
+    // Reading in order, and many times, pays from fewer columns than in a single test.
+    constexpr Index least_cols = 9;
+    if (!StoredVariable::pays(variable_, least_cols)) return;
     in(form).pairs.get([&] {
-      return StoredVariable(variable_, form, execution, 9).variable().pairs(form, execution);
+      return StoredVariable(variable_, form, execution, least_cols)
+          .variable()
+          .pairs(form, execution);
     });
   }
 

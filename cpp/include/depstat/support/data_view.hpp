@@ -60,6 +60,11 @@ class DataView {
     return {first_, cols_, rows_, col_stride_, row_stride_};
   }
 
+  /// Rows 0, `step`, 2 `step` and so on.
+  [[nodiscard]] DataView every(Index step) const {
+    return {first_, ceil_div(rows_, step), cols_, step * row_stride_, col_stride_};
+  }
+
   [[nodiscard]] DataView top_rows(Index count) const {
     return {first_, count, cols_, row_stride_, col_stride_};
   }

@@ -86,12 +86,17 @@ inline bool equal_within_codes(const DataView& table, const RowCodes& rows, Exec
   Buffer<Row> example(rows.distinct);
   execution.scan(table.rows(), [&](Index i) { example[rows.codes[i]] = static_cast<Row>(i); });
   return table.visit([&](auto* first) {
-    for (Index i = 0; i < table.rows(); ++i) {
-      if (i % 256 == 0) execution.checkpoint();
-      const auto* own = first + (i * table.row_stride());
-      const auto* other = first + (example[rows.codes[i]] * table.row_stride());
-      for (Index k = 0; own != other && k < table.cols(); ++k) {
-        if (own[k * table.col_stride()] != other[k * table.col_stride()]) return false;
+    // In squares, which suit either layout and keep no interrupt waiting.
+    constexpr Index side = 256;
+    for (Index left = 0; left < table.cols(); left += side) {
+      const Index right = std::min(table.cols(), left + side);
+      for (Index i = 0; i < table.rows(); ++i) {
+        if (i % side == 0) execution.checkpoint();
+        const auto* own = first + (i * table.row_stride());
+        const auto* other = first + (example[rows.codes[i]] * table.row_stride());
+        for (Index k = left; own != other && k < right; ++k) {
+          if (own[k * table.col_stride()] != other[k * table.col_stride()]) return false;
+        }
       }
     }
     return true;
