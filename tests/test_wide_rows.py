@@ -46,8 +46,10 @@ def gaussian(matrix):
     return np.exp(-((matrix / np.median(matrix[matrix > 0])) ** 2) / 2)
 
 
-# One tile and several, with and without a split by columns, and too many rows to store.
-@pytest.mark.parametrize(("n", "d"), [(4, 16), (9, 1601), (128, 17), (205, 790), (530, 259)])
+# One tile and several, a split by columns, too many rows to store, and large tiles.
+@pytest.mark.parametrize(
+    ("n", "d"), [(4, 16), (9, 1601), (128, 17), (205, 790), (530, 259), (705, 360)]
+)
 def test_shapes_and_layouts(rng, n, d):
     x, y = rng.integers(-999, 999, size=(2, n, d)).astype(float)
     a, b = distances(x), distances(y)

@@ -135,7 +135,7 @@ class TileMultiplier {
 
  private:
   /// A tile's panels of so many columns stay in the second-level cache (benchmarks/sweep.py).
-  static constexpr Index slab = 256;
+  static constexpr Index slab = 192;
   /// Rows of the first table that are packed at once. Fewer waste the reads of a column-major one.
   static constexpr Index batch = 48;
   /// The odd cache line spreads the panels over the cache's sets.
@@ -154,7 +154,9 @@ class TileMultiplier {
 inline PaddedMatrix row_products(const Operand& a, const Operand& b, bool symmetric,
                                  Execution& execution) {
   const auto side_for = [](Index size) {
-    return round_up(ceil_div(size, ceil_div(size, tile_size)), 3 * block_unit);
+    // Larger tiles pack each row less often, where there are still enough for the threads.
+    const Index most = size < 700 ? 192 : 384;
+    return round_up(ceil_div(size, ceil_div(size, most)), 3 * block_unit);
   };
   const Index height = round_up(a.rows(), block_unit);
   const Index width = round_up(b.rows(), block_unit);
