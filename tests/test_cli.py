@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import anndata
 import numpy as np
@@ -15,6 +17,7 @@ from scipy import sparse
 
 import depstat as ds
 from depstat._cli import main
+from depstat._cli.signals import stopping_on_signals
 
 GENES = ["g0", "g1", "g2", "g3", "g4"]
 COMMAND = [sys.executable, "-m", "depstat"]
@@ -291,6 +294,27 @@ def test_outputs_and_plots_are_not_replaced_without_force(frame, depstat, tmp_pa
     assert picture.read_bytes().startswith(b"\x89PNG")
     assert sorted(os.listdir()) == ["data.csv", "out.png", "out.tsv.gz"]
     assert len(pd.read_csv("out.tsv.gz", sep="\t")) > 0
+
+
+@pytest.mark.parametrize(
+    ("ending", "error"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+)
+def test_a_swallowed_signal_comes_again_but_spares_the_clean_up(ending, error):
+    steps = []
+
+    def run():
+        with suppress(error):
+            signal.raise_signal(ending)
+        try:
+            time.sleep(60)
+        finally:
+            time.sleep(0.25)
+            steps.append("cleaned up")
+
+    with pytest.raises(error), stopping_on_signals():
+        run()
+    assert steps == ["cleaned up"]
+    assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from typing import NoReturn
 from .. import __version__
 from . import compare, gwas, network, screen, test
 from .console import say, warn
+from .signals import stopping_on_signals
 
 COMMANDS = (test, screen, network, compare, gwas)
 #: Where the library's errors speak of its arguments.
@@ -66,10 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.threads:
         # polars reads this when it is first imported, which is later.
         os.environ["POLARS_MAX_THREADS"] = str(min(args.threads, os.cpu_count() or 1))
-    # As an exception, so that unfinished outputs are removed.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with warnings.catch_warnings():
+        with stopping_on_signals(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: warn(str(message))
             args.run(args)
         sys.stdout.flush()
@@ -85,6 +83,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         say(f"depstat: error: {_describe(error)}")
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     return 0
