@@ -65,8 +65,10 @@ def print_hardware() -> None:
     narrow = subprocess.check_output(
         [sys.executable, "-c", script], cwd=Path(__file__).parent, env=environment
     )
+    # In turns, so that a slow spell of the machine does not fall on one side alone.
+    ones, twos = np.min([[times(1), times(2)] for _ in range(3)], axis=0)
     for name, one, two, avx2 in zip(
-        large_calls(), times(1), times(2), map(float, narrow.split()), strict=True
+        large_calls(), ones, twos, map(float, narrow.split()), strict=True
     ):
         print_row(name, duration(two), f"{one / two:.2f}x", f"{avx2 / two:.2f}x")
 

@@ -11,13 +11,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import dcor
 import numpy as np
 import polars as pl
 import scipy.stats
 
 import numpy_peers as plain
-from sweep_rows import LONG, SHORT, SQUARE, Row, Work, normal, triangles, two
+from sweep_rows import LONG, SHORT, SORTED_DCOR, SQUARE, Row, Work, normal, triangles, two
 
 HERE = Path(__file__).parent
 SCRIPTS = Path(sysconfig.get_path("scripts"))
@@ -92,8 +91,7 @@ def cpp_rows() -> Iterator[Row]:
 
         return prepare
 
-    fast = [partial(dcor.distance_correlation, method=m) for m in ("avl", "mergesort")]
-    yield "C++: dcor, 1-D", LONG, row("dcor2", (), *fast)
+    yield "C++: dcor, 1-D", LONG, row("dcor2", (), *SORTED_DCOR)
     yield "C++: dcor, d = 10", SQUARE, row("dcor2", (10,), plain.dependence)
     yield (
         "C++: dcor, d = 1,000",

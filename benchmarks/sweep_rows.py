@@ -66,11 +66,18 @@ def complete_dcor(x: Any, y: Any) -> Any:
     return dcor.distance_correlation(x[rows], y[rows], method="avl")
 
 
+def sorted_dcor(method: str, x: Any, y: Any) -> Any:
+    """dcor's compiled routes take only float64."""
+    return dcor.distance_correlation(np.asarray(x, float), np.asarray(y, float), method=method)
+
+
+SORTED_DCOR = [partial(sorted_dcor, method) for method in ("avl", "mergesort")]
+
+
 def dependence_rows() -> Iterator[Row]:
-    fast = [partial(dcor.distance_correlation, method=m) for m in ("avl", "mergesort")]
     for kind in KINDS:
         if kind not in ("normal", "0/1"):
-            yield f"dcor, 1-D, {kind}", LONG, calls(two(kind), ds.dcor, *fast)
+            yield f"dcor, 1-D, {kind}", LONG, calls(two(kind), ds.dcor, *SORTED_DCOR)
             yield f"dcor, d = 5, {kind}", SQUARE, calls(two(kind, 5), ds.dcor, plain.dependence)
     yield (
         "dcor, 1-D, missing values",
@@ -84,7 +91,7 @@ def dependence_rows() -> Iterator[Row]:
             calls(
                 lambda n, kind=library.Series: (kind(normal(n)), kind(normal(n))),
                 ds.dcor,
-                lambda x, y: fast[0](x.to_numpy().copy(), y.to_numpy().copy()),
+                lambda x, y: sorted_dcor("avl", x.to_numpy().copy(), y.to_numpy().copy()),
             ),
         )
     for d in (2, 50):

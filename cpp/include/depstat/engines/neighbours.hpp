@@ -66,6 +66,9 @@ inline void count_on_line(const double* values, std::span<const Row> rows, const
         const Index p = std::min(first + b, end - 1);
         centre[b] = values[p];
         radius[b] = radii[rows[p]];
+        const Row ahead = rows[std::min(p + (4 * batch), end - 1)];
+        __builtin_prefetch(&radii[ahead]);
+        __builtin_prefetch(&counts[ahead], 1);
       }
       // `low` ends on the last value too far below, if any, and `high` on the last one within.
       for (Index length = size; length > 1; length -= length / 2) {
