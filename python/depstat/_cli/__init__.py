@@ -1,6 +1,8 @@
 """The `depstat` command. Each subcommand is a module with `register` and `run`."""
 
 import argparse
+import atexit
+import gc
 import os
 import re
 import sys
@@ -63,6 +65,8 @@ def _describe(error: Exception) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
+    # Collecting the libraries' objects at exit is an eighth of a short run.
+    atexit.register(gc.freeze)
     if args.threads:
         # polars reads this when it is first imported, which is later.
         os.environ["POLARS_MAX_THREADS"] = str(min(args.threads, os.cpu_count() or 1))
