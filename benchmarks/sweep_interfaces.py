@@ -42,11 +42,8 @@ def command_rows() -> Iterator[Row]:
             run, sys.executable, "-m", "depstat", command, file, "--quiet", *options.split()
         )
         # Whole matrices for each column would take minutes on long columns.
-        peers = [f"{command} by dcor"] if command == "screen" and n > 300 else [command]
-        return [
-            ours,
-            *(partial(run, sys.executable, HERE / "script_peers.py", p, file) for p in peers),
-        ]
+        peer = "screen by dcor" if command == "screen" and n > 300 else command
+        return [ours, partial(run, sys.executable, HERE / "script_peers.py", peer, file)]
 
     with tempfile.TemporaryDirectory() as folder:
         for command, width, sizes, options in [

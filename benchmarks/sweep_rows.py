@@ -308,34 +308,19 @@ def test_rows() -> Iterator[Row]:
             SHORT,
             calls(two(kind, *shape), partial(ds.dcov_test, rng=0), independence),
         )
-    yield (
-        "hsic_test, d = 5",
-        SHORT,
-        calls(
-            two("normal", 5),
-            partial(ds.hsic_test, rng=0),
-            partial(independence, pair=plain.gaussian),
-        ),
-    )
-    yield (
-        "energy_test, d = 50",
-        SHORT,
-        calls(two("normal", 50), partial(ds.energy_test, rng=0), homogeneity),
-    )
-    yield (
-        "mmd_test, d = 5, heavy tails",
-        SHORT,
-        calls(
-            two("heavy tails", 5),
-            partial(ds.mmd_test, rng=0),
+    for name, kind, d, ours, peer in [
+        ("hsic_test, d = 5", "normal", 5, ds.hsic_test, partial(independence, pair=plain.gaussian)),
+        ("energy_test, d = 50", "normal", 50, ds.energy_test, homogeneity),
+        (
+            "mmd_test, d = 5, heavy tails",
+            "heavy tails",
+            5,
+            ds.mmd_test,
             partial(homogeneity, pair=plain.gaussian),
         ),
-    )
-    yield (
-        "energy_test, d = 2,000",
-        SHORT,
-        calls(two("normal", 2000), partial(ds.energy_test, rng=0), homogeneity),
-    )
+        ("energy_test, d = 2,000", "normal", 2000, ds.energy_test, homogeneity),
+    ]:
+        yield name, SHORT, calls(two(kind, d), partial(ours, rng=0), peer)
     # These can only permute, and by default do so for longer the smaller the p-value happens to be.
     same_draws = {"method": "permutation", "n_resamples": 199, "rng": 0}
     for name, ours, peer in [

@@ -77,13 +77,14 @@ class Geometry(ABC):
 
     def __call__(self, a: Data, b: Data = None) -> Doubles:
         """The matrix of values between the rows of `a` and those of `b` (by default `a`)."""
-        b = a if b is None else b
-        if stack_plainly(a, b):
+        other = a if b is None else b
+        if stack_plainly(a, other):
             try:
-                return self._between(Sample("a and b", concatenate([a, b])), len(a))
+                return self._between(Sample("a and b", concatenate([a, other])), len(a))
             except (TypeError, ValueError):
                 pass  # The checks below name the cause.
-        return self._matrix(as_sample(a, "a"), as_sample(b, "b"))
+        first = as_sample(a, "a")
+        return self._matrix(first, first if b is None else as_sample(b, "b"))
 
     def _matrix(self, a: Sample, b: Sample) -> Doubles:
         pooled = Pooled([a, b], least=1, omit=False, threads=thread_count(None)).sample

@@ -160,17 +160,12 @@ class Computed final : public detail::Given {
     const auto corner = std::make_shared<Buffer<double>>(rows.size() * tile_size);
     entries_(rows.span(), rows.span(), corner->data());
     const DataView matrix(corner->span().data(), rows.size(), rows.size(), tile_size, 1);
-    const auto entries = [function = entries_, corner](std::span<const Row> down,
-                                                       std::span<const Row> across, double* out) {
+    const auto entries = [function = entries_, corner, kept = entries_of(matrix)](
+                             std::span<const Row> down, std::span<const Row> across, double* out) {
       const auto is_known = [&](Row i) { return i * tile_size < corner->size(); };
-      if (!std::ranges::all_of(down, is_known) || !std::ranges::all_of(across, is_known)) {
-        function(down, across, out);
-        return;
-      }
-      for (const Row i : down) {
-        std::ranges::transform(across, out, [&](Row j) { return (*corner)[(i * tile_size) + j]; });
-        out += tile_size;
-      }
+      const bool in_corner =
+          std::ranges::all_of(down, is_known) && std::ranges::all_of(across, is_known);
+      (in_corner ? kept : function)(down, across, out);
     };
     return {.entries = entries,
             .magnitude = check_symmetric(matrix, name_, execution),

@@ -14,9 +14,7 @@ namespace depstat {
 class Operand {
  public:
   Operand(const DataView& data, Execution& execution) : data_(data) {
-    const bool is_float = data.visit([]<class T>(const T* /*first*/) {
-      return std::is_same_v<T, double> || std::is_same_v<T, float>;
-    });
+    const bool is_float = data.as<double>() != nullptr || data.as<float>() != nullptr;
     if (is_float && (data.row_stride() == 1 || data.col_stride() == 1)) return;
     copy_ = to_doubles(data, execution);
     data_ = {copy_.span().data(), data.rows(), data.cols(), 1, data.rows()};

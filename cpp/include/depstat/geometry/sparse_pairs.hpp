@@ -54,8 +54,7 @@ class SparsePairs final : public PairSource {
           spread[slot][lane] = table_.value(p);
         }
       }
-      Pack own{};
-      for (Index lane = 0; lane < lanes; ++lane) own[lane] = own_[top + lane];
+      const Pack own = simd::load(&own_[top]);
       for (Index c = 0; c < block.cols; ++c) {
         const Pack values =
             profile_(norms(top, block.left + c, own, spread.data(), slot_of), false);
@@ -117,10 +116,9 @@ class NormGeometry : public Geometry {
 class SparseRows {
  public:
   SparseRows(const SparseView& matrix, Execution& execution)
-      : matrix_(matrix), rows_(code_rows(matrix, execution)), examples_(rows_.distinct) {
-    execution.scan(matrix.rows(),
-                   [&](Index i) { examples_[rows_.codes[i]] = static_cast<Row>(i); });
-  }
+      : matrix_(matrix),
+        rows_(code_rows(matrix, execution)),
+        examples_(rows_.examples(execution)) {}
 
   [[nodiscard]] const Buffer<Row>& codes() const { return rows_.codes; }
   [[nodiscard]] Index entries() const { return matrix_.starts.back(); }

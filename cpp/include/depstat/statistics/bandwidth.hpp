@@ -21,10 +21,7 @@ namespace detail {
 inline std::vector<Row> spaced_rows(const DataView& table, Weights weights, Execution& execution) {
   const RowCodes rows = code_rows(table, execution);
   const Buffer<double> mass = masses(rows, weights, execution);
-  auto example = zeros<Row>(rows.distinct, execution);
-  execution.scan_chunks(table.rows(), [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) example[rows.codes[i]] = static_cast<Row>(i);
-  });
+  const Buffer<Row> example = rows.examples(execution);
   const double unit = weights.empty() ? 1 : finite_range(weights, execution).low;
   const double step = (static_cast<double>(table.rows()) - unit) / (bandwidth_rows - 1);
   std::vector<Row> chosen;

@@ -15,6 +15,14 @@ namespace depstat {
 struct RowCodes {
   Buffer<Row> codes;
   Index distinct = 0;
+
+  /// For each code, the last row that has it.
+  [[nodiscard]] Buffer<Row> examples(Execution& execution) const {
+    Buffer<Row> rows(distinct);
+    touch_pages(rows.data(), distinct, execution);
+    execution.scan(codes.size(), [&](Index i) { rows[codes[i]] = static_cast<Row>(i); });
+    return rows;
+  }
 };
 
 namespace detail {
@@ -83,8 +91,7 @@ inline RowCodes code_pairs(const RowCodes& first, const RowCodes& second, Execut
 namespace detail {
 
 inline bool equal_within_codes(const DataView& table, const RowCodes& rows, Execution& execution) {
-  Buffer<Row> example(rows.distinct);
-  execution.scan(table.rows(), [&](Index i) { example[rows.codes[i]] = static_cast<Row>(i); });
+  const Buffer<Row> example = rows.examples(execution);
   return table.visit([&](auto* first) {
     // In squares, which suit either layout and keep no interrupt waiting.
     constexpr Index side = 256;

@@ -8,6 +8,7 @@
 
 #include "depstat/support/random.hpp"
 #include "depstat/support/simd.hpp"
+#include "depstat/support/sorting_network.hpp"
 
 namespace depstat {
 
@@ -49,9 +50,7 @@ class RoughSample {
       sample[k] = k < count_ ? value(positions_[k]) : k % 2 == 0 ? beyond : -beyond;
     simd::unroll<most*(most / 2)>([&](auto step) __attribute__((always_inline)) {
       constexpr Index k = (2 * (step % (most / 2))) + (step / (most / 2) % 2);
-      const simd::Pack low = simd::min(sample[k], sample[k + 1]);
-      sample[k + 1] = simd::max(sample[k], sample[k + 1]);
-      sample[k] = low;
+      detail::network::order(sample[k], sample[k + 1]);
     });
     return sample[most / 2];
   }
