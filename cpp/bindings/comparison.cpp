@@ -25,10 +25,10 @@ py::tuple compare_with(const BoundVariable& data, const Contiguous<Row>& rows,
       threads, report,
       [&, base = span_of(reference), out = statistic.mutable_data()](Execution& execution) {
         const RowCodes codes = labels ? find_classes(*labels, execution).rows : RowCodes{};
-        const TestOptions chosen{.seed = seed.value_or(0),
-                                 .strata = codes.distinct > 1 ? &codes : nullptr};
+        const TestOptions chosen{.seed = seed.value_or(0)};
         return compare_groups(whole, groups, base, unbiased ? Form::unbiased : Form::biased,
-                              seed ? &chosen : nullptr, out, execution);
+                              codes.distinct > 1 ? &codes : nullptr, seed ? &chosen : nullptr, out,
+                              execution);
       });
   return py::make_tuple(statistic, to_arrays(p));
 }

@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "depstat/inference/tests.hpp"
+#include "depstat/strata/tests.hpp"
 
 namespace depstat::bindings {
 namespace {
@@ -44,6 +44,14 @@ py::tuple outcome(const TestResult& result) {
                         p.resamples, null, curve);
 }
 
+/// Runs the plain test, or the stratified one if the plan has strata.
+template <class Test, class... Arguments>
+py::tuple run_test(const Plan& plan, Test* plain, Test* stratified, const Arguments&... arguments) {
+  return outcome(with_plan(plan, [&](const TestOptions& chosen, Execution& execution) {
+    return (chosen.strata == nullptr ? plain : stratified)(arguments..., chosen, execution);
+  }));
+}
+
 /// The permutations behind chosen entries of a null sample, for the calibration study.
 std::vector<py::array_t<Row>> shuffles(const BoundVariable& x, const BoundVariable& y,
                                        const std::vector<Index>& numbers, const Plan& plan) {
@@ -71,13 +79,14 @@ py::tuple to_arrays(const PValues& p) {
 }
 
 void register_inference(py::module_& module) {
-  module.def("independence_test", [](const BoundVariable& x, const BoundVariable& y,
-                                     const Plan& plan) {
-    return outcome(with_plan(plan, std::bind_front(independence_test, variable(x), variable(y))));
-  });
+  module.def("independence_test",
+             [](const BoundVariable& x, const BoundVariable& y, const Plan& plan) {
+               return run_test(plan, independence_test, stratified_independence_test, variable(x),
+                               variable(y));
+             });
   module.def("homogeneity_test", [](const BoundVariable& pooled, const std::vector<Index>& sizes,
                                     const Plan& plan) {
-    return outcome(with_plan(plan, std::bind_front(homogeneity_test, variable(pooled), sizes)));
+    return run_test(plan, homogeneity_test, stratified_homogeneity_test, variable(pooled), sizes);
   });
   module.def("partial_test", [](const BoundVariable& x, const BoundVariable& y,
                                 const BoundVariable& z, const Plan& plan) {

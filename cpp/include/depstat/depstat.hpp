@@ -19,4 +19,5 @@
 #include "depstat/statistics/negative_type.hpp"
 #include "depstat/statistics/partial.hpp"
 #include "depstat/statistics/sparse_bandwidth.hpp"
+#include "depstat/strata/tests.hpp"
 #include "depstat/support/finite.hpp"

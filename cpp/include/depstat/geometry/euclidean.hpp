@@ -22,6 +22,8 @@ class Euclidean final : public NormGeometryOf<Euclidean, SquaredNorm> {
     return {};
   }
 
+  [[nodiscard]] double length_power() const override { return exponent_; }
+
   template <class Table>
   std::unique_ptr<PairSource> pairs_of(Table& table, Form form, Execution& execution) const {
     table.normalise(execution);

@@ -117,6 +117,12 @@ class Geometry {
   /// How many numbers its pairs keep for each row.
   [[nodiscard]] virtual Index stored_cols(const DataView& data) const { return data.cols(); }
 
+  /// Whether the data are coordinates, of which only the differences between rows count.
+  [[nodiscard]] virtual bool reads_coordinates() const { return false; }
+
+  /// The power of a length that its values are, or 0 for a kernel or for labels.
+  [[nodiscard]] virtual double length_power() const { return 0; }
+
   /// Whether its pairs run the user's code.
   [[nodiscard]] virtual bool is_foreign() const { return false; }
 

@@ -14,6 +14,8 @@ class Manhattan final : public NormGeometryOf<Manhattan, AbsoluteNorm> {
     return {.kind = data.cols() == 1 ? Structure::Kind::line : Structure::Kind::none};
   }
 
+  [[nodiscard]] double length_power() const override { return 1; }
+
   template <class Table>
   static std::unique_ptr<PairSource> pairs_of(Table& table, Form form, Execution& execution) {
     if (form == Form::unbiased) pull_in_extremes(table, execution);

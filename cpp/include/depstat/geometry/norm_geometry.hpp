@@ -11,6 +11,8 @@ namespace depstat {
 template <class Derived, class Norm>
 class NormGeometryOf : public NormGeometry {
  public:
+  [[nodiscard]] bool reads_coordinates() const final { return true; }
+
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form form,
                                                   Execution& execution) const final {
     Columns table(data, execution);

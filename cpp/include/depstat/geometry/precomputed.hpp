@@ -133,6 +133,8 @@ class Precomputed final : public detail::Given {
   /// Errors call the matrix by `name`.
   Precomputed(Sense sense, std::string name) : sense_(sense), name_(std::move(name)) {}
 
+  [[nodiscard]] double length_power() const override { return sense_ == Sense::distance ? 1 : 0; }
+
  private:
   [[nodiscard]] GivenValues checked(const DataView& data, Execution& execution) const override {
     return {.entries = entries_of(data),
@@ -152,6 +154,7 @@ class Computed final : public detail::Given {
       : entries_(std::move(entries)), sense_(sense), name_(std::move(name)) {}
 
   [[nodiscard]] bool is_foreign() const override { return true; }
+  [[nodiscard]] double length_power() const override { return sense_ == Sense::distance ? 1 : 0; }
 
  private:
   /// The first tile sets the scale, and shows whether the function is symmetric. It is kept.

@@ -61,7 +61,8 @@ class Selection {
 class RowLookup : public Geometry {
  public:
   RowLookup(const Variable& whole, Execution& execution)
-      : checked_(whole.geometry->of_rows(
+      : length_power_(whole.geometry->length_power()),
+        checked_(whole.geometry->of_rows(
             whole.data, row_range(0, whole.data.rows(), execution).span(), execution)),
         whole_{.data = whole.data, .geometry = checked_ ? checked_.get() : whole.geometry} {}
 
@@ -85,6 +86,7 @@ class RowLookup : public Geometry {
   }
 
   [[nodiscard]] bool is_foreign() const final { return whole_.geometry->is_foreign(); }
+  [[nodiscard]] double length_power() const final { return length_power_; }
 
  protected:
   static Buffer<Row> rows_in(const DataView& data, Execution& execution) {
@@ -93,7 +95,32 @@ class RowLookup : public Geometry {
   }
 
  private:
+  double length_power_;
   std::unique_ptr<Geometry> checked_;
+  Variable whole_;
+};
+
+/// Takes many selections from a variable, which it borrows.
+class RowPicker {
+ public:
+  RowPicker(const Variable& whole, Execution& execution)
+      : lookup_(whole, execution),
+        numbers_(row_range(0, lookup_.goes_by_number() ? whole.data.rows() : 0, execution)),
+        whole_(lookup_.goes_by_number() ? lookup_.of(numbers_.span()) : whole) {}
+
+  [[nodiscard]] const RowLookup& lookup() const { return lookup_; }
+
+  [[nodiscard]] bool has_summary() const {
+    return whole_.structure().kind != Structure::Kind::none;
+  }
+
+  [[nodiscard]] Selection pick(std::span<const Row> rows, Execution& execution) const {
+    return {whole_, rows, execution};
+  }
+
+ private:
+  RowLookup lookup_;
+  Buffer<Row> numbers_;
   Variable whole_;
 };
 

@@ -147,6 +147,8 @@ class SparseGeometry final : public Geometry {
     return base_->sparse_pairs(rows_->table(data, execution), form, execution);
   }
 
+  [[nodiscard]] double length_power() const override { return base_->length_power(); }
+
   /// An entry costs about as much as eight dense columns.
   [[nodiscard]] Index stored_cols(const DataView& /*data*/) const override {
     return 64 + (8 * rows_->entries() / rows_->codes().size());

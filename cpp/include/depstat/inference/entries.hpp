@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <functional>
 
 #include "depstat/engines/pair_matrix.hpp"
 #include "depstat/inference/classes.hpp"
@@ -10,15 +11,13 @@
 
 namespace depstat {
 
-/// The kernel g comes from a formula for a line, and otherwise from a table over the classes.
+/// The kernel between two rows, by their numbers.
+using EntryFormula = std::function<double(Row, Row)>;
+
+/// The kernel g comes from the values of a line, a table over the classes, or a formula.
 /// The centred matrix is g_ab - shift_a - shift_b.
 class Entries {
  public:
-  /// Nanoseconds for one entry of `difference`.
-  static double cost(const Variable& variable) {
-    return variable.structure().kind == Structure::Kind::line ? 0.15 : 0.6;
-  }
-
   Entries(const DataView& line, Execution& execution) : keys_(line.rows()), shifts_(line.rows()) {
     from_line(line, execution);
   }
@@ -29,6 +28,13 @@ class Entries {
     from_classes(variable, classes, execution);
   }
 
+  /// The formula's matrix is centred already.
+  Entries(EntryFormula formula, Index size, double log2_unit, Execution& execution)
+      : keys_(generate<double>(size, execution, [](Index i) { return std::bit_cast<double>(i); })),
+        shifts_(zeros<double>(size, execution)),
+        formula_(std::move(formula)),
+        log2_unit_(log2_unit) {}
+
   [[nodiscard]] double log2_unit() const { return log2_unit_; }
   [[nodiscard]] double shift(Row a) const { return shifts_[a]; }
 
@@ -36,6 +42,7 @@ class Entries {
   [[nodiscard]] double key(Row a) const { return keys_[a]; }
 
   [[nodiscard]] double raw(Row a, Row b) const {
+    if (formula_) return formula_(a, b);
     return table_.size() == 0 ? -std::abs(keys_[a] - keys_[b])
                               : table_(class_of(keys_[a]), class_of(keys_[b]));
   }
@@ -50,6 +57,13 @@ class Entries {
   /// out[k] = g(a, k) - share * g(b, k) - offset, for the rows with the given keys.
   void difference(Row a, Row b, double share, double offset, const double* __restrict keys,
                   Index count, double* __restrict out) const {
+    if (formula_) {
+      for (Index k = 0; k < count; ++k) {
+        const auto other = static_cast<Row>(class_of(keys[k]));
+        out[k] = formula_(a, other) - (share == 0 ? 0 : share * formula_(b, other)) - offset;
+      }
+      return;
+    }
     const double u = keys_[a];
     const double v = keys_[b];
     if (table_.size() == 0) {
@@ -107,6 +121,7 @@ class Entries {
   Buffer<double> keys_;
   Buffer<double> shifts_;
   RowMatrix table_;
+  EntryFormula formula_;
   double log2_unit_ = 0;
 };
 

@@ -9,6 +9,7 @@
 #include "depstat/inference/atom_spectrum.hpp"
 #include "depstat/inference/entries.hpp"
 #include "depstat/inference/lanczos.hpp"
+#include "depstat/inference/swamping.hpp"
 #include "depstat/statistics/prepared.hpp"
 
 namespace depstat {
@@ -23,12 +24,48 @@ class Margin : public Prepared {
  public:
   using Prepared::Prepared;
 
+  /// For a variable whose pairs may have been stored. It borrows `original` too.
+  Margin(const StoredVariable& stored, const Variable& original)
+      : Prepared(stored.variable()), original_(original) {}
+
+  [[nodiscard]] const Variable& original() const { return original_; }
+
+  /// This margin, or if it has outliers, one in which they are pulled in.
+  Margin& without_outliers(Execution& execution) {
+    if (!original_.geometry->reads_coordinates() || original_.geometry->length_power() == 0)
+      return *this;
+    const auto& pulled = pulled_.get([&]() -> std::unique_ptr<Margin> {
+      if (!is_suspect(execution)) return nullptr;
+      pulled_values_ = with_outliers_pulled_in(original_.data, execution);
+      if (pulled_values_.size() == 0) return nullptr;
+      return std::make_unique<Margin>(Variable{pulled_values_, original_.geometry});
+    });
+    return pulled ? *pulled : *this;
+  }
+
+  /// Whether the diagonal of its centred matrix swamps the other entries.
+  bool is_swamped(Execution& execution) {
+    return !is(Structure::Kind::line) && is_suspect(execution) &&
+           swamped_.get([&] { return diagonal_swamps(original_, execution); });
+  }
+
   const Classes& classes(Execution& execution) {
     return classes_.get([&] { return find_classes(variable().data, execution); });
   }
 
   bool has_entries(Execution& execution) {
-    return is(Structure::Kind::line) || classes(execution).size() <= stored_rows;
+    return has_formula_ || is(Structure::Kind::line) || classes(execution).size() <= stored_rows;
+  }
+
+  /// Nanoseconds for one entry of `Entries::difference`.
+  [[nodiscard]] double entry_cost() const {
+    return has_formula_ ? 12 : is(Structure::Kind::line) ? 0.15 : 0.6;
+  }
+
+  /// For a centred matrix with too many distinct rows for a table. Call it before `entries`.
+  void set_formula(EntryFormula formula, double log2_unit, Execution& execution) {
+    entries_.get([&] { return Entries(std::move(formula), size(), log2_unit, execution); });
+    has_formula_ = true;
   }
 
   const Entries& entries(Execution& execution) {
@@ -88,6 +125,14 @@ class Margin : public Prepared {
   }
 
  private:
+  bool is_suspect(Execution& execution) {
+    return suspect_.get([&] {
+      if (is(Structure::Kind::line))
+        return may_have_outliers(summary(Form::biased, execution), size());
+      return !has_atoms() && !is(Structure::Kind::labels) && may_be_swamped(variable(), execution);
+    });
+  }
+
   [[nodiscard]] bool has_atoms() const {
     using enum Structure::Kind;
     return is(line) || is(genotype) || is(table);
@@ -107,6 +152,12 @@ class Margin : public Prepared {
     return counts;
   }
 
+  Variable original_ = variable();
+  Eigen::MatrixXd pulled_values_;
+  Lazy<std::unique_ptr<Margin>> pulled_;
+  Lazy<bool> suspect_;
+  Lazy<bool> swamped_;
+  bool has_formula_ = false;
   Lazy<Classes> classes_;
   Lazy<Entries> entries_;
   Lazy<RowSums> row_sums_;

@@ -47,6 +47,15 @@ class PermutationNull {
   PermutationNull& operator=(const PermutationNull&) = delete;
   ~PermutationNull() = default;
 
+  /// Adds a way to compute the statistic as the rows of b move. With `alone`, the margins do not
+  /// give the statistic, and only tell which rows are equal.
+  void offer(Evaluator evaluator, bool alone) {
+    if (swapped_) evaluator = with_inverses(std::move(evaluator), x_->size());
+    if (alone || evaluator.cost < cheapest().first)
+      cheapest_.emplace(evaluator.cost, [evaluator] { return Evaluator(evaluator); });
+    is_alone_ = alone;
+  }
+
   [[nodiscard]] bool is_constant() const { return x_classes_->active() == 0; }
 
   /// The row of b that the k-th permutation of Method::permutation gives to each row of a.
@@ -66,8 +75,9 @@ class PermutationNull {
 
   /// The exact p-value, if it costs no more than `allowance`.
   std::optional<PValue> exact(double allowance) {
-    const double tables =
-        options_.strata == nullptr ? table_cost(x_classes_->counts, y_classes_->counts) : infinity;
+    const double tables = options_.strata == nullptr && !is_alone_
+                              ? table_cost(x_classes_->counts, y_classes_->counts)
+                              : infinity;
     const double listing = all_.count() * (all_.cost() + cheapest().first);
     if (listing <= std::min(allowance, 1e5 + (100 * tables))) return resampler().enumerate(all_);
     if (tables > allowance) return std::nullopt;
@@ -122,11 +132,9 @@ class PermutationNull {
   static constexpr double default_budget = 8e9;
 
   [[nodiscard]] bool has_entries() const {
-    return x_->has_entries(*execution_) && y_->has_entries(*execution_);
+    return !is_alone_ && x_->has_entries(*execution_) && y_->has_entries(*execution_);
   }
-  [[nodiscard]] double entry_cost() const {
-    return Entries::cost(x_->variable()) + Entries::cost(y_->variable());
-  }
+  [[nodiscard]] double entry_cost() const { return x_->entry_cost() + y_->entry_cost(); }
   const Entries& entries(std::size_t side) { return (side == 0 ? x_ : y_)->entries(*execution_); }
 
   const ActivePairs& active_pairs() {
@@ -176,6 +184,7 @@ class PermutationNull {
   }
 
   [[nodiscard]] Evaluator grid_evaluator(Index cells) const {
+    if (is_alone_) return {.cost = infinity, .run = {}};
     return by_grid(x_->variable(), y_->variable(), Form::biased, log2_unit_, cells);
   }
 
@@ -219,6 +228,7 @@ class PermutationNull {
   }
 
   bool swapped_;
+  bool is_alone_ = false;
   Margin* x_;
   Margin* y_;
   const Classes* x_classes_;

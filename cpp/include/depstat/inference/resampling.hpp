@@ -48,6 +48,24 @@ Evaluator one_at_a_time(double cost, bool active_only, bool thread_safe, MakeWor
   return {.cost = cost, .run = run};
 }
 
+/// For permutations that give each row of the second variable a partner in the first.
+inline Evaluator with_inverses(Evaluator evaluator, Index size) {
+  const auto run = [run = std::move(evaluator.run), size](const Arrangements& arrangements,
+                                                          Index first, std::span<double> out,
+                                                          Execution& execution) {
+    const Arrangements inverses = [&](bool /*active_only*/) -> Draw {
+      return
+          [draw = arrangements(false), rows = std::vector<Row>(size)](Index k, Index copy) mutable {
+            const Row* partners = draw(k, copy);
+            for (Index i = 0; i < std::ssize(rows); ++i) rows[partners[i]] = static_cast<Row>(i);
+            return static_cast<const Row*>(rows.data());
+          };
+    };
+    run(inverses, first, out, execution);
+  };
+  return {.cost = evaluator.cost, .run = run};
+}
+
 /// The observed arrangement counts as one more draw (Phipson and Smyth 2010).
 inline PValue grid_p_value(const Evaluator& evaluator, const Grid& grid, double tolerance,
                            Execution& execution) {

@@ -25,15 +25,31 @@ class SpectralNull {
       : x_(x),
         y_(y),
         n_(static_cast<double>(size)),
+        weight_scale_(1 / std::sqrt(2 * x.squares) / std::sqrt(y.squares)),
         shape_(make_shape()),
+        mean_(x.trace * y.trace / (n_ - 1)),
         deviation_(std::sqrt(
             (2 * x.squares * y.squares / (n_ * (n_ - 3))) +
             (std::pow(n_ * n_ / (n_ - 2) * x.diagonal_deviation * y.diagonal_deviation, 2) /
-             (n_ - 1)))) {}
+             (n_ - 1)))),
+        log2_unit_(x.log2_unit + y.log2_unit - (2 * std::log2(n_))) {}
+
+  /// For a statistic with mean 0 whose shape, of variance 1, was found otherwise. The spectra, as
+  /// if of `size` rows, serve only to estimate the error.
+  SpectralNull(const Spectrum& x, const Spectrum& y, double size, ChiSquareSum shape,
+               const Scaled& deviation)
+      : x_(x),
+        y_(y),
+        n_(size),
+        weight_scale_(shape.weights().maxCoeff() / x.values[0] / y.values[0]),
+        shape_(std::move(shape)),
+        mean_(0),
+        deviation_(deviation.value),
+        log2_unit_(deviation.log2_unit) {}
 
   [[nodiscard]] NullCurve curve(double log2_unit) const {
-    const double unit = std::exp2(x_.log2_unit + y_.log2_unit - log2_unit) / (n_ * n_);
-    return {.mean = mean() * unit,
+    const double unit = std::exp2(log2_unit_ - log2_unit);
+    return {.mean = mean_ * unit,
             .weights = shape_.weights() * (deviation_ * unit),
             .degrees = shape_.degrees()};
   }
@@ -47,11 +63,10 @@ class SpectralNull {
 
   /// How many standard deviations a V-statistic lies above its mean under permutations.
   [[nodiscard]] double standardise(const Scaled& covariance) const {
-    const double total =
-        covariance.value * std::exp2(covariance.log2_unit - x_.log2_unit - y_.log2_unit) * n_ * n_;
+    const double total = covariance.value * std::exp2(covariance.log2_unit - log2_unit_);
     // If no permutation moves the statistic, all tie with it.
-    return deviation_ > 1e-9 * std::abs(mean()) ? (total - mean()) / deviation_
-                                                : -std::numeric_limits<double>::infinity();
+    return deviation_ > 1e-9 * std::abs(mean_) ? (total - mean_) / deviation_
+                                               : -std::numeric_limits<double>::infinity();
   }
 
   [[nodiscard]] double log_tail(double z) const { return shape_.log_tail(z); }
@@ -86,7 +101,6 @@ class SpectralNull {
   /// A z whose tail is between 0.02 and 0.03, whatever the weights.
   static constexpr double ordinary = 2.5;
 
-  [[nodiscard]] double mean() const { return x_.trace * y_.trace / (n_ - 1); }
   [[nodiscard]] bool is_degenerate() const { return x_.squares == 0 || y_.squares == 0; }
 
   /// An estimate of |log(true tail / approximate tail)| at z > 0.
@@ -95,11 +109,6 @@ class SpectralNull {
     const double tilt = shape_.tilt(z);
     return eigenvector_error(tilt) + diagonal_error(tilt / deviation_) + entry_error(tilt) +
            length_error(tilt) + lattice_error(tilt);
-  }
-
-  /// What turns the product of two eigenvalues into a weight of a sum with variance 1.
-  [[nodiscard]] double weight_scale() const {
-    return 1 / std::sqrt(2 * x_.squares) / std::sqrt(y_.squares);
   }
 
   [[nodiscard]] ChiSquareSum make_shape() const {
@@ -118,7 +127,7 @@ class SpectralNull {
         degrees[k] = count(x_, a) * count(y_, b);
       }
     }
-    weights *= weight_scale();
+    weights *= weight_scale_;
     return {std::move(weights), std::move(degrees)};
   }
 
@@ -144,7 +153,7 @@ class SpectralNull {
 
   [[nodiscard]] double eigenvector_error(double tilt) const {
     using Square = Eigen::Array<double, block_width, block_width>;
-    const Square pulls = (2 * tilt * weight_scale() * x_.values).lazyProduct(y_.values.transpose());
+    const Square pulls = (2 * tilt * weight_scale_ * x_.values).lazyProduct(y_.values.transpose());
     // The mean square that the tilt adds to each projection.
     const Square excess = pulls / (1 - pulls);
     if (pulls.maxCoeff() >= 1) return std::numeric_limits<double>::infinity();
@@ -192,7 +201,7 @@ class SpectralNull {
   /// off by half a step unless something blurs them. This error is no overestimate, as the others
   /// are by about three times, so it counts threefold.
   [[nodiscard]] double lattice_error(double tilt) const {
-    const double weight = x_.values[0] * y_.values[0] * weight_scale();
+    const double weight = x_.values[0] * y_.values[0] * weight_scale_;
     const double projection = 1 / std::sqrt(1 - std::min(2 * tilt * weight, 0.999));
     const double step = x_.grain.step * y_.grain.step / std::sqrt(n_);
     const double others = (1 - (2 * weight * weight)) / std::pow(2 * weight * projection, 2);
@@ -220,8 +229,12 @@ class SpectralNull {
   const Spectrum& x_;
   const Spectrum& y_;
   double n_;
+  /// What turns the product of two eigenvalues into a weight of a sum with variance 1.
+  double weight_scale_;
   ChiSquareSum shape_;
+  double mean_;
   double deviation_;
+  double log2_unit_;  ///< Of those two.
 };
 
 }  // namespace depstat

@@ -88,9 +88,10 @@ struct Spectrum {
   double log2_unit = 0;
   double trace = 0;               ///< Of A.
   double diagonal_deviation = 0;  ///< The standard deviation of A's diagonal.
-  Moments diagonal_moments;       ///< Absolute ones about its mean, in those deviations.
-  double squares = 0;             ///< Σ Ã²
-  double unresolved = 0;          ///< What that sum might be, if it was lost in rounding.
+  Moments diagonal_moments =
+      Moments::Zero();    ///< Absolute ones about its mean, in those deviations.
+  double squares = 0;     ///< Σ Ã²
+  double unresolved = 0;  ///< What that sum might be, if it was lost in rounding.
 
   Eigen::ArrayXd shares;             ///< Of the rows in each atom.
   Leading values = Leading::Zero();  ///< The largest magnitudes among Ã's eigenvalues.
@@ -145,10 +146,15 @@ struct Spectrum {
       if (diagonal_deviation > 0) diagonal_shares[k] = std::pow(covariance / diagonal_deviation, 2);
     }
     grain = find_grain(vectors.col(0), shares, execution);
+    set_skews(execution);
+  }
+
+  /// From `vectors` and `shares`.
+  void set_skews(Execution& execution) {
     skews.assign(separate, LeadingPairs::Zero());
-    Eigen::VectorXd both(basis.rows());
+    Eigen::VectorXd both(vectors.rows());
     for (Index a = 0; a < separate; ++a) {
-      if (basis.rows() > chunk_rows) execution.checkpoint();
+      if (vectors.rows() > chunk_rows) execution.checkpoint();
       for (Index b = 0; b <= a; ++b) {
         both = shares * vectors.col(a).array() * vectors.col(b).array();
         for (Index c = 0; c <= b; ++c) {

@@ -22,6 +22,12 @@ struct TestOptions {
   double budget = 0;
   Index least_resamples = 199;
 
+  [[nodiscard]] TestOptions without_strata() const {
+    TestOptions result = *this;
+    result.strata = nullptr;
+    return result;
+  }
+
   [[nodiscard]] Index cells() const { return 1 + (resamples == 0 ? 999 : resamples); }
 
   /// Whether Method::permutation draws, because a full list would be longer.

@@ -6,168 +6,233 @@
 
 #include "depstat/inference/borrowed_spectrum.hpp"
 #include "depstat/inference/many_tests.hpp"
-#include "depstat/inference/stratified_test.hpp"
 #include "depstat/screening/groups.hpp"
+#include "depstat/screening/matching.hpp"
+#include "depstat/strata/tests.hpp"
 
 namespace depstat {
 
 /// Any number of threads may compare groups with it at once. It borrows its arguments.
 class Reference {
  public:
-  Reference(const RowPicker& picker, std::span<const Row> rows, Form form, Execution& execution)
-      : picker_(&picker), rows_(rows), form_(form), margin_(picker.lookup().of(rows)) {
-    if (!picker.has_summary()) sums_ = sum_rows(margin_.variable(), execution);
+  Reference(const Variable& variable, std::span<const Row> rows, Form form, Execution& execution)
+      : picker_(variable, execution),
+        rows_(rows),
+        form_(form),
+        margin_(picker_.lookup().of(rows)),
+        matching_(rows, nullptr, picker_.has_summary(), execution) {
+    if (!picker_.has_summary()) {
+      sums_ = sum_rows(margin_.variable(), execution);
+      return;
+    }
+    const auto size = static_cast<double>(variable.data.rows());
+    const double weight = size / static_cast<double>(rows.size());
+    Buffer<double> weights = zeros<double>(variable.data.rows(), execution);
+    for (const Row row : rows) weights[row] = weight;
+    sums_ = sum_rows_by_summary(variable, weights.span(), execution);
+    sums_.rows /= weight;
+    own_total_ = sums_.rows(rows).sum();
   }
 
-  /// Call it outside of threads before tests without strata, so that all can share the work.
+  /// Call it outside of threads before any test, so that all can share the work.
   void prepare_tests(const Groups& groups, Execution& execution) {
     for (Index g = 0; g < groups.size(); ++g) {
       if (dwarfs(groups[g])) margin_.spectrum(execution);
     }
   }
 
-  /// A group's rows followed by the reference's.
-  struct Pair {
-    Index size_a;
-    std::vector<Row> rows;
-    RowSums sums{};  ///< Empty if a summary serves.
-    Scaled biased{};
-    double statistic = 0;
-  };
-
-  [[nodiscard]] Pair pool(std::span<const Row> group, Execution& execution) const {
-    Pair pair{.size_a = std::ssize(group), .rows = joined(group, rows_)};
-    const auto directly = [&] { return picker_->energy(pair.rows, pair.size_a, form_, execution); };
-    if (picker_->has_summary()) {
-      pair.statistic = directly();
-      return pair;
+  /// The p-value is left unset if `options` is null.
+  TestResult compare(std::span<const Row> group, const TestOptions* options, Execution& execution) {
+    if (picker_.has_summary()) {
+      const Selection own = picker_.pick(group, execution);
+      const RowSums within = own.variable().structure().kind == Structure::Kind::none
+                                 ? sum_rows(own.variable(), execution)
+                                 : sum_rows_by_summary(own.variable(), {}, execution);
+      const Totals totals{
+          .across = sums_.rows(group).sum(),
+          .group = within.rows.sum() * std::exp2(within.log2_unit - sums_.log2_unit),
+          .reference = own_total_,
+          .log2_unit = sums_.log2_unit};
+      return {.statistic = energy(group, totals, form_, execution),
+              .p = options == nullptr ? PValue{} : test_matched(group, *options, execution)};
     }
-    pair.sums = sum_rows(picker_->lookup().of(pair.rows), execution, pair.size_a);
-    const auto m = static_cast<double>(pair.size_a);
-    const auto n = static_cast<double>(rows_.size());
-    const double across = pair.sums.rows.tail(std::ssize(rows_)).sum();
-    const double within = pair.sums.rows.head(pair.size_a).sum() - across;
-    const double own = sums_.rows.sum() * std::exp2(sums_.log2_unit - pair.sums.log2_unit);
-    pair.sums.add_last(sums_);
-    const double mean = across / (m * n);
-    const auto energy = [&](double lost) {
-      return (mean - (within / (m * (m - lost)))) + (mean - (own / (n * (n - lost))));
-    };
-    pair.biased = {.value = snap_to_zero(energy(0), std::abs(mean)),
-                   .log2_unit = pair.sums.log2_unit};
-    const double value = form_ == Form::biased ? pair.biased.value : energy(1);
-    // A far outlier cancels in the U form, and takes the digits of the others with it.
-    const bool cancels = form_ == Form::unbiased && std::abs(value) < 0x1p-26 * std::abs(mean);
-    pair.statistic = cancels ? directly() : Scaled{value, pair.sums.log2_unit}.to_double();
-    return pair;
+    const std::vector<Row> rows = joined(group, rows_);
+    RowSums pooled = sum_rows(picker_.lookup().of(rows), execution, std::ssize(group));
+    const double across = pooled.rows.tail(std::ssize(rows_)).sum();
+    const Totals totals{
+        .across = across,
+        .group = pooled.rows.head(std::ssize(group)).sum() - across,
+        .reference = sums_.rows.sum() * std::exp2(sums_.log2_unit - pooled.log2_unit),
+        .log2_unit = pooled.log2_unit};
+    TestResult result{.statistic = energy(group, totals, form_, execution), .p = {}};
+    if (options == nullptr) return result;
+    pooled.add_last(sums_);
+    result.p = dwarfs(group) ? test_against_many(rows, std::ssize(group), std::move(pooled),
+                                                 energy(group, totals, Form::biased, execution),
+                                                 *options, execution)
+                             : test_plainly(rows, std::ssize(group), *options, execution);
+    return result;
   }
 
-  /// The strata of `options`, if any, are those of all the rows. The group must share one.
-  PValue test(Pair pair, const TestOptions& options, Execution& execution) {
-    const auto group = std::span<const Row>(pair.rows).first(pair.size_a);
-    if (options.strata != nullptr) return test_matched(group, options, execution);
-    if (!dwarfs(group)) return test_plainly(pair.rows, pair.size_a, options, execution);
+ private:
+  /// Sums of the semimetric over ordered pairs: from the group to the reference, and within each.
+  struct Totals {
+    double across;
+    double group;
+    double reference;
+    double log2_unit;
+  };
 
-    Margin rows(picker_->lookup().of(pair.rows));
-    const std::array sizes{pair.size_a, std::ssize(rows_)};
-    const GroupLabels labels(rows.variable(), sizes);
+  Scaled energy(std::span<const Row> group, const Totals& totals, Form form,
+                Execution& execution) const {
+    const auto m = static_cast<double>(group.size());
+    const auto n = static_cast<double>(rows_.size());
+    const double lost = form == Form::unbiased ? 1 : 0;
+    const double mean = totals.across / (m * n);
+    const double value =
+        (mean - (totals.group / (m * (m - lost)))) + (mean - (totals.reference / (n * (n - lost))));
+    if (form == Form::biased) return {snap_to_zero(value, std::abs(mean)), totals.log2_unit};
+    // A far outlier cancels in the U form, and takes the digits of the others with it.
+    if (std::abs(value) >= 0x1p-26 * std::abs(mean)) return {value, totals.log2_unit};
+    return {energy_of_rows(picker_, joined(group, rows_), std::ssize(group), form, execution)};
+  }
+
+  [[nodiscard]] bool dwarfs(std::span<const Row> group) const {
+    return !picker_.has_summary() &&
+           std::ssize(rows_) > std::max(Matching::modest_rows, 4 * std::ssize(group));
+  }
+
+  PValue test_plainly(std::span<const Row> rows, Index size_a, const TestOptions& options,
+                      Execution& execution) const {
+    const std::array sizes{size_a, std::ssize(rows) - size_a};
+    return homogeneity_test(picker_.pick(rows, execution).variable(), sizes, options, execution).p;
+  }
+
+  PValue test_matched(std::span<const Row> group, const TestOptions& options,
+                      Execution& execution) const {
+    const Matching::Rows matched = matching_.match(group);
+    return test_plainly(matched.rows, matched.size_a, options, execution);
+  }
+
+  /// Without a pass over the reference's own pairs.
+  PValue test_against_many(std::span<const Row> rows, Index size_a, RowSums sums,
+                           const Scaled& energy, const TestOptions& options, Execution& execution) {
+    Margin pooled(picker_.lookup().of(rows));
+    const std::array sizes{size_a, std::ssize(rows_)};
+    const GroupLabels labels(pooled.variable(), sizes);
     Margin groups(labels.variable());
-    Observed observed(
-        Scaled{pair.biased.value, pair.biased.log2_unit - std::log2(labels.factor())});
+    Observed observed(Scaled{energy.value, energy.log2_unit - std::log2(labels.factor())});
     // The labels' own energy distance is 2.
     observed.ceiling =
-        std::sqrt(2 * labels.factor() * variance(pair.sums.own(), rows.size(), Form::biased));
-    rows.set_spectrum(borrow_spectrum(margin_.spectrum(execution), std::ssize(rows_), pair.sums));
-    rows.set_row_sums(std::move(pair.sums));
-    PValue p = covariance_p_value(rows, groups, observed, options, execution);
+        std::sqrt(2 * labels.factor() * variance(sums.own(), pooled.size(), Form::biased));
+    if (pooled.is_swamped(execution)) return test_matched(rows.first(size_a), options, execution);
+    pooled.set_spectrum(borrow_spectrum(margin_.spectrum(execution), std::ssize(rows_), sums));
+    pooled.set_row_sums(std::move(sums));
+    PValue p = covariance_p_value(pooled, groups, observed, options, execution);
     if (!p.is_upper_bound || p.log < log_negligible) return p;
     // A part of the reference has a spectrum of its own and allows splitting, so its test can reach
     // further. Half of the level goes to it; a bound has used at most the other half.
-    const double second = test_matched(group, options, execution).log + std::numbers::ln2;
+    const double second =
+        test_matched(rows.first(size_a), options, execution).log + std::numbers::ln2;
     if (second >= p.log) return p;
     PValue bound = upper_bound(second);
     bound.deviate = p.deviate;
     return bound;
   }
 
- private:
-  /// Rows of the reference for each of the group's, beyond which all the others could add only a
-  /// ninth to the information.
-  static constexpr double ample = 8;
-  /// So many rows of the reference cost too little to save on.
-  static constexpr Index modest = 1024;
-
-  [[nodiscard]] bool dwarfs(std::span<const Row> group) const {
-    return !picker_->has_summary() && std::ssize(rows_) > std::max(modest, 4 * std::ssize(group));
-  }
-
-  PValue test_plainly(std::span<const Row> rows, Index size_a, const TestOptions& options,
-                      Execution& execution) const {
-    const std::array sizes{size_a, std::ssize(rows) - size_a};
-    return homogeneity_test(picker_->pick(rows, execution).variable(), sizes, options, execution).p;
-  }
-
-  /// On the strata that both have, and a random part of the reference where it has more than ample
-  /// rows. The choice ignores the values, so the rows stay exchangeable.
-  PValue test_matched(std::span<const Row> group, TestOptions options, Execution& execution) const {
-    const RowCodes* all = options.strata;
-    const auto stratum = [all](Row row) { return all == nullptr ? 0 : all->codes[row]; };
-    Eigen::ArrayXd wanted = Eigen::ArrayXd::Zero(all == nullptr ? 1 : all->distinct);
-    Eigen::ArrayXd left = wanted;
-    for (const Row row : rows_) ++left[stratum(row)];
-    std::vector<Row> rows;
-    for (const Row row : group) {
-      if (left[stratum(row)] == 0) continue;
-      ++wanted[stratum(row)];
-      rows.push_back(row);
-    }
-    const Index size_a = std::ssize(rows);
-    const bool thins = (wanted > 0).select(left, 0).sum() > modest;
-    wanted = (wanted * (thins ? std::max(ample, modest / wanted.sum()) : modest)).ceil();
-    Random random(~options.seed, 1);
-    for (const Row row : rows_) {
-      if (random.uniform() * left[stratum(row)]-- >= wanted[stratum(row)]) continue;
-      --wanted[stratum(row)];
-      rows.push_back(row);
-    }
-    const auto codes =
-        generate<double>(std::ssize(rows), execution, [&](Index i) { return stratum(rows[i]); });
-    const RowCodes strata = code_values(codes.span(), execution);
-    options.strata = strata.distinct > 1 ? &strata : nullptr;
-    if (strata.distinct == 1) return test_plainly(rows, size_a, options, execution);
-    return StratifiedTest(picker_->lookup().of(rows), size_a, options, execution).p_value();
-  }
-
-  const RowPicker* picker_;
+  RowPicker picker_;
   std::span<const Row> rows_;
   Form form_;
   Margin margin_;
+  Matching matching_;
+  /// Over the reference's rows: for each of them, or with a summary for every row of the table.
   RowSums sums_;
+  double own_total_ = 0;
 };
 
-/// Writes each group's statistic to `out`, and tests it unless `options` is null.
+/// As Reference, within strata. Each group must share one with it.
+class StratifiedReference {
+ public:
+  StratifiedReference(const Variable& variable, std::span<const Row> rows, const RowCodes& strata,
+                      Execution& execution)
+      : strata_(&strata),
+        fitted_(fitted_within(variable, strata, execution)),
+        picker_({variable.data, fitted_ ? fitted_.get() : variable.geometry}, execution),
+        matching_(rows, &strata, picker_.has_summary(), execution) {}
+
+  TestResult compare(std::span<const Row> group, const TestOptions* options,
+                     Execution& execution) const {
+    const auto [rows, size_a] = matching_.match(group);
+    const auto labels = generate<double>(std::ssize(rows), execution,
+                                         [&](Index i) { return strata_->codes[rows[i]]; });
+    const RowCodes strata = code_values(labels.span(), execution);
+    const Selection pooled = picker_.pick(rows, execution);
+    const std::array sizes{size_a, std::ssize(rows) - size_a};
+    const StratifiedSamples samples(pooled.variable(), sizes, strata, execution);
+    TestResult result = samples.test(options, execution);
+    // The test of a single stratum reports the V form.
+    if (strata.distinct == 1 && options != nullptr)
+      result.statistic = samples.test(nullptr, execution).statistic;
+    return result;
+  }
+
+ private:
+  const RowCodes* strata_;
+  std::unique_ptr<Geometry> fitted_;
+  RowPicker picker_;
+  Matching matching_;
+};
+
+namespace detail {
+
+template <class AnyReference>
+PValues compare_each(AnyReference& reference, const Groups& groups, bool thread_safe,
+                     const TestOptions* options, double* out, Execution& execution) {
+  const auto compare = [&](Index g, const TestOptions* own) {
+    TestResult result = reference.compare(groups[g], own, execution);
+    out[g] = result.statistic.to_double();
+    return std::move(result.p);
+  };
+  if (options != nullptr) {
+    return ManyTests(groups.size(), *options)
+        .run(thread_safe, execution,
+             [&](Index g, const TestOptions& own) { return compare(g, &own); });
+  }
+  execution.progress().stage(groups.size());
+  execution.for_each(groups.size(), thread_safe && groups.size() >= execution.threads(),
+                     [&](Index g) {
+                       compare(g, nullptr);
+                       execution.progress().step();
+                     });
+  return {};
+}
+
+}  // namespace detail
+
+/// Writes each group's statistic to `out`, and tests it unless `options` is null. With `strata` the
+/// statistic is always the U form.
 inline PValues compare_groups(const Variable& variable, const Groups& groups,
                               std::span<const Row> reference_rows, Form form,
-                              const TestOptions* options, double* out, Execution& execution) {
-  const RowPicker picker(variable, execution);
-  Reference reference(picker, reference_rows, form, execution);
+                              const RowCodes* strata, const TestOptions* options, double* out,
+                              Execution& execution) {
   const bool thread_safe = !variable.geometry->is_foreign();
-  if (options == nullptr) {
-    execution.progress().stage(groups.size());
-    execution.for_each(groups.size(), thread_safe && groups.size() >= execution.threads(),
-                       [&](Index g) {
-                         out[g] = reference.pool(groups[g], execution).statistic;
-                         execution.progress().step();
-                       });
-    return {};
+  if (strata != nullptr) {
+    const StratifiedReference reference(variable, reference_rows, *strata, execution);
+    return detail::compare_each(reference, groups, thread_safe, options, out, execution);
   }
-  if (options->strata == nullptr) reference.prepare_tests(groups, execution);
-  return ManyTests(groups.size(), *options)
-      .run(thread_safe, execution, [&](Index g, const TestOptions& own) {
-        Reference::Pair pair = reference.pool(groups[g], execution);
-        out[g] = pair.statistic;
-        return reference.test(std::move(pair), own, execution);
-      });
+  const auto run = [&](const Variable& rows, const TestOptions* test, double* statistics) {
+    Reference reference(rows, reference_rows, form, execution);
+    if (test != nullptr) reference.prepare_tests(groups, execution);
+    return detail::compare_each(reference, groups, thread_safe, test, statistics, execution);
+  };
+  if (options == nullptr) return run(variable, nullptr, out);
+  // Pulling the outliers in once lets the tests share the reference's sums.
+  Margin whole(variable);
+  const Variable& tested = whole.without_outliers(execution).variable();
+  if (&tested == &whole.variable()) return run(variable, options, out);
+  PValues p = run(tested, options, out);
+  run(variable, nullptr, out);
+  return p;
 }
 
 }  // namespace depstat

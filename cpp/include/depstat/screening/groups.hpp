@@ -27,36 +27,13 @@ inline std::vector<Row> joined(std::span<const Row> first, std::span<const Row> 
   return rows;
 }
 
-/// Takes many selections from a variable, which it borrows.
-class RowPicker {
- public:
-  RowPicker(const Variable& whole, Execution& execution)
-      : lookup_(whole, execution),
-        numbers_(row_range(0, lookup_.goes_by_number() ? whole.data.rows() : 0, execution)),
-        whole_(lookup_.goes_by_number() ? lookup_.of(numbers_.span()) : whole) {}
-
-  [[nodiscard]] const RowLookup& lookup() const { return lookup_; }
-  [[nodiscard]] bool has_summary() const {
-    return whole_.structure().kind != Structure::Kind::none;
-  }
-
-  [[nodiscard]] Selection pick(std::span<const Row> rows, Execution& execution) const {
-    return {whole_, rows, execution};
-  }
-
-  /// Between the first `size_a` of the rows and the rest.
-  [[nodiscard]] double energy(std::span<const Row> rows, Index size_a, Form form,
-                              Execution& execution) const {
-    return energy_distance(pick(rows, execution).variable(), size_a,
-                           {.terms = {.form = form, .weights = {}}}, execution)
-        .to_double();
-  }
-
- private:
-  RowLookup lookup_;
-  Buffer<Row> numbers_;
-  Variable whole_;
-};
+/// Between the first `size_a` of the rows and the rest.
+inline double energy_of_rows(const RowPicker& picker, std::span<const Row> rows, Index size_a,
+                             Form form, Execution& execution) {
+  return energy_distance(picker.pick(rows, execution).variable(), size_a,
+                         {.terms = {.form = form, .weights = {}}}, execution)
+      .to_double();
+}
 
 namespace detail {
 
@@ -91,8 +68,8 @@ inline void group_matrix(const Variable& variable, const Groups& groups, Form fo
     execution.for_each(groups.size(), groups.size() > 4, [&](Index g) {
       for (Index h = 0; h < g; ++h) {
         execution.checkpoint();
-        out(g, h) = out(h, g) =
-            picker.energy(joined(groups[g], groups[h]), std::ssize(groups[g]), form, execution);
+        out(g, h) = out(h, g) = energy_of_rows(picker, joined(groups[g], groups[h]),
+                                               std::ssize(groups[g]), form, execution);
         execution.progress().step();
       }
       out(g, g) = 0;

@@ -119,6 +119,8 @@ class MedianKernel final : public Geometry {
     return ExponentialKernel<Norm, Power>(1).structure(data);
   }
 
+  [[nodiscard]] bool reads_coordinates() const override { return true; }
+
   /// Its callers pass parts of a variable too, each of which would get a bandwidth of its own.
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& /*data*/, Form /*form*/,
                                                   Execution& /*execution*/) const override {

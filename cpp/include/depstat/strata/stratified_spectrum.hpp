@@ -1,0 +1,238 @@
+// The spectral approximation to the null distribution of a stratified covariance.
+//
+// Stratum s contributes the products of the two variables' features, summed over its rows. Under
+// permutations these are nearly Gaussian, with a covariance K_s that is a Kronecker product. The
+// statistic is a quadratic form in them, whose block (s, t) is w_st K_s^½ K_t^½. Its leading
+// eigenvalues weigh the chi-squares, and the exact variance tells how much remains.
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include "depstat/inference/spectral.hpp"
+#include "depstat/strata/stratified_covariance.hpp"
+
+namespace depstat {
+
+namespace detail {
+
+/// At most `block_width` columns F with F F' near `gram`: a pivoted Cholesky factor, improved by
+/// one step of subspace iteration.
+inline Eigen::MatrixXd leading_factor(const Eigen::MatrixXd& gram, Execution& execution) {
+  Eigen::MatrixXd basis(gram.rows(), block_width);
+  Eigen::VectorXd left = gram.diagonal();
+  Index rank = 0;
+  for (Index pivot = 0; rank < block_width && left.maxCoeff(&pivot) > 1e-6 * gram.trace(); ++rank) {
+    basis.col(rank) =
+        gram.col(pivot) - (basis.leftCols(rank) * basis.row(pivot).head(rank).transpose());
+    basis.col(rank) /= std::sqrt(left[pivot]);
+    left -= basis.col(rank).cwiseAbs2();
+  }
+  basis.conservativeResize(Eigen::NoChange, rank);
+  Random random(0, 0);
+  for (Index k = 0; k < rank; ++k) orthonormalise(basis, k, random, execution);
+  const Eigen::MatrixXd image = gram * basis;
+  const Eigen::LLT<Eigen::MatrixXd> root(basis.transpose() * image);
+  return root.matrixL().solve(image.transpose()).transpose();
+}
+
+}  // namespace detail
+
+class StratifiedSpectrum {
+ public:
+  /// Borrows the covariance.
+  StratifiedSpectrum(const StratifiedCovariance& covariance, const StratifiedSums& sums,
+                     Execution& execution)
+      : strata_(&covariance.strata()),
+        sides_{&covariance.x(), &covariance.y()},
+        features_{&sides_[0]->leading(execution), &sides_[1]->leading(execution)},
+        deviation_{.value = std::sqrt(sums.blocks.variance),
+                   .log2_unit = sums.over_pairs(strata_->size()).log2_unit},
+        unit_(std::exp2(features_[0]->log2_unit + features_[1]->log2_unit - sums.log2_units[0] -
+                        sums.log2_units[1]) /
+              deviation_.value),
+        traces_(strata_->count(), 2),
+        loads_(strata_->count()),
+        own_weights_(strata_->count()) {
+    execution.for_each(strata_->count(), false, [&](Index s) {
+      const std::array grams{gram(0, s), gram(1, s)};
+      traces_.row(s) << grams[0].trace(), grams[1].trace();
+      loads_[s] = traces_.row(s).prod() * scale(s);
+      // U-centring removes what single rows carry, and all of a stratum below four rows.
+      const double expected = std::numbers::sqrt2 * grams[0].norm() * grams[1].norm() * scale(s);
+      const double exact = std::sqrt(sums.within_variances[s]) / deviation_.value;
+      own_weights_[s] = expected > exact ? exact / expected : 1;
+    });
+    if (!(loads_.sum() > 0) || !std::isfinite(loads_.sum())) return;
+    find_shape(execution);
+    describe_rows(execution);
+  }
+
+  /// It borrows this object.
+  [[nodiscard]] SpectralNull null() const {
+    return {spectra_[0], spectra_[1], effective_rows_, ChiSquareSum(weights_, degrees_),
+            deviation_};
+  }
+
+ private:
+  /// So many strata, the heaviest, have eigenvectors of their own. The others share theirs.
+  static constexpr Index separate_strata = 4;
+
+  [[nodiscard]] Eigen::MatrixXd gram(std::size_t side, Index s) const {
+    const auto rows = strata_->part(features_[side]->values, s);
+    return rows.transpose() * rows;
+  }
+
+  /// K_s is the Kronecker product of the two Gram matrices times this, for a statistic of
+  /// variance 1.
+  [[nodiscard]] double scale(Index s) const {
+    return unit_ / static_cast<double>(strata_->size(s) - 1);
+  }
+
+  /// Some strata with one set of eigenvectors.
+  struct Cluster {
+    Eigen::MatrixXd factor;
+    double own_weight;
+  };
+
+  [[nodiscard]] Cluster merge(std::span<const Index> members, Execution& execution) const {
+    const Index q = features_[1]->values.cols();
+    const Index side = features_[0]->values.cols() * q;
+    const double shared = strata_->between_weight();
+    Eigen::MatrixXd total = Eigen::MatrixXd::Zero(side, side);
+    double excess = 0;
+    execution.for_each(std::ssize(members), false, [&](Index k) {
+      const Eigen::MatrixXd a = gram(0, members[k]) * scale(members[k]);
+      const Eigen::MatrixXd b = gram(1, members[k]);
+      for (Index j = 0; j < a.cols(); ++j) {
+        for (Index i = j; i < a.rows(); ++i) total.block(i * q, j * q, q, q) += a(i, j) * b;
+      }
+      excess += (own_weights_[members[k]] - shared) * a.squaredNorm() * b.squaredNorm();
+    });
+    total = total.selfadjointView<Eigen::Lower>();
+    return {.factor = detail::leading_factor(total, execution),
+            .own_weight = shared + (excess / total.squaredNorm())};
+  }
+
+  /// The quadratic form on the clusters' leading eigenvectors.
+  [[nodiscard]] Eigen::MatrixXd reduced_form(std::span<const Index> by_load,
+                                             Execution& execution) const {
+    std::vector<Cluster> clusters;
+    Eigen::MatrixXd factors(features_[0]->values.cols() * features_[1]->values.cols(), 0);
+    for (Index k = 0; k < std::min(separate_strata + 1, std::ssize(by_load)); ++k) {
+      clusters.push_back(
+          merge(k < separate_strata ? by_load.subspan(k, 1) : by_load.subspan(k), execution));
+      const Eigen::MatrixXd& factor = clusters.back().factor;
+      factors.conservativeResize(Eigen::NoChange, factors.cols() + factor.cols());
+      factors.rightCols(factor.cols()) = factor;
+    }
+    Eigen::MatrixXd form = strata_->between_weight() * (factors.transpose() * factors);
+    for (Index at = 0; const auto& [factor, own_weight] : clusters) {
+      form.block(at, at, factor.cols(), factor.cols()) *= own_weight / strata_->between_weight();
+      at += factor.cols();
+    }
+    return form;
+  }
+
+  void find_shape(Execution& execution) {
+    std::vector<Index> by_load(strata_->count());
+    std::iota(by_load.begin(), by_load.end(), 0);
+    std::erase_if(by_load,
+                  [&, least = 1e-30 * loads_.maxCoeff()](Index s) { return loads_[s] <= least; });
+    std::ranges::stable_sort(by_load, std::greater{}, [&](Index s) { return loads_[s]; });
+    const Eigen::ArrayXd values = Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(
+                                      reduced_form(by_load, execution), Eigen::EigenvaluesOnly)
+                                      .eigenvalues();
+    const double largest = values.maxCoeff();
+    if (!(largest > 0)) return;
+    // The eigenvalues that remain count as equal ones: as large as those that either variable or
+    // the merged strata leave out, or a twentieth of the first.
+    double rest_value = largest / 20;
+    for (StratifiedVariable* side : sides_) {
+      if (!side->has_rest(execution)) continue;
+      const Spectrum& spectrum = side->margin().spectrum(execution);
+      rest_value = std::max(rest_value, largest * spectrum.rest_value / spectrum.values[0]);
+    }
+    if (std::ssize(by_load) > separate_strata + 1) {
+      const Index s = by_load[separate_strata];
+      const auto typical = [](const Eigen::MatrixXd& g) {
+        return (g * g).cwiseProduct(g).sum() / g.squaredNorm();
+      };
+      rest_value = std::max(rest_value,
+                            own_weights_[s] * scale(s) * typical(gram(0, s)) * typical(gram(1, s)));
+    }
+    const Index kept = (values >= largest / 20).count();
+    const double squares = values.tail(kept).square().sum();
+    const double rest = std::max(0.5 - squares, 0.0);
+    rest_value = std::clamp(std::sqrt(rest), 1e-6 * largest, rest_value);
+    weights_.resize(kept + 1);
+    weights_ << values.tail(kept) * std::min(1.0, std::sqrt(0.5 / squares)), rest_value;
+    degrees_ = Eigen::ArrayXd::Ones(kept + 1);
+    degrees_[kept] = rest / (rest_value * rest_value);
+  }
+
+  /// Sets up an unstratified test whose approximation errs as much. Each stratum counts by its
+  /// share of the leading chi-square, and its rows by their size within it.
+  void describe_rows(Execution& execution) {
+    const double shared = strata_->between_weight();
+    const Eigen::ArrayXd loads = loads_ / loads_.sum();
+    Eigen::ArrayXd shares = loads * (shared + ((own_weights_ - shared) * loads)).square();
+    if (!(shares.sum() > 0)) return;
+    shares /= shares.sum();
+    const Eigen::ArrayXd sizes = Eigen::ArrayXd::NullaryExpr(
+        strata_->count(), [&](Index s) { return static_cast<double>(strata_->size(s)); });
+    const Eigen::ArrayXd by_row = shares / sizes;
+    effective_rows_ = std::max(4.0, 1 / std::cbrt((shares * by_row.cube()).sum()));
+    Index heaviest = 0;
+    shares.maxCoeff(&heaviest);
+    const auto codes = strata_->codes().codes.span();
+    for (std::size_t side = 0; side < 2; ++side) {
+      Spectrum& spectrum = spectra_[side];
+      spectrum.shares = by_row(codes);
+      const Eigen::ArrayXd scales = (shares > 0).select((sizes / traces_.col(side)).sqrt(), 0);
+      const Eigen::MatrixXd rows = features_[side]->values.array().colwise() * scales(codes);
+      const Eigen::MatrixXd axes =
+          detail::principal_factor(rows.transpose() * spectrum.shares.matrix().asDiagonal() * rows);
+      // A line's eigenvalues fall as 1/k², so four stand for all.
+      const bool has_rest = sides_[side]->has_rest(execution);
+      const Index count =
+          std::min<Index>(axes.cols(), has_rest || features_[side]->is_exact ? block_width : 4);
+      spectrum.separate = count;
+      spectrum.values.head(count) = axes.leftCols(count).colwise().squaredNorm();
+      spectrum.vectors =
+          rows * (axes.leftCols(count) * spectrum.values.head(count).cwiseInverse().asDiagonal());
+      spectrum.squares = spectrum.values.squaredNorm();
+      spectrum.set_skews(execution);
+      spectrum.grain = grain_of(strata_->part(spectrum.vectors, heaviest).col(0), execution);
+      if (!has_rest) continue;
+      const Spectrum& pooled = sides_[side]->margin().spectrum(execution);
+      spectrum.squares *= pooled.squares / pooled.values.squaredNorm();
+      spectrum.entries = pooled.entries;
+    }
+  }
+
+  /// Centring shifts each stratum's clusters apart, but not the steps between them.
+  static Grain grain_of(const Eigen::VectorXd& vector, Execution& execution) {
+    const auto count = static_cast<double>(vector.size());
+    Grain grain = find_grain(vector, Eigen::ArrayXd::Constant(vector.size(), 1 / count), execution);
+    grain.blur += (vector.squaredNorm() / count) - 1;
+    return grain;
+  }
+
+  const Stratification* strata_;
+  std::array<StratifiedVariable*, 2> sides_;
+  std::array<const RowFeatures*, 2> features_;
+  Scaled deviation_;
+  double unit_;  ///< Of a product of four features, in standard deviations.
+  // By stratum: the traces of its Gram matrices and of K_s, and the weight w_ss.
+  Eigen::ArrayXXd traces_;
+  Eigen::ArrayXd loads_;
+  Eigen::ArrayXd own_weights_;
+  // Until these are set they say that the shape is unknown.
+  Eigen::ArrayXd weights_ = Eigen::ArrayXd::Constant(1, std::sqrt(0.5));
+  Eigen::ArrayXd degrees_ = Eigen::ArrayXd::Ones(1);
+  std::array<Spectrum, 2> spectra_;
+  double effective_rows_ = 4;
+};
+
+}  // namespace depstat

@@ -1,0 +1,129 @@
+// The hypothesis tests within strata, which their options must have.
+#pragma once
+
+#include <algorithm>
+#include <stdexcept>
+#include <vector>
+
+#include "depstat/inference/tests.hpp"
+#include "depstat/strata/stratified_null.hpp"
+
+namespace depstat {
+
+inline bool varies_among(const DataView& data, std::span<const Row> rows) {
+  return data.visit([&](auto* first) {
+    for (Index k = 0; k < data.cols(); ++k) {
+      const auto at = [&](Row row) {
+        return first[(row * data.row_stride()) + (k * data.col_stride())];
+      };
+      if (std::ranges::any_of(rows, [&](Row row) { return at(row) != at(rows[0]); })) return true;
+    }
+    return false;
+  });
+}
+
+/// Throws unless some stratum lets the variables be shuffled against each other. A variable that is
+/// constant throughout passes, as it does without strata.
+inline void check_can_shuffle(std::span<const Variable> variables, const Stratification& strata,
+                              Execution& execution) {
+  check_rows(variables, {});
+  const auto varying = [&](std::span<const Row> rows) {
+    return std::ranges::count_if(variables,
+                                 [&](const Variable& v) { return varies_among(v.data, rows); });
+  };
+  for (Index s = 0; s < strata.count(); ++s) {
+    if (varying(strata.rows().subspan(strata.begin(s), strata.size(s))) >= 2) return;
+  }
+  if (strata.count() > 0 && varying(row_range(0, variables[0].data.rows(), execution).span()) < 2)
+    return;
+  throw std::invalid_argument(
+      "strata leaves nothing to shuffle: in every stratum a variable is constant");
+}
+
+/// The mean of which `sum` is the weighted sum over n².
+inline Scaled mean_over_blocks(const Scaled& sum, const Stratification& strata) {
+  const auto n = static_cast<double>(strata.size());
+  const double weight = std::max(strata.total_weight(), 1.0);
+  return {.value = sum.value, .log2_unit = sum.log2_unit + std::log2(n * n / weight)};
+}
+
+inline TestResult stratified_independence_test(const Variable& x, const Variable& y,
+                                               const TestOptions& options, Execution& execution) {
+  const Stratification strata(*options.strata, execution);
+  check_can_shuffle(std::array{x, y}, strata, execution);
+  StratifiedVariable a(x, strata, execution);
+  StratifiedVariable b(y, strata, execution);
+  if (strata.count() == 1) {
+    return independence_test(a.variable(), b.variable(), options.without_strata(), execution);
+  }
+  const StratifiedCovariance covariance(a, b, execution);
+  StratifiedNull null(covariance, execution);
+  return {.statistic = mean_over_blocks(null.observed().covariance(), strata),
+          .p = null.p_value(options)};
+}
+
+/// Samples of consecutive rows, in the strata that hold two or more of them.
+class StratifiedSamples {
+ public:
+  /// Borrows the variable.
+  StratifiedSamples(const Variable& pooled, std::span<const Index> sizes, const RowCodes& strata,
+                    Execution& execution)
+      : pooled_(pooled),
+        groups_(pooled, sizes),
+        samples_(std::ssize(sizes)),
+        strata_(
+            strata,
+            [&](std::span<const Row> rows) { return varies_among(groups_.variable().data, rows); },
+            execution) {
+    if (strata_.count() == 0) {
+      throw std::invalid_argument(
+          "strata leaves nothing to shuffle: no stratum has rows of two samples");
+    }
+  }
+
+  /// `options` is null for the statistic alone.
+  TestResult test(const TestOptions* options, Execution& execution) const {
+    StratifiedVariable x(pooled_, strata_, execution);
+    if (strata_.count() == 1 && options != nullptr)
+      return homogeneity_test(x.variable(), sizes_kept(execution), options->without_strata(),
+                              execution);
+    static const Discrete discrete;
+    const Variable& labels = groups_.variable();
+    StratifiedVariable y({labels.data, samples_ == 2 ? &discrete : labels.geometry}, strata_,
+                         execution);
+    const StratifiedCovariance covariance(x, y, execution);
+    StratifiedNull null(covariance, execution);
+    Scaled statistic = mean_over_blocks(null.observed().covariance(), strata_);
+    statistic.log2_unit += std::log2(groups_.factor());
+    if (samples_ == 2) {
+      // The labels' own energy distance is 2.
+      const StratifiedSums& sums = null.sums();
+      statistic.log2_unit = sums.log2_units[0] - sums.log2_units[1] + std::log2(2 / sums.blocks.yy);
+    }
+    return {.statistic = statistic, .p = options == nullptr ? PValue{} : null.p_value(*options)};
+  }
+
+ private:
+  /// Of the samples in a single stratum.
+  std::vector<Index> sizes_kept(Execution& execution) const {
+    const Buffer<double> labels = gather_rows(groups_.variable().data, strata_.rows(), execution);
+    std::vector<Index> sizes;
+    for (Index p = 0; p < labels.size(); ++p) {
+      if (p == 0 || labels[p] != labels[p - 1]) sizes.push_back(0);
+      ++sizes.back();
+    }
+    return sizes;
+  }
+
+  Variable pooled_;
+  GroupLabels groups_;
+  Index samples_;
+  Stratification strata_;
+};
+
+inline TestResult stratified_homogeneity_test(const Variable& pooled, std::span<const Index> sizes,
+                                              const TestOptions& options, Execution& execution) {
+  return StratifiedSamples(pooled, sizes, *options.strata, execution).test(&options, execution);
+}
+
+}  // namespace depstat
