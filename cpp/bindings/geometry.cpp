@@ -5,6 +5,7 @@
 #include "depstat/geometry/manhattan.hpp"
 #include "depstat/geometry/precomputed.hpp"
 #include "depstat/statistics/bandwidth.hpp"
+#include "depstat/statistics/mismatch_bandwidth.hpp"
 
 namespace depstat::bindings {
 namespace {
@@ -43,6 +44,12 @@ double median_of(const py::array& data, const OptionalDoubles& weights, int thre
   });
 }
 
+double median_mismatch_of(const py::array& data, Index ranked, const OptionalDoubles& weights,
+                          int threads) {
+  return without_gil(threads,
+                     std::bind_front(median_mismatch, view(data), ranked, weights_of(weights)));
+}
+
 /// The values between the first `size_a` rows and the rest, times `factor`.
 Doubles evaluate(const BoundVariable& pooled, Index size_a, double factor) {
   const Variable rows = variable(pooled);
@@ -63,6 +70,9 @@ void register_geometry(py::module_& module) {
   module.def("euclidean", make_geometry<Euclidean, double>);
   module.def("manhattan", make_geometry<Manhattan>);
   module.def("discrete", make_geometry<Discrete>);
+  module.def("mismatch", make_geometry<Mismatch, Index>);
+  module.def("mismatch_kernel", make_geometry<MismatchKernel, double, Index>);
+  module.def("median_mismatch_kernel", make_geometry<MedianMismatchKernel, Index>);
   module.def("genotype", make_geometry<Genotype, double>);
   module.def("gaussian", make_geometry<Gaussian, double>);
   module.def("laplace", make_geometry<Laplace, double>);
@@ -74,6 +84,7 @@ void register_geometry(py::module_& module) {
   module.def("computed", computed);
   module.def("median_euclidean", median_of<SquaredNorm>);
   module.def("median_manhattan", median_of<AbsoluteNorm>);
+  module.def("median_mismatch", median_mismatch_of);
   module.def("evaluate", evaluate);
 }
 
