@@ -41,7 +41,8 @@ class AllPairs {
  private:
   struct Held {
     FeatureList features;
-    std::vector<std::uint8_t> whole;  ///< Whether each is complete and not constant.
+    std::vector<std::uint8_t>
+        whole;  ///< Whether each is complete, not constant, and left unadjusted.
     CentredTriangles triangles;
   };
 
@@ -62,8 +63,11 @@ class AllPairs {
     return product < 200 + (n * (5 + (15 / narrowest)));
   }
 
-  double score(Feature& x, Feature& y) {
-    const Assessment found = assess(x, y, measure_, nullptr, *execution_);
+  double score(Feature& x, Feature& y, bool on_diagonal) {
+    Measure measure = measure_;
+    // A feature does not owe its likeness to itself to chance.
+    if (mirrored_ && on_diagonal) measure.adjusted = false;
+    const Assessment found = assess(x, y, measure, nullptr, *execution_);
     return found.score == 0 && found.status != Status::tested ? if_constant_ : found.score;
   }
 
@@ -83,7 +87,7 @@ class AllPairs {
         for (Index c = first_of(0); c < scores.cols(); ++c) {
           execution_->checkpoint();
           for (Index r = 0; r < scores.rows() && first_of(r) <= c; ++r)
-            scores(r, c) = score(*some[r], *stripe[c]);
+            scores(r, c) = score(*some[r], *stripe[c], top + r == left + c);
         }
         for (Index r = 0; r < scores.rows(); ++r)
           sink(top + r, left + first_of(r),
@@ -102,7 +106,8 @@ class AllPairs {
     const auto prepare = [&](Index begin, Index end) {
       for (Index k = begin; k < end; ++k) {
         Feature& feature = *held.features[k];
-        if (feature.present() || measure_.status(feature, feature, *execution_) != Status::tested)
+        if (feature.present() || measure_.status(feature, feature, *execution_) != Status::tested ||
+            measure_.adjusts_levels(feature, *execution_))
           continue;
         held.whole[k] = 1;
         held.triangles.set(k, feature.margin(*execution_).pairs(measure_.form, *execution_),
@@ -155,7 +160,7 @@ class AllPairs {
   }
 
   double finish(double sum, const Held& x, Index i, const Held& y, Index j) {
-    if (x.whole[i] == 0 || y.whole[j] == 0) return score(*x.features[i], *y.features[j]);
+    if (x.whole[i] == 0 || y.whole[j] == 0) return score(*x.features[i], *y.features[j], i == j);
     const double scale = x.triangles.scale(i) * y.triangles.scale(j);
     // The built-in geometries are all of negative type, so only rounding goes below 0.
     const double ratio =

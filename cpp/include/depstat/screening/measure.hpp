@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "depstat/inference/tests.hpp"
+#include "depstat/screening/chance.hpp"
 #include "depstat/screening/feature.hpp"
 
 namespace depstat {
@@ -35,10 +36,26 @@ struct Measure {
   bool signed_by_pearson = false;
   /// Scales scores to a spread under independence that does not depend on the number of rows.
   bool standardised = false;
+  /// Takes out what missing rows and many levels add by chance.
+  bool adjusted = false;
   Algorithm algorithm = Algorithm::automatic;
   Index least_rows = 0;  ///< If a pair is to need more than the measure itself does.
 
   [[nodiscard]] bool is_information() const { return neighbours > 0; }
+
+  /// Whether any two rows of the feature are either equal or all the same distance apart.
+  [[nodiscard]] bool sees_labels(const Feature& feature) const {
+    const Column& column = feature.column();
+    return column.categorical &&
+           (is_information() ||
+            column.geometry->structure(column.data).kind == Structure::Kind::labels);
+  }
+
+  /// Whether the feature's levels alone call for adjusting a correlation.
+  [[nodiscard]] bool adjusts_levels(Feature& feature, Execution& execution) const {
+    return adjusted && form == Form::biased && sees_labels(feature) &&
+           feature.margin(execution).classes(execution).size() > few_levels;
+  }
 
   [[nodiscard]] Status status(Feature& x, Feature& y, Execution& execution) const {
     const bool all_labels = x.column().categorical && y.column().categorical;
@@ -47,8 +64,30 @@ struct Measure {
                                                         : 4;
     if (x.size() < std::max(least, least_rows)) return Status::too_few_rows;
     if (x.is_constant()) return Status::constant;
-    if (x.names_each_row(execution) || y.names_each_row(execution)) return Status::all_distinct;
+    for (Feature* feature : {&x, &y}) {
+      if (sees_labels(*feature) && feature->names_each_row(execution)) return Status::all_distinct;
+    }
     return y.is_constant() ? Status::partner_constant : Status::tested;
+  }
+
+  /// A squared correlation or mutual information, of features that had `table_rows` rows before
+  /// those with missing values were dropped.
+  [[nodiscard]] double adjust(double value, Feature& x, Feature& y, Index table_rows,
+                              Execution& execution) const {
+    const Index rows = x.size();
+    if (is_information()) {
+      value = without_level_bias(value, x, y, neighbours, execution);
+    } else if (form == Form::biased && rows >= 4 &&
+               (rows < table_rows || adjusts_levels(x, execution) ||
+                adjusts_levels(y, execution))) {
+      const Dependence sums =
+          y.margin(execution).with(x.margin(execution), Form::unbiased, execution);
+      value = with_usual_bias(value, sums.correlation(), rows);
+    }
+    if (standardised) return value;
+    return discounted(
+        value, is_information() ? information_reach(rows, neighbours) : correlation_reach(rows),
+        static_cast<double>(rows) / static_cast<double>(table_rows));
   }
 
   /// From a squared correlation, or from mutual information.
@@ -66,7 +105,7 @@ struct Measure {
 
 namespace detail {
 
-inline Assessment assess_whole(Feature& x, Feature& y, const Measure& measure,
+inline Assessment assess_whole(Feature& x, Feature& y, Index table_rows, const Measure& measure,
                                const TestOptions* test, Execution& execution) {
   Assessment result{.rows = x.size(), .status = measure.status(x, y, execution)};
   if (result.status == Status::too_few_rows || result.status == Status::all_distinct) return result;
@@ -99,6 +138,7 @@ inline Assessment assess_whole(Feature& x, Feature& y, const Measure& measure,
       return {.rows = x.size(), .status = Status::no_neighbours};
     }
   }
+  if (measure.adjusted) result.score = measure.adjust(result.score, x, y, table_rows, execution);
   result.score = measure.present(result.score, x, y, execution);
   return result;
 }
@@ -108,7 +148,9 @@ inline Assessment assess_whole(Feature& x, Feature& y, const Measure& measure,
 /// `test` is null for the score alone. A constant scores 0, with a p-value of 1.
 inline Assessment assess(Feature& x, Feature& y, const Measure& measure, const TestOptions* test,
                          Execution& execution) {
-  if (!x.present() && !y.present()) return detail::assess_whole(x, y, measure, test, execution);
+  const Index table_rows = x.column().data.rows();
+  if (!x.present() && !y.present())
+    return detail::assess_whole(x, y, table_rows, measure, test, execution);
   if (x.size() == 0) return {.status = Status::empty};
   std::vector<Row> rows;
   const auto& first = x.present();
@@ -120,8 +162,8 @@ inline Assessment assess(Feature& x, Feature& y, const Measure& measure, const T
     rows = *only;
   }
   if (rows.size() < 2) return {.rows = std::ssize(rows), .status = Status::too_few_rows};
-  return detail::assess_whole(*x.on_rows(rows, execution), *y.on_rows(rows, execution), measure,
-                              test, execution);
+  return detail::assess_whole(*x.on_rows(rows, execution), *y.on_rows(rows, execution), table_rows,
+                              measure, test, execution);
 }
 
 }  // namespace depstat

@@ -29,6 +29,8 @@ struct Table {
   /// Unless empty, feature k is the columns in `members` from bounds[k] up to bounds[k + 1].
   std::span<const std::int64_t> members{};
   std::span<const std::int64_t> bounds{};
+  /// Unless empty, the geometry of each such feature, in place of that for its first column.
+  std::vector<const Geometry*> for_groups{};
   bool may_lack = false;  ///< Whether NaN marks a missing value.
   /// If set, each feature's values are shuffled on their own, which makes all of them independent.
   std::optional<std::uint64_t> shuffle{};
@@ -182,7 +184,9 @@ class TableReader {
     ColumnCopy copy(table_.dense, table_.rows(), std::ssize(members));
     for (Index m = 0; m < std::ssize(members); ++m)
       copy.fill(m, single(members[m]).data, table_.kept.data(), execution);
-    return copy.columns(0, std::ssize(members), kind_of(members[0]));
+    Column kind = kind_of(members[0]);
+    if (!table_.for_groups.empty()) kind.geometry = table_.for_groups[k];
+    return copy.columns(0, std::ssize(members), kind);
   }
 
   /// Missing values stay where they are.
