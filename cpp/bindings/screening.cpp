@@ -30,6 +30,7 @@ Table table_of(const py::object& bound) {
               .categorical = span_of<std::uint8_t>(bound.attr("categorical")),
               .members = span_of<std::int64_t>(bound.attr("members")),
               .bounds = span_of<std::int64_t>(bound.attr("bounds")),
+              .for_groups = bound.attr("for_groups").cast<std::vector<const Geometry*>>(),
               .may_lack = bound.attr("may_lack").cast<bool>(),
               .shuffle = bound.attr("shuffle").cast<std::optional<std::uint64_t>>()};
   const DataView values = view(bound.attr("values"));
@@ -52,6 +53,7 @@ Measure measure_of(const py::object& bound) {
           .rooted = bound.attr("rooted").cast<bool>(),
           .signed_by_pearson = bound.attr("signed").cast<bool>(),
           .standardised = bound.attr("standardised").cast<bool>(),
+          .adjusted = bound.attr("adjusted").cast<bool>(),
           .algorithm = chosen.algorithm,
           .least_rows = bound.attr("least_rows").cast<Index>()};
 }

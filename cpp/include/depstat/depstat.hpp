@@ -16,6 +16,7 @@
 #include "depstat/statistics/energy.hpp"
 #include "depstat/statistics/joint_hsic.hpp"
 #include "depstat/statistics/kl_divergence.hpp"
+#include "depstat/statistics/mismatch_bandwidth.hpp"
 #include "depstat/statistics/negative_type.hpp"
 #include "depstat/statistics/partial.hpp"
 #include "depstat/statistics/sparse_bandwidth.hpp"
