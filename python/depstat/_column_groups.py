@@ -66,9 +66,11 @@ def read_groups(groups: Data, table: Table) -> tuple[Array, Array, Array]:
     )
     if not any(found.values()):
         raise ValueError("no group names a column of X")
-    is_label = table.is_label
+    is_label = table.sample.is_label
+    is_number = ~is_label
+    is_number[list(table.sample.boolean_columns)] = False
     for group, members in found.items():
-        if len(set(is_label[members])) > 1:
+        if is_label[members].any() and is_number[members].any():
             raise ValueError(f"group {group!r} mixes columns of labels with columns of numbers")
     sizes = np.array([len(members) for members in found.values()])
     places = np.array([place for members in found.values() for place in members], np.int64)

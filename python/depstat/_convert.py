@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._options import Array, Data
+from ._orders import order_of
 from ._sample import Sample, common_type, with_missing
 
 MAX_ROWS = 2**31 - 1
@@ -100,6 +101,8 @@ def _from_series(series: Data, name: str, library: str) -> Sample:
         sample = _from_array(series.to_numpy(), name)
         if series.dtype in (sys.modules["polars"].Categorical, sys.modules["polars"].Enum):
             sample.texts = {}
+        if series.dtype == sys.modules["polars"].Enum:
+            _set_order(sample, series.dtype.categories.to_list())
         return sample
     pandas = sys.modules["pandas"]
     dtype = series.dtype
@@ -108,7 +111,10 @@ def _from_series(series: Data, name: str, library: str) -> Sample:
     if isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype):
         codes, labels = pandas.factorize(series, sort=True)
         is_text = isinstance(dtype, pandas.StringDtype)
-        return _from_codes(_check_shape(codes, name), list(labels), name, is_text)
+        sample = _from_codes(_check_shape(codes, name), list(labels), name, is_text)
+        if not is_text and dtype.ordered:
+            _set_order(sample, list(dtype.categories))
+        return sample
     if isinstance(dtype, pandas.PeriodDtype):
         return _from_series(pandas.PeriodIndex(series).to_timestamp(), name, library)
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -116,6 +122,11 @@ def _from_series(series: Data, name: str, library: str) -> Sample:
     if dtype.kind in "iub" and pandas.isna(series).any():
         return _from_objects(series.tolist(), name)
     return _from_array(np.asarray(series), name)
+
+
+def _set_order(sample: Sample, categories: list[Any]) -> None:
+    if sample.levels and sample.levels[0] and (order := order_of(categories, sample.levels[0])):
+        sample.orders = {0: order}
 
 
 def _from_array_like(data: Data, name: str) -> Sample:
@@ -257,10 +268,14 @@ def _side_by_side(columns: Sequence[Sample], name: str) -> Sample:
     if labelled and numeric:
         sample = Sample(name, values)
         sample.label_columns = np.array([column.levels is not None for column in columns])
+        sample.boolean_columns = [
+            k for k, column in enumerate(columns) if column.categorical and column.levels is None
+        ]
     else:
         levels = [c.levels[0] if c.levels else [False, True] for c in columns] if labelled else None
         timed = any(column.time_units for column in columns)
         units = [(column.time_units or [None])[0] for column in columns] if timed else None
         sample = Sample(name, values, categorical=not numeric, levels=levels, time_units=units)
     sample.texts = {k: column.texts[0] for k, column in enumerate(columns) if column.texts}
+    sample.orders = {k: column.orders[0] for k, column in enumerate(columns) if column.orders}
     return sample

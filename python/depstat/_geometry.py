@@ -43,6 +43,11 @@ class Geometry(ABC):
     def _compares_labels(self) -> bool:
         return False
 
+    @property
+    def _base(self) -> "Geometry":
+        """The object from which this one was converted, or else itself."""
+        return self
+
     def _fitted(self: _Self, sample: Sample, weights: Doubles | None, threads: int) -> _Self:
         return self
 
@@ -53,9 +58,9 @@ class Geometry(ABC):
     def _values(self, sample: Sample) -> Array:
         """What the core reads."""
         if not self._compares_labels:
-            if sample.levels is not None:
+            if not sample.takes_numbers:
                 raise TypeError(f"{sample.name} holds labels, which {self!r} cannot compare")
-            return sample.values
+            return sample.with_ranks()
         return as_labels(sample)
 
     def fit(
@@ -177,6 +182,10 @@ class _Converted(Geometry):
     def _compares_labels(self) -> bool:
         return self.source._compares_labels
 
+    @property
+    def _base(self) -> Geometry:
+        return self.source._base
+
     def _fitted(self: "_C", sample: Sample, weights: Doubles | None, threads: int) -> "_C":
         return replace(self, source=self.source._fitted(sample, weights, threads))
 
@@ -205,6 +214,8 @@ class MetricKernel(_Converted, Kernel):
         return super()._values(sample)
 
     def _diagonal(self, sample: Sample) -> Doubles:
+        if sample.orders and not self._compares_labels:
+            sample = Sample(sample.name, sample.with_ranks())
         point = self.center * (sample.width // len(self.center))
         center = Sample("center", np.zeros((1, sample.width)), levels=[[label] for label in point])
         if sample.levels is None:

@@ -46,7 +46,7 @@ class Gaussian(_Exponential):
     """
 
     def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float:
-        return core.median_euclidean(sample.values, weights, threads)
+        return core.median_euclidean(self._values(sample), weights, threads)
 
     def _native(self) -> core.Geometry:
         assert self.bandwidth is not None
@@ -63,7 +63,7 @@ class Laplace(_Exponential):
     """
 
     def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float:
-        return core.median_manhattan(sample.values, weights, threads)
+        return core.median_manhattan(self._values(sample), weights, threads)
 
     def _native(self) -> core.Geometry:
         assert self.bandwidth is not None
@@ -95,13 +95,13 @@ class Linear(Kernel):
         return rows[:size_a] @ rows[size_a:].T
 
     def _diagonal(self, sample: Sample) -> Doubles:
-        squares: Doubles = np.square(sample.decoded()).sum(axis=1)
+        squares: Doubles = np.square(self._values(sample).astype(np.float64)).sum(axis=1)
         return squares
 
 
 @dataclass(frozen=True)
 class Delta(Kernel):
-    """1 between equal rows, and 0 between others. The default for labels."""
+    """1 between equal rows, and 0 between others. The default for one column of labels."""
 
     @property
     def characteristic(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ._geometry import Geometry, as_labels
 from ._information import check_neighbours
+from ._mismatch import ByMismatch
 from ._native import core
 from ._options import (
     Array,
@@ -22,7 +23,7 @@ from ._options import (
 from ._rows import check_enough, check_paired
 from ._sample import Sample, with_missing
 from ._table import NativeTable, Table
-from ._variables import KERNELS, METRICS, Choices, choose
+from ._variables import KERNELS, METRICS, Choice, Choices, choose, reads_ranks
 from ._words import check_words
 
 MeasureName: TypeAlias = Literal["dcor", "dcor2_unbiased", "cka", "mutual_information"]
@@ -53,10 +54,29 @@ class NativeMeasure(NamedTuple):
     algorithm: str
     standardised: bool = False
     least_rows: int = 0
+    adjusted: bool = False
 
     def comparable(self) -> "NativeMeasure":
         """The form whose value under independence depends on neither width nor length."""
         return self._replace(unbiased=not self.neighbours, rooted=False, signed=False)
+
+
+def _holds_labels(sample: Sample) -> bool:
+    return sample.levels is not None or sample.label_columns is not None
+
+
+def _suits_every_column(choice: Choice, table: Sample) -> bool:
+    """If not, the table's columns of labels get the family's default."""
+    return _is_whole(choice) or not (isinstance(choice, ByMismatch) or _holds_labels(table))
+
+
+def _is_whole(choice: Choice) -> bool:
+    """Whether it takes a whole row for one label."""
+    return (
+        isinstance(choice, Geometry)
+        and choice._compares_labels
+        and not isinstance(choice, ByMismatch)
+    )
 
 
 class Measure:
@@ -105,8 +125,8 @@ class Measure:
             check_neighbours(k, samples[0].name, len(samples[0]))
         chosen = choose(self.family, kernel if name == "cka" else metric, samples)
         self.choices = [
-            self.family.for_labels if flag else choice
-            for choice, flag in zip(chosen, self.discrete, strict=True)
+            self.family.for_columns(sample.width, 0) if flag and not _is_whole(choice) else choice
+            for choice, (sample, flag) in zip(chosen, pairs, strict=True)
         ]
 
     def bind(self, table: Table, side: int, kept: Array | None = None) -> NativeTable:
@@ -116,8 +136,11 @@ class Measure:
             raise TypeError(
                 f"the {self.family.option} for the columns of {sample.name} must be a built-in one"
             )
-        categorical = table.is_label | self.discrete[side]
-        if self.native.signed and (sample.levels is not None or sample.label_columns is not None):
+        categorical = sample.is_label | self.discrete[side]
+        by_ranks = reads_ranks(geometry) or (sample.categorical and not geometry._compares_labels)
+        if by_ranks and not self.native.neighbours:
+            categorical &= ~sample.is_ordered
+        if self.native.signed and _holds_labels(sample) and categorical.any():
             raise ValueError(f"signed=True needs numbers, but {sample.name} holds labels")
         if self.omit:
             table.check_finite(self.threads, allow_nan=True)
@@ -126,17 +149,16 @@ class Measure:
         if table.sparse is not None:
             values, rows, starts = table.compressed(kept)
         else:
-            values = (
-                as_labels(sample)
-                if self.native.neighbours and categorical.all()
-                else geometry._values(sample)
-            )
+            if self.native.neighbours:
+                values = as_labels(sample) if categorical.all() else sample.values
+            else:
+                values = geometry._values(sample)
             if values is not sample.values:
                 values = with_missing(values, np.isnan(sample.values))
-        for_labels = geometry if sample.label_columns is None else self.family.for_labels
+        for_labels = geometry if _suits_every_column(geometry, sample) else self.family.for_labels
         return NativeTable(
             values,
-            geometry._native_for_each(),
+            (for_labels if isinstance(geometry, ByMismatch) else geometry)._native_for_each(),
             for_labels._native_for_each(),
             categorical.view(np.uint8),
             may_lack,
@@ -145,6 +167,25 @@ class Measure:
             starts,
             None if kept is None or rows is not None else np.flatnonzero(kept).astype(np.uint32),
         )
+
+    def group(
+        self, table: Table, columns: NativeTable, sizes: Array, members: Array
+    ) -> NativeTable:
+        """The first table's `columns`, with groups of these sizes and members as its features."""
+        bounds = np.unique([0, *np.cumsum(sizes)]).astype(np.int64)
+        if _suits_every_column(self.choices[0], table.sample):
+            return columns._replace(members=members, bounds=bounds)
+        is_label = columns.categorical.view(bool)[members]
+        labels = np.add.reduceat(is_label, bounds[:-1], dtype=np.intp)
+        widths = np.diff(bounds)
+        for_groups = [
+            self.family.for_columns(count, width - count)._native_for_each()
+            if count
+            else columns.for_numbers
+            for count, width in zip(labels.tolist(), widths.tolist(), strict=True)
+        ]
+        labels_first = np.lexsort([~is_label, np.repeat(np.arange(len(widths)), widths)])
+        return columns._replace(members=members[labels_first], bounds=bounds, for_groups=for_groups)
 
     @contextmanager
     def naming_bad_cells(self, *tables: Table) -> Iterator[None]:

@@ -45,7 +45,7 @@ class Manhattan(Metric):
 
 @dataclass(frozen=True)
 class Discrete(Metric):
-    """0 between equal rows, and 1 between others. The default for labels."""
+    """0 between equal rows, and 1 between others. The default for one column of labels."""
 
     @property
     def strong_negative_type(self) -> bool:

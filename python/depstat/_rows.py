@@ -9,6 +9,7 @@ import numpy as np
 
 from ._convert import MAX_ROWS, are_plain, as_sample
 from ._options import Array, Data, Doubles
+from ._orders import common_order
 from ._sample import Sample, common_type
 
 OMIT_ADVICE = "; nan_policy='omit' drops such rows"
@@ -253,13 +254,17 @@ def _stack(samples: Sequence[Sample]) -> Sample:
     units = None
     if first.time_units is not None:
         units, arrays = _shared_units(samples)
-    return Sample(
+    stacked = Sample(
         " and ".join(sample.name for sample in samples[:2]),
         concatenate(arrays),
         categorical=all(sample.categorical for sample in samples),
         levels=levels,
         time_units=units,
     )
+    for k, labels in enumerate(levels or ()):
+        if order := common_order([s.orders[k] for s in samples if k in s.orders], labels):
+            stacked.orders[k] = order
+    return stacked
 
 
 def stack_plainly(a: Data, b: Data) -> bool:

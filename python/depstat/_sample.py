@@ -7,6 +7,7 @@ import numpy as np
 
 from ._native import core
 from ._options import Array
+from ._orders import Order
 
 
 class Sample:
@@ -18,12 +19,15 @@ class Sample:
     """
 
     __slots__ = (
+        "boolean_columns",
         "categorical",
         "column_names",
         "index",
+        "is_table",
         "label_columns",
         "levels",
         "name",
+        "orders",
         "texts",
         "time_units",
         "values",
@@ -47,6 +51,12 @@ class Sample:
         self.index: Any = None
         #: Marks the columns of codes, where they stand beside numbers.
         self.label_columns: Array | None = None
+        #: The positions of the booleans among those numbers.
+        self.boolean_columns: Sequence[int] = ()
+        #: Of the ordered categorical columns. Their codes are those of any other labels.
+        self.orders: dict[int, Order] = {}
+        #: Whether each column is a variable of its own.
+        self.is_table = False
         #: The labels of the columns that came as plain text, and not as a categorical type.
         self.texts: dict[int, list[Any]] = {}
 
@@ -57,6 +67,33 @@ class Sample:
     def width(self) -> int:
         return int(self.values.shape[1])
 
+    @property
+    def is_label(self) -> Array:
+        """Marks the categorical columns, ordered or not."""
+        mask = self.label_columns
+        return np.full(self.width, self.categorical) if mask is None else mask
+
+    @property
+    def is_ordered(self) -> Array:
+        mask = np.zeros(self.width, bool)
+        mask[list(self.orders)] = True
+        return mask
+
+    @property
+    def takes_numbers(self) -> bool:
+        """Whether a geometry for numbers applies: to all its columns, or to some of a table's."""
+        return self.levels is None or len(self.orders) >= (1 if self.is_table else self.width)
+
+    def with_ranks(self) -> Array:
+        """The values, with ranks in place of the codes of ordered columns."""
+        if not self.orders:
+            return self.values
+        values = self.values.copy("F")
+        for k, order in self.orders.items():
+            present = values[:, k] == values[:, k]
+            values[present, k] = order.ranks[values[present, k].astype(np.intp)]
+        return values
+
     def with_values(self, values: Array) -> "Sample":
         sample = Sample(
             self.name,
@@ -66,6 +103,7 @@ class Sample:
             time_units=self.time_units,
         )
         sample.column_names, sample.label_columns = self.column_names, self.label_columns
+        sample.orders = self.orders
         return sample
 
     def where(self, kept: Array) -> "Sample":

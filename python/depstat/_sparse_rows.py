@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ._convert import as_sample
-from ._geometry import Geometry, _Converted
+from ._geometry import Geometry
 from ._kernels import Gaussian, _Exponential
 from ._metrics import Genotype
 from ._native import core
@@ -26,7 +26,6 @@ def stand_in(rows: Data, omit: bool, threads: int) -> Sample:
     if omit:
         places = np.flatnonzero(np.isnan(rows.data))
         marks.values[np.searchsorted(rows.indptr, places, "right") - 1] = np.nan
-    marks.categorical = rows.dtype.kind == "b"
     return marks
 
 
@@ -34,14 +33,7 @@ def bind_rows(
     family: Family, choice: Choice, rows: Data, threads: int
 ) -> tuple[tuple[Array, core.Geometry], float]:
     """The variable for the core, and the factor that its statistics lack."""
-    base = choice
-    while isinstance(base, _Converted):
-        base = base.source
-    if (
-        not isinstance(choice, Geometry)
-        or not isinstance(base, Geometry)
-        or isinstance(base, Genotype)
-    ):
+    if not isinstance(choice, Geometry) or isinstance(base := choice._base, Genotype):
         raise TypeError(f"this {family.option} does not apply to a sparse X; pass X.toarray()")
     columns, width = rows.indices, rows.shape[1]
     if width > rows.nnz:

@@ -1,5 +1,6 @@
 """A table whose columns are compared one by one: dense, sparse, a data frame or AnnData."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class NativeTable(NamedTuple):
     chosen: Array | None = None
     members: Array | None = None
     bounds: Array | None = None
+    for_groups: Sequence[core.Geometry] = ()
     shuffle: int | None = None
 
 
@@ -43,6 +45,7 @@ class Table:
             self.sparse = matrix if matrix.format == "csr" else matrix.asformat("csc")
             matrix = np.broadcast_to(np.zeros((), matrix.dtype), self.sparse.shape)
         self.sample = as_sample(matrix, name, mixed=True)
+        self.sample.is_table = True
         if names is not None:
             self.sample.column_names, self.sample.index = names, index
 
@@ -51,11 +54,6 @@ class Table:
         """The columns' names, or their positions if they have none."""
         names = self.sample.column_names
         return np.arange(self.sample.width) if names is None else np.fromiter(names, object)
-
-    @property
-    def is_label(self) -> Array:
-        mask = self.sample.label_columns
-        return np.full(self.sample.width, self.sample.categorical) if mask is None else mask
 
     def compressed(self, kept: Array | None) -> tuple[Array, Array, Array]:
         """The values, rows and starts of a sparse matrix by columns."""

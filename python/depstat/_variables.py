@@ -10,6 +10,7 @@ from ._convert import as_sample
 from ._geometry import Geometry, Kernel, Metric
 from ._kernels import Delta, Gaussian, Laplace, Linear
 from ._metrics import Discrete, Euclidean, Genotype, Manhattan
+from ._mismatch import Mismatch, MismatchKernel
 from ._native import core
 from ._options import Array, Data, Doubles, check_choice, omits_nan, one_each
 from ._rows import Paired, Pooled
@@ -29,7 +30,23 @@ class Family(NamedTuple):
     base: type
     for_numbers: Geometry
     for_labels: Geometry
+    for_several_labels: Callable[..., Geometry]
     by_name: Mapping[str, Geometry]
+
+    def for_columns(self, labels: int, others: int) -> Geometry:
+        """The default for so many columns of unordered labels, and so many of numbers or ranks."""
+        if not labels:
+            return self.for_numbers
+        return self.for_labels if labels + others == 1 else self.for_several_labels(ranked=others)
+
+    def default(self, sample: Sample) -> Geometry:
+        if sample.is_table:
+            all_labels = sample.categorical and not sample.orders
+            return self.for_columns(sample.width * all_labels, 0)
+        # One boolean column lies apart as 0 and 1 do, and labels have the faster kernel.
+        if not sample.categorical or (sample.levels is None and sample.width > 1):
+            return self.for_numbers
+        return self.for_columns(sample.width - len(sample.orders), len(sample.orders))
 
 
 METRICS = Family(
@@ -37,6 +54,7 @@ METRICS = Family(
     Metric,
     Euclidean(),
     Discrete(),
+    Mismatch,
     {type(m).__name__.lower(): m for m in (Euclidean(), Manhattan(), Discrete(), Genotype())},
 )
 KERNELS = Family(
@@ -44,6 +62,7 @@ KERNELS = Family(
     Kernel,
     Gaussian(),
     Delta(),
+    MismatchKernel,
     {type(k).__name__.lower(): k for k in (Gaussian(), Laplace(), Linear(), Delta())},
 )
 
@@ -100,6 +119,11 @@ def _parse(family: Family, choice: object) -> Choice:
     return choice
 
 
+def reads_ranks(geometry: Geometry) -> bool:
+    """Whether a choice that was made for other columns too suits ordered categories."""
+    return not geometry._compares_labels and not isinstance(geometry._base, Genotype)
+
+
 def choose(family: Family, option: Choices, samples: Sequence[Sample]) -> list[Choice]:
     """One geometry for each sample. A choice made for all of them passes over those with labels."""
     chosen = [_parse(family, choice) for choice in one_each(family.option, option, len(samples))]
@@ -107,10 +131,12 @@ def choose(family: Family, option: Choices, samples: Sequence[Sample]) -> list[C
     only_labels = all(sample.levels is not None for sample in samples)
     for k, (choice, sample) in enumerate(zip(chosen, samples, strict=True)):
         if choice is None:
-            chosen[k] = family.for_labels if sample.categorical else family.for_numbers
+            chosen[k] = family.default(sample)
         elif shared and sample.levels is not None:
-            suits = choice._compares_labels if isinstance(choice, Geometry) else only_labels
-            chosen[k] = choice if suits else family.for_labels
+            suits = only_labels
+            if isinstance(choice, Geometry):
+                suits = choice._compares_labels or (sample.takes_numbers and reads_ranks(choice))
+            chosen[k] = choice if suits else family.default(sample)
     return chosen
 
 
