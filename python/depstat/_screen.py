@@ -146,9 +146,7 @@ def screen(
     names, sizes = table.names, None
     if groups is not None:
         names, sizes, members = read_groups(groups, table)
-        columns = columns._replace(
-            members=members, bounds=np.unique([0, *np.cumsum(sizes)]).astype(np.int64)
-        )
+        columns = plan.group(table, columns, sizes, members)
 
     def run(native: NativeMeasure, testing: tuple[int, float] | None) -> "core._Assessments":
         with plan.naming_bad_cells(table), progress_bar(progress, "screen") as report:
