@@ -45,10 +45,12 @@ py::tuple outcome(const TestResult& result) {
 }
 
 /// Runs the plain test, or the stratified one if the plan has strata.
-template <class Test, class... Arguments>
-py::tuple run_test(const Plan& plan, Test* plain, Test* stratified, const Arguments&... arguments) {
+template <class Plain, class Stratified, class... Arguments>
+py::tuple run_test(const Plan& plan, Plain* plain, Stratified* stratified,
+                   const Arguments&... arguments) {
   return outcome(with_plan(plan, [&](const TestOptions& chosen, Execution& execution) {
-    return (chosen.strata == nullptr ? plain : stratified)(arguments..., chosen, execution);
+    return chosen.strata == nullptr ? plain(arguments..., chosen, execution)
+                                    : stratified(arguments..., chosen, execution);
   }));
 }
 
@@ -90,19 +92,19 @@ void register_inference(py::module_& module) {
   });
   module.def("partial_test", [](const BoundVariable& x, const BoundVariable& y,
                                 const BoundVariable& z, const Plan& plan) {
-    return outcome(with_plan(
-        plan, std::bind_front(partial_test, std::array{variable(x), variable(y), variable(z)})));
+    return run_test(plan, partial_test, stratified_partial_test,
+                    std::array{variable(x), variable(y), variable(z)});
   });
   module.def("joint_test", [](const std::vector<BoundVariable>& bound,
                               const std::vector<OptionalDoubles>& shifts, const Plan& plan) {
-    return outcome(with_plan(plan, std::bind_front(joint_test, shifted_variables(bound, shifts))));
+    return run_test(plan, joint_test, stratified_joint_test, shifted_variables(bound, shifts));
   });
-  module.def("information_test", [](const BoundMeasurement& x, const BoundMeasurement& y,
-                                    const std::optional<BoundMeasurement>& given, Index k,
-                                    const Plan& plan) {
-    return outcome(with_plan(plan, std::bind_front(information_test, measurement(x), measurement(y),
-                                                   measurement(given), k)));
-  });
+  module.def("information_test",
+             [](const BoundMeasurement& x, const BoundMeasurement& y,
+                const std::optional<BoundMeasurement>& given, Index k, const Plan& plan) {
+               return run_test(plan, information_test, stratified_information_test, measurement(x),
+                               measurement(y), measurement(given), k);
+             });
   module.def("shuffles", shuffles);
   module.def("chi_square_log_tail", [](const Doubles& weights, const Doubles& degrees, double x) {
     return ChiSquareSum(Eigen::ArrayXd::Map(weights.data(), weights.size()),

@@ -74,11 +74,18 @@ py::tuple assessed(const Testing& testing, int threads, const Report& report, co
 }
 
 py::tuple screen_of(const py::object& table, const BoundVariable& y, bool categorical,
-                    const py::object& measure, const Testing& testing, int threads,
-                    const Report& report) {
+                    const py::object& measure, const std::optional<py::array>& strata,
+                    const Testing& testing, int threads, const Report& report) {
   const Column target{.data = view(y.first), .geometry = y.second, .categorical = categorical};
+  const auto labels = strata ? std::optional(view(*strata)) : std::nullopt;
   return assessed(testing, threads, report,
-                  std::bind_front(screen, table_of(table), target, measure_of(measure)));
+                  [&, columns = table_of(table), chosen = measure_of(measure)](
+                      const TestOptions* test, Execution& execution) {
+                    const RowCodes codes =
+                        labels ? find_classes(*labels, execution).rows : RowCodes{};
+                    return screen(columns, target, chosen, codes.distinct > 1 ? &codes : nullptr,
+                                  test, execution);
+                  });
 }
 
 py::tuple pairs_of(const py::object& table, const py::array& sources, const py::array& targets,

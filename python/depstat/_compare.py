@@ -61,7 +61,7 @@ def _against_reference(
     fields = {"statistic": statistic * groups.factor}
     if seed is not None:
         fields |= p_value_fields(outcomes, np.ones(len(statistic), bool))
-        # The statistic holds the offsets between strata, and in the V form a bias of order 1 / n.
+        # Strata leave groups unequal evidence, and the V form has a bias of order 1 / n.
         if groups.strata is not None or not unbiased:
             fields["_merits"] = by_evidence(fields, outcomes[-1], statistic)
     return ComparisonResult(
@@ -71,7 +71,7 @@ def _against_reference(
         reason=reasons[others],
         reference=groups.names[place],
         n_reference=len(base),
-        unbiased=unbiased,
+        unbiased=unbiased or groups.strata is not None,
         stratified=groups.strata is not None,
         **with_gaps(fields, chosen[others]),
     )
@@ -130,10 +130,11 @@ def compare_groups(
         from all the rows.
     unbiased : bool
         Whether to give the U-statistic, which is comparable between groups of different sizes.
+        With `strata` there is no other form.
     pvalues : bool
         Whether to test each group, as `energy_test` or `mmd_test` does, and add q-values.
     strata : array_like or str, optional
-        Batches. The tests then compare rows only within them; the statistic ignores them.
+        Batches. The statistic and the tests then compare rows only within them.
     layer, obsm : str, optional
         Which matrix of an AnnData object to use in place of its X.
     nan_policy : {"raise", "omit"}
@@ -162,8 +163,8 @@ def compare_groups(
         wrong = "metric" if by_kernel else "kernel"
         raise ValueError(f"measure={measure!r} takes {family.option}=, not {wrong}=")
     unbiased, pvalues = check_flag("unbiased", unbiased), check_flag("pvalues", pvalues)
-    if strata is not None and (reference is None or not pvalues):
-        raise ValueError("strata affects only p-values, which need reference= and pvalues=True")
+    if strata is not None and reference is None:
+        raise ValueError("strata needs reference=")
     matrix, _, index = table_of(X, layer, obsm)
     labels, strata = annotation(X, labels), annotation(X, strata)
     groups = Grouped(family, option, matrix, index, labels, strata, omits_nan(nan_policy), threads)

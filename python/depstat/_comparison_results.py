@@ -24,7 +24,7 @@ class ComparisonResult(Findings):
     reference, n_reference
         The reference's label and its number of rows.
     stratified : bool
-        Whether the p-values are within strata. `top` then ranks by them.
+        Whether the statistics and p-values are within strata. `top` then ranks by the p-values.
     """
 
     names: Array

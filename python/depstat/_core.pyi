@@ -102,6 +102,7 @@ def screen(
     y: _Variable,
     categorical: bool,
     measure: NativeMeasure,
+    strata: _Array | None,
     testing: _Testing,
     threads: int,
     report: _Report,

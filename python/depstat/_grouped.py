@@ -82,7 +82,7 @@ class Grouped:
             kept = matrix if rows.kept is None else matrix[rows.kept]
             self.native, self.factor = bind_rows(family, choice, kept, threads)
         else:
-            variable = bind(family, choice, rows.samples[0], None, threads)
+            variable = bind(family, choice, rows.samples[0], None, threads, fit=self.strata is None)
             self.native, self.factor = variable.native, variable.factor
 
     def reasons(self, least: int) -> Array:

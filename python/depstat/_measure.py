@@ -39,6 +39,7 @@ REASONS = np.array(
         "too few rows",
         "too few distinct rows",
         "every label differs",
+        "constant within strata",
     ],
     object,
 )

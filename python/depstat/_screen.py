@@ -10,13 +10,13 @@ from ._annotated import annotation
 from ._column_groups import read_groups
 from ._convert import as_sample
 from ._findings import Findings, by_evidence, p_value_fields, with_gaps
-from ._geometry import Geometry
+from ._geometry import as_labels
 from ._information import measurement
 from ._measure import REASONS, Measure, MeasureName, NativeMeasure
 from ._native import core
 from ._options import Algorithm, Array, Data, NanPolicy, check_flag
 from ._progress import progress_bar
-from ._rows import Paired
+from ._rows import Paired, check_paired
 from ._table import Table
 from ._test_plan import Rng, seed_of
 from ._variables import PRECOMPUTED, Choices, bind
@@ -65,6 +65,7 @@ def screen(
     *,
     measure: MeasureName = "dcor",
     pvalues: bool = False,
+    strata: Data = None,
     groups: Data = None,
     metric: Choices = None,
     kernel: Choices = None,
@@ -92,6 +93,9 @@ def screen(
     measure : {"dcor", "dcor2_unbiased", "cka", "mutual_information"}
     pvalues : bool
         Also test each column, as `dcov_test`, `hsic_test` or `mutual_information_test` would.
+    strata : array_like or str, optional
+        Labels such as batches or donors. Scores and tests then see only the dependence within
+        them. With AnnData, it may name columns of ``obs``.
     groups : dict or array_like, optional
         Sets of columns to score as one variable each: their names or positions by the set's name,
         or a label for each column.
@@ -127,18 +131,21 @@ def screen(
         n_threads=n_threads,
     )
     testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
+    strata = annotation(X, strata)
+    if strata is not None:
+        check_paired([table.sample, as_sample(strata, "strata")])
     rows = Paired(
         [target],
         least=2,
         omit=plan.omit,
         threads=plan.threads,
+        strata=strata,
         square=[plan.choices[1] is PRECOMPUTED],
     )
-    choice, target = plan.choices[1], rows.samples[0]
-    if isinstance(choice, Geometry):
-        values, geometry = choice._values(target), choice._native_for_each()
-    else:
-        values, geometry = bind(plan.family, choice, target, None, plan.threads).native
+    target, labels = rows.samples[0], None if rows.strata is None else as_labels(rows.strata)
+    values, geometry = bind(
+        plan.family, plan.choices[1], target, None, plan.threads, fit=False
+    ).native
     categorical = target.categorical or plan.discrete[1]
     if plan.native.neighbours:
         values, _ = measurement(target, categorical)
@@ -151,7 +158,14 @@ def screen(
     def run(native: NativeMeasure, testing: tuple[int, float] | None) -> "core._Assessments":
         with plan.naming_bad_cells(table), progress_bar(progress, "screen") as report:
             return core.screen(
-                columns, (values, geometry), categorical, native, testing, plan.threads, report
+                columns,
+                (values, geometry),
+                categorical,
+                native,
+                labels,
+                testing,
+                plan.threads,
+                report,
             )
 
     scores, n, statuses, outcomes = run(plan.native, testing)

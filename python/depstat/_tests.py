@@ -58,7 +58,8 @@ def dcov_test(
         For ``"permutation"``, their number: 999 by default. For ``"auto"``, it limits the work to
         that of so many permutations, in place of a few seconds' worth.
     strata : array_like, optional
-        Labels within which the rows are permuted. The test is then of independence given them.
+        Labels such as sites, batches or matched pairs. The test is then of independence within
+        them, and the statistic is about 0 if the variables share nothing but their strata.
     rng : int or numpy.random.Generator, optional
         The same seed gives the same p-value, on any number of threads.
 

@@ -141,10 +141,19 @@ def choose(family: Family, option: Choices, samples: Sequence[Sample]) -> list[C
 
 
 def bind(
-    family: Family, choice: Choice, sample: Sample, weights: Doubles | None, threads: int
+    family: Family,
+    choice: Choice,
+    sample: Sample,
+    weights: Doubles | None,
+    threads: int,
+    *,
+    fit: bool = True,
 ) -> Variable:
+    """Without `fit`, the core sets a default bandwidth itself, as it must within strata."""
     if isinstance(choice, Geometry):
         values = choice._values(sample)
+        if not fit:
+            return Variable((values, choice._native_for_each()), sample, choice)
         fitted = choice._fitted(sample, weights, threads)
         return Variable((values, fitted._native()), sample, fitted)
     is_kernel = family is KERNELS
@@ -197,7 +206,8 @@ def paired_variables(
         square=[choice is PRECOMPUTED for choice in chosen],
     )
     pairs = zip(chosen, rows.samples, strict=True)
-    return [bind(family, choice, sample, rows.weights, threads) for choice, sample in pairs], rows
+    fit = rows.strata is None
+    return [bind(family, *pair, rows.weights, threads, fit=fit) for pair in pairs], rows
 
 
 def pooled_variable(
@@ -221,4 +231,4 @@ def pooled_variable(
         square=_parse(family, option) is PRECOMPUTED,
     )
     (choice,) = choose(family, option, [rows.sample])
-    return bind(family, choice, rows.sample, rows.repeats, threads), rows
+    return bind(family, choice, rows.sample, rows.repeats, threads, fit=rows.strata is None), rows

@@ -127,6 +127,38 @@ def dcov2(
     return float(_product(a, b, unbiased, weights))
 
 
+def align_strata(x: ArrayLike, strata: ArrayLike) -> Matrix:
+    """The rows with their strata's means drawn together, until their F ratio is at most 1."""
+    rows, (_, codes, sizes) = _table(x), np.unique(strata, False, True, True)
+    means = np.array([rows[codes == s].mean(axis=0) for s in range(len(sizes))])[codes]
+    offsets = means - rows.mean(axis=0)
+    between = (offsets**2).sum() / (len(sizes) - 1)
+    within = ((rows - means) ** 2).sum() / (len(rows) - len(sizes))
+    return np.asarray(rows - offsets * max(0, 1 - np.sqrt(within / between)))
+
+
+def stratified_dcov2(
+    x: ArrayLike, y: ArrayLike, strata: ArrayLike, *, metric: Geometries = euclidean
+) -> float:
+    """The statistic of `dcov_test` and `hsic_test` for aligned rows, two or more in a stratum."""
+    a, b = _matrices(metric, x, y)
+    members = [np.flatnonzero(np.equal(strata, s)) for s in np.unique(strata)]
+    free = np.array([len(rows) - 1 for rows in members])
+    between = 1 / (2 + free.sum() / np.sqrt((free**2).sum()))
+    total = weight = 0.0
+    for s in members:
+        for t in members:
+            first, second = a[np.ix_(s, t)], b[np.ix_(s, t)]
+            if s is not t:
+                first = first - first.mean(axis=0)
+                total += between * ((first - first.mean(axis=1)[:, None]) * second).sum()
+                weight += between * (len(s) - 1) * (len(t) - 1)
+            elif len(s) >= 4:
+                total += (u_center(first) * u_center(second)).sum()
+                weight += len(s) * (len(s) - 3)
+    return float(total / weight)
+
+
 def dcor2(
     x: ArrayLike,
     y: ArrayLike,

@@ -19,7 +19,7 @@ def register(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--labels", required=True, metavar="NAME", help="the column that names the groups")
     add("--reference", metavar="LABEL", help="the control group (default: compare all pairs)")
-    add("--strata", **options.NAMES, help="batches, within which labels are permuted")
+    add("--strata", **options.NAMES, help="batches: compare samples only within them")
     add("--no-pvalues", action="store_true", help="give only the distances")
     add("--biased", action="store_true", help="use the V form, which is never negative")
     options.add_measure(parser, ("energy", "mmd2"))
@@ -54,9 +54,10 @@ def run(args: Namespace) -> None:
     measure = options.measure_options(args)
     if args.reference is None and args.plot_kind:
         raise ValueError("--plot-kind needs --reference; without one --plot draws a heat map")
-    if (args.strata or args.plot_kind == "qq") and (args.no_pvalues or args.reference is None):
-        option = "--strata" if args.strata else "--plot-kind qq"
-        raise ValueError(f"{option} is for p-values, which need --reference and no --no-pvalues")
+    if args.reference is None and args.strata:
+        raise ValueError("--strata needs --reference")
+    if args.plot_kind == "qq" and args.no_pvalues:
+        raise ValueError("--plot-kind qq draws p-values, which --no-pvalues leaves out")
     with open_outputs(args, args.input, args.metadata) as outputs:
         data = Dataset(args)
         labels, strata = data.labels([args.labels]), data.labels(args.strata)

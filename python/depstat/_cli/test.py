@@ -42,7 +42,7 @@ def register(parser: ArgumentParser) -> None:
     add("-y", "--y", **options.NAMES, help="test whether --x is independent of these columns")
     add("--labels", metavar="NAME", help="test whether --x differs between this column's groups")
     add("--given", **options.NAMES, help="a third variable, for a partial or conditional test")
-    add("--strata", **options.NAMES, help="permute only within these labels")
+    add("--strata", **options.NAMES, help="test only within these labels")
     add("--method", choices=("auto", "permutation", "spectral"), default="auto")
     add("--resamples", type=options.at_least(1), metavar="N", help="permutations, or their limit")
     options.add_measure(parser, list(TESTS), "dcov, or energy with --labels")

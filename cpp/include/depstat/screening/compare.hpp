@@ -163,9 +163,7 @@ class StratifiedReference {
   TestResult compare(std::span<const Row> group, const TestOptions* options,
                      Execution& execution) const {
     const auto [rows, size_a] = matching_.match(group);
-    const auto labels = generate<double>(std::ssize(rows), execution,
-                                         [&](Index i) { return strata_->codes[rows[i]]; });
-    const RowCodes strata = code_values(labels.span(), execution);
+    const RowCodes strata = codes_of_rows(*strata_, rows, execution);
     const Selection pooled = picker_.pick(rows, execution);
     const std::array sizes{size_a, std::ssize(rows) - size_a};
     const StratifiedSamples samples(pooled.variable(), sizes, strata, execution);

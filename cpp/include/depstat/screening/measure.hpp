@@ -18,7 +18,8 @@ enum class Status : std::uint8_t {
   empty,
   too_few_rows,
   no_neighbours,
-  all_distinct
+  all_distinct,
+  constant_within_strata
 };
 
 struct Assessment {
@@ -84,7 +85,11 @@ struct Measure {
           y.margin(execution).with(x.margin(execution), Form::unbiased, execution);
       value = with_usual_bias(value, sums.correlation(), rows);
     }
-    if (standardised) return value;
+    return standardised ? value : discount(value, rows, table_rows);
+  }
+
+  /// For the chance that fewer rows than the table's give to noise.
+  [[nodiscard]] double discount(double value, Index rows, Index table_rows) const {
     return discounted(
         value, is_information() ? information_reach(rows, neighbours) : correlation_reach(rows),
         static_cast<double>(rows) / static_cast<double>(table_rows));
@@ -105,14 +110,17 @@ struct Measure {
 
 namespace detail {
 
+/// A constant scores 0, with a p-value of 1.
+inline Assessment untested(Assessment result) {
+  if (result.status != Status::too_few_rows && result.status != Status::all_distinct)
+    result.score = result.p.log = 0;
+  return result;
+}
+
 inline Assessment assess_whole(Feature& x, Feature& y, Index table_rows, const Measure& measure,
                                const TestOptions* test, Execution& execution) {
   Assessment result{.rows = x.size(), .status = measure.status(x, y, execution)};
-  if (result.status == Status::too_few_rows || result.status == Status::all_distinct) return result;
-  if (result.status != Status::tested) {
-    result.score = result.p.log = 0;
-    return result;
-  }
+  if (result.status != Status::tested) return untested(result);
   if (!measure.is_information()) {
     Margin& a = x.margin(execution);
     Margin& b = y.margin(execution);
@@ -145,7 +153,7 @@ inline Assessment assess_whole(Feature& x, Feature& y, Index table_rows, const M
 
 }  // namespace detail
 
-/// `test` is null for the score alone. A constant scores 0, with a p-value of 1.
+/// `test` is null for the score alone.
 inline Assessment assess(Feature& x, Feature& y, const Measure& measure, const TestOptions* test,
                          Execution& execution) {
   const Index table_rows = x.column().data.rows();

@@ -2,20 +2,32 @@
 #pragma once
 
 #include "depstat/screening/assessments.hpp"
+#include "depstat/screening/stratified_target.hpp"
 #include "depstat/screening/table.hpp"
 
 namespace depstat {
 
-/// `target` lacks no values, and is prepared once. `test` is null for the scores alone.
+/// `target` lacks no values, and is prepared once. `strata` may be null, and `test` is null for the
+/// scores alone.
 inline Assessments screen(const Table& table, const Column& target, const Measure& measure,
-                          const TestOptions* test, Execution& execution) {
+                          const RowCodes* strata, const TestOptions* test, Execution& execution) {
   if (table.rows() != target.data.rows()) throw std::invalid_argument("the numbers of rows differ");
   const Index count = table.features();
   const bool thread_safe = !target.geometry->is_foreign() ||
                            (table.rows() <= stored_rows && test == nullptr && !table.may_lack);
   TableReader reader(table, measure.algorithm);
   Feature y(target, false, measure.algorithm);
-  if (!measure.is_information()) y.margin(execution).store_costly_pairs(measure.form, execution);
+  std::optional<StratifiedTarget> within;
+  if (strata != nullptr) {
+    within.emplace(y, *strata, measure, execution);
+    check_can_shuffle(std::array{target.data, target.data}, within->strata(), execution);
+  } else if (!measure.is_information()) {
+    y.margin(execution).store_costly_pairs(measure.form, execution);
+  }
+  const auto against_y = [&](Feature& x, const TestOptions* options) {
+    return within ? within->assess(x, options, execution)
+                  : assess(x, y, measure, options, execution);
+  };
 
   Assessments found(count);
   ManyTests tests(test == nullptr ? 0 : count, test == nullptr ? TestOptions{} : *test);
@@ -24,10 +36,10 @@ inline Assessments screen(const Table& table, const Column& target, const Measur
     for (std::unique_ptr<Feature>& x : features) {
       if (table.rows() > chunk_rows || test != nullptr) execution.checkpoint();
       if (test == nullptr) {
-        found.record(k, assess(*x, y, measure, nullptr, execution));
+        found.record(k, against_y(*x, nullptr));
       } else {
         const TestOptions options = tests.options(k);
-        tests.record(k, found.record(k, assess(*x, y, measure, &options, execution)));
+        tests.record(k, found.record(k, against_y(*x, &options)));
       }
       x.reset();
       ++k;
@@ -36,7 +48,7 @@ inline Assessments screen(const Table& table, const Column& target, const Measur
   });
   found.p =
       std::move(tests).finish(thread_safe, execution, [&](Index k, const TestOptions& options) {
-        return assess(*reader.read(k, 1, false, execution)[0], y, measure, &options, execution).p;
+        return against_y(*reader.read(k, 1, false, execution)[0], &options).p;
       });
   return found;
 }

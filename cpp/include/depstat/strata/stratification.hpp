@@ -10,6 +10,14 @@
 
 namespace depstat {
 
+/// The labels of some rows, numbered anew.
+inline RowCodes codes_of_rows(const RowCodes& labels, std::span<const Row> rows,
+                              Execution& execution) {
+  const auto kept =
+      generate<double>(std::ssize(rows), execution, [&](Index i) { return labels.codes[rows[i]]; });
+  return code_values(kept.span(), execution);
+}
+
 /// A row's position is its place in `rows()`. A stratum of one row cannot be shuffled, and is left
 /// out.
 class Stratification {

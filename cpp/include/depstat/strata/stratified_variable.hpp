@@ -21,13 +21,11 @@ class StratifiedVariable {
     if (whole.geometry->reads_coordinates()) {
       values_ = aligned_coordinates(variable.data, strata, execution);
       variable.data = {values_.span().data(), strata.size(), whole.data.cols(), 1, strata.size()};
-      geometry_ = whole.geometry->fitted(variable.data, execution);
-      if (geometry_) variable.geometry = geometry_.get();
     } else if (whole.geometry->length_power() == 1 && AlignedDistances::fits(strata)) {
-      auto aligned = std::make_unique<AlignedDistances>(variable, strata, execution);
-      variable = aligned->of(strata.positions());
-      geometry_ = std::move(aligned);
+      variable = distances_.emplace(variable, strata, execution).of(strata.positions());
     }
+    geometry_ = variable.geometry->fitted(variable.data, execution);
+    if (geometry_) variable.geometry = geometry_.get();
     margin_ = std::make_unique<Margin>(variable);
     picker_ = std::make_unique<RowPicker>(variable, execution);
   }
@@ -62,6 +60,7 @@ class StratifiedVariable {
   Selection chosen_;
   std::optional<StoredVariable> stored_;
   Buffer<double> values_;
+  std::optional<AlignedDistances> distances_;
   std::unique_ptr<Geometry> geometry_;
   std::unique_ptr<Margin> margin_;
   std::unique_ptr<RowPicker> picker_;
@@ -72,6 +71,8 @@ class StratifiedVariable {
 /// The geometry with the default bandwidth of the aligned rows, or null if it has none to fit.
 inline std::unique_ptr<Geometry> fitted_within(const Variable& variable, const RowCodes& labels,
                                                Execution& execution) {
+  if (!variable.geometry->reads_coordinates())
+    return variable.geometry->fitted(variable.data, execution);
   if (!variable.geometry->fitted(variable.data.top_rows(1), execution)) return nullptr;
   const Stratification strata(labels, execution);
   const Buffer<double> values = aligned_coordinates(

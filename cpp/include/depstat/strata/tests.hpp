@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "depstat/inference/tests.hpp"
+#include "depstat/strata/stratified_information.hpp"
+#include "depstat/strata/stratified_joint.hpp"
 #include "depstat/strata/stratified_null.hpp"
 
 namespace depstat {
@@ -22,19 +24,28 @@ inline bool varies_among(const DataView& data, std::span<const Row> rows) {
   });
 }
 
-/// Throws unless some stratum lets the variables be shuffled against each other. A variable that is
-/// constant throughout passes, as it does without strata.
-inline void check_can_shuffle(std::span<const Variable> variables, const Stratification& strata,
-                              Execution& execution) {
-  check_rows(variables, {});
-  const auto varying = [&](std::span<const Row> rows) {
-    return std::ranges::count_if(variables,
-                                 [&](const Variable& v) { return varies_among(v.data, rows); });
-  };
+inline Index count_varying(std::span<const DataView> variables, std::span<const Row> rows) {
+  return std::ranges::count_if(variables,
+                               [&](const DataView& data) { return varies_among(data, rows); });
+}
+
+/// Whether two of the variables vary within one stratum.
+inline bool can_shuffle(std::span<const DataView> variables, const Stratification& strata) {
   for (Index s = 0; s < strata.count(); ++s) {
-    if (varying(strata.rows().subspan(strata.begin(s), strata.size(s))) >= 2) return;
+    if (count_varying(variables, strata.rows().subspan(strata.begin(s), strata.size(s))) >= 2)
+      return true;
   }
-  if (strata.count() > 0 && varying(row_range(0, variables[0].data.rows(), execution).span()) < 2)
+  return false;
+}
+
+/// A variable that is constant throughout passes, as it does without strata.
+inline void check_can_shuffle(std::span<const DataView> variables, const Stratification& strata,
+                              Execution& execution) {
+  const Index size = variables[0].rows();
+  if (std::ranges::any_of(variables, [&](const DataView& data) { return data.rows() != size; }))
+    throw std::invalid_argument("the numbers of rows differ");
+  if (can_shuffle(variables, strata)) return;
+  if (strata.count() > 0 && count_varying(variables, row_range(0, size, execution).span()) < 2)
     return;
   throw std::invalid_argument(
       "strata leaves nothing to shuffle: in every stratum a variable is constant");
@@ -50,7 +61,7 @@ inline Scaled mean_over_blocks(const Scaled& sum, const Stratification& strata) 
 inline TestResult stratified_independence_test(const Variable& x, const Variable& y,
                                                const TestOptions& options, Execution& execution) {
   const Stratification strata(*options.strata, execution);
-  check_can_shuffle(std::array{x, y}, strata, execution);
+  check_can_shuffle(std::array{x.data, y.data}, strata, execution);
   StratifiedVariable a(x, strata, execution);
   StratifiedVariable b(y, strata, execution);
   if (strata.count() == 1) {
@@ -60,6 +71,60 @@ inline TestResult stratified_independence_test(const Variable& x, const Variable
   StratifiedNull null(covariance, execution);
   return {.statistic = mean_over_blocks(null.observed().covariance(), strata),
           .p = null.p_value(options)};
+}
+
+/// As `partial_test`, with the stratified covariance as the inner product.
+inline TestResult stratified_partial_test(const std::array<Variable, 3>& given, TestOptions options,
+                                          Execution& execution) {
+  const Stratification strata(*options.strata, execution);
+  check_can_shuffle(std::array{given[0].data, given[1].data}, strata, execution);
+  options.strata = &strata.codes();
+  StratifiedVariable x(given[0], strata, execution);
+  StratifiedVariable y(given[1], strata, execution);
+  StratifiedVariable z(given[2], strata, execution);
+  const std::array<std::array<StratifiedVariable*, 2>, 4> pairs{
+      {{&x, &y}, {&z, &y}, {&x, &z}, {&z, &z}}};
+  const bool by_features = std::ranges::all_of(pairs, [&](const auto& pair) {
+    return StratifiedCovariance::takes_features(*pair[0], *pair[1], execution);
+  });
+  std::array<Dependence, 4> sums;
+  std::vector<Evaluator> terms;
+  for (std::size_t t = 0; t < pairs.size(); ++t) {
+    const StratifiedCovariance covariance(*pairs[t][0], *pairs[t][1], by_features);
+    sums[t] = covariance.sums(execution).over_pairs(strata.size());
+    // Each term is then a correlation.
+    const double ceiling = sums[t].ceiling();
+    terms.push_back(covariance.evaluator(sums[t].log2_unit + std::log2(ceiling > 0 ? ceiling : 1)));
+  }
+  const double yz = sums[1].correlation();
+  const double xz = sums[2].correlation();
+  if (sums[0].ceiling() == 0 || 1 - std::max(xz * xz, yz * yz) < 1e-11)
+    return {.statistic = {}, .p = ratio_of_counts(1, 1, Route::exact)};
+  const Scaled partial{.value = sums[0].correlation() - (xz * yz),
+                       .log2_unit = sums[0].log2_unit + std::log2(sums[0].ceiling())};
+  return {
+      .statistic = mean_over_blocks(partial, strata),
+      .p = detail::permutation_p_value(weighted_sum(terms, {1, -xz, -yz, xz * yz}), strata.size(),
+                                       tie_tolerance, nullptr, 1, options, execution)};
+}
+
+inline TestResult stratified_joint_test(std::span<const ShiftedVariable> variables,
+                                        const TestOptions& options, Execution& execution) {
+  const Stratification strata(*options.strata, execution);
+  std::vector<DataView> data;
+  for (const ShiftedVariable& each : variables) data.push_back(each.variable.data);
+  check_can_shuffle(data, strata, execution);
+  return StratifiedJoint(variables, strata, execution).test(options, execution);
+}
+
+/// A categorical condition divides the strata further.
+inline TestResult stratified_information_test(const Measurement& x, const Measurement& y,
+                                              const std::optional<Measurement>& given, Index k,
+                                              TestOptions options, Execution& execution) {
+  const RowCodes levels = given ? levels_of(*given, options.strata, execution) : RowCodes{};
+  const Stratification strata(given ? levels : *options.strata, execution);
+  check_can_shuffle(std::array{x.data, y.data}, strata, execution);
+  return StratifiedInformation(x, y, strata, k, execution).test(&options, execution);
 }
 
 /// Samples of consecutive rows, in the strata that hold two or more of them.
