@@ -10,7 +10,7 @@ import numpy as np
 
 from ._options import Array, Data
 from ._orders import order_of
-from ._sample import Sample, common_type, with_missing
+from ._sample import Sample, common_type, fits_float64, with_missing
 
 MAX_ROWS = 2**31 - 1
 
@@ -165,17 +165,12 @@ def _check_shape(array: Array, name: str) -> Array:
     return array
 
 
-def _fits_float64(array: Array) -> bool:
-    with np.errstate(all="ignore"):
-        return np.array_equal(array.astype(np.float64), array, equal_nan=True)
-
-
 def _from_array(array: Array, name: str) -> Sample:
     dtype = _check_shape(array, name).dtype
     if dtype.kind in "fiu":
         if dtype.char == "e":
             array = array.astype(np.float32)
-        elif dtype.char == "g" and _fits_float64(array):
+        elif dtype.char == "g" and fits_float64(array):
             # The core shifts wider numbers before it rounds them, which would move allele counts.
             array = array.astype(np.float64)
         elif not dtype.isnative or not array.flags.aligned:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ._convert import are_plain
 from ._native import core
 from ._options import Algorithm, Data, NanPolicy, check_algorithm, check_unbiased, thread_count
+from ._precomputed import warn_if_precomputed
 from ._variables import KERNELS, METRICS, Choices, Family, paired_variables, plain_geometry
 
 
@@ -33,6 +34,9 @@ def _dependence(
         except (TypeError, ValueError):
             pass  # The checks below name the cause.
         else:
+            if geometry is None and x.ndim + y.ndim > 2:
+                warn_if_precomputed(x, "x", family.option)
+                warn_if_precomputed(y, "y", family.option)
             return value if normalised else value * (factor if rooted else factor * factor)
     unbiased = check_unbiased(unbiased, weights)
     check_algorithm(algorithm)
@@ -90,8 +94,9 @@ def dcor(
         One row for each observation, and any number of columns: numbers, times or labels.
     metric : str, Metric or callable, or a pair of them, optional
         A name, an object, ``"precomputed"``, or a function ``f(A, B)`` that returns the matrix of
-        distances between two blocks of rows. The default is Euclidean for numbers, and discrete
-        for labels.
+        distances between two blocks of rows. The default is Euclidean for numbers, booleans and
+        the ranks of ordered categories. For labels it is the root of the number of columns that
+        differ.
     weights : array_like, optional
         A weight for each row. Whole numbers act like repeated rows.
     nan_policy : {"raise", "omit"}
@@ -178,8 +183,8 @@ def hsic(
     """The Hilbert-Schmidt independence criterion, tr(KHLH) / n².
 
     `kernel` takes the same forms as the `metric` of `dcor`. The default is Gaussian with each
-    variable's median distance as bandwidth, and the delta kernel for labels. The other parameters
-    are those of `dcov2`.
+    variable's median distance as bandwidth, and the delta kernel for one column of labels. The
+    other parameters are those of `dcov2`.
 
     >>> round(hsic([0, 1, 3, 6, 10, 15], [2, 0, 5, 1, 9, 7]), 6)
     0.05338

@@ -114,7 +114,7 @@ class EdgeSearch:
         )
         testing = self.seed, CANDIDATE_BUDGET
         with progress_bar(self.progress, "tests") as report:
-            measure = self.ranking._replace(unbiased=False)
+            measure = self.ranking._replace(unbiased=False, adjusted=False)
             *_, found = core.assess_pairs(
                 self.table, sources[own], targets[own], measure, testing, self.threads, report
             )

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ._convert import as_sample
+from ._convert import as_sample, frame_library
 from ._native import core
 from ._options import Array, Data, Doubles, NanPolicy, omits_nan, thread_count
 from ._rows import Pooled, concatenate, stack_plainly
@@ -135,9 +135,9 @@ class Metric(Geometry):
         if point.ndim > 1:
             raise ValueError(f"center must be one point, but has shape {point.shape}")
         as_sample(point.reshape(1, -1), "center").check_finite(0)
-        return MetricKernel(
-            self, tuple(point.flat if point.dtype.kind in "mM" else point.reshape(-1).tolist())
-        )
+        values = tuple(point.flat if point.dtype.kind in "mM" else point.reshape(-1).tolist())
+        names = as_sample(center, "center").index if frame_library(center) else None
+        return MetricKernel(self, values, None if names is None else tuple(names))
 
 
 class Kernel(Geometry):
@@ -197,6 +197,8 @@ _C = TypeVar("_C", bound=_Converted)
 class MetricKernel(_Converted, Kernel):
     source: Metric
     center: tuple[object, ...]
+    #: The center's index, if it came with one.
+    names: tuple[object, ...] | None = None
 
     @property
     def characteristic(self) -> bool:
@@ -211,6 +213,9 @@ class MetricKernel(_Converted, Kernel):
             raise ValueError(
                 f"center has {len(self.center)} values but {sample.name} has {sample.width} columns"
             )
+        columns = sample.column_names
+        if len(self.center) > 1 and self.names and columns and self.names != tuple(columns):
+            raise ValueError(f"the index of center differs from the columns of {sample.name}")
         return super()._values(sample)
 
     def _diagonal(self, sample: Sample) -> Doubles:

@@ -57,8 +57,10 @@ class NativeMeasure(NamedTuple):
     adjusted: bool = False
 
     def comparable(self) -> "NativeMeasure":
-        """The form whose value under independence depends on neither width nor length."""
-        return self._replace(unbiased=not self.neighbours, rooted=False, signed=False)
+        """The form to which chance adds no more for a greater width, fewer rows or more levels."""
+        return self._replace(
+            unbiased=not self.neighbours, rooted=False, signed=False, adjusted=True
+        )
 
 
 def _holds_labels(sample: Sample) -> bool:
@@ -95,6 +97,7 @@ class Measure:
         algorithm: str,
         n_threads: int | None,
         signed: bool = False,
+        adjusted: bool = False,
     ) -> None:
         check_choice("measure", name, MEASURES)
         self.threads = thread_count(n_threads)
@@ -109,6 +112,7 @@ class Measure:
             rooted=name == "dcor",
             signed=check_flag("signed", signed),
             algorithm=check_algorithm(algorithm),
+            adjusted=check_flag("adjusted", adjusted),
         )
         for option, value in {"metric": metric, "kernel": kernel}.items():
             if value is not None and (self.native.neighbours or option != self.family.option):
@@ -147,7 +151,7 @@ class Measure:
         may_lack = self.omit and table.has_missing(self.threads)
         rows = starts = None
         if table.sparse is not None:
-            values, rows, starts = table.compressed(kept)
+            values, rows, starts = table.compressed(kept, geometry._compares_labels)
         else:
             if self.native.neighbours:
                 values = as_labels(sample) if categorical.all() else sample.values

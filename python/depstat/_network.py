@@ -74,6 +74,7 @@ def network(
     min_rows: int = 10,
     measure: MeasureName = "dcor",
     signed: bool = False,
+    adjusted: bool = True,
     metric: Choices = None,
     kernel: Choices = None,
     k: int = 3,
@@ -99,8 +100,7 @@ def network(
     fdr : float
         Keep the edges that are significant at this false discovery rate, over all pairs tested.
     min_rows : int
-        A pair that missing values leave with fewer rows is not scored, since it would score high
-        by chance.
+        A pair that missing values leave with fewer rows is not scored.
 
     Examples
     --------
@@ -124,6 +124,7 @@ def network(
         algorithm=algorithm,
         n_threads=n_threads,
         signed=signed,
+        adjusted=adjusted,
     )
     width = table.sample.width
     if width < 2:
@@ -137,7 +138,7 @@ def network(
     least = min(check_count("min_rows", min_rows), columns.size)
     plan.native = plan.native._replace(least_rows=least)
     ranking = plan.native._replace(signed=False)
-    if fdr is not None or (top_k is not None and columns.may_lack):
+    if fdr is not None:
         ranking = plan.native.comparable()._replace(standardised=True)
         check_enough("X", columns.size, 4)
     most = result_room() // (8 * EDGE_CELLS)

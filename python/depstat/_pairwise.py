@@ -19,6 +19,7 @@ def pairwise(
     *,
     measure: MeasureName = "dcor",
     signed: bool = False,
+    adjusted: bool = True,
     metric: Choices = None,
     kernel: Choices = None,
     k: int = 3,
@@ -38,6 +39,9 @@ def pairwise(
         `layer` and `obsm` apply to `X`. The other parameters are those of `screen`.
     signed : bool
         Give each value the sign of Pearson's r.
+    adjusted : bool
+        Lower the score of a pair that lacks rows or has many labels, so that chance adds no more
+        to it than to two complete columns of numbers. False gives the single function's values.
     nan_policy : {"raise", "omit"}
         With ``"omit"``, each pair uses the rows where both of its columns have values.
 
@@ -68,6 +72,7 @@ def pairwise(
         algorithm=algorithm,
         n_threads=n_threads,
         signed=signed,
+        adjusted=adjusted,
     )
     check_fits(samples[0].width * samples[-1].width, "network() keeps only the strongest pairs")
     first, *second = (plan.bind(table, side) for side, table in enumerate(tables))

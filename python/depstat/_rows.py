@@ -41,11 +41,11 @@ def check_enough(name: str, rows: int, least: int, *, after_dropping: bool = Fal
         raise ValueError(f"too few rows: {name} has {rows}{dropped}, and this needs {least}")
 
 
-def _read_weights(weights: Data, sample: Sample, threads: int) -> Doubles:
+def _read_weights(weights: Data, samples: Sequence[Sample], threads: int) -> Doubles:
     given = as_sample(weights, "weights")
     if given.levels is not None or given.width != 1:
         raise ValueError("weights must be one number for each row")
-    check_paired([sample, given])
+    check_paired([*samples, given])
     given.check_finite(threads)
     values: Doubles = given.values[:, 0].astype(np.float64, copy=False)
     if values[row := int(values.argmin())] < 0:
@@ -72,7 +72,7 @@ def usable_rows(
         if omit and sample.values.dtype.kind == "f":
             present = sample.values == sample.values
             masks.append(present[:, 0] if sample.width == 1 else present.all(axis=1))
-    given = None if weights is None else _read_weights(weights, samples[0], threads)
+    given = None if weights is None else _read_weights(weights, samples, threads)
     if given is not None:
         masks.append(given > 0)
     if not masks or np.count_nonzero(keep := reduce(np.logical_and, masks)) == len(keep):
@@ -102,14 +102,11 @@ class Paired:
         matrices = [sample for sample, flag in zip(samples, square, strict=False) if flag]
         for matrix in matrices:
             check_square(matrix)
+            _check_columns_follow([matrix])
             matrix.check_finite(threads)
         check_paired(samples)
-        others = [sample for sample in samples if sample not in matrices]
         self.kept, positive = usable_rows(
-            others or [samples[0].with_values(np.zeros(len(samples[0]), np.int8))],
-            weights,
-            omit,
-            threads,
+            [_rows_only(s) if s in matrices else s for s in samples], weights, omit, threads
         )
         self.samples = samples
         if (kept := self.kept) is not None:
@@ -121,6 +118,28 @@ class Paired:
         self.n = len(self.samples[0])
         check_enough(samples[0].name, self.n, least, after_dropping=kept is not None)
         self.weights = None if positive is None else _mean_one(positive)
+
+
+def _rows_only(matrix: Sample) -> Sample:
+    """A stand-in that has the matrix's index, and no missing values."""
+    rows = Sample(matrix.name, np.zeros(len(matrix), np.int8))
+    rows.index = matrix.index
+    return rows
+
+
+def _check_columns_follow(parts: Sequence[Sample]) -> None:
+    """Refuse a precomputed frame, in parts, whose columns name its rows in another order."""
+    columns = parts[0].column_names
+    if columns is None or any(part.index is None for part in parts):
+        return
+    rows = [name for part in parts for name in part.index]
+    # A file gives the columns' names as text, whatever the index holds.
+    ours, theirs = list(map(str, rows)), list(map(str, columns))
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        raise ValueError(
+            f"the columns of {parts[0].name} name the rows of the precomputed matrix, but in "
+            "another order; reorder them to match"
+        )
 
 
 def check_square(matrix: Sample) -> None:
@@ -159,6 +178,8 @@ class Pooled:
                 "with 'precomputed', each sample must be its own rows of the pooled square matrix, "
                 f"but the shapes are {', '.join(str(s.values.shape) for s in samples)}"
             )
+        if square:
+            _check_columns_follow(samples)
         masks, weight_parts, parts, strata_parts = [], [], [], []
         for k, sample in enumerate(samples):
             if square:
@@ -261,6 +282,7 @@ def _stack(samples: Sequence[Sample]) -> Sample:
         levels=levels,
         time_units=units,
     )
+    stacked.column_names = first.column_names
     for k, labels in enumerate(levels or ()):
         if order := common_order([s.orders[k] for s in samples if k in s.orders], labels):
             stacked.orders[k] = order

@@ -145,12 +145,35 @@ def common_type(arrays: Sequence[Array]) -> np.dtype[Any]:
     if len(dtypes) == 1:
         return dtypes.pop()
     dtype = np.result_type(*dtypes)
-    if dtype == np.float64:
-        for array in arrays:
-            wide = array.dtype.kind in "iu" and array.itemsize == 8 and array.size > 0
-            if wide and max(int(array.max()), -int(array.min())) > 2**53:
-                return np.dtype(np.longdouble)
-    return dtype
+    return np.dtype(np.longdouble) if dtype == np.float64 and any(map(is_wide, arrays)) else dtype
+
+
+def is_wide(values: Array) -> bool:
+    """Whether float64 may round some of them."""
+    if values.dtype.kind in "iu" and values.itemsize == 8 and values.size > 0:
+        return max(int(values.max()), -int(values.min())) > 2**53
+    return values.dtype.char == "g" and not fits_float64(values)
+
+
+def fits_float64(values: Array) -> bool:
+    with np.errstate(all="ignore"):
+        return np.array_equal(values.astype(np.float64), values, equal_nan=True)
+
+
+def as_floats(values: Array) -> Array:
+    """As float64, unless only a wider type holds them."""
+    return values.astype(np.longdouble if is_wide(values) else np.float64, copy=False)
+
+
+def central_value(column: Array) -> Any:
+    """What to subtract before rounding a column to float64, so that its differences survive.
+
+    It is 0 where nothing would be rounded, so that codes such as allele counts keep their values.
+    """
+    if not is_wide(column):
+        return 0
+    present = np.sort(column[column == column])
+    return np.longdouble(present[len(present) // 2])
 
 
 def with_missing(values: Array, missing: Array) -> Array:

@@ -66,6 +66,7 @@ def screen(
     measure: MeasureName = "dcor",
     pvalues: bool = False,
     groups: Data = None,
+    adjusted: bool = False,
     metric: Choices = None,
     kernel: Choices = None,
     k: int = 3,
@@ -95,6 +96,8 @@ def screen(
     groups : dict or array_like, optional
         Sets of columns to score as one variable each: their names or positions by the set's name,
         or a label for each column.
+    adjusted : bool
+        As in `pairwise`. The ranking of `top` is adjusted either way.
     metric, kernel, k
         As in `dcor`, `cka` and `mutual_information`. A pair is for the columns and for `y`.
     discrete : bool or pair of bools
@@ -125,6 +128,7 @@ def screen(
         nan_policy=nan_policy,
         algorithm=algorithm,
         n_threads=n_threads,
+        adjusted=adjusted,
     )
     testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
     rows = Paired(
@@ -162,6 +166,7 @@ def screen(
     is_uneven = (
         len(np.unique(n[tested])) > 1
         or sizes is not None
+        or plan.discrete[0]
         or table.sample.levels is not None
         or table.sample.label_columns is not None
     )

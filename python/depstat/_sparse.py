@@ -4,7 +4,7 @@ import numpy as np
 
 from ._native import core
 from ._options import Array, Data
-from ._sample import Sample
+from ._sample import Sample, central_value, is_wide
 
 
 def canonical(matrix: Data, layout: str) -> Data:
@@ -14,6 +14,29 @@ def canonical(matrix: Data, layout: str) -> Data:
         result = result.copy() if result is matrix else result
         result.sum_duplicates()
     return result
+
+
+def within_float64(matrix: Data, *, as_labels: bool) -> Data:
+    """A canonical matrix that the core can round to float64 and lose no more than from an array.
+
+    Labels are numbered anew. Numbers lose a central value in each column that is mostly stored,
+    which at most doubles its size.
+    """
+    if not is_wide(matrix.data):
+        return matrix
+    if as_labels:
+        codes = np.unique(matrix.data, return_inverse=True)[1] + 1.0
+        codes[matrix.data == 0], codes[np.isnan(matrix.data)] = 0, np.nan
+        return type(matrix)((codes, matrix.indices, matrix.indptr), matrix.shape)
+    columns, size = matrix.tocsc().astype(np.longdouble), matrix.shape[0]
+    origins = np.zeros(matrix.shape[1], np.longdouble)
+    for k in np.flatnonzero(2 * np.diff(columns.indptr) >= size):
+        stored = columns.data[columns.indptr[k] : columns.indptr[k + 1]]
+        origins[k] = central_value(np.pad(stored, (0, size - len(stored))))
+    moved = origins != 0
+    rows, starts = np.tile(np.arange(size), moved.sum()), size * np.cumsum([0, *moved])
+    shifts = type(columns)((np.repeat(origins[moved], size), rows, starts), matrix.shape)
+    return canonical((columns - shifts).astype(np.float64), matrix.format)
 
 
 def stored_values(matrix: Data) -> Array:

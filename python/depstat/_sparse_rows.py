@@ -12,7 +12,7 @@ from ._native import core
 from ._options import Array, Data
 from ._rows import OMIT_ADVICE
 from ._sample import Sample
-from ._sparse import check_stored, stored_values
+from ._sparse import check_stored, stored_values, within_float64
 from ._variables import Choice, Family
 
 
@@ -35,6 +35,7 @@ def bind_rows(
     """The variable for the core, and the factor that its statistics lack."""
     if not isinstance(choice, Geometry) or isinstance(base := choice._base, Genotype):
         raise TypeError(f"this {family.option} does not apply to a sparse X; pass X.toarray()")
+    rows = within_float64(rows, as_labels=base._compares_labels)
     columns, width = rows.indices, rows.shape[1]
     if width > rows.nnz:
         # Each thread keeps a number for every column.

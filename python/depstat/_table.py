@@ -9,7 +9,7 @@ from ._annotated import table_of
 from ._convert import as_sample
 from ._native import core
 from ._options import Array, Data
-from ._sparse import canonical, check_stored, stored_values
+from ._sparse import canonical, check_stored, stored_values, within_float64
 
 OMIT_ADVICE = "; nan_policy='omit' uses the rows that each column has"
 
@@ -55,9 +55,10 @@ class Table:
         names = self.sample.column_names
         return np.arange(self.sample.width) if names is None else np.fromiter(names, object)
 
-    def compressed(self, kept: Array | None) -> tuple[Array, Array, Array]:
+    def compressed(self, kept: Array | None, as_labels: bool) -> tuple[Array, Array, Array]:
         """The values, rows and starts of a sparse matrix by columns."""
         matrix = canonical(self.sparse if kept is None else self.sparse[kept], "csc")
+        matrix = within_float64(matrix, as_labels=as_labels)
         rows = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
         return stored_values(matrix), rows, matrix.indptr.astype(np.int64)
 

@@ -2,15 +2,13 @@
 
 import math
 import sys
-from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ._convert import as_sample
 from ._geometry import as_labels
 from ._native import core
-from ._options import Array, Data, check_choice, check_count, thread_count
+from ._options import Array, check_choice, check_count, thread_count
 from ._sample import Sample
 from ._test_result import METHODS, TestResult
 
@@ -54,22 +52,6 @@ class Plan:
     def native(self, strata: Sample | None) -> tuple[str, int, int, Array | None, int]:
         labels = None if strata is None else as_labels(strata)
         return self.method, self.resamples, self.seed, labels, self.threads
-
-
-def split_strata(strata: Data, samples: Sequence[Sample]) -> list[Sample] | None:
-    """The strata of each sample, from a tuple with one entry each or from one pooled array."""
-    if strata is None:
-        return None
-    sizes = [len(sample) for sample in samples]
-    if isinstance(strata, tuple | list) and len(strata) == len(sizes) and np.ndim(strata[0]) > 0:
-        return [as_sample(part, f"strata[{k}]") for k, part in enumerate(strata)]
-    pooled = as_sample(strata, "strata")
-    if len(pooled) != sum(sizes):
-        raise ValueError(
-            f"strata has {len(pooled)} rows, but needs one for each of the {sum(sizes)} pooled "
-            "rows, or one array for each sample"
-        )
-    return [pooled.with_values(part) for part in np.split(pooled.values, np.cumsum(sizes)[:-1])]
 
 
 def present(outcome: "core._Outcome", n: int, factor: float = 1.0) -> TestResult:

@@ -8,7 +8,8 @@ from ._dependence import numbered
 from ._information import paired_measurements
 from ._native import core
 from ._options import Data, NanPolicy, check_count
-from ._test_plan import Method, PermutationMethod, Plan, Rng, present, split_strata
+from ._strata import split_strata
+from ._test_plan import Method, PermutationMethod, Plan, Rng, present
 from ._test_result import TestResult
 from ._variables import KERNELS, METRICS, Choice, Choices, Family, paired_variables, pooled_variable
 
@@ -202,7 +203,8 @@ def energy_test(
 
     For two the statistic is `energy_distance`. For more it is the sum over pairs of samples of
     n_i n_j / (n_i + n_j) times their energy distance. `strata` holds one array for each sample, or
-    one for all their rows in order. The other parameters are those of `dcov_test`.
+    one for all their rows: joined by index if it and they have one, and otherwise in order. The
+    other parameters are those of `dcov_test`.
 
     >>> energy_test([0, 1, 3, 6], [100, 101, 103, 106])
     TestResult(statistic=195, pvalue=0.0286, method='exact', n=8)

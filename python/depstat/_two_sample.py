@@ -10,6 +10,7 @@ from ._options import (
     check_unbiased,
     thread_count,
 )
+from ._precomputed import warn_if_precomputed
 from ._rows import concatenate, stack_plainly
 from ._variables import KERNELS, METRICS, Choice, Family, plain_geometry, pooled_variable
 
@@ -33,9 +34,13 @@ def _discrepancy(
         native, factor = plain
         try:
             both = (concatenate([a, b]), native)
-            return factor * core.energy_distance(both, len(a), unbiased, None, algorithm, threads)
+            value = core.energy_distance(both, len(a), unbiased, None, algorithm, threads)
         except (TypeError, ValueError):
             pass  # The checks below name the cause.
+        else:
+            if geometry is None and a.ndim > 1:
+                warn_if_precomputed(both[0], "a and b", family.option)
+            return factor * value
     if weights is not None and not (isinstance(weights, tuple | list) and len(weights) == 2):
         raise ValueError("weights must be a pair: those of a and those of b, either may be None")
     pooled, rows = pooled_variable(
@@ -100,7 +105,7 @@ def mmd2(
     """The squared maximum mean discrepancy E k(A, A') - 2 E k(A, B) + E k(B, B').
 
     The default kernel is Gaussian with the pooled median distance as bandwidth, and the delta
-    kernel for labels. The other parameters are those of `energy_distance`.
+    kernel for one column of labels. The other parameters are those of `energy_distance`.
 
     >>> import depstat as ds
     >>> round(mmd2([0, 1, 3, 6], [2, 5, 9, 14, 20], kernel=ds.Gaussian(5)), 6)

@@ -13,6 +13,7 @@ from ._metrics import Discrete, Euclidean, Genotype, Manhattan
 from ._mismatch import Mismatch, MismatchKernel
 from ._native import core
 from ._options import Array, Data, Doubles, check_choice, omits_nan, one_each
+from ._precomputed import warn_if_precomputed
 from ._rows import Paired, Pooled
 from ._sample import Sample
 
@@ -131,6 +132,8 @@ def choose(family: Family, option: Choices, samples: Sequence[Sample]) -> list[C
     only_labels = all(sample.levels is not None for sample in samples)
     for k, (choice, sample) in enumerate(zip(chosen, samples, strict=True)):
         if choice is None:
+            if sample.levels is None and not sample.is_table:
+                warn_if_precomputed(sample.values, sample.name, family.option)
             chosen[k] = family.default(sample)
         elif shared and sample.levels is not None:
             suits = only_labels

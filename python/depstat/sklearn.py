@@ -10,10 +10,9 @@ from typing import Any, Literal
 import numpy as np
 
 from ._convert import as_sample
-from ._dependence import dcor2, partial_dcor
 from ._extras import require
+from ._forward import select_forward
 from ._options import Array, Data, Doubles, check_choice, check_count, check_flag
-from ._progress import progress_bar
 from ._rows import check_paired
 from ._screen import screen
 
@@ -50,8 +49,10 @@ def _target(y: Array, task: str) -> Array:
 
 def _screen(X: Data, y: Data, task: str, **options: Any) -> Any:
     _check_indexes(X, y)
-    finite = "allow-nan" if options.get("nan_policy") == "omit" else True
-    X, y = _validation.check_X_y(X, y, ensure_all_finite=finite, **_ACCEPTED)
+    omit = options.get("nan_policy") == "omit"
+    X, y = _validation.check_X_y(X, y, ensure_all_finite="allow-nan" if omit else True, **_ACCEPTED)
+    # A selector ranks the scores as they are, and these options let rows and levels vary.
+    options.setdefault("adjusted", omit or bool(np.ravel(options.get("discrete", False))[0]))
     return screen(X, _target(y, task), **options)
 
 
@@ -83,44 +84,6 @@ def dcov_test_regression(X: Data, y: Data, **options: Any) -> tuple[Doubles, Dou
     return result.statistic, result.pvalue
 
 
-def _standardised(X: Array) -> Doubles:
-    # Dividing by the range first keeps the squares from overflowing. Constant columns become 0.
-    X = np.asarray(X, np.result_type(X, np.longdouble if X.dtype.kind in "iu" else np.float64))
-    X = X - X.min(axis=0)
-    varies = X.any(axis=0)
-    X = (X / np.where(varies, X.max(axis=0), 1)).astype(np.float64, copy=False)
-    return np.asfortranarray(X / np.where(varies, X.std(axis=0), 1))
-
-
-def _select_forward(X: Doubles, y: Array, k: int, n_threads: int | None) -> tuple[Array, Doubles]:
-    """The columns that in turn have the largest partial dCor given those before, and its values."""
-
-    def correlations(columns: Array, other: Array) -> Doubles:
-        return screen(
-            columns, other, measure="dcor2_unbiased", progress=False, n_threads=n_threads
-        ).statistic
-
-    with_y = correlations(X, y)
-    constant = ~X.any(axis=0)
-    chosen = [int(np.argmax(np.where(constant, -np.inf, with_y)))]
-    scores = [with_y[chosen[0]]]
-    with progress_bar(None, "selecting") as report:
-        while len(chosen) < k:
-            # Partial dCor is the partial correlation of three bias-corrected dCors, so one screen
-            # against the chosen columns ranks all the others. y's own factor is common to them.
-            z = X[:, chosen]
-            with_z = correlations(X, z)
-            left = 1 - with_z**2
-            gain = with_y - with_z * dcor2(y, z, unbiased=True, n_threads=n_threads)
-            gain /= np.sqrt(np.where(left > 1e-11, left, np.inf))
-            gain[constant], gain[chosen] = -2, -np.inf
-            chosen.append(int(np.argmax(gain)))
-            scores.append(partial_dcor(X[:, chosen[-1]], y, z, n_threads=n_threads))
-            if report:
-                report(len(chosen) / k)
-    return np.array(chosen), np.array(scores)
-
-
 class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
     """Keep the features with the largest distance correlation with the target.
 
@@ -132,10 +95,11 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         How many features to keep, at most. The default is n / log n for n rows, rounded down.
     forward : bool
         Choose one at a time, by partial dCor given those already chosen, which are standardised.
-        Each step takes O(n²) time for each candidate.
+        A feature counts for less the more it resembles one of them, and a copy comes last. Each
+        step takes O(n²) time for each candidate.
     n_candidates : int, optional
-        How many of the best-scoring features forward selection chooses from. The default is 500
-        or twice `k`, whichever is more.
+        How many of the best-scoring features forward selection chooses from, not counting copies.
+        The default is 500 or twice `k`, whichever is more.
     n_threads : int, optional
 
     Attributes
@@ -146,7 +110,7 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         The positions of the kept features, in the order of choosing. `transform` keeps the
         order of the table.
     order_scores_ : ndarray
-        What each was chosen by: its score, or with `forward` its partial dCor.
+        The score of each, or with `forward` its partial dCor given those before it.
     n_features_in_ : int
     feature_names_in_ : ndarray
         If `X` had names.
@@ -188,12 +152,10 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         pool = check_count("n_candidates", pool, least=k)
         y = _target(y, task)
         result = screen(X, y, n_threads=self.n_threads)
-        best = result.top(pool if forward else k)
+        best = result.top(width if forward else k)
         order, scores = best.columns, best.statistic
         if forward:
-            candidates = X[:, order].toarray() if hasattr(X, "toarray") else X[:, order]
-            chosen, scores = _select_forward(_standardised(candidates), y, k, self.n_threads)
-            order = order[chosen]
+            order, scores = select_forward(X, y, order, pool, k, self.n_threads)
         self.scores_, self.order_, self.order_scores_ = result.statistic, order, scores
         return self
 

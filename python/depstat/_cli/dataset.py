@@ -14,11 +14,12 @@ from .._files.h5ad import read_h5ad
 from .._files.tables import Table, read_table
 from .._names import Names
 from .._options import Array, Data
+from .._sample import is_wide
 from .annotations import check_samples
 from .console import counted, listed, note, warn
 from .gaps import Gaps
 from .options import reading
-from .roles import Roles
+from .roles import BOOLEANS, Roles
 
 pl = require("polars", "cli")
 
@@ -37,6 +38,24 @@ def _refuse(args: Namespace, options: Iterable[str], reason: str) -> None:
 
 def _roles(table: Table, id_name: str | None, categorical: Sequence[str]) -> Roles:
     return Roles(table, None if id_name is None else table.find(id_name), categorical)
+
+
+def _number_series(name: str, values: Array) -> Any:
+    if is_wide(values) and not (values % 1 > 0).any():
+        return pl.Series(name, [int(v) if v == v else None for v in values], pl.Int128)
+    return pl.Series(name, values.astype(np.float64, copy=False), nan_to_null=True)
+
+
+def _label_series(name: str, roles: Roles, column: int) -> Any:
+    """With the order that the file gives them, if any."""
+    order = roles.order(column)
+    dtype = pl.Categorical if order is None else pl.Enum(list(dict.fromkeys(order)))
+    return pl.Series(name, roles.labels(column).tolist(), dtype)
+
+
+def _boolean_series(name: str, roles: Roles, column: int) -> Any:
+    words = np.array(roles.table.labels(column), object)[roles.rows]
+    return pl.Series(name, [word and BOOLEANS[word.lower()] for word in words], pl.Boolean)
 
 
 class Dataset:
@@ -145,6 +164,9 @@ class Dataset:
         owner = f"{self._args.input}" + (f" with {self._args.metadata}" * bool(self._args.metadata))
         return None, known.find(name, owner, "feature" if self._args.features_in_rows else "column")
 
+    def _reads_as_booleans(self, roles: Roles, column: int) -> bool:
+        return self._args.measure != "mutual_information" and roles.holds_booleans(column)
+
     def _series(self, name: str, as_labels: bool) -> Any:
         roles, column = self._locate(name)
         if roles is None or roles.table.lookup is self._names:
@@ -161,13 +183,15 @@ class Dataset:
                 series = series.fill_nan(None).cast(pl.String).cast(pl.Categorical)
             return series
         if not as_labels and column not in roles.labelled:
-            series = pl.Series(name, roles.numbers([column])[:, 0], nan_to_null=True)
+            series = _number_series(name, roles.numbers([column])[:, 0])
+        elif not as_labels and self._reads_as_booleans(roles, column):
+            series = _boolean_series(name, roles, column)
         elif column in roles.ids and roles.all_differ(column):
             raise ValueError(
                 f"every row has its own value of {name!r}, so it is an ID, not a label"
             )
         else:
-            series = pl.Series(name, roles.labels(column).tolist(), pl.Categorical)
+            series = _label_series(name, roles, column)
         if series.null_count() == len(series):
             raise ValueError(f"{name!r} has no values")
         return series
@@ -214,6 +238,12 @@ class Dataset:
         labelled = [k for k in columns if k in roles.labelled]
         numeric = [k for k in columns if k not in roles.labelled]
         values = roles.numbers(numeric)
+        flags = [k for k in labelled if self._reads_as_booleans(roles, k)]
+        # Beside other labels alone they stay labels, which lie as far apart as 0 and 1 do.
+        if flags and (numeric or len(flags) == len(labelled) > 1):
+            ones = [_boolean_series("", roles, k).cast(pl.Float64).to_numpy() for k in flags]
+            values = np.column_stack([values, *ones])[:, np.argsort(numeric + flags)]
+            labelled, numeric = sorted({*labelled} - {*flags}), sorted(numeric + flags)
         if jointly and numeric:
             if labelled and self._args.x:
                 raise ValueError(f"--x mixes numbers with the labels in {names[labelled[0]]!r}")
@@ -224,9 +254,9 @@ class Dataset:
         if not labelled:
             return values, columns
         note(self._args, f"Read as labels: {listed([names[k] for k in labelled])}")
-        series = {k: pl.Series(values[:, position]) for position, k in enumerate(numeric)}
+        series = {k: _number_series("", values[:, position]) for position, k in enumerate(numeric)}
         for k in labelled:
-            series[k] = pl.Series(roles.labels(k).tolist(), dtype=pl.Categorical)
+            series[k] = _label_series("", roles, k)
         return pl.DataFrame({str(k): series[k] for k in columns}), columns
 
     def features(self, *, jointly: bool = False) -> Features:

@@ -20,6 +20,9 @@ def register(parser: ArgumentParser) -> None:
     add("--threshold", type=float, metavar="SCORE", help="all with at least this score")
     add("--fdr", type=float, metavar="RATE", help="all found at this false discovery rate")
     parser.add_argument("--signed", action="store_true", help="give the sign of Pearson's r")
+    parser.add_argument(
+        "--unadjusted", action="store_true", help="do not lower scores for few rows or many labels"
+    )
     options.add_measure(parser, MEASURES)
     options.add_input(parser)
     options.add_output(parser, ("heatmap", "ranks"))
@@ -41,6 +44,7 @@ def run(args: Namespace) -> None:
             fdr=args.fdr,
             measure=args.measure,
             signed=args.signed,
+            adjusted=not args.unadjusted,
             progress=options.progress(args),
             **measure,
             **options.run_options(args),

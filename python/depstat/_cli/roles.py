@@ -12,6 +12,8 @@ from .._names import folded
 from .._options import Array, Doubles
 from .console import warn
 
+BOOLEANS = {"false": False, "true": True}
+
 
 def _warn_of_slips(name: str, labels: Array) -> None:
     # Not an error, since AA, Aa and aa are three genotypes.
@@ -108,7 +110,16 @@ class Roles:
         _warn_of_slips(name, labels)
         return labels
 
-    def numbers(self, columns: Sequence[int]) -> Doubles:
+    def order(self, column: int) -> list[str] | None:
+        return None if column in self._declared else self.table.orders.get(column)
+
+    def holds_booleans(self, column: int) -> bool:
+        if column in self._declared or column in self.table.orders:
+            return False
+        words = {label.lower() for label in set(self.table.labels(column)) if label is not None}
+        return bool(words) and words <= BOOLEANS.keys()
+
+    def numbers(self, columns: Sequence[int]) -> Array:
         advice = (
             "correct it, list it after --na, or name its column after --categorical or --exclude"
         )

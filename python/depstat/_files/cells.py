@@ -4,8 +4,11 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from .._extras import require
-from .._options import Array, Doubles
+from .._options import Array
+from .._sample import as_floats
 from .._words import NO_NUMBER
 
 pl = require("polars", "cli")
@@ -46,9 +49,21 @@ def _without_thousands(cells: Any, mark: str) -> Any:
     return cells.str.replace_all(groups, "").zip_with(grouped, cells)
 
 
+def _with_all_digits(values: Array, texts: Any) -> Array:
+    """In a wider type, if float64 has rounded whole numbers."""
+    large = np.flatnonzero((values >= 2**53) | (values <= -(2**53)))
+    if not len(large):
+        return values
+    whole = texts.gather(large).str.extract(r"^([+-]?\d{16,20})(?:\.0*)?$")
+    exact = as_floats(np.array(list(map(int, whole.drop_nulls())), np.longdouble))
+    values = values.astype(exact.dtype, copy=False)
+    values[large[whole.is_not_null().to_numpy()]] = exact
+    return values
+
+
 def read_numbers(
     cells: Any, separator: str, decimal: str | None, missing: Collection[str]
-) -> tuple[Doubles, Array]:
+) -> tuple[Array, Array]:
     """The numbers in a polars Series of text, with NaN elsewhere, and which cells are words."""
     texts = cells if decimal is None else _without_thousands(cells, decimal)
     numbers = _as_numbers(texts)
@@ -59,7 +74,7 @@ def read_numbers(
     is_word = numbers.is_null().to_numpy(writable=True)
     unread = cells.filter(numbers.is_null()).fill_null("")
     is_word[is_word.copy()] = ~unread.str.to_lowercase().is_in(NO_NUMBER).to_numpy()
-    values = numbers.to_numpy(writable=True)
+    values = _with_all_digits(numbers.to_numpy(writable=True), texts)
     if missing:
         declared = cells.is_in(list(missing)).fill_null(False).to_numpy()
         values[declared], is_word[declared] = float("nan"), False

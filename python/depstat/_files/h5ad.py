@@ -25,12 +25,15 @@ class Annotated(NamedTuple):
 
 def _series(name: str, column: Any) -> Any:
     if column.dtype.kind in "fiu":
-        plain = isinstance(column.dtype, np.dtype)
-        return pl.Series(
-            name, column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
-        )
+        if isinstance(column.dtype, np.dtype):
+            return pl.Series(name, column.to_numpy())
+        values = column.to_numpy(column.dtype.numpy_dtype, na_value=0)
+        return pl.Series(name, values).scatter(np.flatnonzero(column.isna()), None)
     texts = [None if gap else str(value) for value, gap in zip(column, column.isna(), strict=True)]
-    return pl.Series(name, texts, pl.Categorical if column.dtype == "category" else pl.String)
+    if column.dtype != "category":
+        return pl.Series(name, texts, pl.String)
+    order = map(str, column.dtype.categories)
+    return pl.Series(name, texts, pl.Enum(order) if column.dtype.ordered else pl.Categorical)
 
 
 def read_h5ad(

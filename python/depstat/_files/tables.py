@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .._convert import as_sample
 from .._extras import require
 from .._names import Names
 from .._options import Array, Doubles
+from .._sample import as_floats, is_wide
 from .._words import DRESSED_NUMBER, MISSING, are_labels
 from .cells import read_numbers
 from .delimited import read_grid
@@ -29,8 +31,8 @@ class Table:
 
     path: Path
     names: list[str]
-    #: NaN for missing values and for words.
-    values: Doubles
+    #: NaN for missing values and for words. They are float64, unless that would round integers.
+    values: Array
     is_word: Array
     #: The text of the cells at some rows and columns, as a polars Series.
     cells: Callable[[Array, Array], Any]
@@ -41,6 +43,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     #: The columns to which the file gives a type other than text.
     typed: Collection[int] = ()
+    #: The ascending categories of the columns to which the file gives an order.
+    orders: Mapping[int, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -88,12 +92,12 @@ class Table:
 
     def numbers(
         self, columns: Sequence[int], advice: str = "", rows: Array | slice = slice(None)
-    ) -> Doubles:
+    ) -> Array:
         """A matrix with NaN for missing values. A word is an error, which ends in `advice`."""
         values = self.values[:, columns][rows]
         faults = self.is_word[:, columns][rows] | np.isinf(values)
         if not faults.any():
-            return values
+            return as_floats(values)
         row, position = divmod(int(faults.argmax()), len(columns))
         row, column = int(np.arange(len(self))[rows][row]), columns[position]
         text = self._column(column)[row]
@@ -174,23 +178,38 @@ def _as_text(series: Any) -> Any:
     return series.cast(pl.String).str.strip_chars()
 
 
+def _as_numbers(series: Any) -> Array:
+    if series.dtype.is_decimal():
+        return read_numbers(_as_text(series), "", None, ())[0]
+    series = series.to_physical()
+    rounded: Array = series.cast(pl.Float64).to_numpy()
+    if series.dtype.is_integer() and (np.abs(rounded) >= 2**53).any():
+        return as_sample(series, series.name).values[:, 0]
+    return rounded
+
+
 def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = ()) -> Table:
     """A table of polars Series. Their types are kept, but plain text may hold numbers."""
     shape = len(columns[0]) if columns else 0, len(columns)
     values, is_word = np.full(shape, np.nan, order="F"), np.zeros(shape, bool, order="F")
     typed = set(range(len(columns)))
+    orders = {}
     for k, series in enumerate(columns):
         if (dtype := series.dtype) == pl.String:
             typed.remove(k)
-            values[:, k], is_word[:, k] = read_numbers(_as_text(series), "", None, missing)
-        elif dtype.is_decimal() or dtype.is_temporal():
-            values[:, k] = series.cast(pl.Float64).to_numpy()
-        elif dtype.is_numeric():
-            values[:, k] = series.to_numpy()
+            numbers, is_word[:, k] = read_numbers(_as_text(series), "", None, missing)
+        elif dtype.is_numeric() or dtype.is_temporal():
+            numbers = _as_numbers(series)
         else:
             is_word[:, k] = series.is_not_null().to_numpy()
-    codes = pl.Series(list(missing), dtype=pl.String).cast(pl.Float64, strict=False)
-    values[np.isin(values, codes.to_numpy())] = np.nan
+            if dtype == pl.Enum:
+                orders[k] = _as_text(dtype.categories).str.normalize("NFC").to_list()
+            continue
+        if is_wide(numbers):
+            values = values.astype(np.longdouble, copy=False)
+        values[:, k] = numbers
+    codes, _ = read_numbers(pl.Series(list(missing), dtype=pl.String), "", None, ())
+    values[np.isin(values, codes)] = np.nan
     names = [series.name for series in columns]
 
     def cells(rows: Array, at: Array) -> Any:
@@ -201,7 +220,7 @@ def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = 
     def place(row: int, column: int) -> str:
         return f"row {row + 1}, column {names[column]!r}"
 
-    return Table(path, names, values, is_word, cells, place, missing, typed=typed)
+    return Table(path, names, values, is_word, cells, place, missing, typed=typed, orders=orders)
 
 
 def _from_parquet(path: Path, missing: Collection[str]) -> Table:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._options import Array, Data, Doubles
+from .._sample import central_value
 from .codes import without_coded_labels, without_nines
 from .genotypes import Samples
 from .joining import join
@@ -50,7 +51,7 @@ class Covariates:
                     "that are used; leave it out"
                 )
             if values.dtype != object:
-                parts[name] = values[kept]
+                parts[name] = values[kept] - central_value(values[kept])
             elif len(levels[name]) <= MAX_COLUMNS:
                 parts |= {f"{name}={level}": values[kept] == level for level in levels[name][1:]}
             else:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._convert import frame_library
 from .._options import Array, Data
 from .genotypes import Samples
 from .sample_tables import Labels, from_file, from_memory
@@ -30,6 +31,22 @@ class Joined:
 
 def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+def check_same_order(**tables: Data) -> None:
+    """Tables that all go by the positions of the genotypes must agree in any IDs that they have."""
+    first = None
+    for owner, data in tables.items():
+        ids = getattr(data, "index", None) if frame_library(data) == "pandas" else None
+        if (ids := data if isinstance(data, Mapping) else ids) is None:
+            continue
+        listed = list(map(str, ids))
+        first = first or (owner, listed)
+        if listed != first[1]:
+            raise ValueError(
+                f"{first[0]} and {owner} have different indexes, and the genotypes have no IDs to "
+                "join them by; put both in the order of the genotypes"
+            )
 
 
 def _tells_apart(samples: Samples) -> bool:

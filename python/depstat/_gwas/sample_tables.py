@@ -8,6 +8,7 @@ import numpy as np
 
 from .._convert import as_sample, is_missing
 from .._options import Array, Data, Doubles
+from .._sample import as_floats
 from .genotypes import Samples
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ def from_memory(
     default = [owner] if sample.width == 1 else range(sample.width)
     columns = {}
     for k, name in enumerate(sample.column_names or default):
-        values: Array | None = sample.values[:, k].astype(np.float64)
+        values: Array | None = as_floats(sample.values[:, k])
         levels = sample.levels[k] if sample.levels else None
         is_label = bool(levels) or (sample.label_columns is not None and sample.label_columns[k])
         wanted = labels if isinstance(labels, bool) else is_label or str(name) in map(str, labels)

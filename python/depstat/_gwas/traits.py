@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from .._options import Array, Data, Doubles, check_choice, check_flag
+from .._sample import central_value
 from .codes import CODINGS, decoded, without_coded_labels
 from .covariates import read_covariates
 from .genotypes import Samples
-from .joining import Joined, is_path, join
+from .joining import Joined, check_same_order, is_path, join
 
 MAX_STRATA = 256
 MALE, FEMALE = 1, 2
@@ -95,6 +96,8 @@ def read_traits(
 ) -> list[Trait]:
     check_choice("coding", coding, CODINGS)
     check_flag("rank_normal", rank_normal)
+    if samples.ids is None:
+        check_same_order(phenotype=phenotype, strata=strata, sex=sex, covariates=covariates)
     table = join(phenotype, "phenotype", samples, names, reading=reading)
     notes = list(table.notes)
     if table.unused:
@@ -135,7 +138,7 @@ def read_traits(
                 f"{name!r} does not vary among the {kept.sum():,} samples that are left, so there "
                 "is nothing to test"
             )
-        values = np.where(kept, values, np.nan)
+        values = np.where(kept, values - central_value(values[kept]), np.nan).astype(np.float64)
         if levels.tolist() in ([0, 1], [1, 2]):
             said.append(
                 f"{counts[1]:,} cases ({levels[1]:g}) and {counts[0]:,} controls ({levels[0]:g})"
