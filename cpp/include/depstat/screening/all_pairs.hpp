@@ -41,8 +41,8 @@ class AllPairs {
  private:
   struct Held {
     FeatureList features;
-    std::vector<std::uint8_t>
-        whole;  ///< Whether each is complete, not constant, and left unadjusted.
+    /// Whether each is complete, not constant, and left unadjusted.
+    std::vector<std::uint8_t> whole;
     CentredTriangles triangles;
   };
 

@@ -77,9 +77,7 @@ struct Measure {
     const Index rows = x.size();
     if (is_information()) {
       value = without_level_bias(value, x, y, neighbours, execution);
-    } else if (form == Form::biased && rows >= 4 &&
-               (rows < table_rows || adjusts_levels(x, execution) ||
-                adjusts_levels(y, execution))) {
+    } else if (rows >= 4 && (adjusts_levels(x, execution) || adjusts_levels(y, execution))) {
       const Dependence sums =
           y.margin(execution).with(x.margin(execution), Form::unbiased, execution);
       value = with_usual_bias(value, sums.correlation(), rows);
