@@ -177,8 +177,41 @@ def test_forward_selection_passes_over_copies_and_constants(rng):
     assert set(SureIndependenceScreening("regression", k=2).fit(X, y).order_) == {1, 2}
     order = forward(X, y).order_
     assert (order[0] in (1, 2), order[1], order[-1]) == (True, 5, 0)
-    assert set(forward(X, y, k=2, n_candidates=2).order_) == {1, 2}
+    assert list(forward(X, y, k=2, n_candidates=2).order_) == list(order[:2])
     assert list(forward(np.ones((9, 3)), y[:9]).order_scores_) == [0, 0, 0]
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize(
+    "convert",
+    [np.copy, lambda x: 32 - 1.8 * x, lambda x: 10**x, lambda x: np.round(2.54 * x, 2)],
+    ids=["same", "linear", "logarithmic", "rounded"],
+)
+def test_forward_selection_takes_noise_before_any_copy(rng, table, convert):
+    Z = rng.normal(size=(200, 10))
+    X = np.hstack([Z, convert(Z), convert(Z)])
+    order = forward(table(X), Z[:, :5].sum(axis=1), k=30).order_
+    assert set(order[:5] % 10) == set(range(5))
+    assert set(order[:10] % 10) == set(range(10))
+    assert set(order) == set(range(30))
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.1, 0.3, 0.5])
+def test_forward_selection_finds_five_signals_among_their_near_copies(rng, noise):
+    found = []
+    for _ in range(10):
+        Z = rng.normal(size=(200, 5))
+        X = np.hstack([np.repeat(Z, 10, axis=1), np.zeros((200, 50))])
+        X += noise * rng.normal(size=X.shape)
+        order = forward(X, Z.sum(axis=1) + 0.5 * rng.normal(size=200), k=5).order_
+        found.append(len(set(order[order < 50] // 10)))
+    assert np.mean(found) >= 4.5
+
+
+def test_forward_selection_keeps_a_correlated_feature_that_matters(rng):
+    X = rng.normal(size=(300, 30))
+    X[:, 1] = 0.8 * X[:, 0] + 0.6 * X[:, 1]
+    assert set(forward(X, X[:, 0] + X[:, 1], k=2).order_) == {0, 1}
 
 
 def test_prostate(data_folder):
@@ -202,6 +235,9 @@ def test_score_functions_can_omit_missing_values(rng):
     X, y = rng.normal(size=(30, 3)), rng.normal(size=30)
     X[4, 1] = np.nan
     expected = [ds.dcor(x, y, nan_policy="omit") for x in X.T]
-    np.testing.assert_allclose(dcor_regression(X, y, nan_policy="omit"), expected)
+    np.testing.assert_allclose(dcor_regression(X, y, nan_policy="omit", adjusted=False), expected)
+    X[:, 0] += y
+    X[4:, 1] = np.nan
+    assert dcor_regression(X, y, nan_policy="omit").argmax() == 0
     with pytest.raises(ValueError, match="NaN"):
         dcor_regression(X, y)

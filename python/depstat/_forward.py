@@ -8,7 +8,6 @@ it comes to resemble any single chosen one.
 import numpy as np
 
 from ._dependence import dcor2, partial_dcor
-from ._extras import require
 from ._options import Array, Data, Doubles
 from ._progress import progress_bar
 from ._screen import screen
@@ -29,47 +28,38 @@ def _standardised(X: Array) -> Doubles:
     return np.asfortranarray(X / np.where(varies, X.std(axis=0), 1))
 
 
-def _are_proportional(X: Doubles) -> Array:
-    """For each two standardised columns, whether they differ only in origin and sign."""
-    centred = X - X.mean(axis=0)
-    return np.asarray(np.abs(centred.T @ centred) > (1 - 1e-6) * len(X))
+def _dense(X: Data, columns: Data) -> Array:
+    part = X[:, columns]
+    return np.asarray(part.toarray() if hasattr(part, "toarray") else part)
 
 
-def _repeats(X: Doubles) -> Array:
-    """Marks the standardised columns that copy an earlier one."""
-    alike = np.tril(_are_proportional(X), -1)
-    if len(suspects := np.flatnonzero(alike.any(axis=0) | alike.any(axis=1))):
-        # One wild row makes any columns proportional, but not their ranks.
-        ranks = require("scipy.stats", "sklearn").rankdata(X[:, suspects], axis=0)
-        alike[np.ix_(suspects, suspects)] &= _are_proportional(_standardised(ranks))
-    return np.asarray(alike.any(axis=1))
+def _candidates(X: Data, ranking: Array, count: int) -> tuple[list[int], list[int]]:
+    """The first `count` features of the ranking that are no copies, and the copies passed over.
 
-
-def _candidates(X: Data, ranking: Array, count: int, least: int) -> tuple[Array, Doubles, Array]:
-    """The first `count` features of the ranking that are no copies, and their standardised values.
-
-    Up to `least` copies follow, in case those run out. The last array marks them.
+    A copy puts the rows in the order of an earlier feature, or in its reverse, whatever its units.
     """
-
-    def read(columns: Array) -> Doubles:
-        part = X[:, columns]
-        return _standardised(part.toarray() if hasattr(part, "toarray") else part)
-
-    kept, copies = ranking[:0], ranking[:0]
-    while len(kept) < count and len(ranking):
-        step = max(count - len(kept), 256)
-        kept, ranking = np.concatenate([kept, ranking[:step]]), ranking[step:]
-        repeats = _repeats(read(kept))
-        kept, copies = kept[~repeats], np.concatenate([copies, kept[repeats]])
-    columns = np.concatenate([kept[:count], copies[:least]])
-    return columns, read(columns), np.isin(columns, copies)
+    seen: set[bytes] = set()
+    originals: list[int] = []
+    copies: list[int] = []
+    for column in ranking:
+        ranks = np.unique(_dense(X, [column]), return_inverse=True)[1]
+        order = min(ranks.tobytes(), (ranks.max() - ranks).tobytes())
+        (copies if order in seen else originals).append(column)
+        seen.add(order)
+        if len(originals) == count:
+            break
+    return originals, copies
 
 
 def select_forward(
     X: Data, y: Array, ranking: Array, count: int, k: int, n_threads: int | None
 ) -> tuple[Array, Doubles]:
     """`k` of the best `count` columns in `ranking`, and their partial dCors given those before."""
-    columns, X, is_copy = _candidates(X, ranking, count, k)
+    X = X.tocsc() if hasattr(X, "tocsc") else X
+    originals, copies = _candidates(X, ranking, count)
+    columns = np.array(originals + copies[:k])
+    is_copy = np.arange(len(columns)) >= len(originals)
+    X = _standardised(_dense(X, columns))
 
     def correlations(other: Array) -> Doubles:
         return screen(
@@ -93,7 +83,9 @@ def select_forward(
                 left = 1 - with_z**2
                 gain = with_y - with_z * dcor2(y, z, unbiased=True, n_threads=n_threads)
                 gain /= np.sqrt(np.where(left > 1e-11, left, np.inf))
+            # The fourth power lets a weak new signal pass the noisy repeats of a strong one.
             weight = np.minimum((1 - likeness) / (1 - RELATED), 1) ** 4
+            # Near-copies come after all others, then copies, then constants.
             waits = (likeness > NEAR_COPY) + 2 * is_copy + 4 * constant
             waits[chosen] = 8
             best = int(np.lexsort([-np.minimum(gain, weight * gain), waits])[0])
