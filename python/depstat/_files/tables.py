@@ -1,12 +1,15 @@
 """Tables from text and Parquet files, whose columns can be taken as numbers or as text."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -223,10 +226,28 @@ def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = 
     return Table(path, names, values, is_word, cells, place, missing, typed=typed, orders=orders)
 
 
+def _with_pandas_orders(frame: Any, file: BinaryIO) -> tuple[Any, list[str]]:
+    """Polars drops the order of a pandas categorical. Also gives notes on any that stay lost."""
+    described = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("columns", [])
+    names = [
+        column["field_name"]
+        for column in described
+        if (column.get("metadata") or {}).get("ordered")
+        and frame.schema.get(column.get("field_name")) == pl.Categorical
+    ]
+    if not names or not find_spec("pyarrow"):
+        return frame, [f"Install pyarrow to keep the order of the labels in {n!r}" for n in names]
+    stored = import_module("pyarrow.parquet").read_table(file, columns=names)
+    orders = {name: stored[name].combine_chunks().dictionary.to_pylist() for name in names}
+    columns = [frame[name].cast(pl.String).cast(pl.Enum(orders[name])) for name in names]
+    return frame.with_columns(columns), []
+
+
 def _from_parquet(path: Path, missing: Collection[str]) -> Table:
     with path.open("rb") as file:
         try:
-            return from_columns(path, pl.read_parquet(file).get_columns(), missing)
+            frame, notes = _with_pandas_orders(pl.read_parquet(file), file)
+            return replace(from_columns(path, frame.get_columns(), missing), notes=notes)
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"cannot read {path} as Parquet: {error}") from error
 
