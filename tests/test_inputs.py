@@ -59,8 +59,6 @@ def test_containers_of_numbers(x):
         pd.Series(WORDS),
         pd.Series(WORDS, dtype=object),
         pd.Categorical([5, 50, 500] * 2, categories=[5, 7, 50, 500]),
-        pd.DataFrame({"first": list("aabaab"), "second": [True, False, False] * 2}),
-        np.array([[True, False], [False, False], [True, True]] * 2),
         pl.Series(WORDS),
         pl.Series(WORDS, dtype=pl.Categorical),
     ],
@@ -68,6 +66,18 @@ def test_containers_of_numbers(x):
 )
 def test_containers_of_labels(labels):
     assert ds.dcor(labels, Y) == approx(0.669187, abs=5e-7)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.DataFrame({"first": list("aabaab"), "second": [True, False, False] * 2}),
+        np.array([[True, False], [False, False], [True, True]] * 2),
+    ],
+    ids=lambda x: type(x).__name__,
+)
+def test_the_discrete_metric_compares_whole_rows(labels):
+    assert ds.dcor(labels, Y, metric=("discrete", None)) == approx(0.669187, abs=5e-7)
 
 
 def test_a_shared_metric_passes_over_labels():

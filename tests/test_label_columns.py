@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import anndata
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 from pytest import approx
 
 import depstat as ds
+from depstat._cli import main
 
 GRADES = ["low", "middle", "unseen", "high", "extreme"]
 PAIRED = [ds.dcov, ds.dcor2, ds.hsic, ds.cka]
@@ -217,3 +219,35 @@ def test_ordered_columns_beside_labels_and_booleans(rng, measure, single):
         assert found == approx([single(frame[name], y) for name in frame])
     signed = ds.pairwise(frame[["grade"]], -ranks, signed=True, measure=measure)
     assert signed.to_numpy() == approx(-1)
+
+
+def command_statistic(path, *options):
+    out = path.with_name("out.tsv")
+    assert main(["test", str(path), *options, "--force", "-o", str(out)]) == 0
+    return pd.read_csv(out, sep="\t").statistic[0]
+
+
+@pytest.mark.parametrize("columns", [["p", "q"], ["p", "x"], ["p", "word"], ["word", "other"]])
+@pytest.mark.parametrize("write", ["to_csv", "to_parquet"])
+def test_the_command_reads_booleans_and_labels_as_python_does(rng, tmp_path, write, columns):
+    frame = pd.DataFrame(rng.normal(size=(40, 2)), columns=["x", "y"])
+    frame["p"], frame["q"] = rng.random((2, 40)) < 0.5
+    frame["word"], frame["other"] = rng.choice(list("abc"), (2, 40))
+    getattr(frame, write)(path := tmp_path / f"data.{write[3:]}")
+    expected = ds.dcov_test(frame[columns], frame.y).statistic
+    assert command_statistic(path, "-x", *columns, "-y", "y") == approx(expected)
+
+
+@pytest.mark.parametrize("writer", ["pandas", "polars", "anndata"])
+def test_the_command_keeps_the_order_of_categories(rng, tmp_path, writer):
+    ranks, y = draw_ranks(rng, 40), rng.normal(size=40)
+    frame = pd.DataFrame({"grade": ordered(ranks), "y": y})
+    path = tmp_path / ("data.h5ad" if writer == "anndata" else "data.parquet")
+    if writer == "pandas":
+        frame.to_parquet(path, row_group_size=7)
+    elif writer == "polars":
+        pl.DataFrame({"grade": enum(ranks), "y": y}).write_parquet(path)
+    else:
+        anndata.AnnData(np.ones((40, 1)), obs=frame.rename(index=str)).write_h5ad(path)
+    expected = ds.dcov_test(ranks, y).statistic
+    assert command_statistic(path, "-x", "grade", "-y", "y") == approx(expected)

@@ -71,9 +71,8 @@ def test_pairwise_complete_and_signed(rng, algorithm):
     X[:, ::3][rng.random((60, 4)) < 0.2] = np.nan
     signs = np.where(pd.DataFrame(X).corr() < 0, -1, 1)
     expected = signs * by_pairs(ds.dcor, X, X, nan_policy="omit")
-    assert ds.pairwise(X, signed=True, nan_policy="omit", algorithm=algorithm) == approx(
-        expected, abs=1e-8
-    )
+    found = ds.pairwise(X, signed=True, adjusted=False, nan_policy="omit", algorithm=algorithm)
+    assert found == approx(expected, abs=1e-8)
     with pytest.raises(ValueError, match=r"missing value \(NaN\) at row \d+, column \d"):
         ds.pairwise(X, algorithm=algorithm)
     X[:30, 0] = X[30:, 1] = np.nan
@@ -136,7 +135,7 @@ def test_a_network_with_missing_values_reports_its_rows(rng):
     X = rng.normal(size=(100, 8))
     X[:, 1] += 0.7 * X[:, 0]
     X[10:, 2], X[:, 3], X[:10, 1] = np.nan, np.nan, np.nan
-    edges = ds.network(X, top_k=1, nan_policy="omit")
+    edges = ds.network(X, top_k=1, adjusted=False, nan_policy="omit")
     assert (edges.source[0], edges.target[0], edges.n[0]) == (0, 1, 90)
     assert edges.statistic[0] == approx(ds.dcor(X[:, 0], X[:, 1], nan_policy="omit"))
     assert edges.skipped == {3: "no values"}
@@ -206,6 +205,7 @@ def test_a_strict_rate_keeps_every_clear_edge(rng, monkeypatch, first_list):
 
 def test_pairs_with_few_rows_in_common_are_not_scored(rng):
     X = np.where(rng.random((60, 40)) < 0.8, np.nan, rng.normal(size=(60, 40)))
-    assert len(ds.network(X, threshold=0.9, nan_policy="omit")) == 0
-    assert len(ds.network(X, threshold=0.9, nan_policy="omit", min_rows=2)) > 100
+    options = {"threshold": 0.9, "adjusted": False, "nan_policy": "omit"}
+    assert len(ds.network(X, **options)) == 0
+    assert len(ds.network(X, min_rows=2, **options)) > 100
     assert len(ds.network(np.ones((20, 3)), fdr=0.1)) == 0

@@ -36,7 +36,6 @@ def test_labels_that_are_meant_stay_labels(rng):
     for labels in (
         pd.Series(words, dtype="category"),
         pl.DataFrame({"a": words}, schema={"a": pl.Categorical}),
-        pl.Series(words, dtype=pl.Enum(["1", "2", "X"])),
         ["1", "2", "3"] * 4,
         ["a", "b", "3"] * 4,
     ):
@@ -44,3 +43,5 @@ def test_labels_that_are_meant_stay_labels(rng):
         assert_allclose(ds.screen(y, labels).statistic, expected)
     assert_allclose(ds.screen(words, y, discrete=(True, False)).statistic, expected)
     assert len(ds.compare_groups(y, words)) == 3
+    ordered = pl.Series(words, dtype=pl.Enum(["1", "2", "X"]))
+    assert_allclose(ds.screen(ordered, y).statistic, ds.dcor([0, 1, 2] * 4, y))
