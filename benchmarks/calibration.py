@@ -2,8 +2,8 @@
 
 Simulating a level of 1e-5 directly would take millions of tests a cell. Instead each data set is
 permuted up to millions of times, which gives that many null data sets for the price of their
-statistics. The default test runs on a sample of them, stratified by the statistic's rank, and each
-rejection counts for its stratum. Arguments select rows by name.
+statistics. The default test runs on one of them from each band of the statistic's ranks, and each
+rejection counts for its band. Arguments select rows by name.
 """
 
 import sys
@@ -15,7 +15,7 @@ import numpy as np
 
 import depstat as ds
 from depstat._native import core
-from depstat._test_plan import Plan
+from depstat._test_plan import seed_of
 from timing import print_header, print_row
 
 LEVELS = np.array([0.05, 1e-2, 1e-3, 1e-4, 1e-5])
@@ -56,8 +56,10 @@ class Cell(NamedTuple):
     permutations: int
     dims: tuple[int, int] = (1, 1)
     data_sets: int = 2
-    #: Of the strata, per factor of 10 in rank.
+    #: Of the bands of ranks, per factor of 10 in rank.
     density: int = 24
+    #: For a test with `strata=`, their number.
+    batches: int = 0
 
     @property
     def name(self) -> str:
@@ -65,14 +67,44 @@ class Cell(NamedTuple):
             kind + (f", d = {d}" if d > 1 else "")
             for kind, d in zip((self.x, self.y), self.dims, strict=True)
         ]
-        return f"{self.test}: {sides[0]} / {sides[1]}"
+        within = f", in {self.batches:,} strata" if self.batches else ""
+        return f"{self.test}: {sides[0]} / {sides[1]}{within}"
 
     @property
     def is_continuous(self) -> bool:
         return self.x in CONTINUOUS and (self.y in CONTINUOUS or self.y.startswith("groups"))
 
+    @property
+    def strata(self) -> Any:
+        return np.arange(self.n) % self.batches if self.batches else None
+
+    def draw(self, rng: np.random.Generator) -> tuple[Any, Any]:
+        """Strata differ in location and spread, where the variable is continuous."""
+        sides = []
+        for kind, d in zip((self.x, self.y), self.dims, strict=True):
+            values = draw(kind, rng, self.n, d)
+            if self.batches and kind in CONTINUOUS:
+                values = (3 * self.strata + (1 + self.strata % 3) * values.T).T
+            sides.append(values)
+        return sides[0], sides[1]
+
+    def shuffles(self, x: Any, y: Any, numbers: list[int], count: int, seed: int) -> list[Any]:
+        """The permutations of y behind these entries of the null sample."""
+        numbers_by = (
+            core.euclidean(1) if self.test in ("dcov", "energy") else core.median_gaussian()
+        )
+        # Without strata only the ties matter.
+        first = numbers_by if self.batches else core.manhattan()
+        second = core.discrete() if self.y.startswith("groups") else first
+        plan = "permutation", count, seed_of(seed), self.strata, 2
+        return core.shuffles((x, first), (y, second), numbers, plan)
+
     def run(self, x: Any, y: Any, **options: Any) -> ds.TestResult:
-        data = [x[y == g] for g in np.unique(y)] if self.y.startswith("groups") else [x, y]
+        data, strata = [x, y], self.strata
+        if self.y.startswith("groups"):
+            data = [x[y == g] for g in np.unique(y)]
+            strata = None if strata is None else strata[np.argsort(y, kind="stable")]
+        options["strata"] = strata
         result: ds.TestResult = getattr(ds, f"{self.test}_test")(*data, **options)
         return result
 
@@ -90,7 +122,7 @@ class Rates(NamedTuple):
         return int(np.sum(liberal | (conservative & two_sided)))
 
 
-def rank_strata(count: int, density: int) -> Any:
+def rank_bands(count: int, density: int) -> Any:
     """Bounds among `count` ranks: geometric, and finest around the 5% level."""
     lowest = max(LEVELS[-1] / 3, 3 / count)
     shares = [
@@ -102,7 +134,7 @@ def rank_strata(count: int, density: int) -> Any:
 
 
 def one_data_set(cell: Cell, rng: np.random.Generator) -> Rates:
-    x, y = (draw(kind, rng, cell.n, d) for kind, d in zip((cell.x, cell.y), cell.dims, strict=True))
+    x, y = cell.draw(rng)
     seed, count = int(rng.integers(2**32)), cell.permutations
     while (
         drawn := cell.run(x, y, method="permutation", n_resamples=count, rng=seed)
@@ -110,16 +142,15 @@ def one_data_set(cell: Cell, rng: np.random.Generator) -> Rates:
         count = drawn.n_resamples - 2
     null = drawn.null_distribution
     assert null is not None
-    bounds = rank_strata(count, cell.density)
+    bounds = rank_bands(count, cell.density)
     chosen = np.argsort(-null)[rng.integers(bounds[:-1], bounds[1:])]
-    plan = Plan("permutation", count, seed, None).native(None)
-    shuffles = core.shuffles((x, core.manhattan()), (y, core.manhattan()), chosen.tolist(), plan)
+    shuffles = cell.shuffles(x, y, chosen.tolist(), count, seed)
     results = [cell.run(x, y[partners], rng=rng) for partners in shuffles]
     np.testing.assert_allclose([r.statistic for r in results], null[chosen], rtol=1e-6, atol=1e-12)
 
     rejected = np.array([r.pvalue for r in results])[:, None] <= LEVELS
     weights = np.diff(bounds)[:, None] / count
-    # The variance of the null sample, and of one draw a stratum by the changes between neighbours.
+    # The variance of the null sample, and of one draw a band by the changes between neighbours.
     changes = (rejected[1:] != rejected[:-1]) * weights[1:] * weights[:-1]
     errors = np.sqrt(LEVELS / count + changes.sum(axis=0) / 4) / LEVELS
     ratios = np.where(LEVELS * count >= 9.9, (rejected * weights).sum(axis=0) / LEVELS, np.nan)
@@ -143,11 +174,10 @@ def by_simulation(
     return Rates(ratios, 1 / np.sqrt(levels * runs), {r.method for r in results})
 
 
-def confounded(rng: np.random.Generator, n: int) -> tuple[Any, Any, Any]:
-    """Independent within the groups z, whose means and spreads differ."""
+def confounded(rng: np.random.Generator, n: int, count: int = 2) -> tuple[Any, ...]:
+    """Variables, and the groups within which they are independent but have their own scale."""
     z = rng.integers(3, size=n)
-    x, y = z + (1 + z) * rng.normal(size=(2, n))
-    return x, y, z
+    return *(z + (1 + z) * rng.normal(size=(count, n))), z
 
 
 def partial_null(rng: np.random.Generator) -> ds.TestResult:
@@ -155,9 +185,11 @@ def partial_null(rng: np.random.Generator) -> ds.TestResult:
     return ds.partial_dcov_test(z + noise, y, z, rng=rng)
 
 
-def strata_null(rng: np.random.Generator) -> ds.TestResult:
-    x, y, z = confounded(rng, 30)
-    return ds.dcov_test(x, y, strata=z, rng=rng)
+def strata_null(
+    test: Callable[..., ds.TestResult], count: int, rng: np.random.Generator
+) -> ds.TestResult:
+    *variables, z = confounded(rng, 30, count)
+    return test(*variables, strata=z, rng=rng)
 
 
 #: Each draws 30 rows under the test's own null hypothesis.
@@ -172,7 +204,12 @@ SIMULATIONS: dict[str, Callable[[np.random.Generator], ds.TestResult]] = {
     "mutual_information: given a confounder": lambda rng: ds.mutual_information_test(
         *confounded(rng, 30), discrete=(False, False, True), rng=rng
     ),
-    "dcov: within strata of a confounder": strata_null,
+    "dcov: within strata of a confounder": partial(strata_null, ds.dcov_test, 2),
+    "partial_dcov: within strata of a confounder": partial(strata_null, ds.partial_dcov_test, 3),
+    "joint_hsic: within strata of a confounder": partial(strata_null, ds.joint_hsic_test, 3),
+    "mutual_information: within strata of a confounder": partial(
+        strata_null, ds.mutual_information_test, 2
+    ),
 }
 
 
@@ -210,6 +247,24 @@ def all_cells() -> Iterator[Cell]:
     yield Cell("energy", "two clusters", "groups 1:1", 60, million)
     yield Cell("mmd", "normal", "groups 1:9", 200, million, (200, 1), data_sets=1)
     yield Cell("mmd", "zero-inflated", "groups 1:3:6", 300, million, (5, 1), data_sets=1)
+    within = partial(Cell, data_sets=1, density=16)
+    for n, batches in [(40, 2), (240, 3), (240, 30), (400, 200)]:
+        for kind in ("normal", "log-normal"):
+            yield within("dcov", kind, kind, n, million, batches=batches)
+    yield within("dcov", "Cauchy", "Cauchy", 200, million, batches=4)
+    yield within("dcov", "normal", "normal", 1000, million, batches=5)
+    yield within("dcov", "normal", "normal", 2000, 10**5, batches=1000)
+    yield within("dcov", "log-normal", "log-normal", 10**4, 10**4, batches=10)
+    yield within("dcov", "zero-inflated", "zero-inflated", 500, million, batches=4)
+    yield within("dcov", "allele 0.05", "normal", 1000, million, batches=8)
+    yield within("dcov", "allele 0.3", "1% cases", 2000, million, batches=4)
+    yield within("dcov", "normal", "normal", 200, million, (5, 5), batches=4)
+    yield within("dcov", "normal", "normal", 200, million, (50, 50), batches=50)
+    yield within("hsic", "normal", "normal", 300, million, (2, 2), batches=3)
+    yield within("energy", "normal", "groups 1:1", 402, million, batches=201)
+    yield within("energy", "log-normal", "groups 1:9", 500, million, batches=5)
+    yield within("energy", "sparse counts", "groups 1:12", 650, million, (50, 1), batches=2)
+    yield within("mmd", "normal", "groups 1:3", 400, million, (10, 1), batches=4)
 
 
 def main(filters: list[str]) -> int:

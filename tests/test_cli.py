@@ -95,7 +95,16 @@ def test_each_test_is_that_of_the_library(frame, depstat):
 def test_strata_follow_their_rows_into_groups(frame, depstat):
     # Each batch holds one group, so no permutation within batches changes anything.
     frame.assign(batch=frame["group"].map({"a": 2, "b": 3, "ctrl": 1})).to_csv("data.csv")
-    assert depstat.table("test data.csv -x g3 --labels group --strata batch")["pvalue"][0] == 1
+    assert "nothing to shuffle" in depstat.error(
+        "test data.csv -x g3 --labels group --strata batch"
+    )
+
+
+def test_a_screen_within_strata(frame, depstat):
+    expected = ds.screen(frame[GENES], frame["y"], strata=frame["group"]).top(len(GENES))
+    found = depstat.table("screen data.csv -y y --strata group")
+    assert list(found["name"]) == list(expected.names)
+    assert list(found["statistic"]) == pytest.approx(expected.statistic)
 
 
 def test_the_seed_is_fixed_and_threads_change_nothing(frame, depstat):
@@ -424,5 +433,5 @@ def test_the_columns_that_cost_rows_are_named(frame, depstat, line, source):
 
 def test_library_errors_name_options(frame, depstat):
     assert "--fdr must" in depstat.error("network data.csv --fdr 2")
-    line = "test data.csv -x g0 -y y --strata group --method spectral"
-    assert "--method spectral takes no strata" in depstat.error(line)
+    line = "test data.csv -x g0 -y y --resamples 100000000"
+    assert "--resamples is limited" in depstat.error(line)

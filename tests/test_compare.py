@@ -2,6 +2,7 @@
 
 import itertools
 import tracemalloc
+from functools import partial
 
 import anndata
 import numpy as np
@@ -210,37 +211,19 @@ def test_thousands_of_matched_pairs(rng):
     assert result.pvalue == approx([differences], rel=0.3)
 
 
-def stratified_statistics(distances, arrangements, strata):
-    same = strata[:, None] == strata
-    centred = arrangements - arrangements @ same / same.sum(axis=1)
-    return -((centred @ distances) * centred).sum(axis=1)
-
-
-def test_stratified_p_value_is_exact(rng):
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("geometry", [ds.Euclidean(), ds.Gaussian()], ids=repr)
+def test_strata_give_the_two_sample_test(rng, geometry, width):
     strata = np.repeat([0, 1, 2, 3, 4], [5, 4, 2, 2, 3])
-    labels = np.array([1, 0, 0, 0, 0, 1, 1, 1, 0, 1, 0, 1, 1, 0, 0, 0])
-    X = rng.normal(size=(16, 2)) + 5 * strata[:, None] + labels[:, None]
-    each = [set(itertools.permutations(labels[strata == s])) for s in range(5)]
-    arrangements = np.array([labels, *(sum(parts, ()) for parts in itertools.product(*each))])
-    observed, *null = stratified_statistics(cdist(X, X), arrangements, strata)
-    result = ds.compare_groups(X, labels, reference=0, strata=strata)
-    assert result.method == ["exact"]
-    assert result.pvalue == approx([np.mean(null >= observed - 1e-9)])
-
-
-@pytest.mark.parametrize("width", [2, 300])
-def test_stratified_spectral_tail(rng, width):
-    strata = np.repeat([0, 1, 2, 3], [150, 100, 40, 10])
-    labels = rng.random(300) < np.array([0.15, 0.7, 0.4, 0.5])[strata]
-    X = rng.normal(size=(300, width)) * (1 + strata[:, None] / 5) + strata[:, None]
-    drawn = np.hstack(
-        [rng.permuted(np.tile(labels[strata == s], (10_000, 1)), axis=1) for s in range(4)]
-    )
-    order = np.argsort(-stratified_statistics(cdist(X, X), 1.0 * drawn, strata))
-    for rank in (100, 500, 5000):
-        result = ds.compare_groups(X, drawn[order[rank]], reference=False, strata=strata)
-        assert result.method == ["spectral"]
-        assert result.pvalue == approx([rank / 10_000], rel=3.5 / rank**0.5)
+    labels = np.array([1, 0, 0, 0, 0, 1, 1, 1, 0, 1, 0, 1, 0, 0, 1, 0]) > 0
+    X = rng.normal(size=(16, width)) + 5 * strata[:, None] + labels[:, None]
+    test = ds.mmd_test if isinstance(geometry, ds.Kernel) else ds.energy_test
+    expected = test(X[labels], X[~labels], strata=(strata[labels], strata[~labels]))
+    compare = partial(ds.compare_groups, X, labels, reference=False, strata=strata)
+    result = compare(**options(geometry))
+    assert (result.method, result.pvalue) == (["exact"], approx([expected.pvalue]))
+    assert result.statistic == approx([expected.statistic])
+    assert compare(pvalues=False, **options(geometry)).statistic == result.statistic
 
 
 def test_a_batch_offset_hides_no_effect(rng):
@@ -249,7 +232,7 @@ def test_a_batch_offset_hides_no_effect(rng):
     X = rng.normal(size=(500, 4))
     X[:, 0] += 5 * batch - (labels == 2)
     result = ds.compare_groups(X, labels, reference=0, strata=batch, rng=0)
-    assert result.statistic[0] > result.statistic[1]
+    assert abs(result.statistic[0]) < 0.05 < 0.3 < result.statistic[1]
     assert result.pvalue[0] > 0.01 > 1e-6 > result.pvalue[1]
     assert list(result.top().names) == [2, 1]
 
@@ -295,7 +278,8 @@ def test_groups_that_cannot_be_compared(rng):
         }
         for values in (result.statistic, result.pvalue, result.qvalue):
             assert list(np.isnan(values)) == [True, False, True, True]
-        assert result.statistic[1] == approx(by_definition(None, X[:8], X[14:19]))
+        fine = ds.energy_test(X[14:18], X[:8], strata=(strata[14:18], strata[:8]))
+        assert result.statistic[1] == approx(fine.statistic)
         assert (result.qvalue[1], result.top(1).names) == (result.pvalue[1], ["fine"])
         with pytest.raises(ValueError, match=r"missing value \(NaN\) at row 12, column 1"):
             ds.compare_groups(data, labels, reference="ctrl")
@@ -345,7 +329,7 @@ def test_matrix_columns(rng):
         ({"labels": "guide"}, TypeError, "AnnData"),
         ({"labels": pd.Series(["a", "control"] * 3)[::-1]}, ValueError, "different indexes"),
         ({"strata": pd.Series([0, 1] * 3)[::-1]}, ValueError, "different indexes"),
-        ({"strata": [0, 1] * 3, "reference": None}, ValueError, "only p-values"),
+        ({"strata": [0, 1] * 3, "reference": None}, ValueError, "strata needs reference="),
         ({"kernel": "gaussian"}, ValueError, "takes metric="),
         ({"X": sparse.eye(6), "metric": "precomputed"}, TypeError, "sparse"),
         ({"X": sparse.eye(6) * np.inf}, ValueError, "infinite value at row 0, column 0"),

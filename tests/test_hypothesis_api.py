@@ -143,7 +143,6 @@ BAD_CALLS = {
     "'auto', 'permutation', not 'spectral'": lambda: ds.partial_dcov_test(
         X, Y, Z, method="spectral"
     ),
-    "takes no strata": lambda: ds.dcov_test(X, Y, method="spectral", strata=Z > 4),
     "needs at least 4 rows": lambda: ds.dcov_test(X[:3], Y[:3], method="spectral"),
     "n_resamples must be at least 1": lambda: ds.dcov_test(X, Y, n_resamples=0),
     "n_resamples is limited": lambda: ds.dcov_test(X, Y, n_resamples=10**12),

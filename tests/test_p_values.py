@@ -13,6 +13,8 @@ import calibration
 import depstat as ds
 from depstat import reference as ref
 from depstat._native import core
+from depstat._test_plan import seed_of
+from depstat._variables import METRICS, paired_variables
 from examples import A, B, C, X, Y, related
 
 counting_methods = pytest.mark.parametrize("method", ["auto", "permutation"])
@@ -56,9 +58,8 @@ def test_units_and_the_bijection_change_no_p_value(rng, method):
     )
 
 
-def all_orders(strata):
-    orders = map(np.array, itertools.permutations(range(len(strata))))
-    return [order for order in orders if (strata[order] == strata).all()]
+def all_orders(n):
+    return list(map(np.array, itertools.permutations(range(n))))
 
 
 def share_at_least(values, observed):
@@ -66,10 +67,7 @@ def share_at_least(values, observed):
 
 
 @counting_methods
-@pytest.mark.parametrize(
-    "strata", [np.zeros(6), np.array([0, 1, 1, 0, 1, 1])], ids=["free", "strata"]
-)
-def test_small_samples_against_brute_force(rng, strata, method):
+def test_small_samples_against_brute_force(rng, method):
     x, y = related(rng, 6, 2, 1)
     z, tied = rng.normal(size=6), np.array([0, 2, 0, 1, 0, 2])
     a, b = ref._residuals(x, y, z, ref.euclidean)
@@ -96,8 +94,8 @@ def test_small_samples_against_brute_force(rng, strata, method):
         (ds.energy_test, np.split(x, [1, 3]), three_samples),
     ]
     for test, data, statistic in cases:
-        values = [statistic(order) for order in all_orders(strata)]
-        result = test(*data, strata=strata, method=method)
+        values = [statistic(order) for order in all_orders(6)]
+        result = test(*data, method=method)
         assert result.method == "exact"
         assert result.statistic == approx(values[0], abs=1e-12)
         assert result.pvalue == approx(share_at_least(values, values[0])), test.__name__
@@ -107,7 +105,7 @@ def test_small_samples_against_brute_force(rng, strata, method):
 
 def test_joint_test_permutes_each_variable(rng):
     x, y, z = rng.normal(size=(3, 4))
-    orders = all_orders(np.zeros(4))
+    orders = all_orders(4)
     values = [
         ref.joint_hsic(x, y[p], z[q], kernel=[ref.gaussian, ref.linear, ref.laplace])
         for p in orders
@@ -143,11 +141,12 @@ EVALUATORS = {
 }
 
 
+@pytest.mark.parametrize("stratified", [False, True])
 @pytest.mark.parametrize("name", EVALUATORS)
-def test_null_samples_hold_the_statistics_of_permutations(rng, name):
+def test_null_samples_hold_the_statistics_of_permutations(rng, name, stratified):
     n, draw, metric = EVALUATORS[name]
     x, y = draw(rng, n)
-    strata, count = rng.integers(2, size=n), 1500 if n < 300 else 60
+    strata, count = rng.integers(1 + stratified, size=n), 1500 if n < 300 else 60
     options = {
         "metric": metric,
         "method": "permutation",
@@ -159,24 +158,32 @@ def test_null_samples_hold_the_statistics_of_permutations(rng, name):
     assert np.array_equal(
         result.null_distribution, ds.dcov_test(x, y, n_threads=3, **options).null_distribution
     )
-    hits = np.sum(result.null_distribution >= result.statistic * (1 - 1e-10))
+    hits = np.sum(result.null_distribution >= result.statistic - 1e-10 * abs(result.statistic))
     assert result.pvalue == (1 + hits) / (count + 1)
-    plan = calibration.Plan("permutation", count, 3, None).native(ds._convert.as_sample(strata, ""))
-    numbers = [0, 17, count - 1]
-    shuffles = core.shuffles((x, core.manhattan()), (y, core.manhattan()), numbers, plan)
+    bound, _ = paired_variables(
+        METRICS, {"x": x, "y": y}, metric, least=2, nan_policy="raise", threads=1
+    )
+    numbers, plan = [0, 17, count - 1], ("permutation", count, seed_of(3), strata, 1)
+    shuffles = core.shuffles(bound[0].native, bound[1].native, numbers, plan)
     for k, partners in zip(numbers, shuffles, strict=True):
         assert np.array_equal(np.sort(partners), np.arange(n))
         assert np.array_equal(strata[partners], strata)
-        assert result.null_distribution[k] == approx(
-            ds.dcov2(x, y[partners], metric=metric), rel=1e-8
-        )
+        again = ds.dcov_test(x, y[partners], **options | {"n_resamples": 1})
+        assert result.null_distribution[k] == approx(again.statistic, rel=1e-7)
 
 
+@pytest.mark.parametrize("strata", [1, 3])
 @pytest.mark.parametrize("name", EVALUATORS)
-def test_early_stopping_draws_from_the_same_distribution(rng, name):
+def test_early_stopping_draws_from_the_same_distribution(rng, name, strata):
     n, draw, metric = EVALUATORS[name]
     x, y = draw(rng, n)
-    options = {"metric": metric, "strata": np.arange(n) % 3, "rng": rng}
+    # Two rows that carry the statistic rule out the spectral route.
+    for values in (x, y):
+        if values.dtype.kind == "f":
+            values[:2] = 900
+    if name == "labels":
+        x[30:], y[30:] = 0, 0
+    options = {"metric": metric, "strata": np.arange(n) % strata, "rng": rng}
     y = rng.permutation(y)
     stopped, fixed = (
         ds.dcov_test(x, y, **options),
@@ -237,17 +244,19 @@ def test_larger_tables_are_exact():
 
 @pytest.mark.parametrize("both", [7, 10, 14])
 def test_splitting_on_a_discrete_statistic(both):
-    """One more row, alone in its stratum, hides the table from the exact route."""
+    """A second stratum, in which nothing varies, hides the table from the exact route."""
     x, y, p = two_by_two(10_000, 100, 100, both)
-    options = {"strata": np.arange(10_001) == 10_000}
+    options = {"strata": np.arange(10_002) >= 10_000}
     results = [
-        ds.dcov_test(np.append(x, False), np.append(y, False), rng=seed, **options)
+        ds.dcov_test(np.append(x, [False] * 2), np.append(y, [False] * 2), rng=seed, **options)
         for seed in range(4)
     ]
     assert {r.method for r in results} == {"splitting"}
     for r in results:
         assert abs(math.log(r.pvalue / p)) < (4 * r.standard_error / r.pvalue)
-    assert np.mean([math.log(r.pvalue / p) for r in results]) == approx(0, abs=math.log(2))
+        assert r.pvalue > p or not r.is_upper_bound
+    errors = [math.log(r.pvalue / p) for r in results if not r.is_upper_bound]
+    assert np.mean(errors) == approx(0, abs=math.log(2))
 
 
 @pytest.mark.parametrize("kind", ["normal", "Cauchy"])
@@ -272,12 +281,11 @@ def test_no_p_value_lies_far_below_the_smallest_possible(rng, n):
 @pytest.mark.parametrize("kind", ["normal", "log-normal"])
 def test_a_bound_is_marked_and_lies_above_the_p_value(rng, kind):
     x, noise = calibration.draw(kind, rng, 600, 2).T
-    y = noise + 0.4 * x
+    y = noise + 0.3 * x
     limited = ds.dcov_test(x, y, n_resamples=100, rng=0)
     assert (limited.method, limited.is_upper_bound) == ("bound", True)
     assert "pvalue<=" in repr(limited)
-    # A stratum of one row leaves the same problem, but no spectral route and so no bound.
-    full = ds.dcov_test(x, y, strata=np.arange(600) == 0, n_resamples=10**7, rng=0)
+    full = ds.dcov_test(x, y, n_resamples=10**7, rng=0)
     assert (full.method, full.is_upper_bound) == ("splitting", False)
     assert full.pvalue < limited.pvalue
 
@@ -335,7 +343,7 @@ def test_the_spectral_tail_matches_permutations(rng, test, dims, options):
 
 
 def test_the_default_leaves_the_spectral_tail_when_few_rows_carry_it(rng):
-    y = np.append(1e4, rng.normal(size=1999))
+    y = np.append(2e3, rng.normal(size=1999))
     x = np.arange(2000) < 20
     drawn = ds.dcov_test(x, y, method="permutation", n_resamples=50_000, rng=0)
     assert ds.dcov_test(x, y, method="spectral").pvalue < drawn.pvalue / 100

@@ -57,12 +57,28 @@ py::tuple run_test(const Plan& plan, Plain* plain, Stratified* stratified,
 /// The permutations behind chosen entries of a null sample, for the calibration study.
 std::vector<py::array_t<Row>> shuffles(const BoundVariable& x, const BoundVariable& y,
                                        const std::vector<Index>& numbers, const Plan& plan) {
-  Margin first(variable(x));
-  Margin second(variable(y));
+  const std::array both{variable(x), variable(y)};
   const auto drawn = with_plan(plan, [&](const TestOptions& chosen, Execution& execution) {
-    const PermutationNull null(first, second, Observed(Scaled{}), chosen, execution);
     std::vector<Buffer<Row>> all(numbers.size());
-    std::ranges::transform(numbers, all.begin(), [&](Index k) { return null.shuffle(k); });
+    if (chosen.strata == nullptr) {
+      Margin first(both[0]);
+      Margin second(both[1]);
+      const PermutationNull null(first, second, Observed(Scaled{}), chosen, execution);
+      std::ranges::transform(numbers, all.begin(), [&](Index k) { return null.shuffle(k); });
+      return all;
+    }
+    const Stratification strata(*chosen.strata, execution);
+    StratifiedVariable first(both[0], strata, execution);
+    StratifiedVariable second(both[1], strata, execution);
+    const StratifiedCovariance covariance(first, second, execution);
+    StratifiedNull null(covariance, execution);
+    std::ranges::transform(numbers, all.begin(), [&](Index k) {
+      const Buffer<Row> by_position = null.permutations(chosen).shuffle(k);
+      Buffer<Row> partners = row_range(0, both[0].data.rows(), execution);
+      for (Index p = 0; p < strata.size(); ++p)
+        partners[strata.rows()[p]] = strata.rows()[by_position[p]];
+      return partners;
+    });
     return all;
   });
   std::vector<py::array_t<Row>> arrays;

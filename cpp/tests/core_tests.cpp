@@ -169,22 +169,29 @@ void hypothesis_tests(Checks& checks, Execution& execution, Random& random) {
   checks.near(independence_test({few, &metric}, {other, &metric}, {}, execution).p.fraction,
               98.0 / 720, "exact p");
 
-  const TestOptions drawn{.method = Method::permutation, .resamples = 1400};
   for (const auto& [cols, levels] : {std::pair{1, 0}, {1, 3}, {3, 0}, {17, 0}}) {
     const MatrixXd x = draw(197, cols, random, levels);
     const MatrixXd y = draw(197, std::min(cols, 2), random);
     const std::array<Index, 3> sizes{90, 7, 100};
+    const RowCodes thirds = code_rows(draw(197, 1, random, 3), execution);
     const auto agree = [&](const auto& test) {
-      const double expected = test(drawn).p.fraction;
-      checks.near(std::exp(test({.method = Method::spectral}).p.log), expected, "spectral", 0.05);
-      const RowCodes halves = code_rows(draw(197, 1, random, 2), execution);
-      checks.near(std::exp(test({.strata = &halves}).p.log), expected, "early stopping", 0.15);
+      for (const RowCodes* strata : {static_cast<const RowCodes*>(nullptr), &thirds}) {
+        const auto p = [&](Method method, Index resamples) {
+          return std::exp(test({.method = method, .resamples = resamples, .strata = strata}).p.log);
+        };
+        const double expected = p(Method::permutation, 1400);
+        checks.near(p(Method::spectral, 0), expected, "spectral", 0.05);
+        checks.near(p(Method::automatic, 0), expected, "the default", 0.15);
+      }
     };
     agree([&](const TestOptions& options) {
-      return independence_test({x, &metric}, {y, &metric}, options, execution);
+      const auto test =
+          options.strata == nullptr ? independence_test : stratified_independence_test;
+      return test({x, &metric}, {y, &metric}, options, execution);
     });
     agree([&](const TestOptions& options) {
-      return homogeneity_test({x, &metric}, sizes, options, execution);
+      const auto test = options.strata == nullptr ? homogeneity_test : stratified_homogeneity_test;
+      return test({x, &metric}, sizes, options, execution);
     });
   }
 

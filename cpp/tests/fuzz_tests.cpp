@@ -121,7 +121,7 @@ void check_table(Checks& checks, const Table& table, const MatrixXd& x, const Me
   const Index count = x.cols();
   const TestOptions test{.budget = 1e5};
   const Column first{.data = x.col(0), .geometry = table.for_numbers};
-  const Assessments found = screen(table, first, measure, &test, execution);
+  const Assessments found = screen(table, first, measure, nullptr, &test, execution);
   RowMatrix matrix(count, count);
   pairwise(table, nullptr, measure, matrix, execution);
   for (Index k = 1; k < count; ++k) {
@@ -169,7 +169,7 @@ void transposed_tables(Checks& checks, Execution& execution, Random& random) {
     const VectorXd y = table.col(cols - 1).cast<double>();
     const Table columns{.dense = table, .for_numbers = &metric};
     const auto scores =
-        screen(columns, {.data = y, .geometry = &metric}, {}, nullptr, execution).scores;
+        screen(columns, {.data = y, .geometry = &metric}, {}, nullptr, nullptr, execution).scores;
     checks.near(scores[cols - 1], 1, "a column against itself");
   }
 }
@@ -188,7 +188,8 @@ void comparisons(Checks& checks, Execution& execution, Random& random) {
     std::iota(rows.begin(), rows.end(), 0);
     const std::vector<Index> bounds{0, 2, size / 2, size};
     const Groups groups{rows, bounds};
-    const RowCodes strata = code_rows(draw(size, 1, random, 2), execution);
+    const RowCodes strata = code_values(
+        generate<double>(size, execution, [](Index i) { return i % 2; }).span(), execution);
     const double expected = energy_distance({x.bottomRows(size - 2), &metric}, (size / 2) - 2,
                                             {.terms = {Form::unbiased, {}}}, execution)
                                 .to_double();
@@ -196,11 +197,12 @@ void comparisons(Checks& checks, Execution& execution, Random& random) {
       MatrixXd matrix(3, 3);
       group_matrix(whole, groups, Form::unbiased, matrix, execution);
       checks.near(matrix(1, 2), expected, "the matrix of groups");
-      for (const TestOptions& test : {TestOptions{.budget = 1e5}, {.strata = &strata}}) {
+      const TestOptions test{.budget = 1e5};
+      for (const RowCodes* within : {static_cast<const RowCodes*>(nullptr), &strata}) {
         std::vector<double> found(2);
         const PValues p = compare_groups(whole, {rows, std::span(bounds).first(3)}, groups[2],
-                                         Form::unbiased, &test, found.data(), execution);
-        if (test.strata == nullptr) checks.near(found[1], expected, "a group and the reference");
+                                         Form::unbiased, within, &test, found.data(), execution);
+        if (within == nullptr) checks.near(found[1], expected, "a group and the reference");
         checks.that(p.logs[1] <= 0, "a group's p-value");
       }
     }

@@ -106,6 +106,8 @@ inline PValue shifted_to(const Scaled& observed, const Scaled& tested, PValue p)
 /// evidence swamps the rest, the test goes without that part (see swamping.hpp).
 inline PValue covariance_p_value(Margin& x, Margin& y, const Observed& observed,
                                  const TestOptions& options, Execution& execution) {
+  if (options.strata != nullptr)
+    throw std::invalid_argument("strata need the tests of depstat/strata/tests.hpp");
   Margin& a = x.without_outliers(execution);
   Margin& b = y.without_outliers(execution);
   if (a.is_swamped(execution) || b.is_swamped(execution)) {
