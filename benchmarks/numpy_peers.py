@@ -98,7 +98,13 @@ def _radii(points: Any, queries: Any, k: int) -> Any:
     return scipy.spatial.cKDTree(points).query(queries, [k], p=np.inf, workers=THREADS)[0][:, 0]
 
 
+def normal_scores(x: Any) -> Any:
+    centred = scipy.stats.rankdata(x, axis=0) - (len(x) + 1) / 2
+    return np.sign(centred) * scipy.special.ndtri(0.5 + abs(centred) / (len(x) + 1))
+
+
 def information(x: Any, y: Any, *given: Any) -> float:
+    """It leaves the normal scores to the caller."""
     x, y, *given = (v / v.std(axis=0) for v in (x, y, *given))
     joint = np.hstack([x, y, *given])
     radius = np.nextafter(_radii(joint, joint, 4), 0)
@@ -117,7 +123,11 @@ def information(x: Any, y: Any, *given: Any) -> float:
 
 
 def divergence(a: Any, b: Any) -> float:
-    scale = np.vstack([a, b]).std(axis=0)
+    """Without the term for rows of a that lie past the tails of b."""
+    pooled = np.vstack([a, b])
+    quarter = (len(pooled) - 1) // 4
+    low, high = np.partition(pooled, [quarter, -1 - quarter], axis=0)[[quarter, -1 - quarter]]
+    scale = high - low
     u, v = a / scale, b / scale
     return float(
         a.shape[1] * np.log(_radii(v, u, 3) / _radii(u, u, 4)).mean()

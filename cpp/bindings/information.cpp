@@ -7,8 +7,10 @@ void register_information(py::module_& module) {
   module.def("mutual_information",
              [](const BoundMeasurement& x, const BoundMeasurement& y,
                 const std::optional<BoundMeasurement>& given, Index k, int threads) {
-               return without_gil(threads, std::bind_front(mutual_information, measurement(x),
-                                                           measurement(y), measurement(given), k));
+               return without_gil(threads, [&, first = measurement(x), second = measurement(y),
+                                            third = measurement(given)](Execution& execution) {
+                 return mutual_information(first, second, third, k, execution);
+               });
              });
   module.def("entropy", [](const BoundMeasurement& sample, Index k, int threads) {
     return without_gil(threads, std::bind_front(entropy, measurement(sample), k));

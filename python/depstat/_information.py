@@ -1,6 +1,9 @@
 """Mutual information, KL divergence and entropy, in nats."""
 
+import warnings
 from collections.abc import Sequence
+
+import numpy as np
 
 from ._convert import as_sample
 from ._geometry import as_labels
@@ -30,6 +33,38 @@ def check_neighbours(k: int, name: str, rows: int) -> None:
     if k > MAX_NEIGHBOURS:
         raise ValueError(f"k is limited to {MAX_NEIGHBOURS:,}, not {k:,}; 3 to 30 is usual")
     check_enough(f"{name}, for k={k} neighbours,", rows, k + 1)
+
+
+def _warn_of_probabilities(name: str, samples: Sequence[Sample], discrete: object) -> None:
+    """SciPy's functions of these names take probabilities."""
+    for sample in samples:
+        values = sample.values
+        codes = sample.categorical or (discrete is True and values.dtype.kind != "f")
+        # The first value spares most samples a pass.
+        if codes or min(values.shape) != 1 or not 0 <= values[0, 0] <= 1:
+            return
+        if not (values.min() >= 0 and values.max() <= 1 and abs(values.sum() - 1.0) < 1e-4):
+            return
+    warnings.warn(
+        f"{name} takes samples, not probabilities, but these values are non-negative and sum to 1; "
+        "for probabilities, use scipy.stats.entropy",
+        stacklevel=3,
+    )
+
+
+def _match_precisions(samples: list[Sample]) -> None:
+    """Make 0.1 in float64 the same atom as 0.1 in the other sample's float32."""
+    narrow, wide = sorted(samples, key=lambda sample: sample.values.itemsize)
+    types = narrow.values.dtype, wide.values.dtype
+    if types[0] == types[1] or any(t.kind != "f" for t in types) or narrow.width != wide.width:
+        return
+    with np.errstate(over="ignore", under="ignore"):
+        rounded = wide.values.astype(types[0])
+    shared = np.isfinite(rounded)
+    for column in range(wide.width):
+        values, counts = np.unique(narrow.values[:, column], return_counts=True)
+        shared[:, column] &= np.isin(rounded[:, column], values[counts > 1])
+    wide.values = np.where(shared, rounded, wide.values)
 
 
 def paired_measurements(
@@ -67,9 +102,10 @@ def mutual_information(
 ) -> float:
     """The mutual information of `x` and `y` in nats, never below 0.
 
-    Categorical data gets the exact plug-in value. Otherwise it is the first KSG estimator, on
-    columns scaled to unit variance. The result is deterministic, and does not depend on units,
-    offsets or the order of the rows.
+    Categorical data gets the exact plug-in value. Otherwise it is the first KSG estimator, on the
+    normal scores of each column's ranks, where a repeated value counts as a category. The result is
+    deterministic, and does not depend on units, offsets or the order of the rows. Rows that look
+    copied, as by a bootstrap or a join, raise ValueError.
 
     Parameters
     ----------
@@ -106,8 +142,8 @@ def kl_divergence(
     """The Kullback-Leibler divergence KL(a ‖ b) in nats, from samples of the two distributions.
 
     Categorical data gets the plug-in value, which is ``inf`` if `b` lacks a level of `a`.
-    Otherwise it is a nearest-neighbour estimate, never below 0. The parameters are
-    those of `mutual_information`.
+    Otherwise it is a nearest-neighbour estimate, never below 0, and ``inf`` if `a` has an atom that
+    `b` cannot have. The parameters are those of `mutual_information`.
 
     >>> round(kl_divergence(["u", "u"], ["u", "v"]), 6), kl_divergence(["u", "v"], ["u", "u"])
     (0.693147, inf)
@@ -117,6 +153,8 @@ def kl_divergence(
     if len(flags) > 1:
         raise ValueError("discrete must be the same for a and b")
     samples = [as_sample(a, "a"), as_sample(b, "b")]
+    _warn_of_probabilities("kl_divergence", samples, True in flags)
+    _match_precisions(samples)
     rows = Pooled(samples, least=1, omit=omits_nan(nan_policy), threads=threads)
     pooled = measurement(rows.sample, flags.pop())
     if not pooled[1]:
@@ -135,15 +173,18 @@ def entropy(
 ) -> float:
     """The entropy in nats of the distribution that `a` is a sample of.
 
-    Categorical data gets the plug-in value. Otherwise it is the Kozachenko-Leonenko estimate of the
-    differential entropy of the columns that are not constant. The parameters are those of
-    `mutual_information`.
+    Categorical data gets the plug-in value. Otherwise it is the Kozachenko-Leonenko estimate, against
+    counting measure on a column's atoms plus Lebesgue measure elsewhere: the differential entropy of
+    continuous data, and the discrete entropy of counts or coarsely rounded values. The parameters
+    are those of `mutual_information`.
 
     >>> round(entropy(["u", "v", "u", "v"]), 6)
     0.693147
     """
     threads, k = thread_count(n_threads), check_count("k", k)
-    rows = Paired([as_sample(a, "a")], least=1, omit=omits_nan(nan_policy), threads=threads)
+    samples = [as_sample(a, "a")]
+    _warn_of_probabilities("entropy", samples, discrete)
+    rows = Paired(samples, least=1, omit=omits_nan(nan_policy), threads=threads)
     sample = measurement(rows.samples[0], discrete)
     if not sample[1]:
         check_neighbours(k, "a", rows.n)

@@ -38,6 +38,7 @@ REASONS = np.array(
         "too few rows",
         "too few distinct rows",
         "every label differs",
+        "rows look copied; drop the copies, or pass discrete=True",
     ],
     object,
 )

@@ -9,6 +9,7 @@ A metric or kernel here is a function of the data that returns its n-by-n matrix
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -248,11 +249,44 @@ def _digamma(counts: Any) -> Any:
     return np.concatenate([[0], harmonic])[counts - 1] - np.euler_gamma
 
 
-def _max_norm(x: ArrayLike, categorical: bool = False) -> Matrix:
-    """Distances between standardised rows; different labels are infinitely far apart."""
-    if categorical:
-        return np.where(discrete(x) > 0, np.inf, 0)
-    return np.asarray(np.max(_differences(_table(x) / _table(x).std(axis=0)), axis=0))
+def _max_norm(x: ArrayLike) -> Matrix:
+    return np.asarray(np.max(_differences(x), axis=0))
+
+
+def _apart(labels: ArrayLike) -> Matrix:
+    return np.where(discrete(labels) > 0, np.inf, 0)
+
+
+def _normal_scores(x: ArrayLike, rng: np.random.Generator) -> Matrix:
+    """Of each column's mid-ranks, with a vanishing jitter where it has ties."""
+    columns = []
+    for column in _table(x).T:
+        n = len(column)
+        _, run, counts = np.unique(column, return_inverse=True, return_counts=True)
+        centred = (2 * counts.cumsum() - counts - n) / (2 * n + 2)
+        # Exactly odd, so that equal distances stay equal.
+        scores = np.sign(centred) * [NormalDist().inv_cdf(0.5 + abs(q)) for q in centred]
+        width = counts[run] / n / 2**16 if len(counts) < n else 0
+        columns.append(scores[run] + width * rng.uniform(-0.5, 0.5, n))
+    return np.column_stack(columns)
+
+
+def _quartile_ranges(x: Matrix) -> Matrix:
+    ordered, quarter = np.sort(x, axis=0), (len(x) - 1) // 4
+    return np.asarray(ordered[-1 - quarter] - ordered[quarter])
+
+
+def _tail_term(a: Matrix, b: Matrix) -> float:
+    """What an exponential tail of b adds for the rows of a that lie past it."""
+    if len(b) < 64:
+        return 0
+    terms = np.zeros(len(a))
+    for ours, theirs in zip([*a.T, *-a.T], [*b.T, *-b.T], strict=True):
+        edge, inner = np.sort(theirs)[[-4, -32]]
+        t = np.maximum((ours - edge) / (edge - inner) * (_digamma(32) - _digamma(4)), 1)
+        weight = 1 - (12 * len(a) / len(b) + 3) / max((ours > edge).sum(), 1)
+        terms = np.maximum(terms, weight * np.minimum(t - 1 - np.log(t), math.log(len(b))))
+    return float(terms.mean())
 
 
 def mutual_information(
@@ -265,7 +299,7 @@ def mutual_information(
 ) -> float:
     """`discrete` has a flag for each of x, y and `given`.
 
-    Continuous columns must have no ties, and each combination of labels must occur twice.
+    The jitter that parts ties is not the core's, so with ties the two agree only within its noise.
     """
     n = len(_table(x, None))
     z = np.zeros(n) if given is None else given
@@ -273,12 +307,17 @@ def mutual_information(
     if all(flags):
         h = _plug_in_entropy
         return max(h(x, z) + h(y, z) - h(x, y, z) - h(z), 0)
-    dx, dy, dz = (_max_norm(v, flag) for v, flag in zip((x, y, z), flags, strict=True))
+    rng = np.random.default_rng(0)
+    dx, dy, dz = (
+        _apart(v) if flag else _max_norm(_normal_scores(v, rng)).astype(float)
+        for v, flag in zip((x, y, z), flags, strict=True)
+    )
     joint = np.sort(np.maximum(np.maximum(dx, dy), dz), axis=1)
     rank = np.minimum(k, np.isfinite(joint).sum(axis=1) - 1)
     radius = joint[np.arange(n), rank][:, None]
     n_xz, n_yz, n_z = ((np.maximum(d, dz) < radius).sum(axis=1) for d in (dx, dy, dz))
-    return max(float(np.mean(_digamma(rank) + _digamma(n_z) - _digamma(n_xz) - _digamma(n_yz))), 0)
+    terms = _digamma(rank) + _digamma(n_z) - _digamma(n_xz) - _digamma(n_yz)
+    return max(float(np.mean(np.where(rank > 0, terms, 0))), 0)
 
 
 def entropy(a: ArrayLike, *, k: int = 3, discrete: bool = False) -> float:
@@ -286,8 +325,9 @@ def entropy(a: ArrayLike, *, k: int = 3, discrete: bool = False) -> float:
     if discrete:
         return _plug_in_entropy(a)
     rows = _table(a)
-    radius = np.sort(_max_norm(rows), axis=1)[:, k]
-    log_volume = np.log(2 * radius[:, None] * rows.std(axis=0)).sum(axis=1)
+    scales = _quartile_ranges(rows)
+    radius = np.sort(_max_norm(rows / scales), axis=1)[:, k]
+    log_volume = np.log(2 * radius[:, None] * scales).sum(axis=1)
     return float(_digamma(len(rows)) - _digamma(k) + log_volume.mean())
 
 
@@ -297,7 +337,9 @@ def kl_divergence(a: ArrayLike, b: ArrayLike, *, k: int = 3, discrete: bool = Fa
         p, q = _frequencies(a), _frequencies(b)
         return sum(p[row] * math.log(p[row] / q[row]) if row in q else math.inf for row in p)
     (n, d), m = _table(a).shape, len(_table(b))
-    distances = _max_norm(np.concatenate([_table(a), _table(b)]))[:n]
+    pooled = np.concatenate([_table(a), _table(b)])
+    distances = _max_norm(pooled / _quartile_ranges(pooled))[:n]
     within = np.sort(distances[:, :n], axis=1)[:, k]
     across = np.sort(distances[:, n:], axis=1)[:, k - 1]
-    return max(float(d * np.log(across / within).mean() + math.log(m / (n - 1))), 0)
+    near = float(d * np.log(across / within).mean() + math.log(m / (n - 1)))
+    return max(near + _tail_term(pooled[:n], pooled[n:]), 0)

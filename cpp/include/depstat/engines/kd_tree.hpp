@@ -92,8 +92,13 @@ class KdTree {
     return body(dims_);
   }
 
-  /// The dimension to cut, and how many halvings bring it down to the side of a cubic leaf.
-  [[nodiscard]] std::pair<Index, int> plan_cut(const Coordinates& coordinates, Node node) const {
+  struct Cut {
+    Index dimension;
+    int halvings;  ///< That bring it down to the side of a cubic leaf.
+    double side;   ///< What they should leave of its extent.
+  };
+
+  [[nodiscard]] Cut plan_cut(const Coordinates& coordinates, Node node) const {
     const Row* rows = &rows_[begin(node)];
     const Index count = end(node) - begin(node);
     Index widest = 0;
@@ -116,8 +121,11 @@ class KdTree {
       if (bits > most) std::tie(most, widest) = std::pair(bits, k);
     }
     const double depth = std::log2(static_cast<double>(node.leaves));
-    const double halvings = most - ((total - depth) / static_cast<double>(dims_));
-    return {widest, static_cast<int>(std::clamp(halvings + 0.5, 1.0, depth + 1))};
+    const double wanted = most - ((total - depth) / static_cast<double>(dims_));
+    // A median overlooks the rows beside a large atom, which need cuts of their own.
+    const double limit = count > 1024 && dims_ > 1 ? (depth / 2) + 2 : depth + 1;
+    const auto halvings = static_cast<int>(std::clamp(wanted + 0.5, 1.0, limit));
+    return {widest, halvings, std::exp2(most - halvings)};
   }
 
   /// One sort serves several levels of the tree, which is far cheaper than a selection for each.
@@ -126,9 +134,9 @@ class KdTree {
       fill_leaf(coordinates, node);
       return;
     }
-    const auto [dimension, halvings] = plan_cut(coordinates, node);
+    const Cut plan = plan_cut(coordinates, node);
     const auto rows = copy_of(&rows_[begin(node)], end(node) - begin(node), execution);
-    const Buffer<double> values = gather(coordinates[dimension], rows.span(), execution);
+    const Buffer<double> values = gather(coordinates[plan.dimension], rows.span(), execution);
     Buffer<double> sorted(rows.size());
     detail::sort_into(values.data(), rows.data(), rows.size(), sorted.data(), &rows_[begin(node)],
                       execution);
@@ -136,12 +144,15 @@ class KdTree {
     std::vector<Node> cut;
     std::vector<Node> slabs;
     const auto halve = [&](const auto& self, Node part, int remaining) -> void {
-      if (remaining == 0 || part.leaves == 1) return slabs.push_back(part);
+      // Further cuts through a tight cluster would part no query from any of it.
+      const double extent = sorted[end(part) - 1 - begin(node)] - sorted[begin(part) - begin(node)];
+      const bool tight = remaining < plan.halvings && 16 * extent < plan.side;
+      if (remaining == 0 || part.leaves == 1 || tight) return slabs.push_back(part);
       self(self, part.left(), remaining - 1);
       self(self, part.right(), remaining - 1);
       cut.push_back(part);
     };
-    halve(halve, node, halvings);
+    halve(halve, node, plan.halvings);
     execution.for_each(std::ssize(slabs), rows.size() >= 2048, [&](Index slab) {
       if (rows.size() >= chunk_rows) execution.checkpoint();
       arrange(coordinates, slabs[slab], execution);

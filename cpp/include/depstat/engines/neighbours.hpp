@@ -7,37 +7,8 @@
 
 #include "depstat/engines/axis.hpp"
 #include "depstat/engines/kd_tree.hpp"
-#include "depstat/support/row_codes.hpp"
 
 namespace depstat {
-
-/// Some continuous columns and some labels of the same rows.
-struct Space {
-  Index size = 0;
-  std::vector<Axis*> axes;
-  std::vector<RowCodes*> labels;
-
-  friend Space operator+(Space a, const Space& b) {
-    a.axes.insert(a.axes.end(), b.axes.begin(), b.axes.end());
-    a.labels.insert(a.labels.end(), b.labels.begin(), b.labels.end());
-    return a;
-  }
-
-  [[nodiscard]] bool is_constant() const { return axes.empty() && labels.empty(); }
-
-  [[nodiscard]] Coordinates coordinates() const {
-    Coordinates result;
-    for (const Axis* axis : axes) result.push_back(axis->values.data());
-    return result;
-  }
-
-  /// The rows by their combination of labels, each group in the order of the first axis.
-  [[nodiscard]] Partition partition(Execution& execution) const {
-    RowCodes joint{.codes = zeros<Row>(size, execution), .distinct = 1};
-    for (const RowCodes* label : labels) joint = code_pairs(joint, *label, execution);
-    return {joint, axes.empty() ? nullptr : axes[0]->sorted.order.data(), execution};
-  }
-};
 
 namespace detail {
 
@@ -90,15 +61,16 @@ inline void count_on_line(const double* values, std::span<const Row> rows, const
 
 struct Neighbours {
   Buffer<double> radii;  ///< The distance to the k-th nearest other row.
-  Buffer<Row> ranks;     ///< That k: less than asked for in a small group.
+  Buffer<Row> ranks;     ///< That k: less than asked for in a small group, and 0 for a lone row.
 };
 
-/// The space has an axis, and every combination of labels at least two rows.
+/// The space has an axis.
 inline Neighbours find_neighbours(const Space& space, Index k, Execution& execution) {
   Neighbours result{.radii = zeros<double>(space.size, execution),
                     .ranks = zeros<Row>(space.size, execution)};
   const Coordinates coordinates = space.coordinates();
   detail::for_each_group(space.partition(execution), execution, [&](std::span<const Row> rows) {
+    if (rows.size() == 1) return;
     const KdTree tree(coordinates, rows, execution);
     const Index rank = std::min(k, tree.size() - 1);
     tree.nearest(tree, rank + 1, execution, [&](Row row, const auto& nearest) {

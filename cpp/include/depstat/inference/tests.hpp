@@ -207,7 +207,7 @@ inline TestResult information_test(const Measurement& x, const Measurement& y,
           const Buffer<double> values =
               gather_rows(both[moved].data, std::span(draw(index, 0), size), inner);
           both[moved].data = {values.span().data(), size, both[moved].data.cols(), 1, size};
-          return mutual_information(both[0], both[1], given, k, inner);
+          return mutual_information(both[0], both[1], given, k, inner, Copies::accepted);
         };
       });
   return {.statistic = {.value = observed},

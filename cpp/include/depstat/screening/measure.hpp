@@ -17,7 +17,8 @@ enum class Status : std::uint8_t {
   empty,
   too_few_rows,
   no_neighbours,
-  all_distinct
+  all_distinct,
+  copied_rows
 };
 
 struct Assessment {
@@ -97,6 +98,8 @@ inline Assessment assess_whole(Feature& x, Feature& y, const Measure& measure,
       }
     } catch (const NoNeighboursError&) {
       return {.rows = x.size(), .status = Status::no_neighbours};
+    } catch (const CopiedRowsError&) {
+      return {.rows = x.size(), .status = Status::copied_rows};
     }
   }
   result.score = measure.present(result.score, x, y, execution);

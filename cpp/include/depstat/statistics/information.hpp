@@ -7,8 +7,10 @@
 #include <optional>
 #include <stdexcept>
 
+#include "depstat/engines/atoms.hpp"
+#include "depstat/engines/copies.hpp"
 #include "depstat/engines/neighbours.hpp"
-#include "depstat/engines/ties.hpp"
+#include "depstat/engines/normal_scores.hpp"
 
 namespace depstat {
 
@@ -21,6 +23,15 @@ struct Measurement {
 class NoNeighboursError : public std::invalid_argument {
  public:
   using std::invalid_argument::invalid_argument;
+};
+
+/// The rows look like a bootstrap or a join.
+class CopiedRowsError : public std::invalid_argument {
+ public:
+  CopiedRowsError()
+      : std::invalid_argument(
+            "many rows are exact copies of others, as after a bootstrap or a join, and would pass "
+            "for structure; drop the copies, or if the values are levels, pass discrete=True") {}
 };
 
 /// The digamma function at a positive integer, within 1e-14.
@@ -80,16 +91,11 @@ double mean_over_rows(Index size, Execution& execution, const Term& term) {
   return execution.sum_chunks(size, sum) / static_cast<double>(size);
 }
 
-/// Distances of 0 remain only where a cell is narrower than the rounding of its values.
-inline double log_distance(double distance) { return std::log(distance > 0 ? distance : 0x1p-53); }
-
 inline void check_neighbours(Index k, Index rows) {
   if (k < 1) throw std::invalid_argument("k must be at least 1");
   if (k >= rows) {
-    throw NoNeighboursError("k = " + std::to_string(k) + " needs more than the " +
-                            std::to_string(rows) +
-                            " rows that remain without copies of rows "
-                            "and labels that occur once");
+    throw NoNeighboursError("k = " + std::to_string(k) + " needs more than " +
+                            std::to_string(rows) + " rows");
   }
 }
 
@@ -102,50 +108,34 @@ inline double label_entropy(const Space& space, Execution& execution) {
   });
 }
 
-/// Drops the rows whose combination of labels occurs once, since they have no neighbour.
-inline void drop_lone_rows(Space& space, Execution& execution) {
-  if (space.labels.empty()) return;
-  const Partition groups = space.partition(execution);
-  std::vector<Row> kept;
-  for (Index g = 0; g < groups.size(); ++g) {
-    if (groups[g].size() > 1) kept.insert(kept.end(), groups[g].begin(), groups[g].end());
-  }
-  if (kept.empty()) throw NoNeighboursError("no label occurs twice, so no row has a neighbour");
-  if (std::ssize(kept) < space.size) keep_rows(kept, space.axes, space.labels, execution);
-  space.size = std::ssize(kept);
-}
-
-/// Resolves ties, and scales each axis to unit variance.
-inline void prepare_neighbours(Space& space, Layout layout, Execution& execution) {
-  resolve_ties(space.axes, space.labels, layout, execution);
-  space.size = space.axes[0]->size();
-  for (Axis* axis : space.axes) axis->standardise(execution);
-}
-
 /// The first estimator of Kraskov, Stögbauer and Grassberger (2004), in the conditional form of
-/// Frenzel and Pompe (2007); with labels it is that of Ross (2014). The spaces are prepared.
+/// Frenzel and Pompe (2007); with labels it is that of Ross (2014). The axes have no ties.
+/// A row whose labels occur once has no neighbour, so no evidence, and adds 0 to the mean.
 inline double neighbour_information(const Space& x, const Space& y, const Space& z, Index k,
                                     Execution& execution) {
-  Neighbours joint = find_neighbours(x + y + z, k, execution);
-  // On a grid, such as ranks, other points lie at just the k-th distance, give or take rounding.
-  execution.for_chunks(x.size, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) joint.radii[i] *= 1 - 0x1p-30;
-  });
-  const auto mean_digamma = [&](const Buffer<Row>& counts) {
+  const Neighbours joint = find_neighbours(x + y + z, k, execution);
+  if (std::ranges::none_of(joint.ranks.span(), [](Row rank) { return rank > 0; }))
+    throw NoNeighboursError("no label occurs twice, so no row has a neighbour");
+  const auto mean_of = [&](const auto& term) {
     return mean_over_rows(x.size, execution,
-                          [&](Index i) { return digamma(std::max<Row>(counts[i], 1)); });
+                          [&](Index i) { return joint.ranks[i] == 0 ? 0 : term(i); });
   };
   const auto within = [&](const Space& space) {
-    if (space.is_constant()) return digamma(x.size);
-    return mean_digamma(count_neighbours(space, joint.radii.data(), execution));
+    if (space.is_constant()) return mean_of([all = digamma(x.size)](Index /*i*/) { return all; });
+    const Buffer<Row> counts = count_neighbours(space, joint.radii.data(), execution);
+    return mean_of([&](Index i) { return digamma(std::max<Row>(counts[i], 1)); });
   };
-  return mean_digamma(joint.ranks) + within(z) - (within(x + z) + within(y + z));
+  return mean_of([&](Index i) { return digamma(joint.ranks[i]); }) + within(z) -
+         (within(x + z) + within(y + z));
 }
+
+/// A shuffle that happens to look copied is still one of the arrangements, and needs its value.
+enum class Copies : std::uint8_t { refused, accepted };
 
 /// I(x; y | given), never below 0. O(n log n) in a few dimensions, and O(n²) in many.
 inline double mutual_information(const Measurement& first, const Measurement& second,
                                  const std::optional<Measurement>& given, Index k,
-                                 Execution& execution) {
+                                 Execution& execution, Copies copies = Copies::refused) {
   const Index size = first.data.rows();
   if (second.data.rows() != size || (given && given->data.rows() != size)) {
     throw std::invalid_argument("the numbers of rows differ");
@@ -154,37 +144,81 @@ inline double mutual_information(const Measurement& first, const Measurement& se
   const std::array<const Measurement*, 3> measurements{&first, &second, given ? &*given : nullptr};
   execution.for_each(given ? 3 : 2, size >= 1024 && size < 32 * chunk_rows,
                      [&](Index v) { encoded[v] = Encoded(*measurements[v], execution); });
-  Space x = encoded[0].space();
-  Space y = encoded[1].space();
+  const Space x = encoded[0].space();
+  const Space y = encoded[1].space();
   Space z = encoded[2].space();
   if (x.is_constant() || y.is_constant()) return 0;
-  Space all = x + y + z;
+  z.size = size;
+  const Space all = x + y + z;
   if (all.axes.empty()) {
-    z.size = size;
     return std::max(0.0, label_entropy(x + z, execution) + label_entropy(y + z, execution) -
                              label_entropy(all, execution) - label_entropy(z, execution));
   }
-  prepare_neighbours(all, Layout::stretched, execution);
-  drop_lone_rows(all, execution);
-  check_neighbours(k, all.size);
-  x.size = y.size = z.size = all.size;
+  check_neighbours(k, size);
+  if (copies == Copies::refused && looks_copied(all, execution)) throw CopiedRowsError();
+  to_normal_scores(all, execution);
   return std::max(0.0, neighbour_information(x, y, z, k, execution));
 }
 
-/// The estimator of Kozachenko and Leonenko (1987) in the maximum norm, or the plug-in entropy.
-/// Constant columns are left out.
+/// Balls about the first rows of a cloud, in the maximum norm.
+class Balls {
+ public:
+  Balls(const Space& space, Index count, const Ties* ties, Execution& execution)
+      : ties_(ties),
+        cloud_(space, ties, execution),
+        centres_(cloud_.centres(), row_range(0, count, execution).span(), execution) {}
+
+  [[nodiscard]] double log_unit() const { return cloud_.log_unit(); }
+
+  /// The mean log of the volume that holds k of the rows from `begin` to `end`, other than the row
+  /// itself. Where `twinned` is set, its nearest is its copy, and is passed over too.
+  [[nodiscard]] double mean_log_volume(Index begin, Index end, Index k,
+                                       const std::vector<bool>& twinned,
+                                       Execution& execution) const {
+    const bool own = begin == 0;
+    std::optional<KdTree> tree;
+    if (!own || ties_ != nullptr)
+      tree.emplace(cloud_.places(), row_range(begin, end, execution).span(), execution);
+    Buffer<double> radii = zeros<double>(centres_.size(), execution);
+    const Index reach = own || !twinned.empty() ? k + 1 : k;
+    (tree ? *tree : centres_).nearest(centres_, reach, execution, [&](Row i, const auto& nearest) {
+      const bool passes = own ? ties_ == nullptr || cloud_.displacement(i) <= nearest(k - 1)
+                              : !twinned.empty() && twinned[i];
+      radii[i] = nearest(passes ? k : k - 1);
+    });
+    const Buffer<Row> in_cell =
+        ties_ == nullptr ? Buffer<Row>() : ties_->cell_counts(begin, end, execution);
+    const auto dims = static_cast<double>(cloud_.centres().size());
+    return mean_over_rows(centres_.size(), execution, [&](Index i) {
+      const Index equals =
+          ties_ == nullptr ? 0 : Index{in_cell[ties_->cells().codes[i]]} - (own ? 1 : 0);
+      // A ball within the cell has a known mean, which is free of the jitter's noise.
+      if (equals >= k && (twinned.empty() || !twinned[i]))
+        return cloud_.log_cell(i) + digamma(k) - digamma(equals + 1);
+      // A distance of 0 remains only where a cell is narrower than the rounding of its values.
+      return dims * std::log(radii[i] > 0 ? 2 * radii[i] : 0x1p-52);
+    });
+  }
+
+ private:
+  const Ties* ties_;
+  Cloud cloud_;
+  KdTree centres_;
+};
+
+/// The estimator of Kozachenko and Leonenko (1987), against counting measure on atoms plus Lebesgue
+/// measure; or the plug-in entropy of labels.
 inline double entropy(const Measurement& sample, Index k, Execution& execution) {
   Encoded encoded(sample, execution);
-  Space space = encoded.space();
+  const Space space = encoded.space();
   if (space.axes.empty()) return label_entropy(space, execution);
-  prepare_neighbours(space, Layout::in_place, execution);
   check_neighbours(k, space.size);
-  const Neighbours neighbours = find_neighbours(space, k, execution);
-  const double log_side = mean_over_rows(
-      space.size, execution, [&](Index i) { return log_distance(2 * neighbours.radii[i]); });
-  double result = digamma(space.size) - digamma(k);
-  for (const Axis* axis : space.axes) result += log_side + axis->log_unit;
-  return result;
+  if (looks_copied(space, execution)) throw CopiedRowsError();
+  std::optional<Ties> ties;
+  if (space.has_ties()) ties.emplace(space, execution);
+  const Balls balls(space, space.size, ties ? &*ties : nullptr, execution);
+  return digamma(space.size) - digamma(k) + balls.log_unit() +
+         balls.mean_log_volume(0, space.size, k, {}, execution);
 }
 
 }  // namespace depstat

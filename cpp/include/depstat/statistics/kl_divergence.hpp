@@ -21,76 +21,161 @@ inline double label_divergence(const Space& pooled, Index size_a, Execution& exe
   return std::max(0.0, mean * static_cast<double>(groups.size()) / static_cast<double>(size_a));
 }
 
-/// The rows from `begin` to `end`, less the copies among them.
-inline std::vector<Row> rows_without_copies(const Space& pooled, Index begin, Index end,
-                                            Execution& execution) {
-  std::vector<Axis> axes(pooled.axes.size());
-  std::vector<Axis*> pointers;
-  for (std::size_t k = 0; k < axes.size(); ++k) {
-    const double* values = pooled.axes[k]->values.data();
-    axes[k] = Axis(copy_of(values + begin, end - begin, execution), 0, execution);
-    pointers.push_back(&axes[k]);
+/// Refuses copies among the rows from `begin` to `end`.
+inline void check_copies(const Space& pooled, Index begin, Index end, Execution& execution) {
+  std::vector<Axis> axes;
+  axes.reserve(pooled.axes.size());
+  Space sample{.size = end - begin, .axes = {}, .labels = {}};
+  for (const Axis* axis : pooled.axes) {
+    axes.emplace_back(copy_of(&axis->values[begin], sample.size, execution), 0, execution);
+    if (!axes.back().has_ties()) return;
+    if (!axes.back().is_constant()) sample.axes.push_back(&axes.back());
   }
-  std::vector<Row> kept = EqualRows(pointers, {}, execution).without_copies(execution);
-  for (Row& row : kept) row += static_cast<Row>(begin);
-  return kept;
+  if (!sample.axes.empty() && looks_copied(sample, execution)) throw CopiedRowsError();
 }
 
-/// Drops the copies within each sample and spreads the ties. Returns, for each row left in the
-/// first sample, whether the second holds a copy of it.
-inline std::vector<bool> resolve_pooled_ties(Space& pooled, Index size_a, Execution& execution) {
-  std::vector<bool> shared(size_a);
-  if (!any_ties(pooled.axes)) return shared;
-  std::vector<Row> kept = rows_without_copies(pooled, 0, size_a, execution);
-  shared.resize(kept.size());
-  const std::vector<Row> kept_b = rows_without_copies(pooled, size_a, pooled.size, execution);
-  kept.insert(kept.end(), kept_b.begin(), kept_b.end());
-  if (std::ssize(kept) < pooled.size) keep_rows(kept, pooled.axes, {}, execution);
-  pooled.size = std::ssize(kept);
+/// So many rows of a sample, seen or expected, are no accident.
+inline Index telling_count(Index size) { return std::min<Index>(size, 10); }
 
-  const EqualRows equal(pooled.axes, {}, execution);
-  if (equal.has_copies(execution)) {
-    std::vector<bool> in_b(equal.groups().distinct);
-    for (Index i = std::ssize(shared); i < pooled.size; ++i) in_b[equal.groups().codes[i]] = true;
-    for (Index i = 0; i < std::ssize(shared); ++i) {
-      shared[i] = equal.count(i) == 2 && in_b[equal.groups().codes[i]];
+/// Whether a column of a has an atom that b cannot have: b lacks it, and b's own atoms, if it has
+/// any, do not thin out towards it.
+inline bool has_foreign_atom(const Runs& runs, Index size_a, Execution& execution) {
+  const Index size_b = runs.of_row.size() - size_a;
+  const Index least = least_atom(runs, execution);
+  auto in_b = zeros<Row>(runs.size(), execution);
+  execution.scan(size_b, [&](Index i) { ++in_b[runs.of_row[size_a + i]]; });
+  Index chance_ties = 0;
+  execution.scan(runs.size(), [&](Index run) {
+    chance_ties += runs.count(run) < least && in_b[run] > 1 ? 1 : 0;
+  });
+  // If b is visibly rounded, its lone values are atoms too.
+  const Index least_in_b = 100 * chance_ties > size_b + 200 ? 1 : least;
+  std::vector<Index> atoms;
+  execution.scan(runs.size(), [&](Index run) {
+    if (in_b[run] > 0 && runs.count(run) >= least_in_b) atoms.push_back(run);
+  });
+  // Whether few rows of b are due past its atom j, if they go on falling as they do from `inner`.
+  const auto thins_out = [&](Index j, Index inner) {
+    const auto count = [&](Index at) -> Index {
+      return at < 0 || at >= std::ssize(atoms) ? 0 : in_b[atoms[at]];
+    };
+    return count(j) * count(j) < telling_count(size_b) * std::max(count(j), count(inner)) &&
+           count(j) > 0;
+  };
+  bool found = false;
+  execution.scan(runs.size(), [&](Index run) {
+    if (in_b[run] > 0 || runs.count(run) < std::max(least, telling_count(size_a))) return;
+    const Index above = std::ranges::lower_bound(atoms, run) - atoms.begin();
+    found = found || !(thins_out(above - 1, above - 2) || thins_out(above, above + 1));
+  });
+  return found;
+}
+
+/// Whether a has a common row that b lacks, although b has no rare rows.
+inline bool has_foreign_row(const Buffer<Row>& in_a, const Buffer<Row>& in_b, Index size_a,
+                            Index size_b, Execution& execution) {
+  bool lacks = false;
+  bool has_rare = false;
+  execution.scan(in_a.size(), [&](Index cell) {
+    lacks = lacks || (in_b[cell] == 0 && in_a[cell] >= telling_count(size_a));
+    has_rare = has_rare || (in_b[cell] > 0 && in_b[cell] < telling_count(size_b));
+  });
+  return lacks && !has_rare;
+}
+
+/// For each row of a, whether b holds that very row, as when a is a part of b. Empty unless rows
+/// pair up across the samples far more than they do within them.
+inline std::vector<bool> shared_rows(const RowCodes& cells, const Buffer<Row>& in_a,
+                                     const Buffer<Row>& in_b, Index size_a, Execution& execution) {
+  double across = 0;
+  double within_a = 0;
+  double within_b = 0;
+  execution.scan(cells.distinct, [&](Index cell) {
+    if (in_a[cell] + in_b[cell] != 2) return;
+    ++(in_a[cell] == 1 ? across : in_a[cell] == 2 ? within_a : within_b);
+  });
+  // By chance, `across` is at most twice the root.
+  if (across <= 4 * std::sqrt((within_a + 1) * (within_b + 1))) return {};
+  std::vector<bool> shared(size_a);
+  execution.scan(size_a, [&](Index i) { shared[i] = in_b[cells.codes[i]] > 0; });
+  return shared;
+}
+
+/// Past b's last rows, a ball credits b with a density that falls as 1/t, after t of its tail's
+/// scale lengths. This is the mean over a of what an exponential tail adds to that, t - 1 - log t,
+/// up to log m a row so that outliers count little.
+inline double tail_term(const Space& pooled, Index size_a, Execution& execution) {
+  const Index size_b = pooled.size - size_a;
+  // The tail is read between these of b's outermost rows; the very last may be outliers.
+  constexpr Index outer = 4;
+  constexpr Index inner = 32;
+  if (size_b < 2 * inner) return 0;
+  const double most = std::log(static_cast<double>(size_b));
+  const double due = static_cast<double>(outer * size_a) / static_cast<double>(size_b);
+  auto terms = zeros<double>(size_a, execution);
+  for (const Axis* axis : pooled.axes) {
+    for (const bool upper : {false, true}) {
+      const auto at = [&](Index p) { return upper ? pooled.size - 1 - p : p; };
+      const auto value = [&](Index p) { return axis->sorted.values[at(p)]; };
+      const auto row = [&](Index p) { return axis->sorted.order[at(p)]; };
+      std::vector<Index> last;
+      for (Index p = 0; std::ssize(last) < inner; ++p) {
+        if (row(p) >= size_a) last.push_back(p);
+      }
+      const double edge = value(last[outer - 1]);
+      const double scale = std::abs(edge - value(last.back())) / (digamma(inner) - digamma(outer));
+      if (scale == 0) continue;
+      Index past = 0;
+      Index of_a = 0;
+      for (; value(past) != edge; ++past) of_a += row(past) < size_a ? 1 : 0;
+      // As many rows as equal tails might put there say nothing.
+      const double weight = 1 - (((3 * due) + 3) / static_cast<double>(std::max<Index>(of_a, 1)));
+      execution.scan(weight > 0 ? past : 0, [&](Index p) {
+        const double t = std::clamp(std::abs(value(p) - edge) / scale, 1.0, 100.0);
+        if (row(p) < size_a)
+          terms[row(p)] = std::max(terms[row(p)], weight * std::min(t - 1 - std::log(t), most));
+      });
     }
   }
-  equal.spread(pooled.axes, Layout::stretched, execution);
-  return shared;
+  return mean_over_rows(size_a, execution, [&](Index i) { return terms[i]; });
 }
 
 }  // namespace detail
 
-/// KL(a ‖ b), where a is the first `size_a` rows of `pooled` and b the rest. For continuous data
-/// it is the estimator of Wang, Kulkarni and Verdú (2009) in the maximum norm, on columns scaled
-/// to unit pooled variance, and never below 0.
+/// KL(a ‖ b), where a is the first `size_a` rows of `pooled` and b the rest. For numbers it is the
+/// estimator of Wang, Kulkarni and Verdú (2009) in the maximum norm, plus `tail_term`, and never
+/// below 0.
 inline double kl_divergence(const Measurement& pooled, Index size_a, Index k,
                             Execution& execution) {
   if (size_a < 1 || size_a >= pooled.data.rows()) throw std::invalid_argument("a sample is empty");
   Encoded encoded(pooled, execution);
-  Space space = encoded.space();
+  const Space space = encoded.space();
   if (space.axes.empty()) return detail::label_divergence(space, size_a, execution);
-  const std::vector<bool> shared = detail::resolve_pooled_ties(space, size_a, execution);
-  size_a = std::ssize(shared);
-  const Index size_b = space.size - size_a;
+  const Index size = space.size;
+  const Index size_b = size - size_a;
   check_neighbours(k, std::min(size_a, size_b));
-  for (Axis* axis : space.axes) axis->standardise(execution);
 
-  const KdTree a(space.coordinates(), row_range(0, size_a, execution).span(), execution);
-  const KdTree b(space.coordinates(), row_range(size_a, space.size, execution).span(), execution);
-  auto terms = zeros<double>(size_a, execution);
-  const auto dims = static_cast<double>(space.axes.size());
-  a.nearest(a, k + 1, execution,
-            [&](Row row, const auto& nearest) { terms[row] = -dims * log_distance(nearest(k)); });
-  const Index reach = k + (std::ranges::count(shared, true) > 0 ? 1 : 0);
-  b.nearest(a, reach, execution, [&](Row row, const auto& nearest) {
-    // A row's own copy is no neighbour of it.
-    const Index own = shared[row] ? 1 : 0;
-    terms[row] += (dims * log_distance(nearest(k - 1 + own))) +
-                  std::log(static_cast<double>(size_b - own) / static_cast<double>(size_a - 1));
-  });
-  return std::max(0.0, mean_over_rows(size_a, execution, [&](Index i) { return terms[i]; }));
+  std::optional<Ties> ties;
+  std::vector<bool> shared;
+  if (space.has_ties()) {
+    detail::check_copies(space, 0, size_a, execution);
+    detail::check_copies(space, size_a, size, execution);
+    RowCodes sample{.codes = generate<Row>(size, execution, [=](Index i) { return i >= size_a; }),
+                    .distinct = 2};
+    ties.emplace(Space{.size = size, .axes = space.axes, .labels = {&sample}}, execution);
+    const Buffer<Row> in_a = ties->cell_counts(0, size_a, execution);
+    const Buffer<Row> in_b = ties->cell_counts(size_a, size, execution);
+    bool foreign = detail::has_foreign_row(in_a, in_b, size_a, size_b, execution);
+    for (Index axis = 0; !foreign && axis < std::ssize(space.axes); ++axis)
+      foreign = detail::has_foreign_atom(ties->runs(axis), size_a, execution);
+    if (foreign) return std::numeric_limits<double>::infinity();
+    shared = detail::shared_rows(ties->cells(), in_a, in_b, size_a, execution);
+  }
+  const Balls balls(space, size_a, ties ? &*ties : nullptr, execution);
+  return std::max(0.0, balls.mean_log_volume(size_a, size, k, shared, execution) -
+                           balls.mean_log_volume(0, size_a, k, {}, execution) +
+                           std::log(static_cast<double>(size_b) / static_cast<double>(size_a - 1)) +
+                           detail::tail_term(space, size_a, execution));
 }
 
 }  // namespace depstat

@@ -1,0 +1,153 @@
+// Volumes around rows, against counting measure on atoms plus Lebesgue measure elsewhere.
+//
+// Each atom of a column is given an interval of its own, beside the continuous values, and its rows
+// are scattered over it. That leaves a density, whose entropy differs by a known term.
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "depstat/engines/kd_tree.hpp"
+#include "depstat/engines/ties.hpp"
+
+namespace depstat {
+
+/// How often a value must occur to be an atom. In a column whose values mostly repeat, all are.
+/// Elsewhere ties also come by chance of rounding, in twos, threes and so on without a break.
+inline Index least_atom(const Runs& runs, Execution& execution) {
+  std::array<Index, 64> with_count{};
+  execution.scan(runs.size(), [&](Index run) {
+    if (runs.count(run) < std::ssize(with_count)) ++with_count[runs.count(run)];
+  });
+  if (with_count[1] < runs.size() && 3 * (with_count[1] - 2) <= runs.size()) return 1;
+  Index by_chance = 1;
+  while (by_chance + 1 < std::ssize(with_count) && with_count[by_chance + 1] > 0) ++by_chance;
+  return (2 * by_chance) + 1;
+}
+
+/// The distance between the quartiles of ascending values, which are distinct and at least two.
+inline double quartile_range(std::span<const double> values) {
+  const std::size_t quarter = (values.size() - 1) / 4;
+  return values[values.size() - 1 - quarter] - values[quarter];
+}
+
+/// The rows of a space as points with a density. It overwrites the axes' values.
+class Cloud {
+ public:
+  /// `ties` is null if there are none.
+  Cloud(const Space& space, const Ties* ties, Execution& execution)
+      : centres_(space.coordinates()), places_(centres_), scattered_(space.axes.size()) {
+    const auto dims = std::ssize(space.axes);
+    std::vector<Index> least(dims);
+    if (ties != nullptr) {
+      log_cells_ = zeros<double>(space.size, execution);
+      for (Index k = 0; k < dims; ++k) least[k] = least_atom(ties->runs(k), execution);
+    }
+    // Among atoms alone the cells are cubes, so a ball lies within a cell or contains it.
+    const bool cubes = std::ranges::count(least, 1) == dims;
+    for (Index k = 0; k < dims; ++k) {
+      Axis& axis = *space.axes[k];
+      if (ties != nullptr && axis.has_ties()) {
+        lay_out(axis, k, *ties, least[k], cubes, execution);
+        continue;
+      }
+      const double scale = scale_of(axis.sorted.values.span());
+      log_unit_ += axis.log_unit + std::log(scale);
+      execution.for_chunks(space.size, [&, factor = 1 / scale](Index begin, Index end) {
+        Eigen::ArrayXd::Map(&axis.values[begin], end - begin) *= factor;
+      });
+    }
+  }
+
+  /// The middle of each row's cell, about which volumes are taken.
+  [[nodiscard]] const Coordinates& centres() const { return centres_; }
+
+  /// Where in its cell each row lies.
+  [[nodiscard]] const Coordinates& places() const { return places_; }
+
+  /// The log of the volume of a row's cell, if the row has an equal.
+  [[nodiscard]] double log_cell(Index row) const { return log_cells_[row]; }
+
+  /// What to add to the mean log of a volume here, to have it in the data's own measure.
+  [[nodiscard]] double log_unit() const { return log_unit_; }
+
+  /// From a row's centre to its own place.
+  [[nodiscard]] double displacement(Index row) const {
+    double distance = 0;
+    for (std::size_t k = 0; k < places_.size(); ++k)
+      distance = std::max(distance, std::abs(centres_[k][row] - places_[k][row]));
+    return distance;
+  }
+
+ private:
+  /// The floor keeps a wild value finite. The axis spans about 1.
+  static double scale_of(std::span<const double> values) {
+    return std::max(quartile_range(values), 0x1p-1000);
+  }
+
+  void lay_out(Axis& axis, Index k, const Ties& ties, Index least, bool cubes,
+               Execution& execution) {
+    const Runs& runs = ties.runs(k);
+    const auto is_atom = [&](Index run) { return runs.count(run) >= least; };
+    std::vector<double> line;
+    Index atom_rows = 0;
+    execution.scan(runs.size(), [&](Index run) {
+      if (is_atom(run)) {
+        atom_rows += runs.count(run);
+      } else {
+        line.push_back(axis.sorted.values[runs.starts[run]]);
+      }
+    });
+    const Index values = std::ssize(line);
+    const Index atoms = runs.size() - values;
+    // Together the atoms are about as wide as the bulk of a continuous column.
+    const double atom_width = cubes ? 1 : 3 / static_cast<double>(std::max<Index>(atoms, 1));
+    const double share = static_cast<double>(atom_rows) / static_cast<double>(axis.size());
+    log_unit_ -= share * std::log(atom_width);
+    double first_atom = 0;
+    double step = 0;
+    if (values > 0) {
+      const double scale = scale_of(line);
+      log_unit_ += (1 - share) * (axis.log_unit + std::log(scale));
+      Eigen::ArrayXd::Map(line.data(), values) /= scale;
+      // Chance ties stand for the step of the rounding, which is the usual gap where they matter.
+      const auto gaps =
+          generate<double>(values - 1, execution, [&](Index j) { return line[j + 1] - line[j]; });
+      step = sort(gaps.span(), execution).values[(values - 1) / 4];
+      // Past the values, but not so far past an outlier that the atoms' places would be rounded.
+      first_atom = ties.sign(k) > 0 ? std::min(line.back(), line[values / 2] + 64) + 1
+                                    : std::max(line[0], line[(values - 1) / 2] - 64) - 4;
+    }
+
+    Buffer<double> centres(runs.size());
+    Buffer<double> widths(runs.size());
+    Index j = 0;
+    execution.scan(runs.size(), [&](Index run) {
+      if (is_atom(run)) {
+        centres[run] = first_atom + ((static_cast<double>(run - j) + 0.5) * atom_width);
+        widths[run] = atom_width;
+        return;
+      }
+      centres[run] = line[j];
+      widths[run] = std::min({step, j > 0 ? line[j] - line[j - 1] : step,
+                              j + 1 < values ? line[j + 1] - line[j] : step});
+      ++j;
+    });
+    scattered_[k] = generate<double>(axis.size(), execution, [&](Index i) {
+      const Row run = runs.of_row[i];
+      axis.values[i] = centres[run];
+      log_cells_[i] += std::log(std::max(widths[run], std::numeric_limits<double>::min()));
+      return centres[run] + (widths[run] * ties.jitter(k, i));
+    });
+    places_[k] = scattered_[k].data();
+  }
+
+  Coordinates centres_;
+  Coordinates places_;
+  std::vector<Buffer<double>> scattered_;
+  Buffer<double> log_cells_;
+  double log_unit_ = 0;
+};
+
+}  // namespace depstat
