@@ -41,6 +41,12 @@ def related(n: int, d: int) -> tuple[Any, Any]:
     return x, noise + 0.5 * x**2
 
 
+def scored(n: int, d: int) -> tuple[Any, Any]:
+    """On normal scores, the peers' mutual information is ours."""
+    x, y = map(numpy_peers.normal_scores, related(n, d))
+    return x, y
+
+
 def dcor_1d(n: int) -> Contest:
     x, y = related(n, 1)
     methods = ["avl", "mergesort"] + (["naive"] if n <= 1000 else [])
@@ -76,7 +82,7 @@ def screen() -> Contest:
 
 
 def screen_information() -> Contest:
-    X, Y = related(1000, 2000)
+    X, Y = scored(1000, 2000)
     y = Y[:, 0].copy()
     # Estimates near 0 have no relative error to speak of.
     peers = {
@@ -123,14 +129,14 @@ def mmd(d: int) -> Contest:
 
 
 def information_1d() -> Contest:
-    x, y = related(10**5, 1)
+    x, y = scored(10**5, 1)
     peer = mutual_info_regression
     peers = {"scikit-learn": lambda: peer(x[:, None], y, random_state=0)[0]}
     return Contest(partial(ds.mutual_information, x, y), peers, 1e-4)
 
 
 def information_3d() -> Contest:
-    x, y = related(20_000, 3)
+    x, y = scored(20_000, 3)
 
     peer = partial(numpy_peers.information, x, y)
     return Contest(partial(ds.mutual_information, x, y), {"cKDTree": peer}, 1e-5)

@@ -124,10 +124,10 @@ def information(x: Any, y: Any, *given: Any) -> float:
 
 def divergence(a: Any, b: Any) -> float:
     """Without the term for rows of a that lie past the tails of b."""
-    pooled = np.vstack([a, b])
-    quarter = (len(pooled) - 1) // 4
-    low, high = np.partition(pooled, [quarter, -1 - quarter], axis=0)[[quarter, -1 - quarter]]
-    scale = high - low
+    ordered = np.sort(np.vstack([a, b]), axis=0)
+    cuts = np.arange(9) * ((len(ordered) - 1) // 16)
+    widths = [abs(np.diff(ends[cuts], axis=0)) for ends in (ordered, ordered[::-1])]
+    scale = np.sort(np.vstack(widths), axis=0)[7]
     u, v = a / scale, b / scale
     return float(
         a.shape[1] * np.log(_radii(v, u, 3) / _radii(u, u, 4)).mean()

@@ -1,6 +1,7 @@
 """Mutual information, KL divergence and entropy against closed forms, with and without ties."""
 
 import math
+import time
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import depstat as ds
 N = 20_000
 NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
 
-#: Ways in which real data gets ties, none of which should move an estimate much.
+#: Ways in which real data gets ties, none of which should move MI or KL much.
 TIES = {
     "none": lambda rng, rows: rows,
     "tenths": lambda rng, rows: rows.round(1),
@@ -22,11 +23,13 @@ TIES = {
         rows.round(1) + (s := rng.integers(3, size=rows.shape)) - s
     ),
     "float32": lambda rng, rows: rows.astype(np.float32),
+}
+
+COPIES = {
     "each row five times": lambda rng, rows: np.repeat(rows, 5, axis=0),
     "half the rows twice": lambda rng, rows: np.concatenate([rows, rows[::2]]),
-    "bootstrap": lambda rng, rows: rng.choice(rows, 2 * len(rows)),
-    "tenths, three times": lambda rng, rows: np.repeat(rows.round(1), 3, axis=0),
-    "five decimals, twice": lambda rng, rows: np.repeat(rows.round(5), 2, axis=0),
+    "bootstrap": lambda rng, rows: rng.choice(rows, len(rows)),
+    "a join": lambda rng, rows: np.repeat(rows, rng.integers(1, 12, len(rows)), axis=0),
 }
 
 
@@ -40,8 +43,15 @@ def test_gaussian_information_and_entropy(rng, rho, ties):
     rows = TIES[ties](rng, correlated(rng, N, rho))
     information = -math.log(1 - rho**2) / 2
     assert ds.mutual_information(*rows.T) == approx(information, abs=0.03)
-    assert ds.entropy(rows) == approx(2 * NORMAL_ENTROPY - information, abs=0.03)
-    assert ds.entropy(3 * rows[:, 0]) == approx(NORMAL_ENTROPY + math.log(3), abs=0.03)
+    step = {"tenths": 0.1, "hundredths": 0.01, "thousandths": 0.001}.get(ties.split()[0])
+    # Rounded values are atoms, which have no unit.
+    each = NORMAL_ENTROPY - math.log(step or 1)
+    if step == 0.001:
+        # Cells in which no row fell are not counted.
+        assert each - 0.06 < ds.entropy(rows[:, 0]) < each
+        return
+    assert ds.entropy(rows) == approx(2 * each - information, abs=0.03)
+    assert ds.entropy(-3 * rows[:, 0]) == approx(each + (0 if step else math.log(3)), abs=0.03)
 
 
 @pytest.mark.parametrize("ties", TIES)
@@ -87,13 +97,227 @@ def test_counts_agree_with_their_plug_in_values(rng):
     )
 
 
-@pytest.mark.parametrize("copies", [1, 3])
-def test_an_atom_beside_a_density(rng, copies):
-    present = rng.random(N) < 0.3
-    x, y = np.repeat(rng.exponential(size=(2, N)) * present, copies, axis=1)
-    assert ds.mutual_information(x, y) == approx(scipy.stats.entropy([0.3, 0.7]), abs=0.03)
-    assert math.isfinite(ds.entropy(x))
-    assert ds.kl_divergence(x, y) == approx(0, abs=0.03)
+def with_zeros(rng, share, n=N):
+    return rng.lognormal(size=n) * (rng.random(n) >= share)
+
+
+def coin(p, q=None):
+    return scipy.stats.entropy([p, 1 - p], q and [q, 1 - q])
+
+
+@pytest.mark.parametrize("share", [0.001, 0.01, 0.08, 0.5, 0.97])
+def test_an_atom_of_any_size_is_a_category(rng, share):
+    x = with_zeros(rng, share)
+    assert ds.mutual_information(x, x == 0) == approx(ds.entropy(x == 0), rel=0.02)
+    assert ds.entropy(x) == approx(coin(share) + (1 - share) * NORMAL_ENTROPY, abs=0.03)
+    assert ds.entropy(-5 * x) - ds.entropy(x) == approx(np.mean(x != 0) * math.log(5))
+    assert ds.kl_divergence(x, with_zeros(rng, 0)) == math.inf
+    assert ds.mutual_information_test(x[:5000], x[:5000] == 0, n_resamples=19, rng=0).pvalue == 0.05
+
+
+@pytest.mark.parametrize(("p", "q"), [(0.3, 0.05), (0.08, 0.01), (0, 0.2)])
+def test_divergence_of_atoms(rng, p, q):
+    assert ds.kl_divergence(with_zeros(rng, p), with_zeros(rng, q)) == approx(coin(p, q), abs=0.03)
+
+
+def test_atoms_in_the_same_rows(rng):
+    rows = rng.exponential(size=(N, 2)) * (rng.random((N, 1)) < 0.3)
+    assert ds.mutual_information(*rows.T) == approx(coin(0.3), abs=0.03)
+    assert ds.entropy(rows) == approx(coin(0.3) + 0.3 * 2, abs=0.03)
+    assert ds.kl_divergence(*rows.T) == approx(0, abs=0.03)
+
+
+def heaped(rng, n):
+    weights = rng.normal(75, 12, n)
+    return np.where(rng.random(n) < 0.8, 5 * (weights / 5).round(), weights.round(1))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [heaped, lambda rng, n: with_zeros(rng, 0.2, n), lambda rng, n: rng.normal(size=n).clip(-1, 1)],
+    ids=["heaped", "zeros", "clipped"],
+)
+def test_independent_variables_tend_to_zero(rng, draw):
+    x, y = draw(rng, 100_000), draw(rng, 100_000)
+    assert ds.mutual_information(x, y) < 0.008
+    assert ds.kl_divergence(x, y) < 0.008
+
+
+@pytest.mark.parametrize("count", [12, 30, 100])
+def test_irregular_levels(count):
+    c = np.arange(6000) % count
+    for x in (2.0**c, np.eye(count)[c], np.sin(c)):
+        assert ds.mutual_information(x, c % 2 == 0) == approx(math.log(2), abs=0.01)
+        assert ds.entropy(x) == approx(math.log(count), abs=0.01)
+    assert ds.mutual_information(2.0**c, c.astype(str)) == approx(math.log(count), abs=0.01)
+
+
+@pytest.mark.parametrize(("end", "times"), [(5, 20), (50, 20)])
+def test_a_function_of_whole_numbers(end, times):
+    x = np.repeat(np.arange(-end, end + 1), times)
+    for y in (x**2, x**2 % 7):
+        assert ds.mutual_information(x, y) == approx(ds.entropy(y, discrete=True), abs=0.03)
+
+
+@pytest.mark.parametrize("outlier", [99999, -1e15, 1e300])
+def test_one_outlier_changes_little(rng, outlier):
+    rows, other = correlated(rng, 1000, 0.8), correlated(rng, 1000, 0.3)
+    wild = rows.copy()
+    wild[0, 0] = outlier
+    assert ds.mutual_information(*wild.T) == approx(ds.mutual_information(*rows.T), abs=0.02)
+    assert ds.kl_divergence(wild, other) == approx(ds.kl_divergence(rows, other), abs=0.02)
+    assert ds.kl_divergence(other, wild) == approx(ds.kl_divergence(other, rows), abs=0.02)
+    assert ds.entropy(wild) == approx(ds.entropy(rows), abs=0.02)
+
+
+def test_small_tied_samples_ignore_units_offsets_and_order(rng):
+    for _ in range(20):
+        genotype = rng.integers(3, size=60)
+        y = (genotype + rng.normal(size=60)).round(1)
+        other = rng.normal(1, 1.5, 80).round(1)
+        names = np.array(["AA", "AG", "GG"])[genotype]
+        order = rng.permutation(60)
+        for x in (genotype, names):
+            expected = approx(ds.mutual_information(x, y), abs=1e-12)
+            for same in [(x, y + 273.15), (x, y * 2.54), (-y, x), (x[order], y[order])]:
+                assert ds.mutual_information(*same) == expected
+        expected = approx(ds.kl_divergence(y, other), abs=1e-9)
+        assert ds.kl_divergence(3 - 2.54 * y[order], 3 - 2.54 * other[::-1]) == expected
+        expected = approx(ds.entropy(np.c_[genotype, y]), abs=1e-9)
+        assert ds.entropy(np.c_[273.15 - y, genotype][order]) == expected
+
+
+def test_labels_that_occur_once_are_no_evidence(rng):
+    ids = np.append(np.arange(297), [0, 1, 2]).astype(str)
+    for _ in range(10):
+        noise = rng.normal(size=300)
+        found = ds.mutual_information(ids, noise)
+        assert found < 0.04
+        assert found == approx(ds.reference.mutual_information(ids, noise, discrete=(True, False)))
+
+
+def test_an_atom_that_the_other_sample_cannot_have(rng):
+    counts, coins, normal = rng.poisson(3, 3000), rng.integers(2, size=3000), rng.normal(size=3000)
+    for a, b in [
+        (np.zeros(5), np.ones(5)),
+        (np.zeros(3000), np.ones(3000)),
+        (counts, counts + 1),
+        (counts, 2 * np.minimum(counts, 4)),
+        (normal.clip(-1, 1), rng.normal(size=3000).clip(-2, 2)),
+        (np.c_[coins, coins], np.c_[coins, 1 - coins]),
+    ]:
+        assert ds.kl_divergence(a, b) == math.inf
+
+
+def test_rare_values_of_a_tail_are_not_impossible(rng):
+    for _ in range(20):
+        assert 1.1 < ds.kl_divergence(rng.poisson(5, 3000), rng.poisson(2, 3000)) < 2.4
+        a, b = rng.normal([[1], [0]], [[2], [1]], (2, 3000)).round(1)
+        assert 0.8 < ds.kl_divergence(a, b) < 1.8
+
+
+def test_divergence_from_a_narrower_distribution(rng):
+    found = [ds.kl_divergence(rng.normal(1, 2, 3000), rng.normal(size=3000)) for _ in range(40)]
+    assert np.mean(found) == approx(2 - math.log(2), abs=0.18)
+    a, b = rng.normal(1, 2, (400, 2)), rng.normal(size=(500, 2))
+    assert ds.kl_divergence(a, b) == approx(ds.reference.kl_divergence(a, b), abs=1e-12)
+
+
+def test_far_clusters_cost_no_accuracy_and_no_time(rng):
+    def seconds(*columns):
+        start = time.process_time()
+        assert ds.mutual_information(*columns, n_threads=1) < 0.02
+        return time.process_time() - start
+
+    noise, clusters = rng.normal(size=(3, 200_000)), 1e9 * rng.integers(3, size=(3, 200_000))
+    plain = seconds(*noise)
+    for columns in (noise + clusters, noise + clusters[0], [clusters[0], noise[1], clusters[2]]):
+        assert seconds(*columns) < 5 * plain
+    rows = np.c_[noise[0] + clusters[0], noise[1]]
+    assert ds.entropy(rows) == approx(math.log(3) + 2 * NORMAL_ENTROPY, abs=0.03)
+
+
+def test_probabilities_are_no_samples(rng):
+    p, q = rng.dirichlet(np.ones(10), 2)
+    with pytest.warns(UserWarning, match="takes samples, not probabilities"):
+        ds.entropy(p.astype(np.float32))
+    with pytest.warns(UserWarning, match="takes samples, not probabilities") as caught:
+        ds.kl_divergence(list(p), q)
+    assert caught[0].filename == __file__
+    ds.kl_divergence(p, 2 * q)
+    ds.entropy([0, 0, 0, 1], discrete=True)
+
+
+def _rounded(rng, n):
+    shares = np.diff(np.clip((np.arange(12) - 0.5) / 10, 0, 1) ** 2)
+    return np.sqrt(rng.random(n)).round(1), scipy.stats.entropy(shares)
+
+
+def _heaped(rng, n):
+    values, coarse = rng.integers(20, size=n), rng.random(n) < 0.8
+    shares = 0.01 + 0.2 * (np.arange(20) % 5 == 0)
+    return np.where(coarse, values // 5 * 5, values) / 20, scipy.stats.entropy(shares)
+
+
+def _irregular(rng, n):
+    shares = rng.dirichlet(np.full(6, 5))
+    return rng.choice(rng.random(6) ** 4, n, p=shares), scipy.stats.entropy(shares)
+
+
+#: Each gives n values from 0 to 1, and their entropy.
+PIECES = [
+    lambda rng, n: (np.zeros(n), 0),
+    lambda rng, n: (rng.beta(2, 3, n), scipy.stats.beta(2, 3).entropy()),
+    lambda rng, n: (rng.uniform(-0.5, 1.5, n).clip(0, 1), math.log(8) / 2),
+    _rounded,
+    _heaped,
+    _irregular,
+]
+
+
+def render(rng, classes):
+    """A column in which each class has a random piece of its own, and the pieces' entropies."""
+    column, entropies = np.empty(len(classes)), []
+    for c, start in enumerate(np.cumsum(1.5 + rng.exponential(size=classes.max() + 1) ** 3)):
+        values, entropy = PIECES[rng.integers(len(PIECES))](rng, np.sum(classes == c))
+        column[classes == c] = start + values
+        entropies.append(entropy)
+    return column, np.array(entropies)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_mixtures_with_a_known_answer(seed):
+    """Values show their class and nothing more, so the classes' table gives every answer."""
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(2, 5, size=2)
+    table = 0.9 * rng.dirichlet(np.full(shape.prod(), 0.5)) + 0.1 / shape.prod()
+    i, j = np.unravel_index(rng.choice(len(table), N, p=table), shape)
+    p, other = np.bincount(i) / N, (rng.dirichlet(np.ones(shape[0])) + 1 / shape[0]) / 2
+    i_b = rng.choice(shape[0], N, p=other)
+    (pooled, h_x), (y, h_y) = render(rng, np.append(i, i_b)), render(rng, j)
+    x, b = pooled[:N], pooled[N:]
+
+    information = ds.mutual_information(i, j, discrete=True)
+    assert ds.mutual_information(x, y) == approx(information, abs=0.03)
+    assert ds.mutual_information(x, y, given=i.astype(str)) == approx(0, abs=0.03)
+    assert ds.entropy(x) == approx(scipy.stats.entropy(p) + h_x[i].mean(), abs=0.03)
+    joint = ds.entropy(np.c_[i, j], discrete=True) + h_x[i].mean() + h_y[j].mean()
+    assert ds.entropy(np.c_[x, y]) == approx(joint, abs=0.05)
+    assert ds.kl_divergence(x, b) == approx(ds.kl_divergence(i, i_b, discrete=True), abs=0.03)
+
+    order, unit = rng.permutation(N), rng.choice([-1, 1]) * 10 ** rng.uniform(-9, 9)
+    moved = unit * (x[order] + 7)
+    assert ds.mutual_information(y[order], moved) == approx(ds.mutual_information(x, y), abs=1e-9)
+    assert ds.kl_divergence(moved, unit * (b + 7)) == approx(ds.kl_divergence(x, b), abs=1e-6)
+
+
+def test_the_reference_agrees_on_ties(rng):
+    x, y = correlated(rng, 2000, 0.8).T
+    data = x.clip(-1, 1), y.round(1)
+    assert ds.mutual_information(*data) == approx(ds.reference.mutual_information(*data), abs=0.05)
+    data = np.digitize([x, y, x + rng.normal(size=2000)], [0])
+    expected = ds.reference.mutual_information(*data)
+    assert ds.mutual_information(*data) == approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("decimals", [1, 2, 15])
@@ -135,7 +359,7 @@ def test_constants(rng):
     assert ds.mutual_information(x, constant) == ds.mutual_information(["a"] * 50, x) == 0
     assert ds.entropy(constant) == ds.kl_divergence(constant, constant) == 0
     assert ds.mutual_information(x, x**2, given=constant) == ds.mutual_information(x, x**2)
-    assert math.isfinite(ds.kl_divergence(constant, x))
+    assert ds.kl_divergence(constant, x) == math.inf
 
 
 def test_plug_in_values(rng):
@@ -151,36 +375,56 @@ def test_plug_in_values(rng):
     )
 
 
-@pytest.mark.parametrize("decimals", [2, 3, 15])
-def test_copies_are_no_dependence(rng, decimals):
-    rows = rng.normal(size=(1000, 2)).round(decimals)
-    for copied in (
-        rng.choice(rows, 1000),
-        np.vstack([rows, rows[:300]]),
-        np.repeat(rows[:100], 11, axis=0),
-        rng.choice(rows[:100], 1200),
-        np.repeat(rows[:15], 2, axis=0),
-    ):
-        distinct = np.unique(copied, axis=0)
-        assert ds.mutual_information(*copied.T) == approx(
-            ds.mutual_information(*distinct.T), abs=0.03
-        )
+@pytest.mark.parametrize("copies", COPIES)
+@pytest.mark.parametrize("decimals", [2, 15])
+def test_copied_rows_are_refused(rng, copies, decimals):
+    rows = COPIES[copies](rng, rng.normal(size=(300, 2)).round(decimals))
+    calls = [
+        lambda: ds.mutual_information(*rows.T),
+        lambda: ds.mutual_information_test(*rows.T),
+        lambda: ds.entropy(rows),
+        lambda: ds.kl_divergence(rows, rng.normal(size=(300, 2))),
+    ]
+    if decimals == 15:
+        x = COPIES[copies](rng, rng.normal(size=(2000, 2)))
+        calls += [
+            lambda: ds.entropy(x[:, 0]),
+            lambda: ds.mutual_information(x[:, 0], x[:, 1] > 0),
+        ]
+    for call in calls:
+        with pytest.raises(ValueError, match=r"drop the copies.*discrete=True"):
+            call()
+    assert ds.mutual_information(*rows.T, discrete=True) > 1
+
+
+@pytest.mark.parametrize("n", [100, 1000])
+@pytest.mark.parametrize("decimals", [1, 2, 3])
+def test_rounded_rows_are_no_copies(rng, n, decimals):
+    for rho in (0, 0.9, 0.999):
+        x, y = correlated(rng, n, rho).round(decimals).T
+        for other in (y, y > 0, x > 1, x, x**2, np.digitize(x, [-1, 0, 1])):
+            assert ds.mutual_information(x, other) >= 0
 
 
 def test_a_bootstrap_of_coarse_values(rng):
-    estimates = [
+    with pytest.raises(ValueError, match="drop the copies"):
         ds.mutual_information(*rng.choice(rng.normal(size=(1000, 2)).round(1), 1000).T)
-        for _ in range(10)
-    ]
-    assert np.mean(estimates) < 0.08
+
+
+def test_a_screen_goes_on_past_copied_rows(rng):
+    rows = rng.choice(rng.normal(size=(500, 2)), 500)
+    table = np.c_[rows[:, 0], rows[:, 1] + rng.normal(size=500)]
+    for pvalues in (False, True):
+        found = ds.screen(table, rows[:, 1], measure="mutual_information", pvalues=pvalues, rng=0)
+        assert "rows look copied" in found.reason[0]
+        assert np.isnan(found.statistic[0])
+        assert found.statistic[1] > 0.2
 
 
 def test_a_grid_in_two_precisions(rng):
     a, b = rng.normal(size=(2, N)).round(1)
     assert ds.kl_divergence(np.float32(a), b) == approx(0, abs=0.03)
-    assert ds.entropy(np.float32(a) - np.float32(b)) == approx(
-        NORMAL_ENTROPY + math.log(2) / 2, abs=0.03
-    )
+    assert ds.entropy(a - b) == approx(NORMAL_ENTROPY + math.log(200) / 2, abs=0.03)
     a, b = np.log1p(rng.poisson([[3], [4]], size=(2, N)))
     assert ds.kl_divergence(np.float32(a), b) == approx(1 + 3 * math.log(3 / 4), abs=0.03)
 
@@ -190,7 +434,7 @@ def test_some_values_off_the_grid(rng, strays):
     rows = correlated(rng, N, 0.8)
     rows[strays:] = rows[strays:].round(1)
     assert ds.mutual_information(*rows.T) == approx(-math.log(0.6), abs=0.03)
-    assert ds.entropy(rows[:, 0]) == approx(NORMAL_ENTROPY, abs=0.03)
+    assert ds.entropy(rows[:, 0]) == approx(NORMAL_ENTROPY + math.log(10), abs=0.05)
     counts = rng.poisson(2, N)
     imputed = np.append(counts, [counts.mean()] * strays)
-    assert ds.entropy(imputed) == approx(ds.entropy(counts, discrete=True), abs=0.03)
+    assert ds.entropy(imputed) == approx(ds.entropy(imputed, discrete=True), abs=0.03)

@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 import depstat as ds
 from examples import related
+from numpy_peers import normal_scores
 
 
 @pytest.mark.parametrize("d", [1, 4])
@@ -53,12 +54,15 @@ def test_scikit_learn_kernels(rng, kernel, theirs, gamma):
 
 @pytest.mark.parametrize("k", [1, 3, 7])
 def test_scikit_learn_information(rng, k):
-    x, y = related(rng, 40_000)
+    # Under tail dependence equal distances recur, which scikit-learn parts at random.
+    x, noise = rng.normal(size=(2, 40_000, 1))
+    y = np.cos(3 * x) + noise
     labels = np.digitize(y[:, 0], [0, 1, 3])
-    labels[:3] = 7, 8, 8
-    theirs = mutual_info_regression(x, y[:, 0], n_neighbors=k, random_state=0)[0]
+    labels[:2] = 8, 8
+    scores = [normal_scores(v) for v in (x, y)]
+    theirs = mutual_info_regression(scores[0], scores[1][:, 0], n_neighbors=k, random_state=0)[0]
     assert ds.mutual_information(x, y, k=k) == approx(theirs, abs=1e-6)
-    theirs = mutual_info_classif(x, labels, n_neighbors=k, random_state=0)[0]
+    theirs = mutual_info_classif(scores[0], labels, n_neighbors=k, random_state=0)[0]
     assert ds.mutual_information(x, labels, k=k, discrete=(False, True)) == approx(theirs, abs=1e-4)
     codes = x[:, 0].round().astype(int)
     assert ds.mutual_information(codes, labels, discrete=True) == approx(

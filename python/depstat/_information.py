@@ -173,10 +173,10 @@ def entropy(
 ) -> float:
     """The entropy in nats of the distribution that `a` is a sample of.
 
-    Categorical data gets the plug-in value. Otherwise it is the Kozachenko-Leonenko estimate, against
-    counting measure on a column's atoms plus Lebesgue measure elsewhere: the differential entropy of
-    continuous data, and the discrete entropy of counts or coarsely rounded values. The parameters
-    are those of `mutual_information`.
+    Categorical data gets the plug-in value. Otherwise it is the Kozachenko-Leonenko estimate,
+    against counting measure on a column's atoms plus Lebesgue measure elsewhere: the differential
+    entropy of continuous data, and the discrete entropy of counts or coarsely rounded values. The
+    parameters are those of `mutual_information`.
 
     >>> round(entropy(["u", "v", "u", "v"]), 6)
     0.693147

@@ -266,14 +266,22 @@ def _normal_scores(x: ArrayLike, rng: np.random.Generator) -> Matrix:
         centred = (2 * counts.cumsum() - counts - n) / (2 * n + 2)
         # Exactly odd, so that equal distances stay equal.
         scores = np.sign(centred) * [NormalDist().inv_cdf(0.5 + abs(q)) for q in centred]
-        width = counts[run] / n / 2**16 if len(counts) < n else 0
+        width = 1 / n / 256 if len(counts) < n else 0
         columns.append(scores[run] + width * rng.uniform(-0.5, 0.5, n))
     return np.column_stack(columns)
 
 
-def _quartile_ranges(x: Matrix) -> Matrix:
-    ordered, quarter = np.sort(x, axis=0), (len(x) - 1) // 4
-    return np.asarray(ordered[-1 - quarter] - ordered[quarter])
+def _local_scales(x: Matrix) -> Matrix:
+    """Eight times the median width of a sixteenth of each column."""
+    ordered = np.sort(x, axis=0)
+    cuts = np.arange(min(len(x), 9)) * max((len(x) - 1) // 16, 1)
+    widths = np.vstack([abs(np.diff(ends[cuts], axis=0)) for ends in (ordered, ordered[::-1])])
+    return np.asarray(8 * np.sort(widths, axis=0)[len(cuts) - 2])
+
+
+def _radii(distances: Matrix, column: int) -> Matrix:
+    radii = np.sort(distances, axis=1)[:, column]
+    return np.asarray(np.minimum(radii, 16 * np.sort(radii)[-2]))
 
 
 def _tail_term(a: Matrix, b: Matrix) -> float:
@@ -282,10 +290,12 @@ def _tail_term(a: Matrix, b: Matrix) -> float:
         return 0
     terms = np.zeros(len(a))
     for ours, theirs in zip([*a.T, *-a.T], [*b.T, *-b.T], strict=True):
-        edge, inner = np.sort(theirs)[[-4, -32]]
-        t = np.maximum((ours - edge) / (edge - inner) * (_digamma(32) - _digamma(4)), 1)
-        weight = 1 - (12 * len(a) / len(b) + 3) / max((ours > edge).sum(), 1)
-        terms = np.maximum(terms, weight * np.minimum(t - 1 - np.log(t), math.log(len(b))))
+        last = np.sort(theirs)[-32:]
+        edge, scale = last[-4], (np.minimum(last, last[-4]) - last[0]).sum() / 28
+        past = ours > edge
+        t = np.maximum((ours - edge) / scale, 1)
+        weight = past * (1 - (12 * len(a) / len(b) + 3) / max(past.sum(), 1))
+        terms = np.maximum(terms, weight * np.minimum(t - np.log(2 * t), math.log(len(b))))
     return float(terms.mean())
 
 
@@ -299,7 +309,8 @@ def mutual_information(
 ) -> float:
     """`discrete` has a flag for each of x, y and `given`.
 
-    The jitter that parts ties is not the core's, so with ties the two agree only within its noise.
+    Its jitter is not the core's, so where tied rows occur k times or fewer, the two agree only
+    within that noise.
     """
     n = len(_table(x, None))
     z = np.zeros(n) if given is None else given
@@ -315,6 +326,9 @@ def mutual_information(
     joint = np.sort(np.maximum(np.maximum(dx, dy), dz), axis=1)
     rank = np.minimum(k, np.isfinite(joint).sum(axis=1) - 1)
     radius = joint[np.arange(n), rank][:, None]
+    occurrences = (joint < 1 / n).sum(axis=1)
+    rank = np.where(occurrences > k, occurrences, rank)
+    radius[occurrences > k] = 1 / n
     n_xz, n_yz, n_z = ((np.maximum(d, dz) < radius).sum(axis=1) for d in (dx, dy, dz))
     terms = _digamma(rank) + _digamma(n_z) - _digamma(n_xz) - _digamma(n_yz)
     return max(float(np.mean(np.where(rank > 0, terms, 0))), 0)
@@ -325,8 +339,8 @@ def entropy(a: ArrayLike, *, k: int = 3, discrete: bool = False) -> float:
     if discrete:
         return _plug_in_entropy(a)
     rows = _table(a)
-    scales = _quartile_ranges(rows)
-    radius = np.sort(_max_norm(rows / scales), axis=1)[:, k]
+    scales = _local_scales(rows)
+    radius = _radii(_max_norm(rows / scales), k)
     log_volume = np.log(2 * radius[:, None] * scales).sum(axis=1)
     return float(_digamma(len(rows)) - _digamma(k) + log_volume.mean())
 
@@ -338,8 +352,7 @@ def kl_divergence(a: ArrayLike, b: ArrayLike, *, k: int = 3, discrete: bool = Fa
         return sum(p[row] * math.log(p[row] / q[row]) if row in q else math.inf for row in p)
     (n, d), m = _table(a).shape, len(_table(b))
     pooled = np.concatenate([_table(a), _table(b)])
-    distances = _max_norm(pooled / _quartile_ranges(pooled))[:n]
-    within = np.sort(distances[:, :n], axis=1)[:, k]
-    across = np.sort(distances[:, n:], axis=1)[:, k - 1]
+    distances = _max_norm(pooled / _local_scales(pooled))[:n]
+    within, across = _radii(distances[:, :n], k), _radii(distances[:, n:], k - 1)
     near = float(d * np.log(across / within).mean() + math.log(m / (n - 1)))
     return max(near + _tail_term(pooled[:n], pooled[n:]), 0)

@@ -4,8 +4,8 @@
 // are scattered over it. That leaves a density, whose entropy differs by a known term.
 #pragma once
 
+#include <array>
 #include <cmath>
-#include <optional>
 #include <vector>
 
 #include "depstat/engines/kd_tree.hpp"
@@ -26,10 +26,26 @@ inline Index least_atom(const Runs& runs, Execution& execution) {
   return (2 * by_chance) + 1;
 }
 
-/// The distance between the quartiles of ascending values, which are distinct and at least two.
-inline double quartile_range(std::span<const double> values) {
-  const std::size_t quarter = (values.size() - 1) / 4;
-  return values[values.size() - 1 - quarter] - values[quarter];
+/// Eight times the median width of a sixteenth of some distinct, ascending values. That is near the
+/// quartile range of normal data, and blind to outliers and to the gaps between a few clusters.
+inline double local_scale(std::span<const double> values) {
+  const Index last = std::ssize(values) - 1;
+  const Index step = std::max<Index>(last / 16, 1);
+  const Index count = std::min<Index>(last, 8);
+  std::array<double, 16> widths{};
+  for (Index j = 0; j < count; ++j) {
+    widths[2 * j] = values[(j + 1) * step] - values[j * step];
+    widths[(2 * j) + 1] = values[last - (j * step)] - values[last - ((j + 1) * step)];
+  }
+  // Each width's rank is counted, which for so few is quicker than a selection.
+  double median = 0;
+  for (Index j = 0; j < 2 * count; ++j) {
+    Index below = 0;
+    for (Index other = 0; other < 2 * count; ++other) below += widths[other] < widths[j] ? 1 : 0;
+    median = std::max(median, below < count ? widths[j] : 0);
+  }
+  // An axis spans about 1, so this floor keeps a wild value finite.
+  return std::max(8 * median, 0x1p-1000);
 }
 
 /// The rows of a space as points with a density. It overwrites the axes' values.
@@ -52,7 +68,7 @@ class Cloud {
         lay_out(axis, k, *ties, least[k], cubes, execution);
         continue;
       }
-      const double scale = scale_of(axis.sorted.values.span());
+      const double scale = local_scale(axis.sorted.values.span());
       log_unit_ += axis.log_unit + std::log(scale);
       execution.for_chunks(space.size, [&, factor = 1 / scale](Index begin, Index end) {
         Eigen::ArrayXd::Map(&axis.values[begin], end - begin) *= factor;
@@ -81,11 +97,6 @@ class Cloud {
   }
 
  private:
-  /// The floor keeps a wild value finite. The axis spans about 1.
-  static double scale_of(std::span<const double> values) {
-    return std::max(quartile_range(values), 0x1p-1000);
-  }
-
   void lay_out(Axis& axis, Index k, const Ties& ties, Index least, bool cubes,
                Execution& execution) {
     const Runs& runs = ties.runs(k);
@@ -108,7 +119,7 @@ class Cloud {
     double first_atom = 0;
     double step = 0;
     if (values > 0) {
-      const double scale = scale_of(line);
+      const double scale = local_scale(line);
       log_unit_ += (1 - share) * (axis.log_unit + std::log(scale));
       Eigen::ArrayXd::Map(line.data(), values) /= scale;
       // Chance ties stand for the step of the rounding, which is the usual gap where they matter.

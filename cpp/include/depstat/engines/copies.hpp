@@ -12,31 +12,67 @@
 namespace depstat {
 namespace detail {
 
-/// Whether a run and the next are rare values, and neither is a heap beside the other. Common
-/// values are levels, whatever made them.
-inline bool both_rare(const Runs& runs, Index run) {
-  const Index most = std::max(runs.count(run), runs.count(run + 1));
-  const Index least = std::min(runs.count(run), runs.count(run + 1));
-  return 2 * most <= runs.size() && most <= (3 * least) + 1;
+/// So few values are levels, however often they occur.
+inline constexpr Index most_levels = 12;
+
+/// The most rows that a rare value has. Commoner values are levels, whatever made them.
+inline Index rare_count(const Runs& runs, Execution& execution) {
+  Index repeated = 0;
+  execution.scan(runs.size(), [&](Index run) { repeated += runs.count(run) > 1 ? 1 : 0; });
+  return std::min(runs.size(), repeated + 8) / 2;
 }
 
-/// In a lone column, rare values repeat although they lie on no grid. Of the neighbouring gaps
-/// between continuous values, a tenth differ twentyfold; on a grid fine enough for ties, few do.
+/// Whether a run and the next are rare values, and neither is a heap beside the other.
+inline bool both_rare(const Runs& runs, Index run, Index rare) {
+  const Index most = std::max(runs.count(run), runs.count(run + 1));
+  const Index least = std::min(runs.count(run), runs.count(run + 1));
+  return most <= std::min(rare, (3 * least) + 1);
+}
+
+/// The share of the gaps between ascending values that are over `factor` times as long, or as
+/// short, as the next gap. For continuous values it is 2 / (factor + 1), and on a grid less.
+inline double uneven_share(std::span<const double> values, double factor, Execution& execution) {
+  return execution.sum_chunks(std::ssize(values) - 2, [&](Index begin, Index end) {
+    double uneven = 0;
+    for (Index j = begin; j < end; ++j) {
+      const double before = values[j + 1] - values[j];
+      const double after = values[j + 2] - values[j + 1];
+      uneven += before > factor * after || after > factor * before ? 1 : 0;
+    }
+    return uneven;
+  }) / static_cast<double>(values.size() - 2);
+}
+
+inline Buffer<double> distinct_values(const Axis& axis, const Runs& runs, Execution& execution) {
+  return gather(axis.sorted.values.data(), runs.starts.span().first(runs.size()), execution);
+}
+
+/// In a lone column, many rare values repeat although they lie on no grid.
 inline bool repeats_off_grid(const Axis& axis, Execution& execution) {
   const Runs runs(axis, execution);
-  const auto gap = [&](Index run) {
-    return axis.sorted.values[runs.starts[run + 1]] - axis.sorted.values[runs.starts[run]];
-  };
+  const Buffer<double> values = distinct_values(axis, runs, execution);
+  std::vector<double> repeated;
+  const Index rare = rare_count(runs, execution);
   Index repeats = 0;
-  Index repeated = 0;
-  Index uneven = 0;
-  execution.scan(runs.size() - 2, [&](Index run) {
-    if (runs.count(run + 1) == 1 || !both_rare(runs, run) || !both_rare(runs, run + 1)) return;
-    repeats += runs.count(run + 1) - 1;
-    ++repeated;
-    uneven += gap(run) > 20 * gap(run + 1) || gap(run + 1) > 20 * gap(run) ? 1 : 0;
+  execution.scan(runs.size(), [&](Index run) {
+    if (runs.count(run) == 1) return;
+    repeated.push_back(values[run]);
+    repeats += both_rare(runs, std::min(run, runs.size() - 2), rare) ? runs.count(run) - 1 : 0;
   });
-  return 10 * repeats > axis.size() && 20 * uneven > repeated + 40;
+  // Rounding leaves no tiny gaps, and heaps among continuous values are evenly spaced.
+  return std::ssize(repeated) > 2 * most_levels && 10 * repeats > axis.size() &&
+         uneven_share(values.span(), 15, execution) > 0.05 &&
+         uneven_share(repeated, 3, execution) > 0.3;
+}
+
+/// Whether an axis that fills a grid determines the others. Values that were rounded and then
+/// copied would meet other rows on it.
+inline bool is_function_of_grid(const Space& space, Index distinct_rows, Execution& execution) {
+  return std::ranges::any_of(space.axes, [&](const Axis* axis) {
+    if (axis->distinct < distinct_rows) return false;
+    const Buffer<double> values = distinct_values(*axis, Runs(*axis, execution), execution);
+    return uneven_share(values.span(), 1.5, execution) < 0.4;
+  });
 }
 
 /// The number of ordered pairs of equal keys. It sorts them.
@@ -72,14 +108,19 @@ inline bool agree_beyond_chance(const Space& space, const Axis& finest, Executio
              return spans(other.of_row) + 1 <= std::sqrt(other.size());
            });
   };
+  const Index rare = rare_count(runs, execution);
   double pairs = 0;
   double equal = 0;
   double chance = 0;
+  Index tied_runs = 0;
+  Index witnesses = 0;
   std::vector<std::uint64_t> keys;
   execution.scan(runs.size() - 1, [&](Index run) {
     const Index begin = runs.starts[run];
     const Index end = runs.starts[run + 2];
-    if (end - begin == 2 || !both_rare(runs, run) || follows(begin, end)) return;
+    if (end - begin == 2 || !both_rare(runs, run, rare)) return;
+    ++tied_runs;
+    if (follows(begin, end)) return;
     if (end - begin > 64) execution.checkpoint();
     keys.clear();
     for (Index p = begin; p < end; ++p) {
@@ -94,12 +135,17 @@ inline bool agree_beyond_chance(const Space& space, const Axis& finest, Executio
     const double tied = ((a * (a - 1)) + (b * (b - 1))) / 2;
     pairs += tied;
     equal += within / 2;
-    chance += tied * (equal_pairs(keys) - within) / (2 * a * b);
+    const double due = tied * (equal_pairs(keys) - within) / (2 * a * b);
+    chance += due;
+    witnesses += within / 2 > due ? 1 : 0;
   });
+  // A few runs are only the steps of a label or of a bin.
+  if (witnesses < 8 || 10 * witnesses < tied_runs || 40 * witnesses < runs.size()) return false;
   // Fewer copies than this move an estimate by less than about 0.03.
   const double harmless = 10 + (0.05 * static_cast<double>(space.size));
-  const double noise = std::sqrt(3 * std::max(0.0, std::min(chance, pairs - chance)));
-  return equal - chance > std::max(harmless + (4 * noise), std::min(chance, pairs - chance) / 2);
+  const double room = std::max(0.0, std::min(chance, pairs - chance));
+  if (equal - chance <= std::max(harmless + (7 * std::sqrt(room)), room / 4)) return false;
+  return equal < pairs || !is_function_of_grid(space, finest.distinct, execution);
 }
 
 }  // namespace detail
@@ -107,8 +153,7 @@ inline bool agree_beyond_chance(const Space& space, const Axis& finest, Executio
 /// O(n log n), and O(1) unless every axis has ties. The space has an axis.
 inline bool looks_copied(const Space& space, Execution& execution) {
   const Axis& finest = **std::ranges::max_element(space.axes, {}, &Axis::distinct);
-  // A dozen values are levels.
-  if (!finest.has_ties() || finest.distinct <= 12) return false;
+  if (!finest.has_ties() || finest.distinct <= detail::most_levels) return false;
   return space.axes.size() + space.labels.size() == 1
              ? detail::repeats_off_grid(finest, execution)
              : detail::agree_beyond_chance(space, finest, execution);

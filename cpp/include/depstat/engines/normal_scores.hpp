@@ -50,15 +50,19 @@ Buffer<double> normal_scores(Index count, Index size, Execution& execution, cons
   return scores;
 }
 
+/// Among `size` rows, the jittered scores of equal values lie closer than this, and no others do.
+inline double tie_radius(Index size) { return 1 / static_cast<double>(size); }
+
 /// Replaces the values of each axis by their normal scores, with a vanishing jitter where the axis
-/// has ties. Of `sorted`, only the order stays in step.
-inline void to_normal_scores(const Space& space, Execution& execution) {
+/// has ties. Of `sorted`, only the order stays in step. Returns how often each row occurs, or
+/// nothing if some axis tells all rows apart.
+inline Buffer<Row> to_normal_scores(const Space& space, Execution& execution) {
   const Index size = space.size;
   std::optional<Ties> ties;
   if (space.has_ties()) ties.emplace(space, execution);
-  const Buffer<double> untied =
-      normal_scores(std::ranges::all_of(space.axes, &Axis::has_ties) ? 0 : size, size, execution,
-                    [=](Index p) { return (2 * p) + 1 - size; });
+  const bool all_tied = std::ranges::all_of(space.axes, &Axis::has_ties);
+  const Buffer<double> untied = normal_scores(all_tied ? 0 : size, size, execution,
+                                              [=](Index p) { return (2 * p) + 1 - size; });
   execution.for_each(std::ssize(space.axes), size >= chunk_rows, [&](Index k) {
     Axis& axis = *space.axes[k];
     if (!ties || !axis.has_ties()) {
@@ -68,17 +72,15 @@ inline void to_normal_scores(const Space& space, Execution& execution) {
     const Runs& runs = ties->runs(k);
     const Buffer<double> scores = normal_scores(runs.size(), size, execution,
                                                 [&](Index run) { return runs.centred_rank(run); });
-    // Far less than the way to the next score, and still a thousand doubles a row at 3e7 rows.
-    const double width = 0x1p-16 / static_cast<double>(size);
+    const double width = tie_radius(size) / 256;
     execution.for_chunks(size, [&](Index begin, Index end) {
-      for (Index i = begin; i < end; ++i) {
-        const Row run = runs.of_row[i];
-        axis.values[i] =
-            scores[run] + (width * static_cast<double>(runs.count(run)) * ties->jitter(k, i));
-      }
+      for (Index i = begin; i < end; ++i)
+        axis.values[i] = scores[runs.of_row[i]] + (width * ties->jitter(k, i));
     });
     axis.sorted = sort(axis.values.span(), execution);
   });
+  if (!ties || !all_tied) return {};
+  return std::move(*ties).occurrences();
 }
 
 }  // namespace depstat

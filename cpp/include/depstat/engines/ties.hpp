@@ -42,6 +42,9 @@ class Ties {
     return counts;
   }
 
+  /// For each row, the number of rows with its cell and its labels.
+  [[nodiscard]] Buffer<Row> occurrences() && { return std::move(occurrences_); }
+
   /// 1 or -1. It flips when the axis is negated.
   [[nodiscard]] double sign(Index axis) const { return static_cast<double>(columns_[axis].sign); }
 
@@ -91,17 +94,26 @@ class Ties {
     });
     const Sorted labels = sort(prints.span(), execution);
     auto seen = zeros<Row>(cells_.distinct, execution);
+    auto in_group = zeros<Row>(cells_.distinct, execution);
+    occurrences_ = zeros<Row>(space.size, execution);
     execution.scan(groups.size(), [&](Index g) {
       const std::span<const Row> rows = groups[labels.order[g]];
-      execution.scan(std::ssize(rows), [&](Index p) {
-        hashes_[rows[p]] = scramble(hashes_[rows[p]] + seen[cells_.codes[rows[p]]]++);
+      const auto each_row = [&](const auto& body) {
+        execution.scan(std::ssize(rows), [&](Index p) { body(rows[p], cells_.codes[rows[p]]); });
+      };
+      each_row([&](Row row, Row cell) {
+        hashes_[row] = scramble(hashes_[row] + seen[cell]++);
+        ++in_group[cell];
       });
+      each_row([&](Row row, Row cell) { occurrences_[row] = in_group[cell]; });
+      each_row([&](Row /*row*/, Row cell) { in_group[cell] = 0; });
     });
   }
 
   std::vector<Column> columns_;
   Buffer<std::uint64_t> hashes_;
   RowCodes cells_;
+  Buffer<Row> occurrences_;
 };
 
 }  // namespace depstat

@@ -109,11 +109,19 @@ inline double label_entropy(const Space& space, Execution& execution) {
 }
 
 /// The first estimator of Kraskov, Stögbauer and Grassberger (2004), in the conditional form of
-/// Frenzel and Pompe (2007); with labels it is that of Ross (2014). The axes have no ties.
+/// Frenzel and Pompe (2007); with labels it is that of Ross (2014). It runs on normal scores.
 /// A row whose labels occur once has no neighbour, so no evidence, and adds 0 to the mean.
 inline double neighbour_information(const Space& x, const Space& y, const Space& z, Index k,
                                     Execution& execution) {
-  const Neighbours joint = find_neighbours(x + y + z, k, execution);
+  const Space all = x + y + z;
+  const Buffer<Row> occurrences = to_normal_scores(all, execution);
+  Neighbours joint = find_neighbours(all, k, execution);
+  // Where a row has k equals, counting them all gives the mean over every jitter.
+  execution.scan(occurrences.size(), [&](Index i) {
+    if (occurrences[i] <= k) return;
+    joint.radii[i] = tie_radius(x.size);
+    joint.ranks[i] = occurrences[i];
+  });
   if (std::ranges::none_of(joint.ranks.span(), [](Row rank) { return rank > 0; }))
     throw NoNeighboursError("no label occurs twice, so no row has a neighbour");
   const auto mean_of = [&](const auto& term) {
@@ -156,7 +164,6 @@ inline double mutual_information(const Measurement& first, const Measurement& se
   }
   check_neighbours(k, size);
   if (copies == Copies::refused && looks_copied(all, execution)) throw CopiedRowsError();
-  to_normal_scores(all, execution);
   return std::max(0.0, neighbour_information(x, y, z, k, execution));
 }
 
@@ -176,31 +183,45 @@ class Balls {
                                        const std::vector<bool>& twinned,
                                        Execution& execution) const {
     const bool own = begin == 0;
+    const auto is_there = [&](Index i) { return own || (!twinned.empty() && twinned[i]); };
     std::optional<KdTree> tree;
     if (!own || ties_ != nullptr)
       tree.emplace(cloud_.places(), row_range(begin, end, execution).span(), execution);
     Buffer<double> radii = zeros<double>(centres_.size(), execution);
     const Index reach = own || !twinned.empty() ? k + 1 : k;
     (tree ? *tree : centres_).nearest(centres_, reach, execution, [&](Row i, const auto& nearest) {
-      const bool passes = own ? ties_ == nullptr || cloud_.displacement(i) <= nearest(k - 1)
-                              : !twinned.empty() && twinned[i];
+      const bool passes =
+          own && ties_ != nullptr ? cloud_.displacement(i) <= nearest(k - 1) : is_there(i);
       radii[i] = nearest(passes ? k : k - 1);
     });
+    limit_outlier(radii, execution);
     const Buffer<Row> in_cell =
         ties_ == nullptr ? Buffer<Row>() : ties_->cell_counts(begin, end, execution);
     const auto dims = static_cast<double>(cloud_.centres().size());
     return mean_over_rows(centres_.size(), execution, [&](Index i) {
-      const Index equals =
-          ties_ == nullptr ? 0 : Index{in_cell[ties_->cells().codes[i]]} - (own ? 1 : 0);
-      // A ball within the cell has a known mean, which is free of the jitter's noise.
-      if (equals >= k && (twinned.empty() || !twinned[i]))
-        return cloud_.log_cell(i) + digamma(k) - digamma(equals + 1);
+      if (ties_ != nullptr) {
+        // A ball within the cell has a known mean, which is free of the jitter's noise.
+        const Index equals = Index{in_cell[ties_->cells().codes[i]]} - (is_there(i) ? 1 : 0);
+        if (equals >= k) return cloud_.log_cell(i) + digamma(k) - digamma(equals + 1);
+      }
       // A distance of 0 remains only where a cell is narrower than the rounding of its values.
       return dims * std::log(radii[i] > 0 ? 2 * radii[i] : 0x1p-52);
     });
   }
 
  private:
+  /// One wild row counts as at most 16 times as lonely as the next.
+  static void limit_outlier(Buffer<double>& radii, Execution& execution) {
+    Index largest = 0;
+    double next = 0;
+    execution.scan(radii.size(), [&](Index i) {
+      if (i == 0 || radii[i] <= next) return;
+      next = std::min(radii[i], radii[largest]);
+      if (radii[i] > next) largest = i;
+    });
+    radii[largest] = std::min(radii[largest], 16 * next);
+  }
+
   const Ties* ties_;
   Cloud cloud_;
   KdTree centres_;

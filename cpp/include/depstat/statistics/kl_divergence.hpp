@@ -34,8 +34,9 @@ inline void check_copies(const Space& pooled, Index begin, Index end, Execution&
   if (!sample.axes.empty() && looks_copied(sample, execution)) throw CopiedRowsError();
 }
 
-/// So many rows of a sample, seen or expected, are no accident.
-inline Index telling_count(Index size) { return std::min<Index>(size, 10); }
+/// So many rows of a are an atom, and so many due in b cannot all be missing by accident.
+inline Index common_in_a(Index size_a) { return std::min<Index>(size_a, 10); }
+inline Index common_in_b(Index size_b) { return std::min<Index>(size_b, 16); }
 
 /// Whether a column of a has an atom that b cannot have: b lacks it, and b's own atoms, if it has
 /// any, do not thin out towards it.
@@ -59,12 +60,12 @@ inline bool has_foreign_atom(const Runs& runs, Index size_a, Execution& executio
     const auto count = [&](Index at) -> Index {
       return at < 0 || at >= std::ssize(atoms) ? 0 : in_b[atoms[at]];
     };
-    return count(j) * count(j) < telling_count(size_b) * std::max(count(j), count(inner)) &&
+    return count(j) * count(j) < common_in_b(size_b) * std::max(count(j), count(inner)) &&
            count(j) > 0;
   };
   bool found = false;
   execution.scan(runs.size(), [&](Index run) {
-    if (in_b[run] > 0 || runs.count(run) < std::max(least, telling_count(size_a))) return;
+    if (in_b[run] > 0 || runs.count(run) < std::max(least, common_in_a(size_a))) return;
     const Index above = std::ranges::lower_bound(atoms, run) - atoms.begin();
     found = found || !(thins_out(above - 1, above - 2) || thins_out(above, above + 1));
   });
@@ -77,8 +78,8 @@ inline bool has_foreign_row(const Buffer<Row>& in_a, const Buffer<Row>& in_b, In
   bool lacks = false;
   bool has_rare = false;
   execution.scan(in_a.size(), [&](Index cell) {
-    lacks = lacks || (in_b[cell] == 0 && in_a[cell] >= telling_count(size_a));
-    has_rare = has_rare || (in_b[cell] > 0 && in_b[cell] < telling_count(size_b));
+    lacks = lacks || (in_b[cell] == 0 && in_a[cell] >= common_in_a(size_a));
+    has_rare = has_rare || (in_b[cell] > 0 && in_b[cell] < common_in_b(size_b));
   });
   return lacks && !has_rare;
 }
@@ -97,13 +98,14 @@ inline std::vector<bool> shared_rows(const RowCodes& cells, const Buffer<Row>& i
   // By chance, `across` is at most twice the root.
   if (across <= 4 * std::sqrt((within_a + 1) * (within_b + 1))) return {};
   std::vector<bool> shared(size_a);
-  execution.scan(size_a, [&](Index i) { shared[i] = in_b[cells.codes[i]] > 0; });
+  execution.scan(size_a,
+                 [&](Index i) { shared[i] = in_b[cells.codes[i]] >= in_a[cells.codes[i]]; });
   return shared;
 }
 
-/// Past b's last rows, a ball credits b with a density that falls as 1/t, after t of its tail's
-/// scale lengths. This is the mean over a of what an exponential tail adds to that, t - 1 - log t,
-/// up to log m a row so that outliers count little.
+/// At t scale lengths past b's last rows, a ball credits b with a density of 1 / 2t, where an
+/// exponential tail has exp(-t). This is the mean over a of the log of their ratio, up to log m a
+/// row so that outliers count little.
 inline double tail_term(const Space& pooled, Index size_a, Execution& execution) {
   const Index size_b = pooled.size - size_a;
   // The tail is read between these of b's outermost rows; the very last may be outliers.
@@ -123,7 +125,10 @@ inline double tail_term(const Space& pooled, Index size_a, Execution& execution)
         if (row(p) >= size_a) last.push_back(p);
       }
       const double edge = value(last[outer - 1]);
-      const double scale = std::abs(edge - value(last.back())) / (digamma(inner) - digamma(outer));
+      double scale = 0;
+      for (Index j = 0; j < inner; ++j)
+        scale += std::abs(value(last[std::max(j, outer - 1)]) - value(last.back()));
+      scale /= inner - outer;
       if (scale == 0) continue;
       Index past = 0;
       Index of_a = 0;
@@ -133,7 +138,7 @@ inline double tail_term(const Space& pooled, Index size_a, Execution& execution)
       execution.scan(weight > 0 ? past : 0, [&](Index p) {
         const double t = std::clamp(std::abs(value(p) - edge) / scale, 1.0, 100.0);
         if (row(p) < size_a)
-          terms[row(p)] = std::max(terms[row(p)], weight * std::min(t - 1 - std::log(t), most));
+          terms[row(p)] = std::max(terms[row(p)], weight * std::min(t - std::log(2 * t), most));
       });
     }
   }
@@ -165,7 +170,8 @@ inline double kl_divergence(const Measurement& pooled, Index size_a, Index k,
     ties.emplace(Space{.size = size, .axes = space.axes, .labels = {&sample}}, execution);
     const Buffer<Row> in_a = ties->cell_counts(0, size_a, execution);
     const Buffer<Row> in_b = ties->cell_counts(size_a, size, execution);
-    bool foreign = detail::has_foreign_row(in_a, in_b, size_a, size_b, execution);
+    bool foreign =
+        space.axes.size() > 1 && detail::has_foreign_row(in_a, in_b, size_a, size_b, execution);
     for (Index axis = 0; !foreign && axis < std::ssize(space.axes); ++axis)
       foreign = detail::has_foreign_atom(ties->runs(axis), size_a, execution);
     if (foreign) return std::numeric_limits<double>::infinity();
