@@ -62,7 +62,9 @@ def test_scikit_learn_information(rng, k):
     scores = [normal_scores(v) for v in (x, y)]
     theirs = mutual_info_regression(scores[0], scores[1][:, 0], n_neighbors=k, random_state=0)[0]
     assert ds.mutual_information(x, y, k=k) == approx(theirs, abs=1e-6)
-    theirs = mutual_info_classif(scores[0], labels, n_neighbors=k, random_state=0)[0]
+    # Its noise would also reorder the nearly even scores in the middle of so many rows.
+    x, labels = x[:1000], labels[:1000]
+    theirs = mutual_info_classif(normal_scores(x), labels, n_neighbors=k, random_state=0)[0]
     assert ds.mutual_information(x, labels, k=k, discrete=(False, True)) == approx(theirs, abs=1e-4)
     codes = x[:, 0].round().astype(int)
     assert ds.mutual_information(codes, labels, discrete=True) == approx(

@@ -14,16 +14,19 @@
 namespace depstat {
 
 /// How often a value must occur to be an atom. In a column whose values mostly repeat, all are.
-/// Elsewhere ties also come by chance of rounding, in twos, threes and so on without a break.
+/// Elsewhere ties also come by chance of rounding: in twos, and in threes and so on for as long as
+/// the fall in their numbers predicts any.
 inline Index least_atom(const Runs& runs, Execution& execution) {
   std::array<Index, 64> with_count{};
   execution.scan(runs.size(), [&](Index run) {
     if (runs.count(run) < std::ssize(with_count)) ++with_count[runs.count(run)];
   });
   if (with_count[1] < runs.size() && 3 * (with_count[1] - 2) <= runs.size()) return 1;
-  Index by_chance = 1;
-  while (by_chance + 1 < std::ssize(with_count) && with_count[by_chance + 1] > 0) ++by_chance;
-  return (2 * by_chance) + 1;
+  Index by_chance = 2;
+  while (by_chance + 1 < std::ssize(with_count) &&
+         2 * with_count[by_chance] * with_count[by_chance] > with_count[by_chance - 1])
+    ++by_chance;
+  return (2 * by_chance) - 1;
 }
 
 /// Eight times the median width of a sixteenth of some distinct, ascending values. That is near the

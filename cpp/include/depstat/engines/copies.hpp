@@ -60,7 +60,7 @@ inline bool repeats_off_grid(const Axis& axis, Execution& execution) {
     repeats += both_rare(runs, std::min(run, runs.size() - 2), rare) ? runs.count(run) - 1 : 0;
   });
   // Rounding leaves no tiny gaps, and heaps among continuous values are evenly spaced.
-  return std::ssize(repeated) > 2 * most_levels && 10 * repeats > axis.size() &&
+  return std::ssize(repeated) > 2 * most_levels && 5 * repeats > axis.size() &&
          uneven_share(values.span(), 15, execution) > 0.05 &&
          uneven_share(repeated, 3, execution) > 0.3;
 }

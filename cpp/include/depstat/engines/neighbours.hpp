@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "depstat/engines/axis.hpp"
@@ -64,16 +65,24 @@ struct Neighbours {
   Buffer<Row> ranks;     ///< That k: less than asked for in a small group, and 0 for a lone row.
 };
 
-/// The space has an axis.
-inline Neighbours find_neighbours(const Space& space, Index k, Execution& execution) {
+/// The space has an axis. Rows that have more than k `occurrences`, if given, may be passed over.
+inline Neighbours find_neighbours(const Space& space, Index k, const Buffer<Row>& occurrences,
+                                  Execution& execution) {
   Neighbours result{.radii = zeros<double>(space.size, execution),
                     .ranks = zeros<Row>(space.size, execution)};
   const Coordinates coordinates = space.coordinates();
   detail::for_each_group(space.partition(execution), execution, [&](std::span<const Row> rows) {
-    if (rows.size() == 1) return;
+    std::vector<Row> rare;
+    execution.scan(occurrences.size() == 0 ? 0 : std::ssize(rows), [&](Index p) {
+      if (occurrences[rows[p]] <= k) rare.push_back(rows[p]);
+    });
+    const bool few = occurrences.size() > 0 && 2 * rare.size() < rows.size();
+    if (rows.size() == 1 || (few && rare.empty())) return;
     const KdTree tree(coordinates, rows, execution);
+    std::optional<KdTree> queries;
+    if (few) queries.emplace(coordinates, rare, execution);
     const Index rank = std::min(k, tree.size() - 1);
-    tree.nearest(tree, rank + 1, execution, [&](Row row, const auto& nearest) {
+    tree.nearest(queries ? *queries : tree, rank + 1, execution, [&](Row row, const auto& nearest) {
       result.radii[row] = nearest(rank);
       result.ranks[row] = static_cast<Row>(rank);
     });

@@ -115,7 +115,7 @@ inline double neighbour_information(const Space& x, const Space& y, const Space&
                                     Execution& execution) {
   const Space all = x + y + z;
   const Buffer<Row> occurrences = to_normal_scores(all, execution);
-  Neighbours joint = find_neighbours(all, k, execution);
+  Neighbours joint = find_neighbours(all, k, occurrences, execution);
   // Where a row has k equals, counting them all gives the mean over every jitter.
   execution.scan(occurrences.size(), [&](Index i) {
     if (occurrences[i] <= k) return;
