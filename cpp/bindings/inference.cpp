@@ -46,7 +46,7 @@ py::tuple outcome(const TestResult& result) {
 
 /// Runs the plain test, or the stratified one if the plan has strata.
 template <class Plain, class Stratified, class... Arguments>
-py::tuple run_test(const Plan& plan, Plain* plain, Stratified* stratified,
+py::tuple run_test(const Plan& plan, const Plain& plain, const Stratified& stratified,
                    const Arguments&... arguments) {
   return outcome(with_plan(plan, [&](const TestOptions& chosen, Execution& execution) {
     return chosen.strata == nullptr ? plain(arguments..., chosen, execution)
@@ -118,7 +118,8 @@ void register_inference(py::module_& module) {
   module.def("information_test",
              [](const BoundMeasurement& x, const BoundMeasurement& y,
                 const std::optional<BoundMeasurement>& given, Index k, const Plan& plan) {
-               return run_test(plan, information_test, stratified_information_test, measurement(x),
+               const auto plain = [](auto&&... all) { return information_test(all...); };
+               return run_test(plan, plain, stratified_information_test, measurement(x),
                                measurement(y), measurement(given), k);
              });
   module.def("shuffles", shuffles);

@@ -40,6 +40,7 @@ REASONS = np.array(
         "too few distinct rows",
         "every label differs",
         "constant within strata",
+        "rows look copied; drop the copies, or pass discrete=True",
     ],
     object,
 )

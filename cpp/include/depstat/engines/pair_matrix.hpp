@@ -39,14 +39,13 @@ inline void store_pairs(const PairSource& source, Index left, Eigen::Ref<RowMatr
   });
 }
 
-/// Writes one whole row of the matrix. O(n) time.
-inline void copy_row(const PairSource& source, Index row, double* out) {
-  const Index top = row / block_unit * block_unit;
+/// Fills `out` with up to `block_unit` whole rows from `top` on, which is a multiple of that.
+inline void copy_band(const PairSource& source, Index top, Eigen::Ref<RowMatrix> out) {
   Buffer<double> strip(block_unit * tile_size);
   for (Index left = 0; left < source.size(); left += tile_size) {
     const Index cols = std::min(tile_size, source.size() - left);
     source.fill({top, left, block_unit, round_up(cols, block_unit)}, strip.data());
-    std::copy_n(&strip[(row - top) * tile_size], cols, out + left);
+    out.middleCols(left, cols) = RowMatrix::Map(strip.data(), out.rows(), tile_size).leftCols(cols);
   }
 }
 

@@ -38,7 +38,7 @@ PValue best_p_value(const Scaled& observed, Index size, const TestOptions& optio
   if (options.method == Method::permutation) return permutations().by_permutations();
 
   const double trifle = Budget::trifle(options);
-  const bool has_spectrum = size >= 16;
+  const bool has_spectrum = size >= least_spectral_rows;
   if (!has_spectrum || may_list(trifle)) {
     if (auto exact = permutations().exact(trifle)) return *exact;
   }

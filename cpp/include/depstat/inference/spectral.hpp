@@ -18,6 +18,9 @@
 
 namespace depstat {
 
+/// Fewer rows are never near their limit.
+inline constexpr Index least_spectral_rows = 16;
+
 class SpectralNull {
  public:
   /// Borrows the spectra.

@@ -44,7 +44,8 @@ inline bool may_be_swamped(const Variable& variable, Execution& execution) {
   if (size < 4) return false;
   const Semimetric source(variable, execution);
   std::vector<double> distances(size);
-  copy_row(source, 0, distances.data());
+  auto first_row = RowMatrix::Map(distances.data(), 1, size);
+  copy_band(source, 0, first_row);
   std::erase_if(distances, [](double distance) { return distance <= 0; });
   if (distances.empty()) return false;
   const auto [least, most] = std::ranges::minmax(distances);

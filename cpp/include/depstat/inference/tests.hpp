@@ -157,14 +157,15 @@ inline RowCodes levels_of(const Measurement& given, const RowCodes* strata, Exec
 /// Of independence, or of independence within each level of a categorical condition.
 inline TestResult information_test(const Measurement& x, const Measurement& y,
                                    const std::optional<Measurement>& given, Index k,
-                                   TestOptions options, Execution& execution) {
+                                   TestOptions options, Execution& execution,
+                                   Copies copies = Copies::refused) {
   const Index size = x.data.rows();
   RowCodes levels;
   if (given) {
     levels = levels_of(*given, options.strata, execution);
     options.strata = &levels;
   }
-  const double observed = mutual_information(x, y, given, k, execution);
+  const double observed = mutual_information(x, y, given, k, execution, copies);
   // Moving the variable with fewer classes leaves fewer distinct arrangements.
   const std::array classes{find_classes(x.data, execution), find_classes(y.data, execution)};
   if (options.method == Method::automatic && x.categorical && y.categorical &&
@@ -191,7 +192,7 @@ inline TestResult information_test(const Measurement& x, const Measurement& y,
           const Buffer<double> values =
               gather_rows(both[moved].data, std::span(draw(index, 0), size), inner);
           both[moved].data = {values.span().data(), size, both[moved].data.cols(), 1, size};
-          return mutual_information(both[0], both[1], given, k, inner);
+          return mutual_information(both[0], both[1], given, k, inner, Copies::accepted);
         };
       });
   return {.statistic = {.value = observed},

@@ -19,7 +19,8 @@ enum class Status : std::uint8_t {
   too_few_rows,
   no_neighbours,
   all_distinct,
-  constant_within_strata
+  constant_within_strata,
+  copied_rows
 };
 
 struct Assessment {
@@ -115,6 +116,21 @@ inline Assessment untested(Assessment result) {
   return result;
 }
 
+/// Sets the score, and the p-value if there is one, from estimate(); or else the status.
+template <class Estimate>
+bool record_information(Assessment& result, bool has_p, const Estimate& estimate) {
+  try {
+    TestResult outcome = estimate();
+    result.score = outcome.statistic.value;
+    if (has_p) result.p = std::move(outcome.p);
+  } catch (const NoNeighboursError&) {
+    result.status = Status::no_neighbours;
+  } catch (const CopiedRowsError&) {
+    result.status = Status::copied_rows;
+  }
+  return result.status == Status::tested;
+}
+
 inline Assessment assess_whole(Feature& x, Feature& y, Index table_rows, const Measure& measure,
                                const TestOptions* test, Execution& execution) {
   Assessment result{.rows = x.size(), .status = measure.status(x, y, execution)};
@@ -130,19 +146,16 @@ inline Assessment assess_whole(Feature& x, Feature& y, Index table_rows, const M
       result.p = covariance_p_value(a, b, biased, *test, execution);
     }
   } else {
-    try {
-      if (test == nullptr) {
-        result.score =
-            mutual_information(x.measurement(), y.measurement(), {}, measure.neighbours, execution);
-      } else {
-        TestResult outcome = information_test(x.measurement(), y.measurement(), {},
-                                              measure.neighbours, *test, execution);
-        result.score = outcome.statistic.value;
-        result.p = std::move(outcome.p);
+    const bool has_score = record_information(result, test != nullptr, [&]() -> TestResult {
+      if (test != nullptr) {
+        return information_test(x.measurement(), y.measurement(), {}, measure.neighbours, *test,
+                                execution);
       }
-    } catch (const NoNeighboursError&) {
-      return {.rows = x.size(), .status = Status::no_neighbours};
-    }
+      return {.statistic = {mutual_information(x.measurement(), y.measurement(), {},
+                                               measure.neighbours, execution)},
+              .p = {}};
+    });
+    if (!has_score) return result;
   }
   if (measure.adjusted) result.score = measure.adjust(result.score, x, y, table_rows, execution);
   result.score = measure.present(result.score, x, y, execution);

@@ -51,15 +51,12 @@ class StratifiedTarget {
       if (measure_->form == Form::biased) result.score = std::max(result.score, 0.0);
       if (test != nullptr) result.p = null.p_value(*test);
     } else {
-      try {
-        TestResult outcome = StratifiedInformation(x.measurement(), y_->measurement(), strata_,
-                                                   measure_->neighbours, execution)
-                                 .test(test, execution);
-        result.score = outcome.statistic.value;
-        if (test != nullptr) result.p = std::move(outcome.p);
-      } catch (const NoNeighboursError&) {
-        return {.rows = x.size(), .status = Status::no_neighbours};
-      }
+      const bool has_score = detail::record_information(result, test != nullptr, [&] {
+        return StratifiedInformation(x.measurement(), y_->measurement(), strata_,
+                                     measure_->neighbours, execution)
+            .test(test, execution);
+      });
+      if (!has_score) return result;
     }
     if (measure_->adjusted) result.score = measure_->discount(result.score, x.size(), table_rows);
     result.score = measure_->present(result.score, x, *y_, execution);

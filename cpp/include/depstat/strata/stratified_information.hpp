@@ -25,6 +25,8 @@ class StratifiedInformation {
       data = {values_[v].span().data(), strata.size(), data.cols(), 1, strata.size()};
     }
     find_levels(execution);
+    // Centring makes ties of its own, so only the rows as given can tell of copies.
+    if (has_small_) mutual_information(x, y, {}, k, execution);
     for (std::size_t v = 0; v < 2 && has_small_; ++v) {
       if (sides_[v].categorical) continue;
       auto table = Eigen::MatrixXd::Map(values_[v].data(), strata.size(), sides_[v].data.cols());
@@ -40,13 +42,15 @@ class StratifiedInformation {
   TestResult test(const TestOptions* options, Execution& execution) const {
     const Index size = strata_->size();
     const Measurement given{.data = {levels_.span().data(), size, 1, 1, 0}, .categorical = true};
+    const Copies copies = has_small_ ? Copies::accepted : Copies::refused;
     TestResult result;
     if (options == nullptr) {
-      result.statistic.value = mutual_information(sides_[0], sides_[1], given, k_, execution);
+      result.statistic.value =
+          mutual_information(sides_[0], sides_[1], given, k_, execution, copies);
     } else {
       TestOptions by_position = *options;
       by_position.strata = &strata_->codes();
-      result = information_test(sides_[0], sides_[1], given, k_, by_position, execution);
+      result = information_test(sides_[0], sides_[1], given, k_, by_position, execution, copies);
     }
     if (!has_small_) return result;
     const double chance = chance_level(given, execution);
@@ -70,7 +74,7 @@ class StratifiedInformation {
       Measurement y = sides_[1];
       const Buffer<double> values = gather_rows(y.data, std::span(draw(k, 0), size), execution);
       y.data = {values.data(), size, y.data.cols(), 1, size};
-      sum += mutual_information(sides_[0], y, given, k_, execution);
+      sum += mutual_information(sides_[0], y, given, k_, execution, Copies::accepted);
     }
     return sum / shuffles;
   }

@@ -53,18 +53,26 @@ class StratifiedSpectrum {
               deviation_.value),
         traces_(strata_->count(), 2),
         loads_(strata_->count()),
+        own_norms_(strata_->count()),
         own_weights_(strata_->count()) {
+    Eigen::ArrayXd sizes(strata_->count());
     execution.for_each(strata_->count(), false, [&](Index s) {
       const std::array grams{gram(0, s), gram(1, s)};
       traces_.row(s) << grams[0].trace(), grams[1].trace();
       loads_[s] = traces_.row(s).prod() * scale(s);
+      own_norms_[s] = std::sqrt(sums.within_variances[s] / 2) / deviation_.value;
       // U-centring removes what single rows carry, and all of a stratum below four rows.
-      const double expected = std::numbers::sqrt2 * grams[0].norm() * grams[1].norm() * scale(s);
-      const double exact = std::sqrt(sums.within_variances[s]) / deviation_.value;
-      own_weights_[s] = expected > exact ? exact / expected : 1;
+      const double by_features = grams[0].norm() * grams[1].norm() * scale(s);
+      own_weights_[s] = by_features > 0 ? own_norms_[s] / by_features : 0;
+      sizes[s] = std::max(by_features, own_norms_[s]);
     });
     if (!(loads_.sum() > 0) || !std::isfinite(loads_.sum())) return;
-    find_shape(execution);
+    std::vector<Index> heaviest(strata_->count());
+    std::iota(heaviest.begin(), heaviest.end(), 0);
+    std::erase_if(heaviest,
+                  [&, least = 1e-30 * loads_.maxCoeff()](Index s) { return loads_[s] <= least; });
+    std::ranges::stable_sort(heaviest, std::greater{}, [&](Index s) { return sizes[s]; });
+    find_shape(heaviest, weigh_own_blocks(heaviest, execution), execution);
     describe_rows(execution);
   }
 
@@ -115,13 +123,13 @@ class StratifiedSpectrum {
   }
 
   /// The quadratic form on the clusters' leading eigenvectors.
-  [[nodiscard]] Eigen::MatrixXd reduced_form(std::span<const Index> by_load,
+  [[nodiscard]] Eigen::MatrixXd reduced_form(std::span<const Index> heaviest,
                                              Execution& execution) const {
     std::vector<Cluster> clusters;
     Eigen::MatrixXd factors(features_[0]->values.cols() * features_[1]->values.cols(), 0);
-    for (Index k = 0; k < std::min(separate_strata + 1, std::ssize(by_load)); ++k) {
+    for (Index k = 0; k < std::min(separate_strata + 1, std::ssize(heaviest)); ++k) {
       clusters.push_back(
-          merge(k < separate_strata ? by_load.subspan(k, 1) : by_load.subspan(k), execution));
+          merge(k < separate_strata ? heaviest.subspan(k, 1) : heaviest.subspan(k), execution));
       const Eigen::MatrixXd& factor = clusters.back().factor;
       factors.conservativeResize(Eigen::NoChange, factors.cols() + factor.cols());
       factors.rightCols(factor.cols()) = factor;
@@ -134,32 +142,72 @@ class StratifiedSpectrum {
     return form;
   }
 
-  void find_shape(Execution& execution) {
-    std::vector<Index> by_load(strata_->count());
-    std::iota(by_load.begin(), by_load.end(), 0);
-    std::erase_if(by_load,
-                  [&, least = 1e-30 * loads_.maxCoeff()](Index s) { return loads_[s] <= least; });
-    std::ranges::stable_sort(by_load, std::greater{}, [&](Index s) { return loads_[s]; });
+  /// The first eigenvalue, and the typical one, over the root of the sum of their squares.
+  static Eigen::Array2d shares_of(const Spectrum& spectrum) {
+    if (spectrum.squares == 0) return Eigen::Array2d::Zero();
+    const double cubes = spectrum.values.head(spectrum.separate).array().cube().sum() +
+                         (spectrum.rest_count * std::pow(spectrum.rest_value, 3));
+    return Eigen::Array2d(spectrum.values[0], cubes / spectrum.squares) /
+           std::sqrt(spectrum.squares);
+  }
+
+  /// Those of a stratum's own block. A small one borrows them from all the rows.
+  [[nodiscard]] Eigen::Array2d own_shares(Index s, Execution& execution) const {
+    Eigen::Array2d shares = Eigen::Array2d::Ones();
+    for (StratifiedVariable* side : sides_) {
+      if (strata_->size(s) < least_spectral_rows) {
+        shares *= shares_of(side->margin().spectrum(execution));
+        continue;
+      }
+      const Selection own =
+          side->pick(strata_->positions().subspan(strata_->begin(s), strata_->size(s)), execution);
+      shares *= shares_of(Margin(own.variable()).spectrum(execution));
+    }
+    return shares;
+  }
+
+  /// Features of all the rows miss part of a stratum that is wider than the others, or unlike them.
+  /// So each of the heaviest gets the weight that makes its first eigenvalue right, and the last of
+  /// those limits the others'. Returns a typical eigenvalue of the others.
+  double weigh_own_blocks(std::span<const Index> heaviest, Execution& execution) {
+    // A stratum of few rows is less skewed than its chi-squares. From benchmarks/calibration.py.
+    const auto skew_kept = [&](Index s) {
+      const auto rows = static_cast<double>(strata_->size(s));
+      return std::max(rows - 3, 0.0) / (rows - 1);
+    };
+    const auto first = [&](std::size_t side, Index s) {
+      return Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(gram(side, s), Eigen::EigenvaluesOnly)
+          .eigenvalues()
+          .maxCoeff();
+    };
+    double limit = 1;
+    double typical = 0;
+    for (Index k = 0; k < std::ssize(heaviest); ++k) {
+      const Index s = heaviest[k];
+      if (k <= separate_strata) {
+        const Eigen::Array2d own = own_norms_[s] * own_shares(s, execution);
+        limit = own[0] / (first(0, s) * first(1, s) * scale(s));
+        if (strata_->size(s) >= least_spectral_rows) own_weights_[s] = limit;
+        if (k == separate_strata) typical = own[1] * skew_kept(s);
+      }
+      own_weights_[s] = std::min(own_weights_[s], std::max(limit, 1.0)) * skew_kept(s);
+    }
+    return std::ssize(heaviest) > separate_strata + 1 ? typical : 0;
+  }
+
+  void find_shape(std::span<const Index> heaviest, double merged_value, Execution& execution) {
     const Eigen::ArrayXd values = Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(
-                                      reduced_form(by_load, execution), Eigen::EigenvaluesOnly)
+                                      reduced_form(heaviest, execution), Eigen::EigenvaluesOnly)
                                       .eigenvalues();
     const double largest = values.maxCoeff();
     if (!(largest > 0)) return;
     // The eigenvalues that remain count as equal ones: as large as those that either variable or
     // the merged strata leave out, or a twentieth of the first.
-    double rest_value = largest / 20;
+    double rest_value = std::max(largest / 20, merged_value);
     for (StratifiedVariable* side : sides_) {
       if (!side->has_rest(execution)) continue;
       const Spectrum& spectrum = side->margin().spectrum(execution);
       rest_value = std::max(rest_value, largest * spectrum.rest_value / spectrum.values[0]);
-    }
-    if (std::ssize(by_load) > separate_strata + 1) {
-      const Index s = by_load[separate_strata];
-      const auto typical = [](const Eigen::MatrixXd& g) {
-        return (g * g).cwiseProduct(g).sum() / g.squaredNorm();
-      };
-      rest_value = std::max(rest_value,
-                            own_weights_[s] * scale(s) * typical(gram(0, s)) * typical(gram(1, s)));
     }
     const Index kept = (values >= largest / 20).count();
     const double squares = values.tail(kept).square().sum();
@@ -224,9 +272,11 @@ class StratifiedSpectrum {
   std::array<const RowFeatures*, 2> features_;
   Scaled deviation_;
   double unit_;  ///< Of a product of four features, in standard deviations.
-  // By stratum: the traces of its Gram matrices and of K_s, and the weight w_ss.
+  // By stratum: the traces of its Gram matrices and of K_s, the root of the sum of its own block's
+  // squared eigenvalues, and the weight w_ss.
   Eigen::ArrayXXd traces_;
   Eigen::ArrayXd loads_;
+  Eigen::ArrayXd own_norms_;
   Eigen::ArrayXd own_weights_;
   // Until these are set they say that the shape is unknown.
   Eigen::ArrayXd weights_ = Eigen::ArrayXd::Constant(1, std::sqrt(0.5));

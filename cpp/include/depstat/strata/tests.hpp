@@ -114,7 +114,7 @@ inline TestResult stratified_joint_test(std::span<const ShiftedVariable> variabl
   std::vector<DataView> data;
   for (const ShiftedVariable& each : variables) data.push_back(each.variable.data);
   check_can_shuffle(data, strata, execution);
-  return StratifiedJoint(variables, strata, execution).test(options, execution);
+  return joint_test(variables, options, execution);
 }
 
 /// A categorical condition divides the strata further.
