@@ -127,7 +127,7 @@ def divergence(a: Any, b: Any) -> float:
     ordered = np.sort(np.vstack([a, b]), axis=0)
     cuts = np.arange(9) * ((len(ordered) - 1) // 16)
     widths = [abs(np.diff(ends[cuts], axis=0)) for ends in (ordered, ordered[::-1])]
-    scale = np.sort(np.vstack(widths), axis=0)[7]
+    scale = np.sort(np.vstack(widths), axis=0)[:8].sum(axis=0)
     u, v = a / scale, b / scale
     return float(
         a.shape[1] * np.log(_radii(v, u, 3) / _radii(u, u, 4)).mean()

@@ -272,11 +272,11 @@ def _normal_scores(x: ArrayLike, rng: np.random.Generator) -> Matrix:
 
 
 def _local_scales(x: Matrix) -> Matrix:
-    """Eight times the median width of a sixteenth of each column."""
+    """The width of the eight densest sixteenths of each column."""
     ordered = np.sort(x, axis=0)
     cuts = np.arange(min(len(x), 9)) * max((len(x) - 1) // 16, 1)
     widths = np.vstack([abs(np.diff(ends[cuts], axis=0)) for ends in (ordered, ordered[::-1])])
-    return np.asarray(8 * np.sort(widths, axis=0)[len(cuts) - 2])
+    return np.asarray(np.sort(widths, axis=0)[: len(cuts) - 1].sum(axis=0))
 
 
 def _radii(distances: Matrix, column: int) -> Matrix:

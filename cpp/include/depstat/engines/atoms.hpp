@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "depstat/engines/kd_tree.hpp"
@@ -14,23 +15,26 @@
 namespace depstat {
 
 /// How often a value must occur to be an atom. In a column whose values mostly repeat, all are.
-/// Elsewhere ties also come by chance of rounding: in twos, and in threes and so on for as long as
-/// the fall in their numbers predicts any.
-inline Index least_atom(const Runs& runs, Execution& execution) {
+/// Elsewhere, if the column is finely rounded, ties also come by chance: in twos, threes and so on
+/// without a break.
+inline Index least_atom(const Axis& axis, const Runs& runs, Execution& execution) {
   std::array<Index, 64> with_count{};
   execution.scan(runs.size(), [&](Index run) {
     if (runs.count(run) < std::ssize(with_count)) ++with_count[runs.count(run)];
   });
   if (with_count[1] < runs.size() && 3 * (with_count[1] - 2) <= runs.size()) return 1;
+  if (runs.size() < 3 || with_count[2] == 0) return 3;
+  // Even in single precision, which is no even grid, a large sample has many pairs.
+  const bool many_pairs = with_count[2] * with_count[2] > with_count[1];
+  if (!many_pairs && !looks_rounded(distinct_values(axis, runs, execution).span(), execution))
+    return 3;
   Index by_chance = 2;
-  while (by_chance + 1 < std::ssize(with_count) &&
-         2 * with_count[by_chance] * with_count[by_chance] > with_count[by_chance - 1])
-    ++by_chance;
-  return (2 * by_chance) - 1;
+  while (by_chance + 1 < std::ssize(with_count) && with_count[by_chance + 1] > 0) ++by_chance;
+  return (2 * by_chance) + 1;
 }
 
-/// Eight times the median width of a sixteenth of some distinct, ascending values. That is near the
-/// quartile range of normal data, and blind to outliers and to the gaps between a few clusters.
+/// The width of the densest half of some distinct, ascending values, in sixteenths of them. That is
+/// the quartile range of normal data, and blind to outliers and to the gaps between a few clusters.
 inline double local_scale(std::span<const double> values) {
   const Index last = std::ssize(values) - 1;
   const Index step = std::max<Index>(last / 16, 1);
@@ -40,15 +44,9 @@ inline double local_scale(std::span<const double> values) {
     widths[2 * j] = values[(j + 1) * step] - values[j * step];
     widths[(2 * j) + 1] = values[last - (j * step)] - values[last - ((j + 1) * step)];
   }
-  // Each width's rank is counted, which for so few is quicker than a selection.
-  double median = 0;
-  for (Index j = 0; j < 2 * count; ++j) {
-    Index below = 0;
-    for (Index other = 0; other < 2 * count; ++other) below += widths[other] < widths[j] ? 1 : 0;
-    median = std::max(median, below < count ? widths[j] : 0);
-  }
+  std::sort(widths.begin(), widths.begin() + (2 * count));
   // An axis spans about 1, so this floor keeps a wild value finite.
-  return std::max(8 * median, 0x1p-1000);
+  return std::max(std::accumulate(widths.begin(), widths.begin() + count, 0.0), 0x1p-1000);
 }
 
 /// The rows of a space as points with a density. It overwrites the axes' values.
@@ -61,7 +59,8 @@ class Cloud {
     std::vector<Index> least(dims);
     if (ties != nullptr) {
       log_cells_ = zeros<double>(space.size, execution);
-      for (Index k = 0; k < dims; ++k) least[k] = least_atom(ties->runs(k), execution);
+      for (Index k = 0; k < dims; ++k)
+        least[k] = least_atom(*space.axes[k], ties->runs(k), execution);
     }
     // Among atoms alone the cells are cubes, so a ball lies within a cell or contains it.
     const bool cubes = std::ranges::count(least, 1) == dims;

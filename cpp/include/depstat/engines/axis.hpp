@@ -88,6 +88,29 @@ struct Runs {
   }
 };
 
+/// The share of the gaps between ascending values that are over `factor` times as long, or as
+/// short, as the next gap. For continuous values it is 2 / (factor + 1), and on a grid less.
+inline double uneven_share(std::span<const double> values, double factor, Execution& execution) {
+  return execution.sum_chunks(std::ssize(values) - 2, [&](Index begin, Index end) {
+    double uneven = 0;
+    for (Index j = begin; j < end; ++j) {
+      const double before = values[j + 1] - values[j];
+      const double after = values[j + 2] - values[j + 1];
+      uneven += before > factor * after || after > factor * before ? 1 : 0;
+    }
+    return uneven;
+  }) / static_cast<double>(values.size() - 2);
+}
+
+inline Buffer<double> distinct_values(const Axis& axis, const Runs& runs, Execution& execution) {
+  return gather(axis.sorted.values.data(), runs.starts.span().first(runs.size()), execution);
+}
+
+/// Whether three or more ascending values lack the tiny gaps that continuous ones have.
+inline bool looks_rounded(std::span<const double> values, Execution& execution) {
+  return uneven_share(values, 15, execution) <= 0.05;
+}
+
 /// Some numeric columns and some labels of the same rows.
 struct Space {
   Index size = 0;

@@ -29,24 +29,6 @@ inline bool both_rare(const Runs& runs, Index run, Index rare) {
   return most <= std::min(rare, (3 * least) + 1);
 }
 
-/// The share of the gaps between ascending values that are over `factor` times as long, or as
-/// short, as the next gap. For continuous values it is 2 / (factor + 1), and on a grid less.
-inline double uneven_share(std::span<const double> values, double factor, Execution& execution) {
-  return execution.sum_chunks(std::ssize(values) - 2, [&](Index begin, Index end) {
-    double uneven = 0;
-    for (Index j = begin; j < end; ++j) {
-      const double before = values[j + 1] - values[j];
-      const double after = values[j + 2] - values[j + 1];
-      uneven += before > factor * after || after > factor * before ? 1 : 0;
-    }
-    return uneven;
-  }) / static_cast<double>(values.size() - 2);
-}
-
-inline Buffer<double> distinct_values(const Axis& axis, const Runs& runs, Execution& execution) {
-  return gather(axis.sorted.values.data(), runs.starts.span().first(runs.size()), execution);
-}
-
 /// In a lone column, many rare values repeat although they lie on no grid.
 inline bool repeats_off_grid(const Axis& axis, Execution& execution) {
   const Runs runs(axis, execution);
@@ -59,10 +41,9 @@ inline bool repeats_off_grid(const Axis& axis, Execution& execution) {
     repeated.push_back(values[run]);
     repeats += both_rare(runs, std::min(run, runs.size() - 2), rare) ? runs.count(run) - 1 : 0;
   });
-  // Rounding leaves no tiny gaps, and heaps among continuous values are evenly spaced.
+  // Heaps among continuous values are evenly spaced.
   return std::ssize(repeated) > 2 * most_levels && 5 * repeats > axis.size() &&
-         uneven_share(values.span(), 15, execution) > 0.05 &&
-         uneven_share(repeated, 3, execution) > 0.3;
+         !looks_rounded(values.span(), execution) && uneven_share(repeated, 3, execution) > 0.3;
 }
 
 /// Whether an axis that fills a grid determines the others. Values that were rounded and then

@@ -40,9 +40,10 @@ inline Index common_in_b(Index size_b) { return std::min<Index>(size_b, 16); }
 
 /// Whether a column of a has an atom that b cannot have: b lacks it, and b's own atoms, if it has
 /// any, do not thin out towards it.
-inline bool has_foreign_atom(const Runs& runs, Index size_a, Execution& execution) {
+inline bool has_foreign_atom(const Axis& axis, const Runs& runs, Index size_a,
+                             Execution& execution) {
   const Index size_b = runs.of_row.size() - size_a;
-  const Index least = least_atom(runs, execution);
+  const Index least = least_atom(axis, runs, execution);
   auto in_b = zeros<Row>(runs.size(), execution);
   execution.scan(size_b, [&](Index i) { ++in_b[runs.of_row[size_a + i]]; });
   Index chance_ties = 0;
@@ -173,7 +174,7 @@ inline double kl_divergence(const Measurement& pooled, Index size_a, Index k,
     bool foreign =
         space.axes.size() > 1 && detail::has_foreign_row(in_a, in_b, size_a, size_b, execution);
     for (Index axis = 0; !foreign && axis < std::ssize(space.axes); ++axis)
-      foreign = detail::has_foreign_atom(ties->runs(axis), size_a, execution);
+      foreign = detail::has_foreign_atom(*space.axes[axis], ties->runs(axis), size_a, execution);
     if (foreign) return std::numeric_limits<double>::infinity();
     shared = detail::shared_rows(ties->cells(), in_a, in_b, size_a, execution);
   }
