@@ -231,7 +231,7 @@ def test_a_screen_sees_only_what_happens_within_strata(table, measure, test):
     X, y, strata = table
     assert ds.screen(X[:, :2], y, measure=measure).statistic[1] > 0.5
     result = ds.screen(X, y, strata=strata, measure=measure, pvalues=True, rng=0)
-    assert list(np.flatnonzero(result.qvalue < 0.01)) == list(result.top(1).names) == [0]
+    assert list(np.flatnonzero(result.qvalue < 0.002)) == list(result.top(1).names) == [0]
     assert abs(result.statistic[1]) < 0.3 * result.statistic[0]
     assert (result.reason[2], result.statistic[2], result.pvalue[2]) == (
         "constant within strata",

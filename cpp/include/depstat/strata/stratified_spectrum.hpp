@@ -173,7 +173,7 @@ class StratifiedSpectrum {
     // A stratum of few rows is less skewed than its chi-squares. From benchmarks/calibration.py.
     const auto skew_kept = [&](Index s) {
       const auto rows = static_cast<double>(strata_->size(s));
-      return std::max(rows - 3, 0.0) / (rows - 1);
+      return std::max(1 - (8 / (rows * rows)), 0.0);
     };
     const auto first = [&](std::size_t side, Index s) {
       return Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(gram(side, s), Eigen::EigenvaluesOnly)
