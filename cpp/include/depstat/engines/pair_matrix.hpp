@@ -39,4 +39,15 @@ inline void store_pairs(const PairSource& source, Index left, Eigen::Ref<RowMatr
   });
 }
 
+/// Writes one whole row of the matrix. O(n) time.
+inline void copy_row(const PairSource& source, Index row, double* out) {
+  const Index top = row / block_unit * block_unit;
+  Buffer<double> strip(block_unit * tile_size);
+  for (Index left = 0; left < source.size(); left += tile_size) {
+    const Index cols = std::min(tile_size, source.size() - left);
+    source.fill({top, left, block_unit, round_up(cols, block_unit)}, strip.data());
+    std::copy_n(&strip[(row - top) * tile_size], cols, out + left);
+  }
+}
+
 }  // namespace depstat

@@ -66,6 +66,33 @@ inline Evaluator with_inverses(Evaluator evaluator, Index size) {
   return {.cost = evaluator.cost, .run = run};
 }
 
+inline Evaluator weighted_sum(const std::vector<Evaluator>& terms,
+                              const std::vector<double>& weights) {
+  const auto combine = [terms, weights](std::span<double> out, const auto& evaluate) {
+    std::ranges::fill(out, 0);
+    std::vector<double> values(out.size());
+    for (std::size_t t = 0; t < terms.size(); ++t) {
+      if (weights[t] == 0) continue;
+      evaluate(terms[t], values);
+      for (std::size_t k = 0; k < out.size(); ++k) out[k] += weights[t] * values[k];
+    }
+  };
+  Evaluator sum;
+  for (const Evaluator& term : terms) sum.cost += term.cost;
+  sum.run = [combine](const Arrangements& arrangements, Index first, std::span<double> out,
+                      Execution& execution) {
+    combine(out, [&](const Evaluator& term, std::span<double> values) {
+      term.run(arrangements, first, values, execution);
+    });
+  };
+  sum.run_grid = [combine](const Grid& grid, std::span<double> out, Execution& execution) {
+    combine(out, [&](const Evaluator& term, std::span<double> values) {
+      term.fill(grid, values, execution);
+    });
+  };
+  return sum;
+}
+
 /// The observed arrangement counts as one more draw (Phipson and Smyth 2010).
 inline PValue grid_p_value(const Evaluator& evaluator, const Grid& grid, double tolerance,
                            Execution& execution) {

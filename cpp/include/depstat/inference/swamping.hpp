@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "depstat/engines/pair_matrix.hpp"
 #include "depstat/geometry/semimetric.hpp"
 #include "depstat/statistics/dependence.hpp"
 #include "depstat/statistics/outliers.hpp"
@@ -43,12 +44,7 @@ inline bool may_be_swamped(const Variable& variable, Execution& execution) {
   if (size < 4) return false;
   const Semimetric source(variable, execution);
   std::vector<double> distances(size);
-  Buffer<double> strip(block_unit * tile_size);
-  for (Index left = 0; left < size; left += tile_size) {
-    const Index cols = std::min(tile_size, size - left);
-    source.fill({0, left, block_unit, round_up(cols, block_unit)}, strip.data());
-    std::copy_n(strip.data(), cols, &distances[left]);
-  }
+  copy_row(source, 0, distances.data());
   std::erase_if(distances, [](double distance) { return distance <= 0; });
   if (distances.empty()) return false;
   const auto [least, most] = std::ranges::minmax(distances);

@@ -16,8 +16,8 @@ inline TestResult independence_test(const Variable& x, const Variable& y,
   check_rows(std::array{x, y}, {});
   const StoredVariable a(x, Form::biased, execution);
   const StoredVariable b(y, Form::biased, execution);
-  Margin first(a.variable());
-  Margin second(b.variable());
+  Margin first(a, x);
+  Margin second(b, y);
   const Dependence observed = second.with(first, Form::biased, execution);
   return {.statistic = observed.covariance(),
           .p = covariance_p_value(first, second, observed, options, execution)};
@@ -45,7 +45,7 @@ inline TestResult homogeneity_test(const Variable& samples, std::span<const Inde
   // The factor goes into the unit, so that the null sample needs no rescaling.
   const Scaled covariance{.value = result.statistic.value,
                           .log2_unit = result.statistic.log2_unit - std::log2(labels.factor())};
-  Margin rows(pooled);
+  Margin rows(stored, samples);
   Margin groups(labels.variable());
   result.p = covariance_p_value(rows, groups, Observed(covariance), options, execution);
   return result;
@@ -98,30 +98,9 @@ inline TestResult partial_test(const std::array<Variable, 3>& given, const TestO
     }
     return by_stored(stored[a], stored[b], form, unit);
   };
-  const std::array terms{plain(0, 1), plain(2, 1), plain(0, 2), plain(2, 2)};
-  const std::array coefficients{1.0, -slope_on_z(sums, 0), -slope_on_z(sums, 1),
-                                slope_on_z(sums, 0) * slope_on_z(sums, 1)};
-  Evaluator combined;
-  for (const Evaluator& term : terms) combined.cost += term.cost;
-  const auto combine = [&](std::span<double> out, const auto& evaluate) {
-    std::ranges::fill(out, 0);
-    std::vector<double> values(out.size());
-    for (std::size_t t = 0; t < terms.size(); ++t) {
-      evaluate(terms[t], values);
-      for (std::size_t k = 0; k < out.size(); ++k) out[k] += coefficients[t] * values[k];
-    }
-  };
-  combined.run = [&](const Arrangements& arrangements, Index first, std::span<double> out,
-                     Execution& inner) {
-    combine(out, [&](const Evaluator& term, std::span<double> values) {
-      term.run(arrangements, first, values, inner);
-    });
-  };
-  combined.run_grid = [&](const Grid& grid, std::span<double> out, Execution& inner) {
-    combine(out, [&](const Evaluator& term, std::span<double> values) {
-      term.fill(grid, values, inner);
-    });
-  };
+  const Evaluator combined = weighted_sum(
+      {plain(0, 1), plain(2, 1), plain(0, 2), plain(2, 2)},
+      {1.0, -slope_on_z(sums, 0), -slope_on_z(sums, 1), slope_on_z(sums, 0) * slope_on_z(sums, 1)});
   const double tolerance = tie_tolerance * sums.between(0, 1).ceiling();
   return {.statistic = partial.covariance(),
           .p = detail::permutation_p_value(combined, sums.rows, tolerance, nullptr, 1, options,
@@ -168,6 +147,13 @@ inline TestResult joint_test(std::span<const ShiftedVariable> given, const TestO
                                            std::ssize(variables) - 1, options, execution)};
 }
 
+/// The levels of a condition, within `strata` unless that is null.
+inline RowCodes levels_of(const Measurement& given, const RowCodes* strata, Execution& execution) {
+  if (!given.categorical) throw std::invalid_argument("the condition must be categorical");
+  RowCodes levels = code_rows(given.data, execution);
+  return strata == nullptr ? std::move(levels) : code_pairs(levels, *strata, execution);
+}
+
 /// Of independence, or of independence within each level of a categorical condition.
 inline TestResult information_test(const Measurement& x, const Measurement& y,
                                    const std::optional<Measurement>& given, Index k,
@@ -175,9 +161,7 @@ inline TestResult information_test(const Measurement& x, const Measurement& y,
   const Index size = x.data.rows();
   RowCodes levels;
   if (given) {
-    if (!given->categorical) throw std::invalid_argument("the condition must be categorical");
-    levels = code_rows(given->data, execution);
-    if (options.strata != nullptr) levels = code_pairs(levels, *options.strata, execution);
+    levels = levels_of(*given, options.strata, execution);
     options.strata = &levels;
   }
   const double observed = mutual_information(x, y, given, k, execution);
