@@ -43,11 +43,13 @@ DataView view(const py::array& array) {
 }
 
 std::vector<ShiftedVariable> shifted_variables(const std::vector<BoundVariable>& bound,
-                                               const std::vector<OptionalDoubles>& shifts) {
+                                               const std::vector<BoundShifts>& shifts) {
   std::vector<ShiftedVariable> variables;
   variables.reserve(bound.size());
   for (std::size_t s = 0; s < bound.size(); ++s) {
-    variables.push_back({.variable = variable(bound[s]), .shifts = weights_of(shifts.at(s))});
+    variables.push_back({.variable = variable(bound[s]),
+                         .shifts = weights_of(shifts.at(s).first),
+                         .fine_shifts = weights_of(shifts.at(s).second)});
   }
   return variables;
 }

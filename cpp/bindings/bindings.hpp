@@ -33,8 +33,11 @@ inline Weights weights_of(const OptionalDoubles& weights) {
   return weights ? Weights(weights->data(), weights->size()) : Weights();
 }
 
+/// The shifts and the fine shifts of a ShiftedVariable.
+using BoundShifts = std::pair<OptionalDoubles, OptionalDoubles>;
+
 std::vector<ShiftedVariable> shifted_variables(const std::vector<BoundVariable>& bound,
-                                               const std::vector<OptionalDoubles>& shifts);
+                                               const std::vector<BoundShifts>& shifts);
 
 /// An array, and whether it is categorical.
 using BoundMeasurement = std::pair<py::array, bool>;

@@ -94,7 +94,7 @@ void register_inference(py::module_& module) {
         plan, std::bind_front(partial_test, std::array{variable(x), variable(y), variable(z)})));
   });
   module.def("joint_test", [](const std::vector<BoundVariable>& bound,
-                              const std::vector<OptionalDoubles>& shifts, const Plan& plan) {
+                              const std::vector<BoundShifts>& shifts, const Plan& plan) {
     return outcome(with_plan(plan, std::bind_front(joint_test, shifted_variables(bound, shifts))));
   });
   module.def("information_test", [](const BoundMeasurement& x, const BoundMeasurement& y,

@@ -40,12 +40,13 @@ double energy_of(const BoundVariable& pooled, Index size_a, bool unbiased,
 }
 
 double joint_hsic_of(const std::vector<BoundVariable>& bound,
-                     const std::vector<OptionalDoubles>& shifts, const OptionalDoubles& weights,
+                     const std::vector<BoundShifts>& shifts, const OptionalDoubles& weights,
                      int threads) {
   const std::vector<ShiftedVariable> variables = shifted_variables(bound, shifts);
   return without_gil(threads, [&, w = weights_of(weights)](Execution& execution) {
-    return joint_hsic(KernelSources(variables, execution).sources(), w, execution)
-        .statistic.to_double();
+    const JointHsic one_pass =
+        joint_hsic(KernelSources(variables, execution).sources(), w, execution);
+    return refine_joint_hsic(one_pass, variables, w, execution).to_double();
   });
 }
 

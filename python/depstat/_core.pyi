@@ -11,6 +11,8 @@ from ._table import NativeTable
 _Array: TypeAlias = NDArray[Any]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Variable: TypeAlias = tuple[_Array, Geometry]
+# a kernel's shifts, and the same less a constant
+_Shifts: TypeAlias = tuple[_Doubles | None, _Doubles | None]
 _Measurement: TypeAlias = tuple[_Array, bool]
 # method, n_resamples (0 for the default), seed, strata, threads
 _Plan: TypeAlias = tuple[str, int, int, _Array | None, int]
@@ -87,7 +89,7 @@ def energy_distance(
 ) -> float: ...
 def joint_hsic(
     variables: Sequence[_Variable],
-    shifts: Sequence[_Doubles | None],
+    shifts: Sequence[_Shifts],
     weights: _Doubles | None,
     threads: int,
     /,
@@ -145,7 +147,7 @@ def independence_test(x: _Variable, y: _Variable, plan: _Plan, /) -> _Outcome: .
 def homogeneity_test(pooled: _Variable, sizes: Sequence[int], plan: _Plan, /) -> _Outcome: ...
 def partial_test(x: _Variable, y: _Variable, z: _Variable, plan: _Plan, /) -> _Outcome: ...
 def joint_test(
-    variables: Sequence[_Variable], shifts: Sequence[_Doubles | None], plan: _Plan, /
+    variables: Sequence[_Variable], shifts: Sequence[_Shifts], plan: _Plan, /
 ) -> _Outcome: ...
 def information_test(
     x: _Measurement, y: _Measurement, given: _Measurement | None, k: int, plan: _Plan, /

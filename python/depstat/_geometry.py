@@ -55,6 +55,15 @@ class Geometry(ABC):
         """The u with which _factor * (a(x, y) - u(x) - u(y)) is d(x, y) or -k(x, y); None for 0."""
         return np.full(len(sample), self._floor / 2) if self._floor else None
 
+    def _fine_shifts(self, sample: Sample) -> Doubles | None:
+        """The shifts less a constant, where that would round their differences."""
+        return None
+
+    @property
+    def _exponent(self) -> float | None:
+        """The power of the Euclidean distance that a(x, y) is, if any."""
+        return None
+
     def _values(self, sample: Sample) -> Array:
         """What the core reads."""
         if not self._compares_labels:
@@ -115,6 +124,24 @@ def as_labels(sample: Sample) -> Array:
     ):
         return values
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
+
+
+def excess_distances(rows: Array, center: Data, exponent: float) -> Doubles | None:
+    """|x - center|^exponent less the first row's, if all rows lie far from the center."""
+    if rows.dtype.kind not in "iuf" or np.asarray(center).dtype.kind not in "iuf":
+        return None
+    if rows.dtype.kind == "f":
+        steps = (rows - rows[0].astype(np.promote_types(rows.dtype, float))).astype(float)
+    else:
+        gaps = np.maximum(rows, rows[0]).astype(np.uint64)
+        gaps -= np.minimum(rows, rows[0]).astype(np.uint64)
+        steps = np.where(rows < rows[0], -1.0, 1.0) * gaps
+    first = rows[0].astype(float) - center
+    square = first @ first
+    growth = (steps * (steps + 2 * first)).sum(axis=1)
+    if not abs(growth).max() < square / 2:
+        return None
+    return np.asarray(square ** (exponent / 2) * np.expm1(exponent / 2 * np.log1p(growth / square)))
 
 
 class Metric(Geometry):
@@ -179,6 +206,10 @@ class _Converted(Geometry):
         return self.source._floor
 
     @property
+    def _exponent(self) -> float | None:
+        return self.source._exponent
+
+    @property
     def _compares_labels(self) -> bool:
         return self.source._compares_labels
 
@@ -221,6 +252,11 @@ class MetricKernel(_Converted, Kernel):
         if sample.levels is None:
             center = as_sample([point], "center")
         return 2 * self.source._matrix(sample, center)[:, 0]
+
+    def _fine_shifts(self, sample: Sample) -> Doubles | None:
+        if self._exponent is None:
+            return None
+        return excess_distances(self._values(sample), self.center, self._exponent)
 
     def __repr__(self) -> str:
         return f"{self.source!r}.to_kernel(center={list(self.center)})"

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ._geometry import Kernel
+from ._geometry import Kernel, excess_distances
 from ._native import core
 from ._options import Doubles, check_number, thread_count
 from ._sample import Sample
@@ -85,6 +85,10 @@ class Linear(Kernel):
     def _factor(self) -> float:
         return 0.5
 
+    @property
+    def _exponent(self) -> float:
+        return 2.0
+
     def _native(self) -> core.Geometry:
         return core.euclidean(2.0)
 
@@ -97,6 +101,9 @@ class Linear(Kernel):
     def _diagonal(self, sample: Sample) -> Doubles:
         squares: Doubles = np.square(self._values(sample).astype(np.float64)).sum(axis=1)
         return squares
+
+    def _fine_shifts(self, sample: Sample) -> Doubles | None:
+        return excess_distances(self._values(sample), 0, self._exponent)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,10 @@ class Euclidean(Metric):
     def strong_negative_type(self) -> bool:
         return bool(self.exponent < 2)
 
+    @property
+    def _exponent(self) -> float:
+        return self.exponent
+
     def _native(self) -> core.Geometry:
         return core.euclidean(self.exponent)
 

@@ -78,8 +78,10 @@ class Variable(NamedTuple):
     def factor(self) -> float:
         return 1.0 if self.geometry is None else self.geometry._factor
 
-    def shifts(self) -> Doubles | None:
-        return None if self.geometry is None else self.geometry._shifts(self.sample)
+    def shifts(self) -> tuple[Doubles | None, Doubles | None]:
+        if self.geometry is None:
+            return None, None
+        return self.geometry._shifts(self.sample), self.geometry._fine_shifts(self.sample)
 
 
 _PLAIN_GEOMETRIES = frozenset({Euclidean, Manhattan, Genotype, Gaussian, Laplace, Linear})

@@ -85,7 +85,7 @@ class RowLookup : public Geometry {
     return whole_.geometry->stored_cols(whole_.data);
   }
 
-  [[nodiscard]] bool is_foreign() const final { return whole_.geometry->is_foreign(); }
+  [[nodiscard]] bool is_foreign() const override { return whole_.geometry->is_foreign(); }
   [[nodiscard]] double length_power() const final { return length_power_; }
 
  protected:

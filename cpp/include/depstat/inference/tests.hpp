@@ -1,8 +1,11 @@
 // The hypothesis tests.
 #pragma once
 
+#include <deque>
+
 #include "depstat/inference/covariance_test.hpp"
 #include "depstat/inference/group_labels.hpp"
+#include "depstat/inference/levelled_kernel.hpp"
 #include "depstat/statistics/energy.hpp"
 #include "depstat/statistics/information.hpp"
 #include "depstat/statistics/joint_hsic.hpp"
@@ -36,7 +39,9 @@ inline TestResult homogeneity_test(const Variable& samples, std::span<const Inde
   TestResult result;
   if (sizes.size() == 2) {
     result.statistic = energy_distance(pooled, sizes[0], {}, execution);
-  } else if (can_cross(pooled.structure(), labels.variable().structure())) {
+  } else if (can_cross(pooled.structure(), labels.variable().structure()) ||
+             std::ssize(sizes) * std::ssize(sizes) > 64 * pooled.data.rows()) {
+    // A matrix of so many groups would outgrow the data.
     result.statistic = dependence(pooled, labels.variable(), {}, execution).covariance();
     result.statistic.value *= labels.factor();
   } else {
@@ -63,23 +68,43 @@ inline PValue permutation_p_value(const Evaluator& evaluator, Index size, double
                             Enumeration(strata, classes, false, copies), options, execution);
 }
 
-}  // namespace detail
+/// From the two remainders themselves.
+inline PValue remainder_p_value(const std::array<Variable, 3>& variables, const JointSums<3>& sums,
+                                double tolerance, const TestOptions& options,
+                                Execution& execution) {
+  const Buffer<Row> numbers = row_range(0, sums.rows, execution);
+  const Remainder first(variables[0], variables[2], slope_on_z(sums, 0), execution);
+  const Remainder second(variables[1], variables[2], slope_on_z(sums, 1), execution);
+  const Variable x = first.of(numbers.span());
+  const Variable y = second.of(numbers.span());
+  const double unit = sums.between(0, 1).log2_unit;
+  const Evaluator evaluator =
+      sums.rows > stored_rows
+          ? by_grid(x, y, sums.form, unit, options.cells())
+          : by_stored(std::make_shared<StoredMatrix>(x, sums.form, execution),
+                      std::make_shared<StoredMatrix>(y, sums.form, execution), sums.form, unit);
+  return permutation_p_value(evaluator, sums.rows, tolerance, nullptr, 1, options, execution);
+}
 
-/// Of zero partial dCov. It permutes what z leaves of x's matrix against what it leaves of y's
-/// (Székely and Rizzo 2014), which is approximate.
-inline TestResult partial_test(const std::array<Variable, 3>& given, const TestOptions& options,
-                               Execution& execution) {
+/// `partial` is their partial dependence, and is not 0 throughout.
+inline PValue partial_p_value(const std::array<Variable, 3>& variables, const JointSums<3>& sums,
+                              const Dependence& partial, const TestOptions& options,
+                              Execution& execution) {
   constexpr Form form = Form::unbiased;
-  check_rows(given, {.form = form, .weights = {}});
-  const StoredVariable x(given[0], form, execution);
-  const StoredVariable y(given[1], form, execution);
-  const StoredVariable z(given[2], form, execution);
-  const std::array variables{x.variable(), y.variable(), z.variable()};
-  const JointSums<3> sums =
-      joint_sums(variables, {.terms = {.form = form, .weights = {}}}, execution);
-  const Dependence partial = partial_dependence(variables, sums, execution);
-  if (partial.ceiling() == 0)
-    return {.statistic = partial.covariance(), .p = ratio_of_counts(1, 1, Route::exact)};
+  const Dependence whole = sums.between(0, 1);
+  double tolerance = tie_tolerance * whole.ceiling();
+  // Against such small remainders, that tolerance would make ties of real differences.
+  if (partial.ceiling() < 1e-6 * whole.ceiling()) {
+    // Each remainder carries the rounding of its whole matrix.
+    const double rounding = (std::sqrt(whole.xx) * std::sqrt(partial.yy)) +
+                            (std::sqrt(partial.xx) * std::sqrt(whole.yy));
+    if (sums.rows <= stored_rows || !use_summaries(variables, Algorithm::automatic)) {
+      return remainder_p_value(variables, sums,
+                               (tie_tolerance * partial.ceiling()) + (1e-15 * rounding), options,
+                               execution);
+    }
+    tolerance /= 100;
+  }
 
   // The product of the two remainders expands into four plain covariances.
   std::array<std::shared_ptr<StoredMatrix>, 3> stored;
@@ -98,13 +123,49 @@ inline TestResult partial_test(const std::array<Variable, 3>& given, const TestO
     }
     return by_stored(stored[a], stored[b], form, unit);
   };
-  const Evaluator combined = weighted_sum(
-      {plain(0, 1), plain(2, 1), plain(0, 2), plain(2, 2)},
-      {1.0, -slope_on_z(sums, 0), -slope_on_z(sums, 1), slope_on_z(sums, 0) * slope_on_z(sums, 1)});
-  const double tolerance = tie_tolerance * sums.between(0, 1).ceiling();
+  const double x_slope = slope_on_z(sums, 0).value;
+  const double y_slope = slope_on_z(sums, 1).value;
+  const Evaluator combined = weighted_sum({plain(0, 1), plain(2, 1), plain(0, 2), plain(2, 2)},
+                                          {1.0, -x_slope, -y_slope, x_slope * y_slope});
+  return permutation_p_value(combined, sums.rows, tolerance, nullptr, 1, options, execution);
+}
+
+/// The statistic, and its p-value unless `options` is null.
+inline TestResult partial_test_as_given(const std::array<Variable, 3>& given,
+                                        const TestOptions* options, Execution& execution) {
+  constexpr Form form = Form::unbiased;
+  const StoredVariable x(given[0], form, execution);
+  const StoredVariable y(given[1], form, execution);
+  const StoredVariable z(given[2], form, execution);
+  const std::array variables{x.variable(), y.variable(), z.variable()};
+  const JointSums<3> sums =
+      joint_sums(variables, {.terms = {.form = form, .weights = {}}}, execution);
+  const Dependence partial = partial_dependence(variables, sums, execution);
   return {.statistic = partial.covariance(),
-          .p = detail::permutation_p_value(combined, sums.rows, tolerance, nullptr, 1, options,
-                                           execution)};
+          .p = options == nullptr || partial.ceiling() == 0
+                   ? ratio_of_counts(1, 1, Route::exact)
+                   : partial_p_value(variables, sums, partial, *options, execution)};
+}
+
+}  // namespace detail
+
+/// Of zero partial dCov. It permutes what z leaves of x's matrix against what it leaves of y's
+/// (Székely and Rizzo 2014), which is approximate. Outliers are pulled in first (see swamping.hpp).
+inline TestResult partial_test(const std::array<Variable, 3>& given, const TestOptions& options,
+                               Execution& execution) {
+  check_rows(given, {.form = Form::unbiased, .weights = {}});
+  std::deque<Margin> margins;
+  std::array<Variable, 3> tame;
+  bool has_outliers = false;
+  for (std::size_t v = 0; v < given.size(); ++v) {
+    const Margin& pulled = margins.emplace_back(given[v]).without_outliers(execution);
+    has_outliers = has_outliers || &pulled != &margins.back();
+    tame[v] = pulled.variable();
+  }
+  TestResult tested = detail::partial_test_as_given(tame, &options, execution);
+  if (!has_outliers) return tested;
+  const Scaled observed = detail::partial_test_as_given(given, nullptr, execution).statistic;
+  return {.statistic = observed, .p = detail::shifted_to(observed, tested.statistic, tested.p)};
 }
 
 /// Of mutual independence. Every variable but the first is permuted on its own.
@@ -119,9 +180,24 @@ inline TestResult joint_test(std::span<const ShiftedVariable> given, const TestO
     if (has_room && StoredVariable::pays(each.variable))
       each.variable = stored.emplace_back(each.variable, Form::literal, execution).variable();
   }
-  const JointHsic observed =
-      joint_hsic(KernelSources(variables, execution).sources(), {}, execution);
+  std::deque<Margin> margins;
+  std::vector<std::unique_ptr<LevelledKernel>> stand_ins;
+  const auto find_stand_in = [&](Index s, const PairSums<1>& sums, const auto& diagonal) {
+    stand_ins.push_back(levelled(margins.emplace_back(given[s].variable),
+                                 {.squares = sums.cross(0, 0), .total = sums.total(0)},
+                                 diagonal.squaredNorm(), execution));
+  };
+  JointHsic tested =
+      joint_hsic(KernelSources(variables, execution).sources(), {}, execution, find_stand_in);
+  const Scaled observed = refine_joint_hsic(tested, given, {}, execution);
   double cost = 0;
+  for (std::size_t s = 0; s < variables.size(); ++s) {
+    if (!stand_ins[s]) continue;
+    variables[s] = {.variable = stand_ins[s]->variable(), .shifts = {}};
+    // Centring takes a pass of its own.
+    cost += 3000 + (pair_count(size) * (0.3 + pair_cost(variables[s].variable)));
+  }
+  if (cost > 0) tested = joint_hsic(KernelSources(variables, execution).sources(), {}, execution);
   bool thread_safe = true;
   for (const ShiftedVariable& each : variables) {
     cost += 3000 + (pair_count(size) * (0.3 + pair_cost(each.variable)));
@@ -132,19 +208,19 @@ inline TestResult joint_test(std::span<const ShiftedVariable> given, const TestO
       std::vector<Selection> selections;
       std::vector<Buffer<double>> shifts;
       std::vector<ShiftedVariable> moved{variables[0]};
-      for (const auto& [variable, own_shifts] : std::span(variables).subspan(1)) {
+      for (const auto& [variable, own_shifts, fine_shifts] : std::span(variables).subspan(1)) {
         const std::span rows(draw(k, std::ssize(selections)), size);
         selections.emplace_back(variable, rows, inner);
         shifts.push_back(gather(own_shifts.data(), rows.first(own_shifts.size()), inner));
         moved.push_back({.variable = selections.back().variable(), .shifts = shifts.back().span()});
       }
       const Scaled value = joint_hsic(KernelSources(moved, inner).sources(), {}, inner).statistic;
-      return value.value * std::exp2(value.log2_unit - observed.statistic.log2_unit);
+      return value.value * std::exp2(value.log2_unit - tested.statistic.log2_unit);
     };
   });
-  return {.statistic = observed.statistic,
-          .p = detail::permutation_p_value(evaluator, size, 1e-13 * observed.magnitude, nullptr,
-                                           std::ssize(variables) - 1, options, execution)};
+  const PValue p = detail::permutation_p_value(evaluator, size, 1e-13 * tested.magnitude, nullptr,
+                                               std::ssize(variables) - 1, options, execution);
+  return {.statistic = observed, .p = detail::shifted_to(observed, tested.statistic, p)};
 }
 
 /// The levels of a condition, within `strata` unless that is null.

@@ -61,11 +61,12 @@ inline bool use_summaries(std::span<const Variable> variables, Algorithm algorit
 namespace detail {
 
 /// The other summaries are anchored so that they cannot cancel. These can, with outliers in
-/// several directions or with one dominant weight.
+/// several directions or with one dominant weight; or underflow, under a very narrow kernel.
 inline bool cancels(const Summary& summary, const Terms& terms, Index rows) {
+  const auto* decay = std::get_if<Decay>(&summary);
+  if (decay != nullptr && decay->offset == 0 && decay->own.squares.entries < 0x1p-800) return true;
   const auto* features = std::get_if<Features>(&summary);
-  if (features == nullptr && (terms.weights.empty() || !std::holds_alternative<Decay>(summary)))
-    return false;
+  if (features == nullptr && (terms.weights.empty() || decay == nullptr)) return false;
   OwnSums own = own_sums(summary);
   const double centred = variance(own, rows, terms.form);
   if (features != nullptr) own.squares.entries += features->subtracted;

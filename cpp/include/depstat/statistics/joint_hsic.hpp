@@ -2,7 +2,9 @@
 // the joint distribution and the product of all the marginals, under the product kernel.
 #pragma once
 
+#include "depstat/engines/interactions.hpp"
 #include "depstat/engines/product_sums.hpp"
+#include "depstat/geometry/semimetric.hpp"
 #include "depstat/statistics/dependence.hpp"
 
 namespace depstat {
@@ -11,13 +13,15 @@ namespace depstat {
 struct ShiftedVariable {
   Variable variable;
   std::span<const double> shifts;  ///< Empty for none.
+  /// The shifts less a constant, where that would round their differences; otherwise empty.
+  std::span<const double> fine_shifts{};
 };
 
 /// Owns the negated kernels of some variables.
 class KernelSources {
  public:
   KernelSources(std::span<const ShiftedVariable> variables, Execution& execution) {
-    for (const auto& [variable, shifts] : variables) {
+    for (const auto& [variable, shifts, fine_shifts] : variables) {
       check_rows(std::array{variables[0].variable, variable}, {});
       owners_.push_back(variable.every_pair(Form::literal, execution));
       if (!shifts.empty()) {
@@ -43,15 +47,20 @@ struct JointHsic {
 };
 
 /// The sources hold the kernels negated, in Form::literal. O(n²) time and O(n) memory.
-inline JointHsic joint_hsic(Sources sources, Weights weights, Execution& execution) {
+/// inspect(s, sums, diagonal) sees each kernel's own sums on the way.
+template <class Inspect>
+JointHsic joint_hsic(Sources sources, Weights weights, Execution& execution,
+                     const Inspect& inspect) {
   const Index size = sources[0]->size();
   const auto n = static_cast<double>(size);
   ProductSums sums(std::ssize(sources), size, weights);
-  sums.finish(reduce_pairs(sources, sums, execution), {.form = Form::literal, .weights = weights});
+  const Eigen::MatrixXd diagonals = reduce_pairs(sources, sums, execution);
+  sums.finish(diagonals, {.form = Form::literal, .weights = weights});
   double marginal = 1;
   Eigen::ArrayXd mixed = weight_vector(weights, size);
   double log2_unit = 0;
   for (Index s = 0; s < std::ssize(sources); ++s) {
+    inspect(s, sums.factor(s), diagonals.col(s));
     marginal *= sums.factor(s).total(0) / n / n;
     mixed *= sums.factor(s).row_sums().col(0).array() / n;
     log2_unit += sources[s]->log2_unit();
@@ -61,6 +70,75 @@ inline JointHsic joint_hsic(Sources sources, Weights weights, Execution& executi
   const double magnitude = std::abs(joint) + std::abs(marginal);
   return {.statistic = {.value = snap_to_zero(value, magnitude), .log2_unit = log2_unit},
           .magnitude = magnitude};
+}
+
+inline JointHsic joint_hsic(Sources sources, Weights weights, Execution& execution) {
+  return joint_hsic(sources, weights, execution, [](const auto&... /*kernel*/) {});
+}
+
+namespace detail {
+
+/// From k_ij = h_i + h_j - d_ij, where the semimetric d keeps its digits under any offset or
+/// bandwidth, and h is half the diagonal. Adds the unit that it chooses to `log2_unit`.
+inline SplitKernel split_kernel(const ShiftedVariable& given, Weights weights, double& log2_unit,
+                                Execution& execution) {
+  const Index size = given.variable.data.rows();
+  const auto n = static_cast<double>(size);
+  const auto literal = given.variable.pairs(Form::literal, execution);
+  Eigen::VectorXd halves =
+      Semimetric::diagonal(*literal, execution) * (-std::exp2(literal->log2_unit()) / 2);
+  double first_half = halves[0];
+  halves.array() -= first_half;
+  if (!given.shifts.empty()) {
+    const auto fine = given.fine_shifts.empty() ? given.shifts : given.fine_shifts;
+    first_half += given.shifts[0];
+    halves.array() += Eigen::ArrayXd::Map(fine.data(), size) - fine[0];
+  }
+  const double mean_half = halves.dot(weight_vector(weights, size)) / n;
+
+  SplitKernel kernel;
+  kernel.semimetric =
+      std::make_unique<Semimetric>(given.variable.every_pair(Form::biased, execution), execution);
+  const PairSource& distances = *kernel.semimetric;
+  const auto sums = sum_pairs(std::array{&distances}, {.weights = weights}, execution);
+  kernel.centred = std::make_unique<ShiftedPairs>(
+      distances, centring_shifts(sums.row_sums(), sums.total(0), size, Form::biased));
+  const double unit = std::exp2(distances.log2_unit());
+  const double mean_distance = sums.total(0) / n / n * unit;
+  const double constant = (2 * (first_half + mean_half)) - mean_distance;
+
+  // A product of many kernels stays in range if each is near 1.
+  const int exponent = binary_scale(std::abs(constant) + std::abs(mean_distance));
+  const double scale = std::ldexp(1.0, -exponent);
+  log2_unit += exponent;
+  kernel.factor = -unit * scale;
+  kernel.constant = constant * scale;
+  kernel.rows.setZero(round_up(size, block_unit));
+  kernel.rows.head(size) =
+      scale * ((halves.array() - mean_half) -
+               ((sums.row_sums().col(0).array() * (unit / n)) - mean_distance));
+  return kernel;
+}
+
+}  // namespace detail
+
+/// The value of `one_pass`; or if that has cancelled over 17 bits, one from two more passes that
+/// form only the terms that remain.
+inline Scaled refine_joint_hsic(const JointHsic& one_pass,
+                                std::span<const ShiftedVariable> variables, Weights weights,
+                                Execution& execution) {
+  if (std::abs(one_pass.statistic.value) > 0x1p-17 * one_pass.magnitude) return one_pass.statistic;
+  double log2_unit = 0;
+  std::vector<SplitKernel> kernels;
+  kernels.reserve(variables.size());
+  for (const ShiftedVariable& each : variables)
+    kernels.push_back(detail::split_kernel(each, weights, log2_unit, execution));
+  const InteractionPairs terms(kernels, log2_unit);
+  const auto sums =
+      sum_pairs(std::array<const PairSource*, 1>{&terms}, {.weights = weights}, execution);
+  const auto n = static_cast<double>(terms.size());
+  return {.value = snap_to_zero(sums.total(0) / n / n, std::sqrt(sums.cross(0, 0).entries) / n),
+          .log2_unit = log2_unit};
 }
 
 }  // namespace depstat
