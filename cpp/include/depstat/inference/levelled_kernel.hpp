@@ -74,22 +74,34 @@ class LevelledKernel final : public RowLookup {
   double log2_rms_;
 };
 
+/// Null for a constant. Without `has_pairs`, the diagonal is known to outweigh the other entries.
+/// The result borrows from the margin.
+inline std::unique_ptr<LevelledKernel> centred_kernel(Margin& margin, bool has_pairs,
+                                                      Execution& execution) {
+  Margin& pulled = margin.without_outliers(execution);
+  const Variable& variable = pulled.original();
+  const bool keeps_diagonal = margin.size() < 4 || (has_pairs && !pulled.is_swamped(execution));
+  // Where the U-centred matrix is 0, the diagonal is all there is.
+  for (const Form form : {Form::unbiased, Form::biased}) {
+    if (form == Form::unbiased && keeps_diagonal) continue;
+    const Scaled mean_square =
+        dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)
+            .covariance();
+    if (mean_square.value > 0)
+      return std::make_unique<LevelledKernel>(variable, form, mean_square, execution);
+  }
+  return nullptr;
+}
+
 /// Null if the kernel serves as it is. `sums` and `diagonal_squares` are those of its literal
-/// matrix. The result borrows from the margin.
+/// matrix.
 inline std::unique_ptr<LevelledKernel> levelled(Margin& margin, const OwnSums& sums,
                                                 double diagonal_squares, Execution& execution) {
   // As with an offset of 32 deviations, or a bandwidth of as many. An overflow fails this too.
   const bool varies = variance(sums, margin.size(), Form::biased, 0x1p-20) > 0;
   const bool has_pairs = sums.squares.entries - diagonal_squares > diagonal_squares / 16;
-  Margin& tame = margin.without_outliers(execution);
-  if (varies && has_pairs && &tame == &margin) return nullptr;
-  const Form form = tame.is_swamped(execution) ? Form::unbiased : Form::biased;
-  const Variable& variable = tame.original();
-  const Scaled mean_square =
-      dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)
-          .covariance();
-  if (mean_square.value == 0) return nullptr;
-  return std::make_unique<LevelledKernel>(variable, form, mean_square, execution);
+  if (varies && has_pairs && &margin.without_outliers(execution) == &margin) return nullptr;
+  return centred_kernel(margin, has_pairs, execution);
 }
 
 }  // namespace depstat

@@ -198,7 +198,8 @@ class JointKernels {
   /// The joint HSIC of the kernels before any stand-in took their place.
   [[nodiscard]] const JointHsic& as_given() const { return as_given_; }
 
-  /// Every variable but the first is permuted on its own. `statistic` costs `passes` over the pairs.
+  /// Every variable but the first is permuted on its own. `statistic` costs `passes` over the
+  /// pairs.
   TestResult test(const std::function<JointHsic(Sources, Execution&)>& statistic, double passes,
                   const TestOptions& options, Execution& execution) const {
     const JointHsic tested = statistic(KernelSources(variables_, execution).sources(), execution);
@@ -211,7 +212,8 @@ class JointKernels {
           const std::span rows(draw(k, std::ssize(selections)), size_);
           selections.emplace_back(variable, rows, inner);
           shifts.push_back(gather(own_shifts.data(), rows.first(own_shifts.size()), inner));
-          moved.push_back({.variable = selections.back().variable(), .shifts = shifts.back().span()});
+          moved.push_back(
+              {.variable = selections.back().variable(), .shifts = shifts.back().span()});
         }
         const Scaled value = statistic(KernelSources(moved, inner).sources(), inner).statistic;
         return value.value * std::exp2(value.log2_unit - tested.statistic.log2_unit);

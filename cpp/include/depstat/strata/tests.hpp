@@ -120,9 +120,10 @@ inline TestResult stratified_joint_test(std::span<const ShiftedVariable> given, 
   for (const ShiftedVariable& each : given) {
     Margin& margin = aligned.emplace_back(each.variable, strata, execution).margin();
     // Alignment moves the rows, so a kernel about a fixed point is centred instead.
-    centred.push_back(each.shifts.empty() ? nullptr : levelled(margin, execution));
+    centred.push_back(each.shifts.empty() ? nullptr : centred_kernel(margin, true, execution));
     variables.push_back(
-        {.variable = centred.back() ? centred.back()->variable() : margin.variable(), .shifts = {}});
+        {.variable = centred.back() ? centred.back()->variable() : margin.variable(),
+         .shifts = {}});
   }
   options.strata = &strata.codes();
   const auto statistic = [&](Sources sources, Execution& inner) {
