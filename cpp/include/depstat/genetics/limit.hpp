@@ -12,7 +12,7 @@
 
 #include "depstat/genetics/bins.hpp"
 #include "depstat/genetics/calls.hpp"
-#include "depstat/inference/chi_square_sum.hpp"
+#include "depstat/inference/spectral/chi_square_sum.hpp"
 
 namespace depstat::genetics {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "depstat/inference/arrangements.hpp"
+#include "depstat/inference/designs/arrangements.hpp"
 
 namespace depstat {
 

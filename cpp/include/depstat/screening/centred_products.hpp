@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "depstat/engines/pair_matrix.hpp"
+#include "depstat/engines/pairs/pair_matrix.hpp"
 #include "depstat/geometry/panels.hpp"
 #include "depstat/statistics/dependence.hpp"
 

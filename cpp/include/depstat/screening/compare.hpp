@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "depstat/inference/borrowed_spectrum.hpp"
 #include "depstat/inference/many_tests.hpp"
+#include "depstat/inference/spectral/borrowed_spectrum.hpp"
 #include "depstat/screening/groups.hpp"
 #include "depstat/screening/matching.hpp"
 #include "depstat/strata/tests.hpp"

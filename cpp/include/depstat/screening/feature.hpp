@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "depstat/inference/margin.hpp"
+#include "depstat/inference/margins/margin.hpp"
 #include "depstat/screening/column.hpp"
 #include "depstat/statistics/information.hpp"
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "depstat/inference/tests.hpp"
+#include "depstat/inference/tests/tests.hpp"
 #include "depstat/screening/chance.hpp"
 #include "depstat/screening/feature.hpp"
 

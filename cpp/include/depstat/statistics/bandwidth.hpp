@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "depstat/engines/labels.hpp"
-#include "depstat/engines/middle_values.hpp"
-#include "depstat/engines/pair_matrix.hpp"
+#include "depstat/engines/pairs/pair_matrix.hpp"
+#include "depstat/engines/summaries/labels.hpp"
+#include "depstat/engines/summaries/middle_values.hpp"
 #include "depstat/geometry/exponential.hpp"
 #include "depstat/geometry/selection.hpp"
 

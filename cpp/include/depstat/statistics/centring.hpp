@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "depstat/engines/pair_matrix.hpp"
+#include "depstat/engines/pairs/pair_matrix.hpp"
 #include "depstat/statistics/dependence.hpp"
 
 namespace depstat {

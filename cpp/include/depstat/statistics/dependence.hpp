@@ -6,8 +6,8 @@
 #include <optional>
 #include <stdexcept>
 
-#include "depstat/engines/pair_sums.hpp"
-#include "depstat/engines/summary.hpp"
+#include "depstat/engines/pairs/pair_sums.hpp"
+#include "depstat/engines/summaries/summary.hpp"
 #include "depstat/geometry/shifted_pairs.hpp"
 #include "depstat/statistics/covariance.hpp"
 

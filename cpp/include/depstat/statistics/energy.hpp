@@ -1,7 +1,7 @@
 // Energy distance, and so MMD²: 2 E d(A, B) - E d(A, A') - E d(B, B').
 #pragma once
 
-#include "depstat/engines/group_sums.hpp"
+#include "depstat/engines/pairs/group_sums.hpp"
 #include "depstat/geometry/discrete.hpp"
 #include "depstat/geometry/euclidean.hpp"
 #include "depstat/statistics/dependence.hpp"

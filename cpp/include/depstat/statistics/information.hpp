@@ -7,10 +7,10 @@
 #include <optional>
 #include <stdexcept>
 
-#include "depstat/engines/atoms.hpp"
-#include "depstat/engines/copies.hpp"
-#include "depstat/engines/neighbours.hpp"
-#include "depstat/engines/normal_scores.hpp"
+#include "depstat/engines/neighbours/atoms.hpp"
+#include "depstat/engines/neighbours/copies.hpp"
+#include "depstat/engines/neighbours/neighbours.hpp"
+#include "depstat/engines/neighbours/normal_scores.hpp"
 
 namespace depstat {
 

@@ -2,8 +2,8 @@
 // the joint distribution and the product of all the marginals, under the product kernel.
 #pragma once
 
-#include "depstat/engines/interactions.hpp"
-#include "depstat/engines/product_sums.hpp"
+#include "depstat/engines/pairs/interactions.hpp"
+#include "depstat/engines/pairs/product_sums.hpp"
 #include "depstat/geometry/semimetric.hpp"
 #include "depstat/statistics/dependence.hpp"
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "depstat/engines/stored_variable.hpp"
+#include "depstat/engines/pairs/stored_variable.hpp"
 #include "depstat/statistics/dependence.hpp"
 #include "depstat/support/lazy.hpp"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "depstat/inference/margin.hpp"
+#include "depstat/inference/margins/margin.hpp"
 #include "depstat/strata/stratification.hpp"
 
 namespace depstat {

@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "depstat/inference/evaluators.hpp"
+#include "depstat/inference/permutation/evaluators.hpp"
 #include "depstat/strata/between_sums.hpp"
 #include "depstat/strata/stratified_variable.hpp"
 

@@ -8,7 +8,7 @@
 #include <map>
 #include <vector>
 
-#include "depstat/inference/tests.hpp"
+#include "depstat/inference/tests/tests.hpp"
 #include "depstat/strata/row_features.hpp"
 
 namespace depstat {

@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "depstat/engines/pair_matrix.hpp"
+#include "depstat/engines/pairs/pair_matrix.hpp"
 #include "depstat/statistics/joint_hsic.hpp"
 #include "depstat/strata/stratification.hpp"
 

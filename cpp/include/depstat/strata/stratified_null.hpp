@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "depstat/inference/covariance_test.hpp"
+#include "depstat/inference/tests/covariance_test.hpp"
 #include "depstat/strata/centred_blocks.hpp"
 #include "depstat/strata/stratified_spectrum.hpp"
 

@@ -9,7 +9,7 @@
 #include <numeric>
 #include <vector>
 
-#include "depstat/inference/spectral.hpp"
+#include "depstat/inference/spectral/spectral.hpp"
 #include "depstat/strata/stratified_covariance.hpp"
 
 namespace depstat {

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "depstat/inference/tests.hpp"
+#include "depstat/inference/tests/tests.hpp"
 #include "depstat/strata/stratified_information.hpp"
 #include "depstat/strata/stratified_joint.hpp"
 #include "depstat/strata/stratified_null.hpp"

@@ -1,0 +1,226 @@
+// Ways to compute the covariance of two variables under permutations, in units of 2^log2_unit.
+#pragma once
+
+#include <Eigen/Eigenvalues>
+#include <memory>
+
+#include "depstat/engines/pairs/block_products.hpp"
+#include "depstat/engines/pairs/cross_products.hpp"
+#include "depstat/engines/summaries/row_sums.hpp"
+#include "depstat/inference/permutation/active_pairs.hpp"
+#include "depstat/inference/permutation/resampling.hpp"
+
+namespace depstat {
+
+/// Nanoseconds for each pair of rows from a source.
+inline double pair_cost(const Variable& variable) {
+  if (variable.geometry->is_foreign()) return 10;
+  const Index cols = variable.geometry->stored_cols(variable.data);
+  // Reordered rows of a stored matrix are scattered over memory.
+  return cols == 0 ? 3 : 0.2 + (0.02 * static_cast<double>(cols));
+}
+
+inline double pair_count(Index size) { return static_cast<double>(size * (size + 1)) / 2; }
+
+/// Computes it afresh on reordered rows. This works for everything, in O(n) memory.
+inline Evaluator by_recomputing(const Variable& x, const Variable& y, Form form, double log2_unit) {
+  const Index size = x.data.rows();
+  const auto width = static_cast<double>(x.data.cols() + y.data.cols());
+  const double cost = 3000 + (can_cross(x.structure(), y.structure())
+                                  ? static_cast<double>(size) * (20 + (0.1 * width * width))
+                                  : pair_count(size) * (pair_cost(x) + pair_cost(y)));
+  const bool thread_safe = !x.geometry->is_foreign() && !y.geometry->is_foreign();
+  return one_at_a_time(cost, false, thread_safe, [=](Execution& execution) {
+    return [=, &execution](Draw& draw, Index k) {
+      const Selection moved(y, {draw(k, 0), static_cast<std::size_t>(size)}, execution);
+      const Dependence result =
+          dependence(x, moved.variable(), {.terms = {.form = form, .weights = {}}}, execution);
+      return result.xy * std::exp2(result.log2_unit - log2_unit);
+    };
+  });
+}
+
+/// As `by_recomputing`, but a grid's cells come a square at a time from one pass over the pairs.
+inline Evaluator by_grid(const Variable& x, const Variable& y, Form form, double log2_unit,
+                         Index cells) {
+  const Index size = x.data.rows();
+  const auto numbers = [](const Variable& v) { return 4 + v.geometry->stored_cols(v.data); };
+  // The strips of a square should fit the second-level cache, and its copies of the data 256 MiB.
+  const Index most = std::clamp<Index>((Index{32} << 20) / size / (numbers(x) + numbers(y)), 1, 36);
+  const double side = std::min(static_cast<double>(most), std::sqrt(static_cast<double>(cells)));
+  Evaluator evaluator = by_recomputing(x, y, form, log2_unit);
+  evaluator.cost =
+      (pair_count(size) * (0.04 + ((pair_cost(x) + pair_cost(y)) / side))) + (2e4 / side);
+  evaluator.run_grid = [=](const Grid& grid, std::span<double> out, Execution& execution) {
+    const std::array draws{grid.side(false, false), grid.side(true, false)};
+    std::vector<std::unique_ptr<PairSource>> owners;
+    const auto add_source = [&](bool second, Index k) {
+      Buffer<Row> rows = copy_of(draws[second ? 1 : 0](k, 0), size, execution);
+      if (!second) rows = invert(rows, execution);
+      owners.push_back(
+          Selection(second ? y : x, rows.span(), execution).variable().pairs(form, execution));
+    };
+    const Index width = ceil_div(grid.cells(), grid.height());
+    for (Index top = 0; top < grid.height(); top += most) {
+      const Index first = std::min(most, grid.height() - top);
+      owners.clear();
+      for (Index a = 0; a < first; ++a) add_source(false, top + a);
+      for (Index left = 0; left < width; left += most) {
+        const Index second = std::min(most, width - left);
+        owners.resize(first);
+        for (Index b = 0; b < second; ++b) add_source(true, left + b);
+        std::vector<const PairSource*> sources(owners.size());
+        std::ranges::transform(owners, sources.begin(),
+                               [](const auto& owner) { return owner.get(); });
+        CrossProducts sums(first, second, size);
+        sums.finish(reduce_pairs(sources, sums, execution), {.form = form, .weights = {}});
+        for (Index b = 0; b < second; ++b) {
+          for (Index a = 0, k = ((left + b) * grid.height()) + top; a < first && k < grid.cells();
+               ++a, ++k) {
+            out[k] =
+                centred_product(sums.cross(a, b), sums.total(a), sums.total(first + b), size,
+                                form) *
+                std::exp2(sources[a]->log2_unit() + sources[first + b]->log2_unit() - log2_unit);
+          }
+        }
+      }
+    }
+  };
+  return evaluator;
+}
+
+/// Nanoseconds for `by_summaries`, or infinity if it does not apply.
+inline double summaries_cost(const Variable& x, const Variable& y) {
+  const bool applies =
+      can_cross(x.structure(), y.structure()) && x.structure().kind != Structure::Kind::squared;
+  const double per_row =
+      y.structure().kind == Structure::Kind::squared ? 4.0 * static_cast<double>(y.data.cols()) : 8;
+  return applies ? 300 + (per_row * static_cast<double>(x.data.rows()))
+                 : std::numeric_limits<double>::infinity();
+}
+
+/// Sorts once; a permutation only renames the rows of the first summary.
+inline Evaluator by_summaries(const Variable& x, const Variable& y, Form form, double log2_unit,
+                              Execution& outer) {
+  const Terms terms{.form = form, .weights = {}};
+  const auto first = std::make_shared<Summary>(summarise(x, terms, Algorithm::automatic, outer));
+  const auto second = std::make_shared<Summary>(summarise(y, terms, Algorithm::automatic, outer));
+  index_rows(*second, outer);
+  return one_at_a_time(summaries_cost(x, y), false, true, [=](Execution& execution) {
+    return [=, &execution, moved = summarise(x, terms, Algorithm::automatic, execution)](
+               Draw& draw, Index k) mutable {
+      rename_rows(*first, draw(k, 0), moved, execution);
+      const Dependence result =
+          dependence_from_sums(cross_summaries(moved, *second, terms, execution), own_sums(moved),
+                               own_sums(*second), x.data.rows(), form);
+      return result.xy * std::exp2(result.log2_unit - log2_unit);
+    };
+  });
+}
+
+inline double active_pairs_cost(Index active, double entry_cost) {
+  return 60 + (static_cast<double>(active) * 25) + (pair_count(active) * entry_cost);
+}
+
+inline Evaluator by_active_pairs(const ActivePairs& pairs, double entry_cost) {
+  return one_at_a_time(active_pairs_cost(pairs.slots(), entry_cost), true, true,
+                       [&pairs](Execution& /*execution*/) {
+                         return [state = ActivePairs::State(pairs)](Draw& draw, Index k) mutable {
+                           return state.evaluate(draw(k, 0));
+                         };
+                       });
+}
+
+/// Infinite for a variable with a summary, whose row sums would cost more than they save.
+inline double small_class_cost(Index active, const Variable& other) {
+  if (other.structure().kind != Structure::Kind::none)
+    return std::numeric_limits<double>::infinity();
+  const double per_pair = pair_cost(other);
+  return 1e4 + (static_cast<double>(active) * 250 * per_pair) +
+         (pair_count(active) * (0.1 + per_pair));
+}
+
+/// For a first variable with two classes. The statistic needs only the pairs among the partners of
+/// the smaller class, and their sums over all rows.
+inline Evaluator by_small_class(const Classes& classes, const Entries& entries,
+                                const Variable& other, const RowSums& sums, double log2_unit,
+                                Execution& outer) {
+  std::vector<Row> active;
+  outer.scan(other.data.rows(), [&](Index i) {
+    if (classes.is_active(i)) active.push_back(static_cast<Row>(i));
+  });
+  const auto size = static_cast<double>(other.data.rows());
+  const double share = static_cast<double>(active.size()) / size;
+  const double constant = share * share * sums.rows.sum();
+  const double factor = -entries.separation(classes.examples[0], classes.examples[1]) *
+                        std::exp2(entries.log2_unit() + sums.log2_unit - log2_unit) / (size * size);
+  const auto lookup = std::make_shared<RowLookup>(other, outer);
+  const auto make_worker = [=, &sums](Execution& execution) {
+    return [&, rows = active](Draw& draw, Index k) mutable {
+      const Row* partners = draw(k, 0);
+      std::ranges::transform(active, rows.begin(), [=](Row row) { return partners[row]; });
+      const RowSums within = sum_rows(lookup->of(rows), execution);
+      return factor * ((within.rows.sum() * std::exp2(within.log2_unit - sums.log2_unit)) -
+                       (2 * share * sums.rows(rows).sum()) + constant);
+    };
+  };
+  return one_at_a_time(small_class_cost(std::ssize(active), other), true,
+                       !other.geometry->is_foreign(), make_worker);
+}
+
+inline double forms_cost(Index size, Index classes) {
+  return static_cast<double>(classes - 1) *
+         ((0.025 * pair_count(size)) + (4.0 * static_cast<double>(size)));
+}
+
+/// For a variable with few classes, whose centred matrix is a sum of a few terms f f'. Then all the
+/// permutations together are one product of the other variable's tiles with a matrix of the f.
+inline Evaluator by_forms(const Classes& classes, const Entries& entries, bool classes_are_first,
+                          const Variable& other, double log2_unit, Execution& outer) {
+  const Index size = other.data.rows();
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(entries.between(classes));
+  // Centring leaves one eigenvalue at 0.
+  Index dropped = 0;
+  solver.eigenvalues().cwiseAbs().minCoeff(&dropped);
+  const Index rank = classes.size() - 1;
+  Eigen::VectorXd scales = solver.eigenvalues();
+  Eigen::MatrixXd features = solver.eigenvectors();
+  scales[dropped] = scales[rank];
+  features.col(dropped) = features.col(rank);
+  const std::shared_ptr<PairSource> source = other.every_pair(Form::biased, outer);
+  scales *= -std::exp2(entries.log2_unit() + source->log2_unit() - log2_unit) /
+            static_cast<double>(size * size);
+
+  const auto run = [=, &classes](const Arrangements& arrangements, Index first,
+                                 std::span<double> out, Execution& execution) {
+    constexpr Index panel = QuadraticForms::panel;
+    // A tile's share of the vectors should stay in the second-level cache, and all within 64 MiB.
+    const Index vectors = std::clamp<Index>((Index{8} << 20) / size, 24, 336);
+    const Index batch = std::max<Index>(vectors / rank, 1);
+    for (Index done = 0; done < std::ssize(out); done += batch) {
+      const Index count = std::min(batch, std::ssize(out) - done);
+      QuadraticForms forms(size, count * rank, execution);
+      execution.run_workers(ceil_div(count, panel), size >= 256, [&] {
+        return [&, draw = arrangements(false)](Index task) mutable {
+          for (Index k = task * panel; k < std::min(count, (task + 1) * panel); ++k) {
+            const Row* partners = draw(first + done + k, 0);
+            for (Index r = 0; r < rank; ++r) {
+              double* vector = forms.vector((k * rank) + r);
+              execution.scan(size, [&](Index i) {
+                const Index at = classes_are_first ? partners[i] : i;
+                vector[at * panel] =
+                    features(classes.rows.codes[classes_are_first ? i : partners[i]], r);
+              });
+            }
+          }
+        };
+      });
+      const Eigen::VectorXd values = forms.evaluate(*source, execution);
+      for (Index k = 0; k < count; ++k)
+        out[done + k] = values.segment(k * rank, rank).dot(scales.head(rank));
+    }
+  };
+  return {.cost = forms_cost(size, classes.size()), .run = run};
+}
+
+}  // namespace depstat

@@ -1,0 +1,129 @@
+// The exact p-value for two variables with few classes, by listing their contingency tables.
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <numeric>
+
+#include "depstat/inference/log_sum.hpp"
+#include "depstat/inference/margins/entries.hpp"
+#include "depstat/inference/p_value.hpp"
+
+namespace depstat {
+
+/// Nanoseconds for `table_p_value`, at most, from the sizes of the classes. The commonest classes
+/// take up the slack. A 2-by-2 table takes O(n), as reading the data does, so it counts as free.
+inline double table_cost(std::span<const Index> x, std::span<const Index> y) {
+  if (std::max(x.size(), y.size()) > 16) return std::numeric_limits<double>::infinity();
+  if (x.size() == 2 && y.size() == 2) return 0;
+  const auto tables = [](std::span<const Index> rows, std::span<const Index> cols) {
+    const Index* commonest_row = &*std::ranges::max_element(rows);
+    const Index* commonest_col = &*std::ranges::max_element(cols);
+    double all = 1;
+    for (const Index& row : rows) {
+      if (&row == commonest_row) continue;
+      double by_cells = 1;
+      double by_splits = 1;
+      for (Index parts = 0; const Index& col : cols) {
+        if (&col == commonest_col) continue;
+        by_cells *= static_cast<double>(std::min(row, col) + 1);
+        ++parts;
+        by_splits *= static_cast<double>(row + parts) / static_cast<double>(parts);
+      }
+      all *= std::min(by_cells, by_splits);
+    }
+    return all;
+  };
+  return std::min(tables(x, y), tables(y, x)) * static_cast<double>(30 + (4 * x.size() * y.size()));
+}
+
+/// A statistic of the counts, with a row for each class of x and a column for each class of y.
+using TableStatistic = std::function<double(const Eigen::MatrixXd&)>;
+
+namespace detail {
+
+class TableWalk {
+ public:
+  TableWalk(const Classes& x, const Classes& y, TableStatistic statistic, double tolerance,
+            Execution& execution)
+      : statistic_(std::move(statistic)),
+        cells_(Eigen::MatrixXd::Zero(x.size(), y.size())),
+        rows_left_(x.counts),
+        cols_left_(y.counts),
+        log_factorial_(x.rows.codes.size() + 1),
+        execution_(&execution) {
+    const Index size = x.rows.codes.size();
+    long double running = 0;
+    log_factorial_[0] = 0;
+    execution.scan(size, [&](Index i) {
+      running += std::log(static_cast<double>(i + 1));
+      log_factorial_[i + 1] = static_cast<double>(running);
+      ++cells_(x.rows.codes[i], y.rows.codes[i]);
+    });
+    threshold_ = statistic_(cells_) - tolerance;
+  }
+
+  PValue p_value() {
+    fill(0, 0, std::reduce(cols_left_.begin(), cols_left_.end()), 0);
+    return {.log = std::min(0.0, hits_.log() - all_.log())};
+  }
+
+ private:
+  /// `room` is what the columns from m on still lack. A table's chance goes as 1 / Π cell!.
+  void fill(Index l, Index m, Index room, double log_weight) {
+    if (m == cells_.cols()) {
+      if (l + 1 < cells_.rows()) {
+        fill(l + 1, 0, std::reduce(cols_left_.begin(), cols_left_.end()), log_weight);
+        return;
+      }
+      all_.add(log_weight);
+      if (statistic_(cells_) >= threshold_) hits_.add(log_weight);
+      if (++visited_ % 4096 == 0) execution_->checkpoint();
+      return;
+    }
+    room -= cols_left_[m];
+    const Index most = std::min(rows_left_[l], cols_left_[m]);
+    for (Index count = std::max<Index>(0, rows_left_[l] - room); count <= most; ++count) {
+      cells_(l, m) = static_cast<double>(count);
+      rows_left_[l] -= count;
+      cols_left_[m] -= count;
+      fill(l, m + 1, room, log_weight - log_factorial_[count]);
+      rows_left_[l] += count;
+      cols_left_[m] += count;
+    }
+  }
+
+  TableStatistic statistic_;
+  Eigen::MatrixXd cells_;
+  std::vector<Index> rows_left_;
+  std::vector<Index> cols_left_;
+  Buffer<double> log_factorial_;
+  Execution* execution_;
+  double threshold_ = 0;
+  LogSum all_;
+  LogSum hits_;
+  Index visited_ = 0;
+};
+
+}  // namespace detail
+
+inline PValue table_p_value(const Classes& x, const Classes& y, TableStatistic statistic,
+                            double tolerance, Execution& execution) {
+  return detail::TableWalk(x, y, std::move(statistic), tolerance, execution).p_value();
+}
+
+inline PValue covariance_table_p_value(const Classes& x, const Classes& y, const Entries& x_entries,
+                                       const Entries& y_entries, Execution& execution) {
+  const Eigen::MatrixXd a = x_entries.between(x);
+  const Eigen::MatrixXd b = y_entries.between(y);
+  const auto norm = [](const Eigen::MatrixXd& matrix, const Classes& classes) {
+    return std::sqrt(classes.masses().dot(matrix.cwiseAbs2() * classes.masses()));
+  };
+  const auto covariance = [&](const Eigen::MatrixXd& cells) {
+    return a.lazyProduct(cells).cwiseProduct(cells.lazyProduct(b)).sum();
+  };
+  return table_p_value(x, y, covariance, tie_tolerance * norm(a, x) * norm(b, y), execution);
+}
+
+}  // namespace depstat
