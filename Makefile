@@ -30,7 +30,7 @@ lint: $(VENV)/.group-lint
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(CPP)
 	$(CONFIGURE) -B build/tidy -DDEPSTAT_PYTHON=ON -DDEPSTAT_INSTRUCTION_SETS=baseline -DDEPSTAT_OPENMP=OFF
-	$(BIN)/clang-tidy --quiet -p build/tidy $$(sed -n 's/.*"file": "\(.*\)".*/\1/p' build/tidy/compile_commands.json)
+	$(BIN)/clang-tidy --quiet -p build/tidy build/tidy/cpp/tests/CMakeFiles/tidy.dir/Unity/unity_0_cxx.cxx
 
 test-cpp: $(VENV)/.group-lint
 	$(CONFIGURE) -B build/sanitized

@@ -1,14 +1,25 @@
-# Both files of tests include every header, so a definition that lacks `inline` fails to link.
-add_executable(core_tests core_tests.cpp fuzz_tests.cpp main.cpp)
+# Parsing the headers is most of each tool's work, so each gets a single unit.
+set(tests core_tests.cpp fuzz_tests.cpp main.cpp)
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+add_executable(core_tests ${tests})
 target_link_libraries(core_tests PRIVATE depstat)
-target_compile_options(core_tests PRIVATE -O1)
+target_compile_options(core_tests PRIVATE -Og)
 target_compile_definitions(core_tests PRIVATE _GLIBCXX_ASSERTIONS)
 if(NOT CMAKE_CROSSCOMPILING)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(core_tests PRIVATE ${sanitizers} -g1 -march=native)
   target_link_options(core_tests PRIVATE ${sanitizers})
-  # These checks stand at nearly every access, and the compiler's time goes into them.
-  set_source_files_properties(fuzz_tests.cpp PROPERTIES COMPILE_OPTIONS
-    "-fno-sanitize=null,alignment,vptr,object-size,pointer-overflow;-fno-sanitize-address-use-after-scope")
 endif()
 add_test(NAME core_tests COMMAND core_tests)
+
+# Never built: it tells clang-tidy how to read the bindings and the tests.
+if(TARGET _core_baseline)
+  file(GLOB bindings ../bindings/*.cpp)
+  add_library(tidy OBJECT EXCLUDE_FROM_ALL ${bindings} ${tests})
+  foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS)
+    set_property(TARGET tidy PROPERTY ${property} $<TARGET_PROPERTY:_core_baseline,${property}>)
+  endforeach()
+  target_link_libraries(tidy PRIVATE depstat)
+endif()
