@@ -174,8 +174,16 @@ def cka(
 
 
 def _residuals(x: ArrayLike, y: ArrayLike, z: ArrayLike, metric: Geometries) -> list[Matrix]:
-    *both, c = map(u_center, _matrices(metric, x, y, z))
-    return [a - (a * c).sum() / (c * c).sum() * c if c.any() else a for a in both]
+    def unless_rounding(matrix: Matrix, source: Matrix) -> Matrix:
+        rounding = 64 * np.finfo(np.longdouble).eps * abs(source * (1 - np.eye(len(source)))).max()
+        return matrix if abs(matrix).max() > rounding else 0 * matrix
+
+    *both, third = _matrices(metric, x, y, z)
+    c = unless_rounding(u_center(third), third)
+    direction = c / np.sqrt((c * c).sum()) if (c * c).any() else 0 * c
+    return [
+        unless_rounding(u_center(a) - (u_center(a) * direction).sum() * direction, a) for a in both
+    ]
 
 
 def partial_dcov(

@@ -162,10 +162,14 @@ double norm_between(const Columns& table, Index i, Index j, Norm norm) {
 template <class Norm, class Table, class Profile>
 double typical_value(const Table& table, const Profile& profile, Form form) {
   if (form == Form::literal) return 0;
-  const double norm = rough_median(table.rows(), [&](Index i) {
+  double norm = rough_median(table.rows(), [&](Index i) {
     const Index j = (i + (table.rows() / 2)) % table.rows();
     return norm_between(table, i, j, Norm{});
   });
+  // Among so few rows half the pairs can hold a wild one, whose distance would round the others.
+  for (Index i = 0; form == Form::unbiased && table.rows() <= 8 && i < table.rows(); ++i) {
+    for (Index j = 0; j < i; ++j) norm = std::min(norm, norm_between(table, i, j, Norm{}));
+  }
   return profile(simd::broadcast(norm), false)[0];
 }
 

@@ -60,8 +60,9 @@ inline double mutual_excess(const Eigen::RowVectorXd& a, const Eigen::RowVectorX
   const double gap = (a - b).norm();
   if (exponent == 1) {
     // Opposite rows give 0, so this case needs a form with no subtraction at all.
-    return -a.norm() * b.norm() * (a.normalized() + b.normalized()).squaredNorm() /
-           (gap + a.norm() + b.norm());
+    const double bend = (a.normalized() + b.normalized()).squaredNorm();
+    // Anything less is the rounding of the two directions.
+    return bend < 0x1p-100 ? 0 : -a.norm() * b.norm() * bend / (gap + a.norm() + b.norm());
   }
   const double first = 4 * b.norm() < a.norm()
                            ? excess(a.squaredNorm(), b.squaredNorm(), a.dot(b), exponent)

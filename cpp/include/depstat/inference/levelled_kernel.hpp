@@ -83,13 +83,18 @@ inline std::unique_ptr<LevelledKernel> levelled(Margin& margin, const OwnSums& s
   const bool has_pairs = sums.squares.entries - diagonal_squares > diagonal_squares / 16;
   Margin& tame = margin.without_outliers(execution);
   if (varies && has_pairs && &tame == &margin) return nullptr;
-  const Form form = tame.is_swamped(execution) ? Form::unbiased : Form::biased;
   const Variable& variable = tame.original();
-  const Scaled mean_square =
-      dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)
-          .covariance();
-  if (mean_square.value == 0) return nullptr;
-  return std::make_unique<LevelledKernel>(variable, form, mean_square, execution);
+  const bool keeps_diagonal = margin.size() < 4 || (has_pairs && !tame.is_swamped(execution));
+  // Where the U-centred matrix is 0, the diagonal is all there is.
+  for (const Form form : {Form::unbiased, Form::biased}) {
+    if (form == Form::unbiased && keeps_diagonal) continue;
+    const Scaled mean_square =
+        dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)
+            .covariance();
+    if (mean_square.value > 0)
+      return std::make_unique<LevelledKernel>(variable, form, mean_square, execution);
+  }
+  return nullptr;
 }
 
 }  // namespace depstat
