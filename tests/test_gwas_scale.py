@@ -223,6 +223,17 @@ def test_blocks_of_another_run_are_refused(option, cause, capsys):
     assert content("o.tsv") == content("whole.tsv")
 
 
+@pytest.mark.parametrize(("blocks", "method"), [(3, "add"), (0, "draw")])
+def test_the_same_command_finishes_the_scan_of_another_version(blocks, method, monkeypatch, capsys):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(ds, "__version__", "0.2.0")
+        assert scan_with(interrupt, blocks, "-o o.tsv --plot", method=method)[0] == 130
+    assert blocks_scanned("-o o.tsv --plot") == blocks_scanned("-o whole.tsv")
+    assert "another version of depstat began o.tsv" in capsys.readouterr().err
+    assert content("o.tsv") == content("whole.tsv")
+    assert not hidden()
+
+
 def test_threads_and_force_do_not_prevent_resuming():
     assert scan_with(interrupt, 3, "-o o.tsv")[0] == 130
     assert blocks_scanned("-o o.tsv --force --threads 2") == 17

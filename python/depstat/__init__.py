@@ -46,7 +46,7 @@ from ._tests import (
 )
 from ._two_sample import energy_distance, mmd2
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "ComparisonResult",

@@ -23,6 +23,8 @@ from .atomic import check_target, naming_errors
 from .formats import Format, join_parquet
 
 FORMAT_VERSION = 1
+#: Batches that differ in these can never be taken up, so the table starts afresh.
+VERSIONS = {"the journal's format", "depstat's version"}
 
 
 def _plain(value: Any) -> Any:
@@ -95,12 +97,23 @@ class ResumableTable:
         entries = self._entries()
         stored = next(entries, {})
         changed = [key for key in header if stored.get(key) != header[key]]
-        if changed and any(entries) and not self._force:
+        if not changed or not any(entries) or self._force:
+            return not changed
+        if VERSIONS.isdisjoint(changed):
             raise ValueError(
                 f"an unfinished run of {self._path} differs from this one in {', '.join(changed)}; "
                 "repeat its command to resume it, or pass --force to start afresh"
             )
-        return not changed
+        warnings.warn(
+            f"another version of depstat began {self._path}; starting it afresh", stacklevel=2
+        )
+        # That run may have saved its table, and stopped before its plot.
+        self._force = self._has_saved()
+        return False
+
+    def _has_saved(self) -> bool:
+        stamp = _stamp(self._target)
+        return bool(stamp) and any(entry.get("saved") == stamp for entry in self._entries())
 
     def _recover(self, replay: Callable[[Any], None]) -> None:
         """Keeps the batches up to the first that is not whole."""
@@ -135,10 +148,7 @@ class ResumableTable:
                 self._journal = files.enter_context(_open(self._journal_path))
             self._lock()
             if fits := self._fits(header):
-                stamp = _stamp(self._target)
-                self.is_saved = bool(stamp) and any(
-                    entry.get("saved") == stamp for entry in self._entries()
-                )
+                self.is_saved = self._has_saved()
             check_target(self._path, self._force or self.is_saved, self._inputs)
             is_resumed = False
             try:
