@@ -119,7 +119,7 @@ def test_one_far_row_among_700(rng):
 @pytest.mark.parametrize("far", [1e3, 1e9, 1e15, 1e38])
 @pytest.mark.parametrize("exponent", [0.5, 1, 2])
 @pytest.mark.parametrize("d", [1, 3, 16])
-def test_wild_rows_in_the_u_form(rng, d, exponent, far):
+def test_outliers_in_the_u_form(rng, d, exponent, far):
     x, y = related(rng, 12, d, 1)
     x[3, 0] = far
     for second in (0, -far, far / 1e2):

@@ -31,7 +31,7 @@ class Euclidean final : public NormGeometryOf<Euclidean, SquaredNorm> {
       profile.offset = typical_value<Norm>(table, profile, form);
       Patches patches;
       if (form == Form::unbiased)
-        patches = tame_wild_rows(table, exponent_, profile.offset, execution);
+        patches = outlier_patches(table, exponent_, profile.offset, execution);
       return patched(
           norm_pairs<Norm>(table, profile, exponent_ * table.log2_unit(), exponent_ < 1, execution),
           std::move(patches));

@@ -43,10 +43,9 @@ struct Block {
   }
 };
 
-/// How a source wants to be asked for its entries. Each way also suits the sources of those before.
+/// How a source wants to be asked for its entries. The second way suits any source.
 enum class Filling : std::uint8_t {
   strips,   ///< A few rows at a time, which then stay in the first-level cache.
-  tiles,    ///< Whole tiles, since its rows are too wide to be read anew for each strip.
   foreign,  ///< Whole tiles and from one thread, since it runs the user's code.
 };
 

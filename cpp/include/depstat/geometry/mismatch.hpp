@@ -25,7 +25,7 @@ template <class Profile>
 class MismatchPairs final : public PairSource {
  public:
   MismatchPairs(const DataView& data, Index ranked, Profile profile, Execution& execution)
-      : PairSource(data.rows(), 0, filling_for(data.cols())), profile_(profile) {
+      : PairSource(data.rows(), 0), profile_(profile) {
     const Index labels = data.cols() - ranked;
     if (ranked < 0 || labels < 1) throw std::invalid_argument("no column holds labels");
     labels_ = norms<CountingNorm>(data.columns(0, labels), execution);

@@ -6,22 +6,19 @@
 #include <optional>
 
 #include "depstat/geometry/norm_pairs.hpp"
+#include "depstat/geometry/outlier_patches.hpp"
 #include "depstat/geometry/row_products.hpp"
-#include "depstat/geometry/wild_rows.hpp"
 
 namespace depstat {
 
 /// A stand-in for the table whose pairs it holds. Only its upper triangle is set.
 class NormMatrix {
  public:
-  /// A matrix of so few rows is too small to count, however narrow they are.
-  static constexpr Index few_rows = 128;
-
   /// Empty where packed rows serve better, and on data that needs their care: values that are not
-  /// finite or far from 1, wild rows in the U form, or many pairs whose products cancel. Past
+  /// finite or far from 1, outliers in the U form, or many pairs whose products cancel. Past
   /// `rows_anyway`, the matrix may take no more memory than twice the data, nor over 512 MiB.
   static std::optional<NormMatrix> of(const DataView& data, Form form, Execution& execution,
-                                      Index rows_anyway = few_rows) {
+                                      Index rows_anyway = 0) {
     const Index most_rows = std::clamp<Index>(2 * data.cols(), rows_anyway, 8192);
     if (data.cols() < product_cols || data.rows() < 3 || data.rows() > most_rows) return {};
     // A trial on 64 rows finds most clustered data before the whole product is spent on it.
@@ -71,9 +68,10 @@ class NormMatrix {
     if (!squares.allFinite()) return {};
     const auto [first, second, third] = outermost_rows(squares.head(data.rows()));
     result.spread_ = std::sqrt(squares[first]);
-    const bool is_tame = result.spread_ > 0x1p-100 && result.spread_ < 0x1p100 &&
-                         (form != Form::unbiased || squares[first] <= wild_ratio * squares[third]);
-    if (!is_tame || !result.to_norms(rows, squares, execution)) return {};
+    const bool is_safe =
+        result.spread_ > 0x1p-100 && result.spread_ < 0x1p100 &&
+        (form != Form::unbiased || squares[first] <= outlier_ratio * squares[third]);
+    if (!is_safe || !result.to_norms(rows, squares, execution)) return {};
     return result;
   }
 
@@ -147,8 +145,8 @@ std::unique_ptr<PairSource> norm_pairs(NormMatrix& table, Profile profile, doubl
 }
 
 /// `NormMatrix::of` has turned away the data that has any.
-inline Patches tame_wild_rows(const NormMatrix& /*table*/, double /*exponent*/, double /*offset*/,
-                              Execution& /*execution*/) {
+inline Patches outlier_patches(const NormMatrix& /*table*/, double /*exponent*/, double /*offset*/,
+                               Execution& /*execution*/) {
   return {};
 }
 

@@ -32,12 +32,6 @@ struct PowerProfile {
   }
 };
 
-/// Up to 256 columns, a tile's rows stay in the second-level cache (benchmarks/scaling.py). Past
-/// 32,768, a whole tile would keep an interrupt waiting.
-inline Filling filling_for(Index cols) {
-  return cols > 256 && cols <= 32768 ? Filling::tiles : Filling::strips;
-}
-
 /// A norm by subtraction that is below this share of its terms has lost 10 bits, and is not used.
 inline constexpr double cancelled_share = 0x1p-10;
 
@@ -47,30 +41,22 @@ class NormPairs : public PairSource {
  public:
   NormPairs(const Columns& table, const Eigen::RowVectorXd& origin, Profile profile,
             double log2_unit, Execution& execution)
-      : PairSource(table.rows(), log2_unit, filling_for(table.cols())),
-        panels_(table, origin, execution),
-        profile_(profile) {}
+      : PairSource(table.rows(), log2_unit), panels_(table, origin, execution), profile_(profile) {}
 
   void fill(const Block& block, double* out) const override {
-    for_each_part(block, out, [&](Index top, Index left, Index cols, double* at) {
+    for_each_strip(block, out, [&](Index top, Index left, Index cols, double* at) {
       fill_directly(top, left, cols, at);
     });
   }
 
  protected:
-  static constexpr Index packs = 3;
-
-  /// Calls body(top, left, cols, out) on a strip as a whole. A taller block goes down a few columns
-  /// at a time, whose rows stay in the cache meanwhile.
+  /// Calls body(top, left, cols, out) on each strip of the block.
   template <class Body>
-  static void for_each_part(const Block& block, double* out, const Body& body) {
-    const Index width = block.rows > block_unit ? packs * simd::lanes : block.cols;
-    for (Index c = 0; c < block.cols; c += width) {
-      const Index cols = std::min(width, block.cols - c);
-      const Index rows =
-          block.upper ? std::min(block.rows, block.left + c + cols - block.top) : block.rows;
-      for (Index r = 0; r < rows; r += block_unit)
-        body(block.top + r, block.left + c, cols, out + (r * tile_size) + c);
+  static void for_each_strip(const Block& block, double* out, const Body& body) {
+    for (Index r = 0; r < block.rows; r += block_unit) {
+      const Index c =
+          block.upper ? std::clamp<Index>(block.top + r - block.left, 0, block.cols) : 0;
+      body(block.top + r, block.left + c, block.cols - c, out + (r * tile_size) + c);
     }
   }
 
@@ -109,7 +95,7 @@ class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
     // Each part earns 1 and each failure costs 12, so that few products are wasted.
     constexpr Index failure = 12;
     Index credit = failure + 4;
-    this->for_each_part(block, out, [&](Index top, Index left, Index cols, double* at) {
+    this->for_each_strip(block, out, [&](Index top, Index left, Index cols, double* at) {
       Index c = 0;
       for (; c + width <= cols; c += width, ++credit) {
         const bool has_diagonal = left + c < top + block_unit && top < left + c + width;
@@ -124,7 +110,7 @@ class ProductPairs final : public NormPairs<SquaredNorm, Profile> {
   }
 
  private:
-  using NormPairs<SquaredNorm, Profile>::packs;
+  static constexpr Index packs = 3;
 
   bool fill_by_product(Index top, Index left, double* out) const {
     using simd::Pack;
@@ -166,7 +152,7 @@ double typical_value(const Table& table, const Profile& profile, Form form) {
     const Index j = (i + (table.rows() / 2)) % table.rows();
     return norm_between(table, i, j, Norm{});
   });
-  // Among so few rows half the pairs can hold a wild one, whose distance would round the others.
+  // Among so few rows half the pairs can hold an outlier, whose distance would round the others.
   for (Index i = 0; form == Form::unbiased && table.rows() <= 8 && i < table.rows(); ++i) {
     for (Index j = 0; j < i; ++j) norm = std::min(norm, norm_between(table, i, j, Norm{}));
   }

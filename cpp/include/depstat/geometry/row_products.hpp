@@ -152,9 +152,7 @@ class TileMultiplier {
 inline PaddedMatrix row_products(const Operand& a, const Operand& b, bool symmetric,
                                  Execution& execution) {
   const auto side_for = [](Index size) {
-    // Larger tiles pack each row less often, where there are still enough for the threads.
-    const Index most = size < 700 ? 192 : 384;
-    return round_up(ceil_div(size, ceil_div(size, most)), 3 * block_unit);
+    return round_up(ceil_div(size, ceil_div(size, tile_size)), 3 * block_unit);
   };
   const Index height = round_up(a.rows(), block_unit);
   const Index width = round_up(b.rows(), block_unit);

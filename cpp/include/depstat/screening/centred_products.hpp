@@ -57,10 +57,10 @@ class CentredTriangles {
     Buffer<double> others(width * depth);
     Buffer<double> strips(block_unit * tile_size);
     const Index across = ceil_div(padded_, chunk_cols);
-    for (Index chunk = 0, dealt = 0; chunk < padded_ / block_unit * across; ++chunk) {
+    for (Index chunk = 0, seen = 0; chunk < padded_ / block_unit * across; ++chunk) {
       Block block{.top = chunk / across * block_unit, .left = 0, .rows = block_unit, .cols = 0};
       block.left = block.top + (chunk % across * chunk_cols);
-      if (block.left >= size_ || dealt++ % parts != part) continue;
+      if (block.left >= size_ || seen++ % parts != part) continue;
       block.cols = std::min(chunk_cols, padded_ - block.left);
       execution.checkpoint();
       const Index entries = pack(top, sums.rows(), block, strips.data(), own.data());

@@ -19,16 +19,25 @@ namespace detail {
 /// Rows evenly spaced in lexicographic order, ends included. The lightest row counts once, and
 /// the others as if repeated in proportion.
 inline std::vector<Row> spaced_rows(const DataView& table, Weights weights, Execution& execution) {
+  const double unit = weights.empty() ? 1 : finite_range(weights, execution).low;
+  const double step = (static_cast<double>(table.rows()) - unit) / (bandwidth_rows - 1);
+  const auto target = [=](Index k) { return (unit / 2) + (static_cast<double>(k) * step); };
+  std::vector<Row> chosen;
+  if (table.cols() == 1 && weights.empty()) {
+    // The general way has passes that cannot be threaded.
+    const Buffer<double> values = to_doubles(table, execution);
+    finite_range(values.span(), execution);
+    const Sorted sorted = sort(values.span(), execution);
+    for (Index k = 0; k < bandwidth_rows; ++k)
+      chosen.push_back(sorted.order[static_cast<Index>(target(k))]);
+    return chosen;
+  }
   const RowCodes rows = code_rows(table, execution);
   const Buffer<double> mass = masses(rows, weights, execution);
   const Buffer<Row> example = rows.examples(execution);
-  const double unit = weights.empty() ? 1 : finite_range(weights, execution).low;
-  const double step = (static_cast<double>(table.rows()) - unit) / (bandwidth_rows - 1);
-  std::vector<Row> chosen;
   double reached = mass[0];
   for (Index k = 0, code = 0; k < bandwidth_rows; ++k) {
-    const double target = (unit / 2) + (static_cast<double>(k) * step);
-    while (reached <= target && code + 1 < rows.distinct) reached += mass[++code];
+    while (reached <= target(k) && code + 1 < rows.distinct) reached += mass[++code];
     chosen.push_back(example[code]);
     execution.checkpoint();
   }
@@ -132,8 +141,9 @@ class MedianKernel final : public Geometry {
                                                        Execution& execution) const override {
     using Kernel = ExponentialKernel<Norm, Power>;
     if constexpr (std::same_as<Norm, SquaredNorm>) {
-      // Beyond twice its rows, a separate pass for the median adds at most a quarter.
-      const Index rows_anyway = data.cols() < 128 ? NormMatrix::few_rows : 2 * bandwidth_rows;
+      // That nearly halves the time from 128 columns. Beyond twice its rows, a separate pass for
+      // the median adds at most a quarter.
+      const Index rows_anyway = data.cols() < 128 ? 0 : 2 * bandwidth_rows;
       if (auto norms = NormMatrix::of(data, Form::biased, execution, rows_anyway))
         return Kernel(detail::median_in(*norms, data, execution)).pairs_of(*norms, form, execution);
     }

@@ -45,7 +45,7 @@ inline double local_scale(std::span<const double> values) {
     widths[(2 * j) + 1] = values[last - (j * step)] - values[last - ((j + 1) * step)];
   }
   std::sort(widths.begin(), widths.begin() + (2 * count));
-  // An axis spans about 1, so this floor keeps a wild value finite.
+  // An axis spans about 1, so this floor keeps an outlier finite.
   return std::max(std::accumulate(widths.begin(), widths.begin() + count, 0.0), 0x1p-1000);
 }
 

@@ -1,4 +1,5 @@
-// The one loop over all pairs of rows: O(n²) time and O(n) memory.
+// The loop that sums over all pairs of rows without storing them: O(n²) time and O(n) memory.
+// Code that stores pairs, searches them, or needs another order calls `PairSource::fill` itself.
 //
 // It walks the tiles of the upper triangle, and hands each to a reduction in strips that stay in
 // the first-level cache. Tiles start in round-robin rounds, within which no two share rows, and

@@ -77,8 +77,8 @@ inline Eigen::RowVectorXd row_of(const SparseTable& table, Index i) { return tab
 
 using Patches = std::vector<detail::PatchedPairs::Patch>;
 
-/// A row is wild if its squared distance from the centre is over this many times the third largest.
-inline constexpr double wild_ratio = 0x1p16;
+/// An outlier's squared distance from the centre is over this many times the third largest.
+inline constexpr double outlier_ratio = 0x1p16;
 
 /// The rows with the three largest squares, in descending order.
 inline std::array<Index, 3> outermost_rows(const Eigen::Ref<const Eigen::VectorXd>& squares) {
@@ -93,9 +93,9 @@ inline std::array<Index, 3> outermost_rows(const Eigen::Ref<const Eigen::VectorX
   return rows;
 }
 
-/// What the wild rows of `table`, if it has any, should have in place of d^exponent - offset.
+/// What the outliers of `table`, if it has any, should have in place of d^exponent - offset.
 template <class Table>
-Patches tame_wild_rows(const Table& table, double exponent, double offset, Execution& execution) {
+Patches outlier_patches(const Table& table, double exponent, double offset, Execution& execution) {
   if (table.rows() < 4) return {};
   const Eigen::RowVectorXd centre = table.rough_centre(execution);
   const Eigen::VectorXd squares = table.squared_distances(centre, execution);
@@ -112,12 +112,12 @@ Patches tame_wild_rows(const Table& table, double exponent, double offset, Execu
   }
 
   Patches patches;
-  for (Index k = 0; k < 2 && squares[rows[k]] > wild_ratio * bulk; ++k) {
-    const Eigen::RowVectorXd wild = centred(rows[k]);
+  for (Index k = 0; k < 2 && squares[rows[k]] > outlier_ratio * bulk; ++k) {
+    const Eigen::RowVectorXd outlier = centred(rows[k]);
     Eigen::VectorXd values(table.rows());
     const auto some_rows = [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        const double product = wild.dot(detail::row_of(table, i) - centre);
+        const double product = outlier.dot(detail::row_of(table, i) - centre);
         values[i] = detail::excess(squares[rows[k]], squares[i], product, exponent) - offset;
       }
     };
