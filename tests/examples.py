@@ -66,7 +66,7 @@ def awkward_table(rng, n):
 
 
 def on_threads(statistic, *data, **options):
-    """The value, which must have the same bits on 1, 2 and 3 threads."""
-    values = {statistic(*data, n_threads=threads, **options) for threads in (1, 2, 3)}
+    """The value, which must have the same bits on 1, 2, 3 and 16 threads."""
+    values = {statistic(*data, n_threads=threads, **options) for threads in (1, 2, 3, 16)}
     assert len(values) == 1
     return values.pop()

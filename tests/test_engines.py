@@ -101,6 +101,18 @@ def test_very_long_columns_as_weighted_short_ones(rng, kind, n):
     assert on_threads(ds.dcor2, x[rows], y[rows], weights=np.ones(n)) == approx(expected, abs=1e-12)
 
 
+@pytest.mark.parametrize("name", ["line", "levels", "labels", "narrow laplace", "wide laplace"])
+def test_very_long_samples_as_weighted_short_ones(rng, name):
+    metric, _, draw = GEOMETRIES[name]
+    a, b = draw(rng, 1000), draw(rng, 1000) + 1
+    counts = rng.integers(1, 200, size=(2, 1000))
+    expected = ds.energy_distance(a, b, metric=metric, weights=tuple(counts), algorithm="pairs")
+    # In ascending order, new values keep turning up.
+    long = [np.sort(np.repeat(*sample)) for sample in zip((a, b), counts, strict=True)]
+    assert on_threads(ds.energy_distance, *long, metric=metric) == approx(expected, rel=1e-10)
+    on_threads(ds.mmd2, *long, kernel="laplace", unbiased=True)
+
+
 def forms(rng, n):
     return [{}, {"unbiased": True}, {"weights": rng.exponential(size=n)}]
 
@@ -121,17 +133,24 @@ def test_every_pair_of_geometries(rng, a, b):
                 )
 
 
-@pytest.mark.parametrize("other", ["labels", "rare labels"])
+@pytest.mark.parametrize("other", ["labels", "rare labels", "many labels"])
 @pytest.mark.parametrize(
     "name", [name for name in GEOMETRIES if name not in ("manhattan", "gaussian")]
 )
 def test_labels_against_long_columns(rng, name, other):
     metric, _, draw = GEOMETRIES[name]
-    x, labels = draw(rng, 17_000), GEOMETRIES[other][2](rng, 17_000)
-    options = {"metric": (metric, "discrete"), "weights": rng.exponential(size=len(x))}
-    expected = ds.dcor2(x, labels, algorithm="pairs", **options)
-    assert on_threads(ds.dcor2, x, labels, algorithm="sorted", **options) == approx(
-        expected, abs=1e-12
+    x = draw(rng, 9000)
+    many = other == "many labels"
+    labels = rng.integers(9000, size=9000) if many else GEOMETRIES[other][2](rng, 9000)
+    rows = rng.integers(len(x), size=140_000)
+    weights = rng.exponential(size=len(rows))
+    dcor2 = partial(ds.dcor2, metric=(metric, "discrete"))
+    expected = dcor2(x, labels, weights=np.bincount(rows, weights, len(x)), algorithm="pairs")
+    found = on_threads(dcor2, x[rows], labels[rows], weights=weights, algorithm="sorted")
+    assert found == approx(expected, abs=1e-12)
+    some = x[rows[:12_000]], labels[rows[:12_000]]
+    assert on_threads(dcor2, *some, unbiased=True) == approx(
+        dcor2(*some, unbiased=True, algorithm="pairs"), abs=1e-12
     )
 
 

@@ -9,6 +9,7 @@ import scipy.stats
 from pytest import approx
 
 import depstat as ds
+from examples import on_threads
 
 N = 20_000
 NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
@@ -348,10 +349,11 @@ def test_information_ignores_units_offsets_and_order(rng, change):
     assert ds.mutual_information(x + 1e12, y) == approx(expected, abs=0.005)
 
 
-def test_large_samples_do_not_depend_on_threads(rng):
-    x, y = correlated(rng, 60_000, 0.5).round(2).T
+@pytest.mark.parametrize("n", [60_000, 140_000])
+def test_large_samples_do_not_depend_on_threads(rng, n):
+    x, y = correlated(rng, n, 0.5).round(2).T
     for statistic in (ds.mutual_information, ds.kl_divergence):
-        assert statistic(x, y, n_threads=1) == statistic(x, y, n_threads=2)
+        on_threads(statistic, x, y)
 
 
 def test_constants(rng):

@@ -12,6 +12,7 @@ struct Terms {
   Weights weights;
 
   [[nodiscard]] bool has_diagonal() const { return form != Form::unbiased; }
+  [[nodiscard]] double weight(Index row) const { return weights.empty() ? 1 : weights[row]; }
 };
 
 struct CrossSums {

@@ -79,10 +79,7 @@ std::optional<JointSums<Count>> sums_by_summaries(const std::array<Variable, Cou
                                                   const Options& options, Execution& execution) {
   JointSums<Count> sums{.rows = variables[0].data.rows(), .form = options.terms.form};
   std::array<Summary, Count> summaries;
-  const auto balanced = [&] {
-    return Count == 2 && needs_sort(variables[0], execution) && needs_sort(variables[1], execution);
-  };
-  execution.for_each(Count, thread_each(sums.rows, execution, balanced), [&](Index a) {
+  execution.for_jobs(Count, sums.rows, [&](Index a) {
     summaries[a] = summarise(variables[a], options.terms, options.algorithm, execution);
     if (a > 0) index_rows(summaries[a], execution);
   });

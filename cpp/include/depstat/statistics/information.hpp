@@ -62,7 +62,7 @@ class Encoded {
       return;
     }
     axes_.resize(measurement.data.cols());
-    execution.for_each(std::ssize(axes_), size_ >= 1024 && size_ < 32 * chunk_rows, [&](Index k) {
+    execution.for_jobs(std::ssize(axes_), size_, [&](Index k) {
       axes_[k] = make_axis(measurement.data.columns(k, 1), execution);
     });
     std::erase_if(axes_, [](const Axis& axis) { return axis.is_constant(); });
@@ -149,8 +149,9 @@ inline double mutual_information(const Measurement& first, const Measurement& se
     throw std::invalid_argument("the numbers of rows differ");
   }
   std::array<Encoded, 3> encoded;
-  const std::array<const Measurement*, 3> measurements{&first, &second, given ? &*given : nullptr};
-  execution.for_each(given ? 3 : 2, size >= 1024 && size < 32 * chunk_rows,
+  std::vector measurements{&first, &second};
+  if (given) measurements.push_back(&*given);
+  execution.for_jobs(std::ssize(measurements), size,
                      [&](Index v) { encoded[v] = Encoded(*measurements[v], execution); });
   const Space x = encoded[0].space();
   const Space y = encoded[1].space();
@@ -210,7 +211,7 @@ class Balls {
   }
 
  private:
-  /// One wild row counts as at most 16 times as lonely as the next.
+  /// Caps the largest radius at 16 times the next, so that one outlier cannot decide the mean.
   static void limit_outlier(Buffer<double>& radii, Execution& execution) {
     Index largest = 0;
     double next = 0;

@@ -23,6 +23,12 @@ namespace depstat {
 /// plain sum within it keeps 12 digits at worst.
 inline constexpr Index chunk_rows = 8192;
 
+/// Lowers `least` to `value`, among threads that do the same.
+inline void lower_to(std::atomic<Index>& least, Index value) {
+  for (Index known = least; value < known && !least.compare_exchange_weak(known, value);) {
+  }
+}
+
 /// How one call runs. Not to be shared between concurrent calls.
 class Execution {
  public:
@@ -35,7 +41,7 @@ class Execution {
 #ifdef _OPENMP
     if (requested_threads_ == 0) return omp_get_max_threads();
     // OpenMP aborts the process when it cannot start a thread.
-    static const int most = 4 * omp_get_num_procs();
+    static const int most = std::max(16, 4 * omp_get_num_procs());
     return std::min(requested_threads_, most);
 #else
     return std::min(requested_threads_, 0) + 1;
@@ -77,6 +83,13 @@ class Execution {
     run_workers(count, threaded, [&] { return std::cref(body); });
   }
 
+  /// Runs jobs of `rows` rows that can each use the threads. Short jobs take a thread each, since
+  /// sharing one costs more in cache traffic than it gains (the 1-D rows of benchmarks/peers.py).
+  template <class Body>
+  void for_jobs(Index count, Index rows, const Body& body) {
+    for_each(count, count * rows >= 3000 && rows < 16 * chunk_rows, body);
+  }
+
   /// Calls body(begin, end) on consecutive ranges of `step` that cover [0, size).
   template <class Body>
   void for_chunks(Index size, const Body& body, Index step = chunk_rows) {
@@ -85,12 +98,19 @@ class Execution {
              [&](Index chunk) { body(chunk * step, std::min(size, (chunk + 1) * step)); });
   }
 
-  /// The sum of body(begin, end) over the same ranges, in order.
+  /// The values of body(begin, end) on the same ranges.
+  template <class Body>
+  auto map_chunks(Index size, const Body& body, Index step = chunk_rows) {
+    std::vector<decltype(body(size, size))> parts(ceil_div(size, step));
+    for_chunks(size, [&](Index begin, Index end) { parts[begin / step] = body(begin, end); }, step);
+    return parts;
+  }
+
+  /// Their sum, in order.
   template <class Body>
   auto sum_chunks(Index size, const Body& body, Index step = chunk_rows) {
     if (size <= step) return body(Index{0}, size);
-    std::vector<decltype(body(size, size))> parts(ceil_div(size, step));
-    for_chunks(size, [&](Index begin, Index end) { parts[begin / step] = body(begin, end); }, step);
+    auto parts = map_chunks(size, body, step);
     for (std::size_t chunk = 1; chunk < parts.size(); ++chunk) parts[0] += parts[chunk];
     return parts[0];
   }

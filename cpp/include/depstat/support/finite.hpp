@@ -40,9 +40,7 @@ inline std::optional<std::pair<Index, Index>> first_non_finite(const DataView& t
           if (bad == 0) continue;
           Index k = 0;
           while (!is_bad(values[k * inner_stride])) ++k;
-          for (Index known = first_bad;
-               at + k < known && !first_bad.compare_exchange_weak(known, at + k);) {
-          }
+          lower_to(first_bad, at + k);
         }
       };
       execution.for_chunks(size, check, 8 * chunk_rows);

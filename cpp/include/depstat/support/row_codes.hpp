@@ -45,8 +45,12 @@ inline std::optional<RowCodes> code_small_integers(std::span<const double> value
   });
   if (fractions > 0) return std::nullopt;
   auto code_of = zeros<Row>(static_cast<Index>(length) + 1, execution);
-  execution.scan_chunks(size, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) code_of[result.codes[i]] = 1;
+  execution.for_chunks(size, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      // Reading first lets the threads share the cache line. Not every library has atomic_ref.
+      Row* seen = &code_of[result.codes[i]];
+      if (__atomic_load_n(seen, __ATOMIC_RELAXED) == 0) __atomic_store_n(seen, 1, __ATOMIC_RELAXED);
+    }
   });
   for (Index slot = 0; slot < code_of.size(); ++slot) {
     result.distinct += std::exchange(code_of[slot], static_cast<Row>(result.distinct));
@@ -68,11 +72,17 @@ inline RowCodes code_values(std::span<const double> values, Execution& execution
   const Sorted sorted = sort(values, execution);
   RowCodes result{.codes = Buffer<Row>(std::ssize(values))};
   touch_pages(result.codes.data(), result.codes.size(), execution);
-  execution.scan_chunks(std::ssize(values), [&](Index begin, Index end) {
-    for (Index p = begin; p < end; ++p) {
-      result.distinct += p == 0 || sorted.values[p] != sorted.values[p - 1] ? 1 : 0;
-      result.codes[sorted.order[p]] = static_cast<Row>(result.distinct - 1);
-    }
+  const auto rises = [&](Index p) { return p > 0 && sorted.values[p] != sorted.values[p - 1]; };
+  auto earlier = execution.map_chunks(std::ssize(values), [&](Index begin, Index end) {
+    Index count = 0;
+    for (Index p = begin; p < end; ++p) count += rises(p) ? 1 : 0;
+    return count;
+  });
+  for (Index& count : earlier) result.distinct += std::exchange(count, result.distinct);
+  ++result.distinct;
+  execution.for_chunks(std::ssize(values), [&](Index begin, Index end) {
+    auto code = static_cast<Row>(earlier[begin / chunk_rows]);
+    for (Index p = begin; p < end; ++p) result.codes[sorted.order[p]] = code += rises(p) ? 1 : 0;
   });
   return result;
 }

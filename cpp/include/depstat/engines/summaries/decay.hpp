@@ -1,6 +1,7 @@
 // One column under the Laplace kernel: a sort and a recurrence, O(n log n).
 //
 // From one sorted point to the next, the kernel to every earlier point shrinks by the same factor.
+// So a run of points passes on a few sums to the next, and the runs can go to different threads.
 #pragma once
 
 #include <numbers>
@@ -30,6 +31,17 @@ struct Decay {
                         simd::exp2_minus(widths * -std::numbers::log2e, offset));
     }
   }
+
+  /// k - offset between two positions, which stop at the ends of the column.
+  [[nodiscard]] double between(Index low, Index high) const {
+    double gap = value(high) - value(low);
+    evaluate(&gap, 1);
+    return gap;
+  }
+
+  [[nodiscard]] double value(Index p) const {
+    return points.values[std::clamp<Index>(p, 0, points.values.size() - 1)];
+  }
 };
 
 namespace detail {
@@ -53,6 +65,12 @@ struct DecayChain {
     values += weight * (1 - offset);
     squares += weight * (1 - offset);
   }
+
+  /// Moves on by a whole run, whose own points make the chain `run`.
+  void pass(const DecayChain& run, double step, double offset) {
+    advance(step, offset);
+    *this = {mass + run.mass, values + run.values, squares + run.squares};
+  }
 };
 
 }  // namespace detail
@@ -73,37 +91,49 @@ inline Decay make_decay(std::span<const double> values, double bandwidth, const 
     decay.evaluate(&steps[begin], end - begin);
   });
 
-  std::array<Buffer<double>, 2> sides{Buffer<double>(size), Buffer<double>(size)};
-  std::array<double, 2> squares{};
-  execution.for_each(2, size >= chunk_rows, [&](Index side) {
-    detail::DecayChain carried;
-    execution.scan_chunks(size, [&](Index begin, Index end) {
-      detail::DecayChain chain = carried;
-      double part = 0;
-      for (Index k = begin; k < end; ++k) {
-        const Index p = side == 0 ? k : size - 1 - k;
-        chain.advance(steps[p + side], offset);
-        sides[side][p] = chain.values;
-        part += decay.weight(p) * chain.squares;
-        chain.add(decay.weight(p), offset);
-      }
-      carried = chain;
-      squares[side] += part;
-    });
-  });
-  decay.row_sums = std::move(sides[0]);
+  struct Chains {
+    detail::DecayChain up;
+    detail::DecayChain down;
+    double squares = 0;
+  };
   const double diagonal = terms.has_diagonal() ? 1 - offset : 0;
+  decay.row_sums = Buffer<double>(size);
+  // Both ways at once, so that each recurrence runs while the other waits for its last step.
+  const auto sweep = [&](Index begin, Index end, Chains chains) {
+    for (Index p = begin; p < end; ++p) decay.row_sums[p] = decay.weight(p) * diagonal;
+    for (Index p = begin, q = end - 1; p < end; ++p, --q) {
+      chains.up.advance(steps[p], offset);
+      chains.down.advance(steps[q + 1], offset);
+      decay.row_sums[p] += chains.up.values;
+      decay.row_sums[q] += chains.down.values;
+      chains.squares += decay.weight(p) * chains.up.squares;
+      chains.up.add(decay.weight(p), offset);
+      chains.down.add(decay.weight(q), offset);
+    }
+    return chains;
+  };
+  std::vector<Chains> entering(ceil_div(size, chunk_rows));
+  if (const Index last = std::ssize(entering) - 1; last > 0) {
+    const auto runs =
+        execution.map_chunks(size, [&](Index begin, Index end) { return sweep(begin, end, {}); });
+    for (Index c = 0, d = last; c < last; ++c, --d) {
+      const double up = decay.between((c * chunk_rows) - 1, ((c + 1) * chunk_rows) - 1);
+      const double down = decay.between(d * chunk_rows, (d + 1) * chunk_rows);
+      (entering[c + 1].up = entering[c].up).pass(runs[c].up, up, offset);
+      (entering[d - 1].down = entering[d].down).pass(runs[d].down, down, offset);
+    }
+  }
   decay.own = execution.sum_chunks(size, [&](Index begin, Index end) {
-    OwnSums own;
+    OwnSums own{
+        .squares = {.entries = 2 * sweep(begin, end, entering[begin / chunk_rows]).squares}};
     for (Index p = begin; p < end; ++p) {
       const double w = decay.weight(p);
-      const double row_sum = decay.row_sums[p] += sides[1][p] + (w * diagonal);
+      const double row_sum = decay.row_sums[p];
       own += {.squares = {.entries = w * w * diagonal, .rows = w * row_sum * row_sum},
               .total = w * row_sum};
     }
     return own;
   });
-  decay.own.squares.entries += squares[0] + squares[1];
   return decay;
 }
 
@@ -111,35 +141,70 @@ inline Decay make_decay(std::span<const double> values, double bandwidth, const 
 inline CrossSums cross_sums(const Labels& x, const Decay& y, const Terms& terms,
                             Execution& execution) {
   const Index all = x.rows.distinct;
-  std::vector<detail::DecayChain> chains(all + 1);
-  Buffer<double> last(all + 1, y.points.values[0]);
-  Buffer<Row> labels(chunk_rows);
-  Buffer<double> steps(2 * chunk_rows);
+  const Index step = detail::rows_per_table(all);
   const double diagonal = terms.has_diagonal() ? 1 - y.offset : 0;
+  struct Run {
+    CrossSums sums;
+    std::vector<detail::DecayChain> chains;  ///< At the first point of the next run.
+    Buffer<double> from_first;               ///< Weighted sums of k - offset from its own first.
+  };
+  const auto sum_run = [&](Index start, Index stop) {
+    Run run{{}, std::vector<detail::DecayChain>(all + 1), zeros<double>(all + 1, execution)};
+    Buffer<double> last(all + 1, y.value(start));
+    execution.scan_chunks(stop - start, [&](Index begin, Index end) {
+      const Index first = start + begin;
+      const Index count = end - begin;
+      const auto labels =
+          gather(x.rows.codes.data(), y.points.order.span().subspan(first, count), execution);
+      Buffer<double> steps(3 * count);
+      for (Index k = 0; k < count; ++k) {
+        const double value = y.points.values[first + k];
+        steps[3 * k] = value - std::exchange(last[labels[k]], value);
+        steps[(3 * k) + 1] = value - std::exchange(last[all], value);
+        steps[(3 * k) + 2] = value - y.points.values[start];
+      }
+      y.evaluate(steps.data(), steps.size());
+      CrossSums part;
+      detail::DecayChain shared = run.chains[all];
+      for (Index k = 0; k < count; ++k) {
+        const Row label = labels[k];
+        const double w = y.weight(first + k) * x.counts(label);
+        detail::DecayChain& same = run.chains[label];
+        same.advance(steps[3 * k], y.offset);
+        shared.advance(steps[(3 * k) + 1], y.offset);
+        part.entries += w * ((2 * (same.values + (x.across * shared.values))) +
+                             (w * x.within(label) * diagonal));
+        part.rows += w * x.row_sums[label] * y.row_sums[first + k];
+        same.add(w, y.offset);
+        shared.add(w, y.offset);
+        run.from_first[label] += w * steps[(3 * k) + 2];
+        run.from_first[all] += w * steps[(3 * k) + 2];
+      }
+      run.chains[all] = shared;
+      run.sums += part;
+    });
+    for (Index l = 0; l <= all; ++l) last[l] = y.value(stop) - last[l];
+    y.evaluate(last.data(), all + 1);
+    for (Index l = 0; l <= all; ++l) run.chains[l].advance(last[l], y.offset);
+    return run;
+  };
+  auto runs = execution.map_chunks(y.row_sums.size(), sum_run, step);
   CrossSums sums;
-  execution.scan_chunks(y.row_sums.size(), [&](Index begin, Index end) {
-    for (Index p = begin; p < end; ++p) labels[p - begin] = x.rows.codes[y.points.order[p]];
-    for (Index k = 0; k < end - begin; ++k) {
-      const double value = y.points.values[begin + k];
-      steps[2 * k] = value - std::exchange(last[labels[k]], value);
-      steps[(2 * k) + 1] = value - std::exchange(last[all], value);
+  for (const Run& run : runs) sums += run.sums;
+  sums.entries += 2 * execution.sum_chunks(all + 1, [&](Index begin, Index end) {
+    double between = 0;
+    for (Index r = 1; r < std::ssize(runs); ++r) {
+      const double width = y.between(r * step, (r + 1) * step);
+      for (Index l = begin; l < end; ++l) {
+        detail::DecayChain& earlier = runs[0].chains[l];
+        // With f = k - offset, f(a + b) = (f(a) + offset) f(b) + offset f(a).
+        between += (l < all ? 1 : x.across) *
+                   (((earlier.values + (y.offset * earlier.mass)) * runs[r].from_first[l]) +
+                    (y.offset * earlier.values * runs[r].chains[l].mass));
+        earlier.pass(runs[r].chains[l], width, y.offset);
+      }
     }
-    y.evaluate(steps.data(), 2 * (end - begin));
-    CrossSums part;
-    detail::DecayChain shared = chains[all];
-    for (Index k = 0; k < end - begin; ++k) {
-      const Row label = labels[k];
-      const double w = y.weight(begin + k) * x.counts(label);
-      chains[label].advance(steps[2 * k], y.offset);
-      shared.advance(steps[(2 * k) + 1], y.offset);
-      part.entries += w * ((2 * (chains[label].values + (x.across * shared.values))) +
-                           (w * x.within(label) * diagonal));
-      part.rows += w * x.row_sums[label] * y.row_sums[begin + k];
-      chains[label].add(w, y.offset);
-      shared.add(w, y.offset);
-    }
-    chains[all] = shared;
-    sums += part;
+    return between;
   });
   return sums;
 }

@@ -110,23 +110,15 @@ inline Features make_features(const DataView& data, const Terms& terms, Executio
 inline CrossSums cross_sums(const Labels& x, const Features& y, const Terms& terms,
                             Execution& execution) {
   const Index size = y.table.rows();
-  const Eigen::VectorXd weight = weight_vector(terms.weights, size);
-  Eigen::VectorXd parts = Eigen::VectorXd::Zero(y.table.cols());
-  y.table.for_each_column(execution, [&](Index k) {
-    LabelSums earlier(x, terms);
-    execution.scan_chunks(size, [&](Index begin, Index end) {
-      double part = 0;
-      for (Index i = begin; i < end; ++i) {
-        const double value = weight[i] * y.table(i, k);
-        part += value * earlier.add(x.rows.codes[i], value);
-      }
-      parts[k] += part;
+  std::vector<CrossSums> parts(y.table.cols());
+  execution.for_jobs(y.table.cols(), size, [&](Index k) {
+    parts[k] = detail::cross_labels(x, size, terms, execution, [&](Index i) {
+      const double value = terms.weight(i) * y.table(i, k);
+      return detail::LabelledRow{x.rows.codes[i], value, value, terms.weight(i) * y.row_sums[i]};
     });
   });
-  const Eigen::VectorXd label_sums =
-      Eigen::VectorXd::NullaryExpr(size, [&](Index i) { return x.row_sums[x.rows.codes[i]]; });
-  return {.entries = parts.sum(),
-          .rows = detail::weighted_dot(weight, label_sums, y.row_sums, execution)};
+  for (std::size_t k = 1; k < parts.size(); ++k) parts[0].entries += parts[k].entries;
+  return parts[0];
 }
 
 }  // namespace depstat

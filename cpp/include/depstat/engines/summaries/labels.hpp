@@ -21,19 +21,30 @@ struct Labels {
   [[nodiscard]] double within(Index label) const { return counts(label) * (1 + across); }
 };
 
+namespace detail {
+
+/// Rows in a task that keeps a table by label: enough that the tables cost less than the rows.
+inline Index rows_per_table(Index labels) { return std::max(chunk_rows, 2 * labels); }
+
+}  // namespace detail
+
 /// The weight of each code.
 inline Buffer<double> masses(const RowCodes& rows, Weights weights, Execution& execution) {
-  auto mass = zeros<double>(std::max(rows.distinct, max_levels), execution);
-  if (rows.distinct <= max_levels) {
-    const Row* codes = rows.codes.data();
-    PerLevel::Map(mass.data()) = detail::tabulate<max_levels>(
-        rows.codes.size(), weights, [=](Index i) { return codes[i]; }, execution);
+  const auto tabulate = [&](Index begin, Index end) {
+    auto mass = zeros<double>(std::max(rows.distinct, max_levels), execution);
+    execution.scan(end - begin, [&](Index k) {
+      mass[rows.codes[begin + k]] += weights.empty() ? 1 : weights[begin + k];
+    });
     return mass;
-  }
-  execution.scan_chunks(rows.codes.size(), [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) mass[rows.codes[i]] += weights.empty() ? 1 : weights[i];
+  };
+  auto tables =
+      execution.map_chunks(rows.codes.size(), tabulate, detail::rows_per_table(rows.distinct));
+  execution.for_chunks(rows.distinct, [&](Index begin, Index end) {
+    for (const Buffer<double>& table : std::span(tables).subspan(1)) {
+      for (Index l = begin; l < end; ++l) tables[0][l] += table[l];
+    }
   });
-  return mass;
+  return std::move(tables[0]);
 }
 
 inline Labels make_labels(RowCodes rows, const Terms& terms, Execution& execution) {
@@ -78,99 +89,123 @@ inline Levels to_levels(const Labels& labels, const Terms& terms, Execution& exe
   return levels;
 }
 
-/// Running sums of a value by label.
-class LabelSums {
- public:
-  LabelSums(const Labels& labels, const Terms& terms)
-      : labels_(&labels),
-        by_label_(labels.rows.distinct, 0),
-        own_share_(terms.has_diagonal() ? 1 : 0) {}
+namespace detail {
 
-  /// Adds a row. Returns twice the sum of kernel * value over the earlier rows, plus its own term.
-  double add(Index label, double value) {
-    value *= labels_->counts(label);
-    const double earlier = by_label_[label] + (labels_->across * all_);
-    by_label_[label] += value;
-    all_ += value;
-    return (2 * labels_->counts(label) * earlier) + (own_share_ * labels_->within(label) * value);
-  }
-
- private:
-  const Labels* labels_;
-  Buffer<double> by_label_;
-  double all_ = 0;
-  double own_share_;
+/// A row adds first_i * second_j for its pair with each later row j.
+struct LabelledRow {
+  Row label;
+  double first;
+  double second;
+  double rows = 0;  ///< What it adds to CrossSums::rows.
 };
 
-inline CrossSums cross_sums(const Labels& x, const Line& y, const Terms& terms,
-                            Execution& execution) {
-  std::array<CrossSums, 2> sums;
-  const auto cross_arm = [&](Index side, auto weight) {
-    const Arm arm = y.arms[side];
-    LabelSums outside(x, terms);
-    execution.scan_chunks(arm.size(), [&](Index begin, Index end) {
-      CrossSums part;
-      for (Index p = arm.begin + begin; p < arm.begin + end; ++p) {
-        const Row label = x.rows.codes[y.order[p]];
-        part.entries += weight[p] * y.depth[p] * outside.add(label, weight[p]);
-        part.rows += weight[p] * x.row_sums[label] * y.row_sums[p];
-      }
-      sums[side] += part;
-    });
+/// Sums first_i * second_j * ([the labels are equal] + across): twice over i < j, and once over
+/// i = j if the diagonal counts. Each run of rows keeps its sums by label, which give the pairs
+/// between runs. O(size + labels) time.
+template <class RowAt>
+CrossSums sum_by_label(Index size, Index labels, double across, const Terms& terms,
+                       Execution& execution, const RowAt& row_at) {
+  struct Totals {
+    double first;
+    double second;
   };
-  execution.for_each(2, y.order.size() >= chunk_rows, [&](Index side) {
-    with_weights(y.weights.span(), [&](auto weight) { cross_arm(side, weight); });
-  });
-  return sums[0] += sums[1];
-}
-
-inline CrossSums cross_sums(const Labels& x, const Levels& y, const Terms& terms,
-                            Execution& execution) {
-  std::vector<LabelSums> by_level;
-  by_level.reserve(y.count);
-  for (Index level = 0; level < y.count; ++level) by_level.emplace_back(x, terms);
-  CrossSums sums;
-  execution.scan_chunks(y.rows, [&](Index begin, Index end) {
-    CrossSums part;
-    for (Index i = begin; i < end; ++i) {
-      const Row label = x.rows.codes[i];
-      const double w = terms.weights.empty() ? 1 : terms.weights[i];
-      for (Index level = 0; level < y.count; ++level) {
-        const double added = level == y.codes[i] ? w : 0;
-        part.entries += w * y.kernel(level, y.codes[i]) * by_level[level].add(label, added);
+  struct Run {
+    CrossSums sums;
+    Buffer<Totals> by_label;  ///< And last, of all labels.
+  };
+  const double own_share = terms.has_diagonal() ? 1 + across : 0;
+  const auto sum_run = [&](Index start, Index stop) {
+    Run run{{}, generate<Totals>(labels + 1, execution, [](Index /*l*/) { return Totals{}; })};
+    execution.scan_chunks(stop - start, [&](Index begin, Index end) {
+      CrossSums part;
+      Totals all = run.by_label[labels];
+      for (Index i = start + begin; i < start + end; ++i) {
+        const LabelledRow row = row_at(i);
+        Totals& same = run.by_label[row.label];
+        const double earlier = same.first + (across * all.first);
+        part += {row.second * ((2 * earlier) + (own_share * row.first)), row.rows};
+        same = {same.first + row.first, same.second + row.second};
+        all = {all.first + row.first, all.second + row.second};
       }
-      part.rows += w * x.row_sums[label] * y.row_sums[y.codes[i]];
+      run.by_label[labels] = all;
+      run.sums += part;
+    });
+    return run;
+  };
+  auto runs = execution.map_chunks(size, sum_run, rows_per_table(labels));
+  CrossSums sums;
+  for (const Run& run : runs) sums += run.sums;
+  sums.entries += 2 * execution.sum_chunks(labels + 1, [&](Index begin, Index end) {
+    double between = 0;
+    for (std::size_t r = 1; r < runs.size(); ++r) {
+      for (Index l = begin; l < end; ++l) {
+        double& earlier = runs[0].by_label[l].first;
+        between += (l < labels ? 1 : across) * earlier * runs[r].by_label[l].second;
+        earlier += runs[r].by_label[l].first;
+      }
     }
-    sums += part;
+    return between;
   });
   return sums;
 }
 
+/// The same under the kernel of `x`. Here `rows` is still to be multiplied by the label's row sum.
+template <class RowAt>
+CrossSums cross_labels(const Labels& x, Index size, const Terms& terms, Execution& execution,
+                       const RowAt& row_at) {
+  return sum_by_label(size, x.rows.distinct, x.across, terms, execution, [&](Index i) {
+    const auto [label, first, second, rows] = row_at(i);
+    return LabelledRow{label, x.counts(label) * first, x.counts(label) * second,
+                       x.row_sums[label] * rows};
+  });
+}
+
+}  // namespace detail
+
+inline CrossSums cross_sums(const Labels& x, const Line& y, const Terms& terms,
+                            Execution& execution) {
+  CrossSums sums;
+  for (const Segment side : y.sides) {
+    sums += detail::cross_labels(x, side.size(), terms, execution, [&](Index k) {
+      const Index p = side.begin + k;
+      const double w = y.weights.size() == 0 ? 1 : y.weights[p];
+      return detail::LabelledRow{x.rows.codes[y.order[p]], w, w * y.depth[p], w * y.row_sums[p]};
+    });
+  }
+  return sums;
+}
+
+inline CrossSums cross_sums(const Labels& x, const Levels& y, const Terms& terms,
+                            Execution& execution) {
+  CrossSums sums;
+  for (Index level = 0; level < y.count; ++level) {
+    const PerLevel is_level = PerLevel::Unit(level);
+    sums += detail::cross_labels(x, y.rows, terms, execution, [&](Index i) {
+      const double w = terms.weight(i);
+      const double own = w * is_level[y.codes[i]];
+      return detail::LabelledRow{x.rows.codes[i], own, w * y.kernel(level, y.codes[i]),
+                                 own * y.row_sums[level]};
+    });
+  }
+  return sums;
+}
+
+/// The product of the kernels has four terms: the same cell, label of x, label of y, and any.
 inline CrossSums cross_sums(const Labels& x, const Labels& y, const Terms& terms,
                             Execution& execution) {
-  // The product of the kernels has four terms: the same cell, label of x, label of y, and any.
-  const RowCodes cells = code_pairs(x.rows, y.rows, execution);
-  Buffer<double> by_cell(cells.distinct, 0);
-  Buffer<double> by_y(y.rows.distinct, 0);
-  LabelSums by_x(x, terms);
-  const double own_share = terms.has_diagonal() ? 1 : 0;
-  CrossSums sums;
-  execution.scan_chunks(cells.codes.size(), [&](Index begin, Index end) {
-    CrossSums part;
-    for (Index i = begin; i < end; ++i) {
-      const Row l = x.rows.codes[i];
-      const Row m = y.rows.codes[i];
-      const double weight = terms.weights.empty() ? 1 : terms.weights[i];
-      const double w = weight * x.counts(l) * y.counts(m);
-      const double same_y =
-          (2 * (by_cell[cells.codes[i]] + (x.across * by_y[m]))) + (own_share * x.within(l) * w);
-      part.entries += w * (same_y + (y.across * by_x.add(l, w)));
-      part.rows += weight * x.row_sums[l] * y.row_sums[m];
-      by_cell[cells.codes[i]] += w;
-      by_y[m] += w;
-    }
-    sums += part;
-  });
+  const auto within = [&](const RowCodes& groups, double across) {
+    return detail::sum_by_label(
+        groups.codes.size(), groups.distinct, across, terms, execution, [&](Index i) {
+          const Row l = x.rows.codes[i];
+          const Row m = y.rows.codes[i];
+          const double w = terms.weight(i) * x.counts(l) * y.counts(m);
+          return detail::LabelledRow{groups.codes[i], w, w,
+                                     terms.weight(i) * x.row_sums[l] * y.row_sums[m]};
+        });
+  };
+  CrossSums sums = within(code_pairs(x.rows, y.rows, execution), x.across * y.across);
+  if (x.across > 0) sums.entries += within(y.rows, 0).entries;
+  if (y.across > 0) sums.entries += within(x.rows, 0).entries;
   return sums;
 }
 

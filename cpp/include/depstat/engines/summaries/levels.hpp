@@ -26,7 +26,9 @@ struct Levels {
 
 namespace detail {
 
-inline bool add_codes(std::span<const double> values, Index begin, Index end, Levels& levels) {
+/// False if that takes over `most` levels.
+inline bool add_codes(std::span<const double> values, Index begin, Index end, Index most,
+                      Levels& levels) {
   constexpr Index stretch = 4 * simd::lanes;
   std::array<double, stretch> codes{};
   for (Index i = begin; i < end; i += stretch) {
@@ -44,7 +46,7 @@ inline bool add_codes(std::span<const double> values, Index begin, Index end, Le
             simd::min(simd::min(found[0], found[1]), simd::min(found[2], found[3]));
         simd::unroll<4>([&](auto v) { simd::store(&codes[v * simd::lanes], found[v]); });
         if (simd::less_bits(least, simd::Pack{}) == 0) break;
-        if (level == max_levels) return false;
+        if (level == most) return false;
         const double value = values[i + (std::ranges::find(codes, -1.0) - codes.begin())];
         if (!std::isfinite(value)) throw NonFiniteError();
         levels.values[levels.count++] = value;
@@ -89,9 +91,17 @@ inline std::optional<Levels> find_levels(std::span<const double> values, Weights
   Levels levels;
   levels.rows = size;
   levels.codes = Buffer<std::uint8_t>(round_up(size, 4 * simd::lanes));
-  for (Index begin = 0; begin < size; begin += chunk_rows) {
-    if (begin > 0) execution.checkpoint();
-    if (!detail::add_codes(values, begin, std::min(size, begin + chunk_rows), levels)) return {};
+  // A chunk with new levels is coded alone; threads then code the rest, up to the next such chunk.
+  for (Index next = 0; next < size;) {
+    const Index done = std::min(size, next + chunk_rows);
+    if (!detail::add_codes(values, next, done, max_levels, levels)) return {};
+    std::atomic<Index> first_new = size;
+    execution.for_chunks(size - done, [&](Index begin, Index end) {
+      if (done + begin < first_new &&
+          !detail::add_codes(values, done + begin, done + end, levels.count, levels))
+        lower_to(first_new, done + begin);
+    });
+    next = first_new;
   }
   const std::uint8_t* codes = levels.codes.data();
   levels.mass =
@@ -128,20 +138,20 @@ inline void set_line_kernel(Levels& levels, const Terms& terms, Execution& execu
   const double median = levels.values[order[below]];
   std::reverse(used.begin() + below, used.end());
 
-  const std::array arms{Arm{.begin = 0, .end = below},
-                        Arm{.begin = below, .end = levels.count - 1}};
+  const std::array sides{Segment{.begin = 0, .end = below},
+                         Segment{.begin = below, .end = levels.count - 1}};
   const auto lone = [&](Index p) { return !terms.has_diagonal() && levels.mass[order[p]] == 1; };
   std::array<double, max_levels> depth{};
   std::array<Index, max_levels> position{};
   for (Index p = 0; p < levels.count; ++p) {
-    if (p < arms[1].end) depth[p] = levels.values[order[p]];
+    if (p < sides[1].end) depth[p] = levels.values[order[p]];
     position[order[p]] = p;
   }
   levels.own.log2_unit =
-      1 + to_depths(depth.data(), arms, median, {lone(0), lone(below)}, execution);
+      1 + to_depths(depth.data(), sides, median, {lone(0), lone(below)}, execution);
   const auto kernel = [&](Index l, Index m) {
-    const bool same_arm = (position[l] < below) == (position[m] < below);
-    return same_arm ? std::min(depth[position[l]], depth[position[m]]) : 0;
+    const bool same_side = (position[l] < below) == (position[m] < below);
+    return same_side ? std::min(depth[position[l]], depth[position[m]]) : 0;
   };
   set_kernel(levels, kernel, terms);
 }
@@ -162,7 +172,7 @@ inline void set_genotype_kernel(Levels& levels, double b, const Terms& terms) {
 
 namespace detail {
 
-/// The sums over a run of an arm, which join with those of the next run.
+/// The sums over a run of a side, which join with those of the next run.
 struct LevelRun {
   CrossSums sums;
   PerLevel mass = PerLevel::Zero();
@@ -213,18 +223,19 @@ LevelRun cross_run(const Levels& x, const Line& y, Index begin, Index end, Weigh
 
 inline CrossSums cross_sums(const Levels& x, const Line& y, const Terms& terms,
                             Execution& execution) {
+  // Few levels fit one pack, which is 2.6 times as fast as four under AVX2.
   constexpr Index few = std::max<Index>(4, simd::lanes);
   CrossSums sums;
-  for (const Arm arm : y.arms) {
+  for (const Segment side : y.sides) {
     const auto run = [&](Index begin, Index end) {
       return with_weights(y.weights.span(), [&](auto weight) {
         const auto cross = x.count <= few
                                ? detail::cross_run<few / simd::lanes, decltype(weight)>
                                : detail::cross_run<max_levels / simd::lanes, decltype(weight)>;
-        return cross(x, y, arm.begin + begin, arm.begin + end, weight, terms.has_diagonal());
+        return cross(x, y, side.begin + begin, side.begin + end, weight, terms.has_diagonal());
       });
     };
-    sums += execution.sum_chunks(arm.size(), run).sums;
+    sums += execution.sum_chunks(side.size(), run).sums;
   }
   return sums;
 }
@@ -234,15 +245,9 @@ inline CrossSums cross_sums(const Levels& x, const Levels& y, const Terms& terms
                             Execution& execution) {
   using Table = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, 0, max_levels, max_levels>;
   const auto cell = [&](Index i) { return x.codes[i] + (x.count * y.codes[i]); };
-  Table cells(x.count, y.count);
-  const auto fill = [&](const auto& counts) {
-    std::copy_n(counts.data(), cells.size(), cells.data());
-  };
-  if (cells.size() <= max_levels) {
-    fill(detail::tabulate<max_levels>(x.rows, terms.weights, cell, execution));
-  } else {
-    fill(detail::tabulate<max_levels * max_levels>(x.rows, terms.weights, cell, execution));
-  }
+  const auto counts =
+      detail::tabulate<max_levels * max_levels>(x.rows, terms.weights, cell, execution);
+  const auto cells = Eigen::MatrixXd::Map(counts.data(), x.count, y.count);
   CrossSums sums;
   Table pulled = Table::Zero(x.count, y.count);
   for (Index m = 0; m < y.count; ++m) {

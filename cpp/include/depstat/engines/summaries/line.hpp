@@ -16,16 +16,16 @@
 namespace depstat {
 
 /// A run of positions on one side of the median, from the outermost point inwards.
-struct Arm {
+struct Segment {
   Index begin = 0;
   Index end = 0;
 
   [[nodiscard]] Index size() const { return end - begin; }
 };
 
-/// Positions hold the lower arm, then the upper arm, then the points at the median.
+/// Positions hold the lower side, then the upper side, then the points at the median.
 struct Line {
-  std::array<Arm, 2> arms;
+  std::array<Segment, 2> sides;
   Buffer<Row> order;        ///< The row at each position.
   Buffer<Row> position;     ///< The inverse of `order`; empty until `index_rows`.
   Buffer<double> depth;     ///< The distance from the median.
@@ -38,23 +38,23 @@ struct Line {
 };
 
 /// Turns values into their distances from a median, scaled by the power of two that it returns.
-/// The values of each arm come outermost first.
+/// The values of each side come outermost first.
 ///
-/// Without the diagonal, the outermost point of an arm enters k only through the next one. With
-/// `clip` it is moved there, so that even the wildest outlier does not set the scale.
-inline int to_depths(double* values, const std::array<Arm, 2>& arms, double median,
+/// Without the diagonal, the outermost point of a side enters k only through the next one. With
+/// `clip` it is moved there, so that even the farthest outlier does not set the scale.
+inline int to_depths(double* values, const std::array<Segment, 2>& sides, double median,
                      std::array<bool, 2> clip, Execution& execution) {
   Range range{.low = median, .high = median};
-  for (std::size_t side = 0; side < 2; ++side) {
-    const Arm arm = arms[side];
-    if (arm.size() == 0) continue;
-    if (clip[side]) values[arm.begin] = arm.size() > 1 ? values[arm.begin + 1] : median;
-    range += Range{.low = values[arm.begin], .high = values[arm.begin]};
+  for (std::size_t s = 0; s < 2; ++s) {
+    const Segment side = sides[s];
+    if (side.size() == 0) continue;
+    if (clip[s]) values[side.begin] = side.size() > 1 ? values[side.begin + 1] : median;
+    range += Range{.low = values[side.begin], .high = values[side.begin]};
   }
   const int exponent = binary_scale(range.spread());
   const double factor = std::ldexp(1.0, -exponent);
   const double origin = median * factor;
-  execution.for_chunks(arms[1].end, [=](Index begin, Index end) {
+  execution.for_chunks(sides[1].end, [=](Index begin, Index end) {
     for (Index p = begin; p < end; ++p) values[p] = std::abs((values[p] * factor) - origin);
   });
   return exponent;
@@ -72,29 +72,29 @@ namespace detail {
 
 /// Row sum p is depth_p times the weight outside p, plus the weighted depths inside p.
 template <class Weight>
-OwnSums sum_arm(Line& line, Arm arm, Weight weight, bool has_diagonal, Execution& execution) {
-  const double* depth = line.depth.data() + arm.begin;
-  double* row_sums = line.row_sums.data() + arm.begin;
+OwnSums sum_side(Line& line, Segment side, Weight weight, bool has_diagonal, Execution& execution) {
+  const double* depth = line.depth.data() + side.begin;
+  double* row_sums = line.row_sums.data() + side.begin;
   using simd::Pack;
   const auto weights_from = [&](Index p, Index end) {
-    if constexpr (is_weighted<Weight>) return simd::load_first(weight + arm.begin + p, end - p, 0);
+    if constexpr (is_weighted<Weight>) return simd::load_first(weight + side.begin + p, end - p, 0);
     return simd::lane_numbers() < static_cast<double>(end - p) ? simd::broadcast(1) : Pack{};
   };
   struct Carry {
     double outside = 0;
     double inside = 0;
   };
-  const Index chunks = ceil_div(arm.size(), chunk_rows);
-  std::vector<Carry> carries(chunks > 1 ? chunks : 0);
+  const Index chunks = ceil_div(side.size(), chunk_rows);
+  std::vector<Carry> carries;
   if (chunks > 1) {
-    execution.for_chunks(arm.size(), [&](Index begin, Index end) {
+    carries = execution.map_chunks(side.size(), [&](Index begin, Index end) {
       Pack outside{};
       Pack inside{};
       for (Index p = begin; p < end; p += simd::lanes) {
         outside += weights_from(p, end);
         inside += weights_from(p, end) * simd::load_first(depth + p, end - p, 0);
       }
-      carries[begin / chunk_rows] = {.outside = simd::sum(outside), .inside = simd::sum(inside)};
+      return Carry{.outside = simd::sum(outside), .inside = simd::sum(inside)};
     });
     Carry running;
     for (Index c = 0; c < chunks; ++c) {
@@ -103,10 +103,10 @@ OwnSums sum_arm(Line& line, Arm arm, Weight weight, bool has_diagonal, Execution
     }
   }
   const double own_share = has_diagonal ? 1 : 0;
-  return execution.sum_chunks(arm.size(), [&](Index begin, Index end) {
+  return execution.sum_chunks(side.size(), [&](Index begin, Index end) {
     const Carry carry = chunks > 1 ? carries[begin / chunk_rows] : Carry{};
     if constexpr (is_weighted<Weight>) {
-      std::exclusive_scan(weight + arm.begin + begin, weight + arm.begin + end, row_sums + begin,
+      std::exclusive_scan(weight + side.begin + begin, weight + side.begin + end, row_sums + begin,
                           0.0);
     }
     double inside = 0;
@@ -150,8 +150,8 @@ inline Line line_about(Sorted sorted, double median, const Terms& terms, Executi
   double* depth = line.depth.data();
   const auto ties = std::equal_range(depth, depth + size, median);
   const Index below = ties.first - depth;
-  line.arms = {Arm{.begin = 0, .end = below},
-               Arm{.begin = below, .end = below + (depth + size - ties.second)}};
+  line.sides = {Segment{.begin = 0, .end = below},
+                Segment{.begin = below, .end = below + (depth + size - ties.second)}};
   execution.for_chunks((size - below) / 2, [&](Index begin, Index end) {
     const auto mirror = [&](auto* array) {
       std::swap_ranges(array + below + begin, array + below + end,
@@ -161,17 +161,17 @@ inline Line line_about(Sorted sorted, double median, const Terms& terms, Executi
     mirror(line.order.data());
   });
   const bool clip = !terms.has_diagonal();
-  line.own.log2_unit = 1 + to_depths(depth, line.arms, median, {clip, clip}, execution);
+  line.own.log2_unit = 1 + to_depths(depth, line.sides, median, {clip, clip}, execution);
 
   line.weights = reorder(terms.weights, line.order, execution);
   line.row_sums = Buffer<double>(size);
-  execution.for_chunks(size - line.arms[1].end, [&](Index begin, Index end) {
-    std::fill_n(depth + line.arms[1].end + begin, end - begin, 0.0);
-    std::fill_n(line.row_sums.data() + line.arms[1].end + begin, end - begin, 0.0);
+  execution.for_chunks(size - line.sides[1].end, [&](Index begin, Index end) {
+    std::fill_n(depth + line.sides[1].end + begin, end - begin, 0.0);
+    std::fill_n(line.row_sums.data() + line.sides[1].end + begin, end - begin, 0.0);
   });
-  for (const Arm arm : line.arms) {
+  for (const Segment side : line.sides) {
     line.own += with_weights(line.weights.span(), [&](auto weight) {
-      return sum_arm(line, arm, weight, terms.has_diagonal(), execution);
+      return sum_side(line, side, weight, terms.has_diagonal(), execution);
     });
   }
   return line;
@@ -182,11 +182,22 @@ inline Line line_about(Sorted sorted, double median, const Terms& terms, Executi
 inline Line make_line(std::span<const double> values, const Terms& terms, Execution& execution) {
   const Index size = std::ssize(values);
   Sorted sorted = sort(values, execution);
-  const auto weight_at = [&](Index p) { return terms.weights[sorted.order[p]]; };
-  const double median =
-      sorted.values[terms.weights.empty()
-                        ? size / 2
-                        : median_position(size, static_cast<double>(size), weight_at)];
+  Index middle = size / 2;
+  if (!terms.weights.empty()) {
+    const auto weight_at = [&](Index p) { return terms.weights[sorted.order[p]]; };
+    const auto chunks = execution.map_chunks(size, [&](Index begin, Index end) {
+      double mass = 0;
+      for (Index p = begin; p < end; ++p) mass += weight_at(p);
+      return mass;
+    });
+    auto rest = static_cast<double>(size);
+    Index chunk = 0;
+    while (chunk + 1 < std::ssize(chunks) && 2 * chunks[chunk] < rest) rest -= 2 * chunks[chunk++];
+    const Index first = chunk * chunk_rows;
+    middle =
+        first + median_position(size - first, rest, [&](Index p) { return weight_at(first + p); });
+  }
+  const double median = sorted.values[middle];
   return detail::line_about(std::move(sorted), median, terms, execution);
 }
 

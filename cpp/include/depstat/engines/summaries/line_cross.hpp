@@ -1,13 +1,15 @@
 // The sum of k_x * k_y over all pairs of rows of two lines, in O(n log n) time.
 //
-// Walking an arm of x inwards, each point j adds depth_x(j) * Σ min(depth_y(i), depth_y(j)) over
-// the earlier points i in its arm of y. The points are split, stably, into 16 buckets by position
+// Walking a side of x inwards, each point j adds depth_x(j) * Σ min(depth_y(i), depth_y(j)) over
+// the earlier points i in its side of y. The points are split, stably, into 16 buckets by position
 // in y. Across buckets the minimum is known, so two running vectors give those terms; within a
-// bucket the split repeats, until brute force is cheaper.
+// bucket the split repeats, until brute force is cheaper. Threads share the split of a large
+// bucket, and take the smaller ones whole.
 #pragma once
 
 #include <array>
 #include <bit>
+#include <vector>
 
 #include "depstat/engines/summaries/line.hpp"
 
@@ -17,54 +19,81 @@ namespace detail {
 inline constexpr Index fan_out = 16;
 using PerBucket = std::array<double, fan_out>;
 
-/// Row b marks the buckets of the same arm that lie inside, or outside, bucket b.
+/// Row b marks the buckets of the same side that lie inside, or outside, bucket b.
 struct alignas(64) BucketMasks {
   std::array<PerBucket, fan_out> inner{};
   std::array<PerBucket, fan_out> outer{};
   std::array<PerBucket, fan_out> same{};
 
-  constexpr explicit BucketMasks(Index per_arm) {
+  constexpr explicit BucketMasks(Index per_side) {
     for (Index b = 0; b < fan_out; ++b) {
       same[b][b] = 1;
       for (Index other = 0; other < fan_out; ++other) {
-        if (other / per_arm != b / per_arm || other == b) continue;
+        if (other / per_side != b / per_side || other == b) continue;
         (other > b ? inner : outer)[b][other] = 1;
       }
     }
   }
 };
 
-inline constexpr BucketMasks one_arm(fan_out);
-inline constexpr BucketMasks two_arms(fan_out / 2);
+inline constexpr BucketMasks one_side(fan_out);
+inline constexpr BucketMasks two_sides(fan_out / 2);
 
 template <class Weight>
 class LineCrossing {
  public:
   LineCrossing(const Line& y, Weight weight, Execution& execution)
-      : y_(&y), depth_(y.depth.data()), weight_(weight), execution_(&execution) {}
+      : y_(&y),
+        depth_(y.depth.data()),
+        weight_(weight),
+        execution_(&execution),
+        task_points_(std::max(2 * chunk_rows, y.depth.size() / 14)) {}
 
-  /// Points in the order of an arm of x: their depth in x and their position in y.
-  struct Points {
-    const double* depth;
-    const Row* position;
-    Index size;
-  };
-
-  /// The sum over the pairs i < j.
-  [[nodiscard]] double sum(const Points& points) const {
-    if (points.size < 2) return 0;
-    const Index boundary = y_->arms[1].begin;
-    const Index reach = std::max(boundary, y_->depth.size() - boundary);
-    const int shift = shift_for(reach, fan_out / 2, points.size / 2);
-    return split(points, boundary - ((fan_out / 2) << shift), shift, two_arms);
+  /// The sum over the pairs i < j, given the position in y of each position in x.
+  [[nodiscard]] double sum(const Line& x, const Row* positions) const {
+    std::vector<Bucket> tasks;
+    std::vector<Moved> moved;
+    for (const Segment side : x.sides)
+      tasks.push_back({{x.depth.data() + side.begin, positions + side.begin, side.size()}});
+    double total = 0;
+    for (std::size_t t = 0; t < tasks.size(); ++t) {
+      if (tasks[t].points.size <= task_points_) continue;
+      const Bucket large = std::exchange(tasks[t], {});
+      total += split(large, chunk_rows, moved.emplace_back(),
+                     [&](const Bucket& part) { tasks.push_back(part); });
+    }
+    std::vector<double> parts(tasks.size());
+    execution_->for_each(std::ssize(tasks), x.sides[1].end >= threaded_points,
+                         [&](Index t) { parts[t] = sum(tasks[t]); });
+    return std::accumulate(parts.begin(), parts.end(), total);
   }
 
  private:
   // Set by the 1-D and screening rows of benchmarks/peers.py.
   static constexpr Index brute_force_limit = 16 * simd::lanes;
   static constexpr Index bucket_goal = 6 * simd::lanes;
-  static constexpr Index chunk_points = 4 * chunk_rows;
+  static constexpr Index threaded_points = 1500;
   static constexpr Index packs = fan_out / simd::lanes;
+
+  /// Points in the order of a side of x: their depth in x and their position in y.
+  struct Points {
+    const double* depth = nullptr;
+    const Row* position = nullptr;
+    Index size = 0;
+  };
+
+  /// Points among `width` positions of one side of y; or, with no width, anywhere in y.
+  struct Bucket {
+    Points points;
+    Index first = 0;
+    Index width = 0;
+  };
+
+  /// Holds the points of the buckets that a split makes.
+  struct Moved {
+    Buffer<double> depths;
+    Buffer<Row> positions;
+  };
 
   /// What a run of points holds in each bucket.
   struct Tally {
@@ -79,11 +108,30 @@ class LineCrossing {
     return static_cast<int>(std::bit_width(static_cast<std::size_t>((reach - 1) / buckets)));
   }
 
-  [[nodiscard]] double split(const Points& points, Index origin, int shift,
-                             const BucketMasks& masks) const {
-    const Index chunks = ceil_div(points.size, chunk_points);
+  [[nodiscard]] double sum(const Bucket& bucket) const {
+    if (bucket.points.size < 2) return 0;
+    if (bucket.width > 0 && bucket.points.size <= brute_force_limit)
+      return brute_force(bucket.points);
+    if (bucket.points.size >= chunk_rows) execution_->checkpoint();
+    Moved moved;
+    double within = 0;
+    // Chunks cost a pass, and here serve only to let an interrupt through.
+    const double across =
+        split(bucket, 32 * chunk_rows, moved, [&](const Bucket& part) { within += sum(part); });
+    return across + within;
+  }
+
+  /// Calls `visit` on each part of the bucket, and returns the sum over pairs in different parts.
+  double split(const Bucket& bucket, Index step, Moved& moved,
+               const std::function<void(const Bucket&)>& visit) const {
+    const Points& points = bucket.points;
+    const bool whole = bucket.width == 0;
+    const Index boundary = y_->sides[1].begin;
+    const int shift = whole ? shift_for(std::max(boundary, y_->depth.size() - boundary),
+                                        fan_out / 2, points.size / 2)
+                            : shift_for(bucket.width, fan_out, points.size);
+    const Index origin = whole ? boundary - ((fan_out / 2) << shift) : bucket.first;
     const auto bucket_of = [=](Row position) { return (position - origin) >> shift; };
-    std::vector<Tally> tallies(chunks);
     const auto tally_chunk = [&](Index begin, Index end) {
       Tally tally;
       for (Index j = begin; j < end; ++j) ++tally.count[bucket_of(points.position[j])];
@@ -92,9 +140,9 @@ class LineCrossing {
         tally.weight[bucket_of(position)] += weight_[position];
         tally.moment[bucket_of(position)] += weight_[position] * depth_[position];
       }
-      tallies[begin / chunk_points] = tally;
+      return tally;
     };
-    execution_->for_chunks(points.size, tally_chunk, chunk_points);
+    std::vector<Tally> tallies = execution_->map_chunks(points.size, tally_chunk, step);
 
     // Each tally now becomes that of all earlier chunks, with counts as places in the output.
     std::array<Index, fan_out + 1> starts{};
@@ -110,32 +158,19 @@ class LineCrossing {
       starts[b + 1] = place;
     }
 
-    Buffer<double> depths(points.size);
-    Buffer<Row> positions(points.size);
+    moved = {Buffer<double>(points.size), Buffer<Row>(points.size)};
     const auto sweep_chunk = [&](Index begin, Index end) {
       const Points chunk{points.depth + begin, points.position + begin, end - begin};
-      return sweep(chunk, bucket_of, masks, tallies[begin / chunk_points], begin > 0, depths.data(),
-                   positions.data());
+      return sweep(chunk, bucket_of, whole ? two_sides : one_side, tallies[begin / step], begin > 0,
+                   moved.depths.data(), moved.positions.data());
     };
-    double total = execution_->sum_chunks(points.size, sweep_chunk, chunk_points);
-
-    PerBucket within{};
-    const auto descend = [&](Index b) {
-      const Points bucket{depths.data() + starts[b], positions.data() + starts[b],
-                          starts[b + 1] - starts[b]};
+    const double total = execution_->sum_chunks(points.size, sweep_chunk, step);
+    for (Index b = 0; b < fan_out; ++b) {
+      const Points part{moved.depths.data() + starts[b], moved.positions.data() + starts[b],
+                        starts[b + 1] - starts[b]};
       const Index first = origin + (b << shift);
-      if (bucket.size < 2 || first >= y_->arms[1].end) return;
-      within[b] =
-          bucket.size <= brute_force_limit
-              ? brute_force(bucket)
-              : split(bucket, first, shift_for(Index{1} << shift, fan_out, bucket.size), one_arm);
-    };
-    if (points.size < chunk_rows) {
-      for (Index b = 0; b < fan_out; ++b) descend(b);
-    } else {
-      execution_->for_each(fan_out, true, descend);
+      if (part.size > 1 && first < y_->sides[1].end) visit({part, first, Index{1} << shift});
     }
-    for (const double part : within) total += part;
     return total;
   }
 
@@ -199,7 +234,7 @@ class LineCrossing {
       const Pack later = simd::load(&y[j]);
       std::array<Pack, 2> sums{};
       simd::unroll<lanes - 1>([&](auto i) __attribute__((always_inline)) {
-        sums[i % 2] += term(j + i, later) * simd::load(one_arm.inner[i].data());
+        sums[i % 2] += term(j + i, later) * simd::load(one_side.inner[i].data());
       });
       for (Index earlier = 0; earlier < j; earlier += lanes) {
         simd::unroll<lanes>([&](auto i) { sums[i % 2] += term(earlier + i, later); });
@@ -213,52 +248,31 @@ class LineCrossing {
   const double* depth_;
   Weight weight_;
   Execution* execution_;
+  Index task_points_;  ///< The most in a task: a little over a sixteenth, as an even split gives.
 };
 
 }  // namespace detail
 
-/// Whether two jobs on `size` rows should take a thread each, or all threads one after the other.
-/// A thread each shares no cache lines, but wastes threads beyond two, or if one job is short.
-/// The sizes come from the 1-D rows of benchmarks/peers.py.
-template <class Balanced>
-bool thread_each(Index size, const Execution& execution, const Balanced& balanced) {
-  if (size < 8 * chunk_rows) return size >= 1500;
-  return size < 256 * chunk_rows && execution.threads() == 2 && balanced();
-}
-
 /// `y` must have had `index_rows` called.
 inline CrossSums cross_sums(const Line& x, const Line& y, const Terms& terms,
                             Execution& execution) {
-  std::array<CrossSums, 2> sums;
-  const auto cross_arm = [&](Index side, auto weight) {
-    const Arm arm = x.arms[side];
-    const double* depth = x.depth.data() + arm.begin;
-    Buffer<Row> positions(arm.size());
-    sums[side] = execution.sum_chunks(arm.size(), [&](Index begin, Index end) {
-      for (Index j = begin; j < end; ++j) positions[j] = y.position[x.order[arm.begin + j]];
-      // Four sums, so that each addition need not wait for the last.
-      std::array<CrossSums, 4> parts;
-      const auto add = [&](Index j, CrossSums& part) {
-        const Row position = positions[j];
+  return with_weights(y.weights.span(), [&](auto weight) {
+    Buffer<Row> positions(x.sides[1].end);
+    const auto match_rows = [&](Index begin, Index end) {
+      CrossSums part;
+      for (Index j = begin; j < end; ++j) {
+        const Row position = positions[j] = y.position[x.order[j]];
         const double w = weight[position];
-        part.rows += w * x.row_sums[arm.begin + j] * y.row_sums[position];
-        part.entries += w * w * depth[j] * y.depth[position];
-      };
-      Index j = begin;
-      for (; j + 4 <= end; j += 4) simd::unroll<4>([&](auto k) { add(j + k, parts[k]); });
-      for (; j < end; ++j) add(j, parts[0]);
-      return (parts[0] += parts[1]) += (parts[2] += parts[3]);
-    });
-    if (!terms.has_diagonal()) sums[side].entries = 0;
-    const detail::LineCrossing crossing(y, weight, execution);
-    sums[side].entries += 2 * crossing.sum({depth, positions.data(), arm.size()});
-  };
-  const Index size = x.depth.size();
-  const auto balanced = [&] { return 3 * std::min(x.arms[0].size(), x.arms[1].size()) > size; };
-  execution.for_each(2, thread_each(size, execution, balanced), [&](Index side) {
-    with_weights(y.weights.span(), [&](auto weight) { cross_arm(side, weight); });
+        part += {.entries = w * w * x.depth[j] * y.depth[position],
+                 .rows = w * x.row_sums[j] * y.row_sums[position]};
+      }
+      return part;
+    };
+    CrossSums sums = execution.sum_chunks(positions.size(), match_rows, chunk_rows / 4);
+    if (!terms.has_diagonal()) sums.entries = 0;
+    sums.entries += 2 * detail::LineCrossing(y, weight, execution).sum(x, positions.data());
+    return sums;
   });
-  return sums[0] += sums[1];
 }
 
 }  // namespace depstat

@@ -79,13 +79,6 @@ inline Summary summarise(const Variable& variable, const Terms& terms, Algorithm
   return detail::summarise_column(values, structure, terms, algorithm, execution);
 }
 
-/// A guess from the first rows.
-inline bool needs_sort(const Variable& variable, Execution& execution) {
-  if (variable.structure().kind != Structure::Kind::line) return false;
-  const DataView first = variable.data.top_rows(std::min<Index>(variable.data.rows(), 256));
-  return !find_levels(to_doubles(first, execution).span(), {}, execution);
-}
-
 /// Needed once before a summary is the second of a `cross_sums`.
 inline void index_rows(Summary& summary, Execution& execution) {
   if (auto* line = std::get_if<Line>(&summary)) line->index_rows(execution);

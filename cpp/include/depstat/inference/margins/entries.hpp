@@ -96,7 +96,7 @@ class Entries {
     // The line's kernel is (|u| + |v| - |u - v|) / 2.
     log2_unit_ = line.own.log2_unit - 1;
     execution.scan(data.rows(), [&](Index p) {
-      keys_[line.order[p]] = p < line.arms[0].end ? -line.depth[p] : line.depth[p];
+      keys_[line.order[p]] = p < line.sides[0].end ? -line.depth[p] : line.depth[p];
       shifts_[line.order[p]] = (2 * shifts[p]) - line.depth[p];
     });
   }

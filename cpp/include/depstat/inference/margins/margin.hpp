@@ -114,7 +114,7 @@ class Margin : public Prepared {
       } else if (const auto* line = std::get_if<Line>(&summary(Form::biased, execution))) {
         result.counts = few_counts(*line);
         // Only the median can be the value of most rows.
-        result.least_active = std::min(line->arms[1].end, size() / 2);
+        result.least_active = std::min(line->sides[1].end, size() / 2);
       } else {
         const auto& levels = std::get<Levels>(summary(Form::biased, execution));
         result.counts.assign(levels.mass.data(), levels.mass.data() + levels.count);
@@ -139,10 +139,10 @@ class Margin : public Prepared {
   }
 
   [[nodiscard]] std::vector<Index> few_counts(const Line& line) const {
-    std::vector<Index> counts{size() - line.arms[1].end};
-    for (const Arm arm : line.arms) {
-      const double* end = line.depth.data() + arm.end;
-      for (const double* run = line.depth.data() + arm.begin; run != end; run += counts.back()) {
+    std::vector<Index> counts{size() - line.sides[1].end};
+    for (const Segment side : line.sides) {
+      const double* end = line.depth.data() + side.end;
+      for (const double* run = line.depth.data() + side.begin; run != end; run += counts.back()) {
         if (std::ssize(counts) == max_levels) return {};
         counts.push_back(run + 1 == end || run[1] != run[0]
                              ? 1

@@ -22,10 +22,10 @@ inline bool may_have_outliers(const Summary& summary, Index size) {
   double outer = 0;
   double inner = 0;
   if (const auto* line = std::get_if<Line>(&summary)) {
-    const Index most = std::min(most_outliers(size), (line->arms[1].end - 1) / 2);
-    for (const Arm arm : line->arms) {
-      if (arm.size() > 0) outer = std::max(outer, line->depth[arm.begin]);
-      if (arm.size() > most) inner = std::max(inner, line->depth[arm.begin + most]);
+    const Index most = std::min(most_outliers(size), (line->sides[1].end - 1) / 2);
+    for (const Segment side : line->sides) {
+      if (side.size() > 0) outer = std::max(outer, line->depth[side.begin]);
+      if (side.size() > most) inner = std::max(inner, line->depth[side.begin + most]);
     }
   } else {
     // A line's kernel has the distances from the median on its diagonal.

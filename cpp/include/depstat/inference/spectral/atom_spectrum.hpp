@@ -34,26 +34,27 @@ namespace detail {
 
 /// Runs of positions that are single in the tails and grow inwards. None parts equal values, and
 /// none in the centre spans a wide gap. The leading eigenvalues move by under 1%.
-inline std::vector<Arm> runs_of(const Line& line, Index size) {
+inline std::vector<Segment> runs_of(const Line& line, Index size) {
   const double* depth = line.depth.data();
-  const Index tail = line.arms[1].end / 32;
+  const Index tail = line.sides[1].end / 32;
   double widest = 0;
-  for (const Arm arm : line.arms) widest += arm.size() > tail ? depth[arm.begin + tail] / 10 : 0;
-  std::vector<Arm> runs;
+  for (const Segment side : line.sides)
+    widest += side.size() > tail ? depth[side.begin + tail] / 10 : 0;
+  std::vector<Segment> runs;
   runs.reserve(64);
-  for (const Arm arm : line.arms) {
-    for (Index begin = arm.begin, end = 0; begin < arm.end; begin = end) {
-      const Index outside = begin - arm.begin;
-      end = std::min(arm.end, begin + std::clamp<Index>(2 * outside / 3, 1, ceil_div(size, 14)));
+  for (const Segment side : line.sides) {
+    for (Index begin = side.begin, end = 0; begin < side.end; begin = end) {
+      const Index outside = begin - side.begin;
+      end = std::min(side.end, begin + std::clamp<Index>(2 * outside / 3, 1, ceil_div(size, 14)));
       const auto first_below = [&](double level, Index stop) {
         return std::upper_bound(depth + begin, depth + stop, level, std::greater{}) - depth;
       };
       if (outside >= tail && depth[begin] - depth[end - 1] > widest)
         end = first_below(depth[begin] - widest, end);
-      if (end < arm.end && depth[end] == depth[end - 1]) {
+      if (end < side.end && depth[end] == depth[end - 1]) {
         end =
             depth[end] == depth[begin]
-                ? first_below(depth[end], arm.end)
+                ? first_below(depth[end], side.end)
                 : std::lower_bound(depth + begin, depth + end, depth[end], std::greater{}) - depth;
       }
       runs.push_back({.begin = begin, .end = end});
@@ -67,18 +68,18 @@ inline std::vector<Arm> runs_of(const Line& line, Index size) {
 /// The line is in the V form. The last atom holds the rows at its median.
 inline Atoms atoms_of(const Line& line, Index size, Execution& execution) {
   using simd::Pack;
-  const std::vector<Arm> runs = detail::runs_of(line, size);
+  const std::vector<Segment> runs = detail::runs_of(line, size);
   const Index last = std::ssize(runs);
   const auto n = static_cast<double>(size);
   Atoms atoms{.counts = Eigen::VectorXd(last + 1),
               .kernel = Eigen::MatrixXd::Zero(last + 1, last + 1),
               .diagonal = Eigen::ArrayXd::Constant(last + 1, line.own.total / (n * n)),
               .own = line.own};
-  atoms.counts[last] = static_cast<double>(size - line.arms[1].end);
-  for (Index a = 0, arm_start = 0; a < last; ++a) {
+  atoms.counts[last] = static_cast<double>(size - line.sides[1].end);
+  for (Index a = 0, side_start = 0; a < last; ++a) {
     const auto [begin, end] = runs[a];
     if (end - begin > chunk_rows) execution.checkpoint();
-    if (begin == line.arms[1].begin) arm_start = a;
+    if (begin == line.sides[1].begin) side_start = a;
     const double origin = line.depth[begin] - (2 / n * line.row_sums[begin]);
     Pack depths{};
     Pack minima{};
@@ -96,7 +97,7 @@ inline Atoms atoms_of(const Line& line, Index size, Execution& execution) {
     }
     const double count = atoms.counts[a] = static_cast<double>(end - begin);
     const double mean = simd::sum(depths) / count;
-    for (Index b = arm_start; b < a; ++b) atoms.kernel(a, b) = atoms.kernel(b, a) = mean;
+    for (Index b = side_start; b < a; ++b) atoms.kernel(a, b) = atoms.kernel(b, a) = mean;
     atoms.kernel(a, a) = count > 1 ? 2 * simd::sum(minima) / (count * (count - 1)) : 0;
     const double change = simd::sum(changes) / count;
     atoms.diagonal[a] += origin + change;
