@@ -226,6 +226,15 @@ def test_strata_give_the_two_sample_test(rng, geometry, width):
     assert compare(pvalues=False, **options(geometry)).statistic == result.statistic
 
 
+def test_many_small_groups_in_one_long_column(rng):
+    labels = np.concatenate([np.zeros(100_000, int), 1 + np.arange(100_000) // 20])
+    x = rng.normal(size=200_000) + 2 * (labels == 7)
+    result = ds.compare_groups(x, labels, reference=0, rng=0)
+    expected = [by_definition(None, x[labels == g], x[:100_000]) for g in (1, 7)]
+    assert result.statistic[[0, 6]] == approx(expected)
+    assert list(result.names[result.qvalue < 0.01]) == [7]
+
+
 def test_a_batch_offset_hides_no_effect(rng):
     labels = shuffled_labels(rng, 300, 100, 100)
     batch = rng.random(500) < np.where(labels, 0.8, 0.3)

@@ -223,6 +223,7 @@ def test_blocks_of_another_run_are_refused(option, cause, capsys):
     assert content("o.tsv") == content("whole.tsv")
 
 
+@pytest.mark.filterwarnings("always:another version")
 @pytest.mark.parametrize(("blocks", "method"), [(3, "add"), (0, "draw")])
 def test_the_same_command_finishes_the_scan_of_another_version(blocks, method, monkeypatch, capsys):
     with monkeypatch.context() as earlier:
