@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import depstat as ds
-from depstat._native import core
-from depstat._test_plan import seed_of
+from depstat._inference.plan import seed_of
+from depstat._runtime.native import core
 from timing import print_header, print_row
 
 LEVELS = np.array([0.05, 1e-2, 1e-3, 1e-4, 1e-5])

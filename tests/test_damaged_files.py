@@ -10,7 +10,7 @@ from bed_reader import to_bed
 
 from depstat._cli import main
 from depstat._cli.scan_outputs import ScanOutput
-from depstat._gwas import genotypes
+from depstat._gwas.formats import source as genotypes
 from fuzzing import cases, pick
 
 SCAN = "gwas c.bed --pheno t.tsv --pheno-name y --covar-name age"

@@ -18,7 +18,7 @@ from scipy.stats import chi2
 
 import depstat as ds
 from depstat._cli import main
-from depstat._gwas import genotypes
+from depstat._gwas.formats import source as genotypes
 from depstat._gwas.plots import Points, marks
 
 N = 61

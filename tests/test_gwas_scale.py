@@ -20,7 +20,7 @@ from numpy.testing import assert_array_equal
 import depstat as ds
 from depstat._cli import main
 from depstat._cli.scan_outputs import ScanOutput
-from depstat._gwas import genotypes
+from depstat._gwas.formats import source as genotypes
 from depstat._gwas.scanner import Scanner
 
 N, VARIANTS, BLOCK = 61, 630, 32
@@ -155,7 +155,7 @@ def test_a_killed_run_resumes_with_the_same_plot():
     script = f"""if True:
         import os, sys
         from depstat._cli import main, scan_outputs
-        from depstat._gwas import genotypes
+        from depstat._gwas.formats import source as genotypes
         genotypes.MAX_BLOCK_VARIANTS = {BLOCK}
         add = scan_outputs.ScanOutput.add
         scan_outputs.ScanOutput.add = lambda self, block: (

@@ -12,9 +12,9 @@ from pytest import approx
 import calibration
 import depstat as ds
 from depstat import reference as ref
-from depstat._native import core
-from depstat._test_plan import seed_of
-from depstat._variables import METRICS, paired_variables
+from depstat._geometry.variables import METRICS, paired_variables
+from depstat._inference.plan import seed_of
+from depstat._runtime.native import core
 from examples import A, B, C, X, Y, related
 
 counting_methods = pytest.mark.parametrize("method", ["auto", "permutation"])

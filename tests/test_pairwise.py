@@ -197,7 +197,7 @@ def test_rare_columns_do_not_bury_the_edges_of_others(rng):
 
 @pytest.mark.parametrize("first_list", [2**21, 1])
 def test_a_strict_rate_keeps_every_clear_edge(rng, monkeypatch, first_list):
-    monkeypatch.setattr("depstat._edge_tests.FIRST_LIST", first_list)
+    monkeypatch.setattr("depstat._screening.edge_tests.FIRST_LIST", first_list)
     X = rng.normal(size=(200, 300))
     X[:, :110] += 2 * rng.normal(size=(200, 1))
     assert 0 <= len(ds.network(X, fdr=0.001, rng=0)) - 110 * 109 // 2 < 20

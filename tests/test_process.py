@@ -184,7 +184,7 @@ def test_the_demo_finds_what_regression_misses(tmp_path, monkeypatch):
 
 
 def test_docstring_examples():
-    names = [module.name for module in pkgutil.iter_modules(ds.__path__, "depstat.")]
+    names = [module.name for module in pkgutil.walk_packages(ds.__path__, "depstat.")]
     modules = [importlib.import_module(name) for name in names if "._core" not in name]
     results = [doctest.testmod(module) for module in modules]
     assert sum(result.attempted for result in results) > 0

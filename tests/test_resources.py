@@ -8,7 +8,7 @@ import pytest
 import threadpoolctl
 
 import depstat as ds
-from depstat import _options, _resources
+from depstat._runtime import options, resources
 
 V1 = "4:memory:/job\n3:cpuset:/other\n1:cpu,cpuacct:/job\n0::/\n"
 V2 = "0::/pod/job\n"
@@ -16,8 +16,8 @@ needs_openmp = pytest.mark.skipif(not ds.show_config("dicts")["openmp"], reason=
 
 
 def forget():
-    _resources._processors.cache_clear()
-    _resources._memory.cache_clear()
+    resources._processors.cache_clear()
+    resources._memory.cache_clear()
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def container(tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
 
-    monkeypatch.setattr(_resources, "ROOT", tmp_path)
+    monkeypatch.setattr(resources, "ROOT", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     forget()
@@ -66,13 +66,13 @@ def v1_quota(folder, quota):
 def test_the_quota_sets_the_default(container, membership, files, expected):
     container(membership, files)
     assert threads() == expected
-    assert _options.thread_count(None) == expected % 64
+    assert options.thread_count(None) == expected % 64
 
 
 @needs_openmp
 def test_a_choice_overrides_the_quota(container, monkeypatch):
     container(V2, {"pod/cpu.max": "200000 100000"})
-    assert _options.thread_count(5) == 5
+    assert options.thread_count(5) == 5
     for limit in (1, 7):
         with threadpoolctl.threadpool_limits(limit, user_api="openmp"):
             assert threads() == limit
@@ -83,8 +83,8 @@ def test_a_choice_overrides_the_quota(container, monkeypatch):
 
 @pytest.mark.usefixtures("container")
 def test_a_system_without_control_groups():
-    assert _options.thread_count(None) == 0
-    assert _options.result_room() > 10**8
+    assert options.thread_count(None) == 0
+    assert options.result_room() > 10**8
 
 
 @pytest.mark.parametrize(
@@ -110,4 +110,4 @@ def test_a_result_must_fit_in_half_of_the_limit(container, rng, membership, file
 def test_ulimit_counts(monkeypatch):
     limits = {resource.RLIMIT_AS: (16_000_000, resource.RLIM_INFINITY)}
     monkeypatch.setattr(resource, "getrlimit", limits.get)
-    assert _options.result_room() == 8_000_000
+    assert options.result_room() == 8_000_000

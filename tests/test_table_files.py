@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 
 from depstat._files import delimited
 from depstat._files.atomic import atomic_file
-from depstat._files.formats import Format
 from depstat._files.gene_sets import read_gene_sets
+from depstat._files.output_formats import Format
 from depstat._files.tables import read_table
 
 CLEAN = "id,dose,size\n001,1.5,10\n002,-0.25,NA\n010,3,1200\n"

@@ -4,10 +4,35 @@ Rows are observations. Data is positional, and options are keyword-only.
 """
 
 from . import reference
-from ._compare import compare_groups
-from ._comparison_results import ComparisonResult, GroupMatrix
-from ._config import show_config
-from ._dependence import (
+from ._geometry.base import Kernel, Metric
+from ._geometry.kernels import Delta, Gaussian, Laplace, Linear
+from ._geometry.matrices import (
+    distances_to_gram,
+    double_center,
+    gram_to_distances,
+    is_negative_type,
+    u_center,
+)
+from ._geometry.metrics import Discrete, Euclidean, Genotype, Manhattan
+from ._gwas import GwasResult, gwas
+from ._inference.hypothesis_tests import (
+    dcov_test,
+    energy_test,
+    hsic_test,
+    joint_hsic_test,
+    mmd_test,
+    mutual_information_test,
+    partial_dcov_test,
+)
+from ._plots import heatmap
+from ._results.groups import ComparisonResult, GroupMatrix
+from ._results.test_result import TestResult
+from ._runtime.config import show_config
+from ._screening.compare_groups import compare_groups
+from ._screening.network import NetworkResult, network
+from ._screening.pairwise import pairwise
+from ._screening.screen import ScreenResult, screen
+from ._statistics.dependence import (
     cka,
     dcor,
     dcor2,
@@ -18,33 +43,8 @@ from ._dependence import (
     partial_dcor,
     partial_dcov,
 )
-from ._geometry import Kernel, Metric
-from ._gwas import GwasResult, gwas
-from ._information import entropy, kl_divergence, mutual_information
-from ._kernels import Delta, Gaussian, Laplace, Linear
-from ._matrices import (
-    distances_to_gram,
-    double_center,
-    gram_to_distances,
-    is_negative_type,
-    u_center,
-)
-from ._metrics import Discrete, Euclidean, Genotype, Manhattan
-from ._network import NetworkResult, network
-from ._pairwise import pairwise
-from ._plots import heatmap
-from ._screen import ScreenResult, screen
-from ._test_result import TestResult
-from ._tests import (
-    dcov_test,
-    energy_test,
-    hsic_test,
-    joint_hsic_test,
-    mmd_test,
-    mutual_information_test,
-    partial_dcov_test,
-)
-from ._two_sample import energy_distance, mmd2
+from ._statistics.information import entropy, kl_divergence, mutual_information
+from ._statistics.two_sample import energy_distance, mmd2
 
 __version__ = "0.3.0"
 

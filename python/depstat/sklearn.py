@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._convert import as_sample
-from ._extras import require
-from ._forward import select_forward
-from ._options import Array, Data, Doubles, check_choice, check_count, check_flag
-from ._rows import check_paired
-from ._screen import screen
+from ._inputs.alignment import check_paired
+from ._inputs.convert import as_sample
+from ._runtime.extras import require
+from ._runtime.options import Array, Data, Doubles, check_choice, check_count, check_flag
+from ._screening.forward_selection import select_forward
+from ._screening.screen import screen
 
 __all__ = [
     "SureIndependenceScreening",

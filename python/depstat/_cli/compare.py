@@ -7,9 +7,9 @@ import numpy as np
 
 import depstat
 
-from .._names import Names
-from .._options import Array
-from .._words import PLAIN_NUMBER
+from .._inputs.name_lookup import Names
+from .._inputs.text_columns import PLAIN_NUMBER
+from .._runtime.options import Array
 from . import options
 from .console import counted, discoveries, note_reasons, summarise
 from .outputs import open_outputs

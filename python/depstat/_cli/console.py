@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from .._options import Doubles
+from .._runtime.options import Doubles
 
 #: Columns of a result that only the file gets.
 DETAILS = ("neg_log10_pvalue", "is_upper_bound", "standard_error", "n_resamples")

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._extras import require
 from .._files.cells import ID_NAME
 from .._files.delimited import NoHeaderError
 from .._files.h5ad import read_h5ad
 from .._files.tables import Table, read_table
-from .._names import Names
-from .._options import Array, Data
-from .._sample import is_wide
+from .._inputs.name_lookup import Names
+from .._inputs.sample import is_wide
+from .._runtime.extras import require
+from .._runtime.options import Array, Data
 from .annotations import check_samples
 from .console import counted, listed, note, warn
-from .gaps import Gaps
+from .missing_rows import Gaps
 from .options import reading
 from .roles import BOOLEANS, Roles
 

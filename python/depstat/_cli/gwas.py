@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._gwas.codes import CODINGS
-from .._gwas.genotypes import chunk_of
+from .._gwas.formats.source import chunk_of
 from .._gwas.job import Job, fingerprint
+from .._gwas.samples.missing_codes import CODINGS
+from .._gwas.samples.traits import read_traits
 from .._gwas.scanner import TESTS, Settings
 from .._gwas.stream import open_genotypes, stream
 from .._gwas.summary import Summary
-from .._gwas.traits import read_traits
-from .._options import thread_count
-from .._test_plan import seed_of
+from .._inference.plan import seed_of
+from .._runtime.options import thread_count
 from . import options
 from .console import note, summarise, warn
 

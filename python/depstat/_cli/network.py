@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import depstat
 
-from .._measure import MEASURES
+from .._screening.measure import MEASURES
 from . import options
 from .console import counted, note_reasons, summarise
 from .outputs import open_outputs

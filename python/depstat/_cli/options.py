@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._variables import KERNELS, METRICS
+from .._geometry.variables import KERNELS, METRICS
 
 #: For an option that takes names, and may be repeated.
 NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .._extras import require
 from .._files.atomic import atomic_file
+from .._runtime.extras import require
 from .console import note
 
 PICTURES = (".png", ".pdf", ".svg")
@@ -61,7 +61,7 @@ def draw(args: Namespace, plotted: Any, picture: Path, file: BinaryIO) -> None:
 @contextmanager
 def open_outputs(args: Namespace, *inputs: Path | None) -> Iterator[Outputs]:
     """The table is saved before the plot is drawn, so a fault in drawing does not lose it."""
-    from .._files.formats import Format
+    from .._files.output_formats import Format
 
     table, picture, outputs = table_path(args), plot_path(args), Outputs()
     guards: dict[str, Any] = {"force": args.force, "inputs": [path for path in inputs if path]}

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._files.cells import ID_NAME
 from .._files.tables import Table
-from .._names import folded
-from .._options import Array, Doubles
+from .._inputs.name_lookup import folded
+from .._runtime.options import Array, Doubles
 from .console import warn
 
 BOOLEANS = {"false": False, "true": True}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from .._files.atomic import atomic_file, check_writable
-from .._files.formats import Format
+from .._files.output_formats import Format
 from .._files.resumable import ResumableTable
 from .._gwas.plots import Points, marks
 from .._gwas.scanner import Rows

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import depstat
 
-from .._measure import MEASURES
-from .._names import Names
-from .._options import Array
+from .._inputs.name_lookup import Names
+from .._runtime.options import Array
+from .._screening.measure import MEASURES
 from . import options
 from .console import counted, discoveries, listed, note, note_reasons, summarise
 from .outputs import open_outputs

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _tests
-from .._test_result import TestResult
+from .._inference import hypothesis_tests
+from .._results.test_result import TestResult
 from . import options
 from .console import counted, listed, summarise
 from .outputs import open_outputs
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 #: Each measure's test, and the options that can name its other variables, the needed one first.
 TESTS: dict[str, tuple[Callable[..., TestResult], tuple[str, ...]]] = {
-    "dcov": (_tests.dcov_test, ("y", "given")),
-    "hsic": (_tests.hsic_test, ("y",)),
-    "mutual_information": (_tests.mutual_information_test, ("y", "given")),
-    "joint_hsic": (_tests.joint_hsic_test, ("x",)),
-    "energy": (_tests.energy_test, ("labels",)),
-    "mmd2": (_tests.mmd_test, ("labels",)),
+    "dcov": (hypothesis_tests.dcov_test, ("y", "given")),
+    "hsic": (hypothesis_tests.hsic_test, ("y",)),
+    "mutual_information": (hypothesis_tests.mutual_information_test, ("y", "given")),
+    "joint_hsic": (hypothesis_tests.joint_hsic_test, ("x",)),
+    "energy": (hypothesis_tests.energy_test, ("labels",)),
+    "mmd2": (hypothesis_tests.mmd_test, ("labels",)),
 }
 MAX_DENSE_CELLS = 200_000_000
 FIELDS = [
@@ -107,7 +107,7 @@ def run(args: Namespace) -> None:
     measure = options.measure_options(args)
     name, test = args.measure, TESTS[args.measure][0]
     if args.given and name == "dcov":
-        name, test = "partial_dcov", _tests.partial_dcov_test
+        name, test = "partial_dcov", hypothesis_tests.partial_dcov_test
     with open_outputs(args, args.input, args.metadata) as outputs:
         data = Dataset(args)
         variables, strata, words = _arguments(args, data)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import require
-from .._options import Array
-from .._sample import as_floats
-from .._words import NO_NUMBER
+from .._inputs.sample import as_floats
+from .._inputs.text_columns import NO_NUMBER
+from .._runtime.extras import require
+from .._runtime.options import Array
 
 pl = require("polars", "cli")
 

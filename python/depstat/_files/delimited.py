@@ -19,8 +19,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
-from .._extras import require
-from .._words import MISSING
+from .._inputs.text_columns import MISSING
+from .._runtime.extras import require
 from .cells import ID_NAME
 
 pl = require("polars", "cli")

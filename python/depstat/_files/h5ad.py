@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._annotated import table_of
-from .._extras import require
-from .._options import Data
+from .._inputs.annotated_data import table_of
+from .._runtime.extras import require
+from .._runtime.options import Data
 from .tables import Table, from_columns
 
 pl = require("polars", "cli")

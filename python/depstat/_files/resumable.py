@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from .atomic import check_target, naming_errors
-from .formats import Format, join_parquet
+from .output_formats import Format, join_parquet
 
 FORMAT_VERSION = 1
 

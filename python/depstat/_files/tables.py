@@ -13,12 +13,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._convert import as_sample
-from .._extras import require
-from .._names import Names
-from .._options import Array, Doubles
-from .._sample import as_floats, is_wide
-from .._words import DRESSED_NUMBER, MISSING, are_labels
+from .._inputs.convert import as_sample
+from .._inputs.name_lookup import Names
+from .._inputs.sample import as_floats, is_wide
+from .._inputs.text_columns import DRESSED_NUMBER, MISSING, are_labels
+from .._runtime.extras import require
+from .._runtime.options import Array, Doubles
 from .cells import read_numbers
 from .delimited import read_grid
 

@@ -4,16 +4,16 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from .._options import Data, thread_count
-from .._test_plan import Rng, seed_of
-from .codes import Coding
-from .genotypes import chunk_of
+from .._inference.plan import Rng, seed_of
+from .._runtime.options import Data, thread_count
+from .formats.source import chunk_of
 from .job import Job
 from .result import collect
+from .samples.missing_codes import Coding
+from .samples.traits import read_traits
 from .scanner import Rows, Settings
 from .stream import open_genotypes, stream
 from .summary import Summary, tally
-from .traits import read_traits
 
 
 def _as_list(names: str | Sequence[str] | None) -> list[str]:

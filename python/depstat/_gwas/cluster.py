@@ -18,10 +18,10 @@ from typing import Any, TypeAlias
 
 import depstat
 
-from .._extras import require
-from .genotypes import Block, Chunk, Genotypes, Samples
+from .._runtime.extras import require
+from .formats.plink import Plink, Read, Span
+from .formats.source import Block, Chunk, Genotypes, Samples
 from .job import Job
-from .plink import Plink, Read, Span
 from .scanner import Scanner
 
 distributed = require("distributed", "dask")

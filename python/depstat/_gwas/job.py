@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .genotypes import Chunk, Genotypes
+from .formats.source import Chunk, Genotypes
+from .samples.traits import Trait
 from .scanner import Rows, Settings
-from .traits import Trait
 
 
 def _as_they_are(rows: Rows, start: int) -> Rows:

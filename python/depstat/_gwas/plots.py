@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._extras import require
-from .._options import Array, Doubles, check_choice
 from .._plots import plot_qq
 from .._plots.canvas import AS_TEXT, MARKED, PLAIN, axes_for, notice, shortened
+from .._runtime.extras import require
+from .._runtime.options import Array, Doubles, check_choice
 from .scanner import Rows
 from .summary import GENOME_WIDE
 

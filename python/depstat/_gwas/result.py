@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._findings import Findings, q_values
-from .._options import Array, Doubles
+from .._results.ranked import Findings, q_values
+from .._runtime.options import Array, Doubles
 from .scanner import Rows
 from .summary import Summary
 

@@ -5,12 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._findings import from_logs
-from .._metrics import Genotype
-from .._native import core
-from .._options import Array, Doubles, check_choice, check_count, check_number
-from .genotypes import Block
-from .traits import MALE, Trait
+from .._geometry.metrics import Genotype
+from .._results.ranked import from_logs
+from .._runtime.native import core
+from .._runtime.options import Array, Doubles, check_choice, check_count, check_number
+from .formats.source import Block
+from .samples.traits import MALE, Trait
 
 #: The columns of the output by name.
 Rows: TypeAlias = dict[str, Any]

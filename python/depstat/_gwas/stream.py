@@ -5,14 +5,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from .._options import Data, check_flag
-from .._progress import progress_bar
-from .genotypes import Chunk, Genotypes, Matrix
+from .._runtime.options import Data, check_flag
+from .._runtime.progress import progress_bar
+from .formats.plink import Bed, Pgen
+from .formats.source import Chunk, Genotypes, Matrix
+from .formats.vcf import Vcf
 from .job import Job
-from .joining import is_path
-from .plink import Bed, Pgen
+from .samples.joining import is_path
 from .scanner import Scanner
-from .vcf import Vcf
 
 
 def open_genotypes(genotypes: Data, hard_calls: bool) -> Genotypes:

@@ -5,9 +5,9 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from .._options import Array, Doubles
+from .._runtime.options import Array, Doubles
+from .samples.traits import Trait
 from .scanner import Rows
-from .traits import Trait
 
 GENOME_WIDE = 5e-8
 HIGH_INFLATION = 1.1

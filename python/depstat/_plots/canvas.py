@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import require
-from .._options import Doubles
+from .._runtime.extras import require
+from .._runtime.options import Doubles
 
 MOST_NAMES = 60
 PLAIN, MARKED, FAINT = "#3b6ea5", "#d55e00", "0.82"

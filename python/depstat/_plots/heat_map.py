@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._convert import as_sample
-from .._extras import require
-from .._metrics import Euclidean
-from .._options import Array, Data, Doubles, check_flag
+from .._geometry.metrics import Euclidean
+from .._inputs.convert import as_sample
+from .._runtime.extras import require
+from .._runtime.options import Array, Data, Doubles, check_flag
 from .canvas import AS_TEXT, FAINT, MOST_NAMES, axes_for, name_ticks, shortened, size_in_inches
 
 #: A heat map with more rows or columns has several cells to a pixel, and takes gigabytes.

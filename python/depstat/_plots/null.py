@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._test_result import TestResult
+from .._results.test_result import TestResult
 from .canvas import MARKED, PLAIN, add_legend, axes_for, notice
 
 

@@ -1,0 +1,1 @@
+"""Metrics and kernels, their matrices, and their pairing with samples."""

@@ -1,0 +1,247 @@
+"""What metrics and kernels have in common, and the conversions between them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from .._inputs.alignment import Pooled, concatenate, stack_plainly
+from .._inputs.convert import as_sample, frame_library
+from .._inputs.sample import Sample
+from .._runtime.native import core
+from .._runtime.options import Array, Data, Doubles, NanPolicy, omits_nan, thread_count
+
+_Self = TypeVar("_Self", bound="Geometry")
+
+
+class Geometry(ABC):
+    """A way to compare two rows.
+
+    The core computes a dissimilarity a(x, y). A metric is ``_factor * (a(x, y) - _floor)``, and a
+    kernel is ``(k(x, x) + k(y, y)) / 2`` less that. Centring removes all but ``_factor * a``, so a
+    converted object runs as the one it came from.
+    """
+
+    @abstractmethod
+    def _native(self) -> core.Geometry: ...
+
+    def _native_for_each(self) -> core.Geometry:
+        """For the columns of a table, each of which gets its own default bandwidth."""
+        return self._native()
+
+    @property
+    def _factor(self) -> float:
+        return 1.0
+
+    @property
+    def _floor(self) -> float:
+        """a(x, x)."""
+        return 0.0
+
+    @property
+    def _compares_labels(self) -> bool:
+        return False
+
+    @property
+    def _base(self) -> "Geometry":
+        """The object from which this one was converted, or else itself."""
+        return self
+
+    def _fitted(self: _Self, sample: Sample, weights: Doubles | None, threads: int) -> _Self:
+        return self
+
+    def _shifts(self, sample: Sample) -> Doubles | None:
+        """The u with which _factor * (a(x, y) - u(x) - u(y)) is d(x, y) or -k(x, y); None for 0."""
+        return np.full(len(sample), self._floor / 2) if self._floor else None
+
+    def _values(self, sample: Sample) -> Array:
+        """What the core reads."""
+        if not self._compares_labels:
+            if not sample.takes_numbers:
+                raise TypeError(f"{sample.name} holds labels, which {self!r} cannot compare")
+            return sample.with_ranks()
+        return as_labels(sample)
+
+    def fit(
+        self: _Self, *samples: Data, nan_policy: NanPolicy = "raise", n_threads: int | None = None
+    ) -> _Self:
+        """Return a copy whose default bandwidth is set from the samples, pooled.
+
+        >>> import depstat as ds
+        >>> ds.Gaussian().fit([0, 1, 3, 6, 10, 15])
+        Gaussian(bandwidth=6.0)
+        """
+        if not samples:
+            raise TypeError("fit needs at least one sample")
+        threads = thread_count(n_threads)
+        named = [as_sample(data, f"sample {k + 1}") for k, data in enumerate(samples)]
+        pooled = Pooled(named, least=1, omit=omits_nan(nan_policy), threads=threads)
+        self._values(pooled.sample)
+        return self._fitted(pooled.sample, None, threads)
+
+    def __call__(self, a: Data, b: Data = None) -> Doubles:
+        """The matrix of values between the rows of `a` and those of `b` (by default `a`)."""
+        other = a if b is None else b
+        if stack_plainly(a, other):
+            try:
+                return self._between(Sample("a and b", concatenate([a, other])), len(a))
+            except (TypeError, ValueError):
+                pass  # The checks below name the cause.
+        first = as_sample(a, "a")
+        return self._matrix(first, first if b is None else as_sample(b, "b"))
+
+    def _matrix(self, a: Sample, b: Sample) -> Doubles:
+        pooled = Pooled([a, b], least=1, omit=False, threads=thread_count(None)).sample
+        return self._between(pooled, len(a))
+
+    def _between(self, pooled: Sample, size_a: int) -> Doubles:
+        values = self._values(pooled)
+        fitted = self._fitted(pooled, None, thread_count(None))
+        factor = -self._factor if isinstance(self, Kernel) else self._factor
+        matrix = core.evaluate((values, fitted._native()), size_a, factor)
+        if (shifts := fitted._shifts(pooled)) is not None:
+            matrix -= factor * (shifts[:size_a, None] + shifts[size_a:])
+        return matrix
+
+
+def as_labels(sample: Sample) -> Array:
+    """Numbers that are equal only where the sample's are, even as float64."""
+    values = sample.values
+    if (
+        values.dtype == np.float64
+        or values.itemsize < 8
+        or -(2**52) < values.min() <= values.max() < 2**52
+    ):
+        return values
+    return np.unique(values, return_inverse=True)[1].reshape(values.shape)
+
+
+class Metric(Geometry):
+    """A semimetric of negative type, for distance covariance and energy distance."""
+
+    @property
+    @abstractmethod
+    def strong_negative_type(self) -> bool:
+        """Whether a statistic of 0 proves independence, or equal distributions."""
+
+    def to_kernel(self, center: Data = 0) -> "Kernel":
+        """The kernel d(x, z) + d(z, y) - d(x, y) about the point z = `center`.
+
+        Its MMD² is this metric's energy distance, and its HSIC is dCov², for any centre. A single
+        value stands for that value in every column.
+        """
+        point = np.asarray(center)
+        if point.ndim > 1:
+            raise ValueError(f"center must be one point, but has shape {point.shape}")
+        as_sample(point.reshape(1, -1), "center").check_finite(0)
+        values = tuple(point.flat if point.dtype.kind in "mM" else point.reshape(-1).tolist())
+        names = as_sample(center, "center").index if frame_library(center) else None
+        return MetricKernel(self, values, None if names is None else tuple(names))
+
+
+class Kernel(Geometry):
+    """A positive definite kernel, for HSIC and MMD."""
+
+    @property
+    @abstractmethod
+    def characteristic(self) -> bool:
+        """Whether a statistic of 0 proves independence, or equal distributions."""
+
+    def _diagonal(self, sample: Sample) -> Doubles:
+        """k(x, x) for each row."""
+        return np.ones(len(sample))
+
+    def _shifts(self, sample: Sample) -> Doubles | None:
+        shifts = (self._floor + self._diagonal(sample) / self._factor) / 2
+        return shifts if np.count_nonzero(shifts) else None
+
+    def to_metric(self) -> Metric:
+        """The semimetric k(x, x) - 2 k(x, y) + k(y, y).
+
+        Its energy distance is twice this kernel's MMD², and its dCov² four times HSIC.
+        """
+        return KernelMetric(self)
+
+
+@dataclass(frozen=True, repr=False)
+class _Converted(Geometry):
+    source: Geometry
+
+    def _native(self) -> core.Geometry:
+        return self.source._native()
+
+    def _native_for_each(self) -> core.Geometry:
+        return self.source._native_for_each()
+
+    @property
+    def _floor(self) -> float:
+        return self.source._floor
+
+    @property
+    def _compares_labels(self) -> bool:
+        return self.source._compares_labels
+
+    @property
+    def _base(self) -> Geometry:
+        return self.source._base
+
+    def _fitted(self: "_C", sample: Sample, weights: Doubles | None, threads: int) -> "_C":
+        return replace(self, source=self.source._fitted(sample, weights, threads))
+
+
+_C = TypeVar("_C", bound=_Converted)
+
+
+@dataclass(frozen=True, repr=False)
+class MetricKernel(_Converted, Kernel):
+    source: Metric
+    center: tuple[object, ...]
+    #: The center's index, if it came with one.
+    names: tuple[object, ...] | None = None
+
+    @property
+    def characteristic(self) -> bool:
+        return self.source.strong_negative_type
+
+    @property
+    def _factor(self) -> float:
+        return self.source._factor
+
+    def _values(self, sample: Sample) -> Array:
+        if len(self.center) not in (1, sample.width):
+            raise ValueError(
+                f"center has {len(self.center)} values but {sample.name} has {sample.width} columns"
+            )
+        columns = sample.column_names
+        if len(self.center) > 1 and self.names and columns and self.names != tuple(columns):
+            raise ValueError(f"the index of center differs from the columns of {sample.name}")
+        return super()._values(sample)
+
+    def _diagonal(self, sample: Sample) -> Doubles:
+        if sample.orders and not self._compares_labels:
+            sample = Sample(sample.name, sample.with_ranks())
+        point = self.center * (sample.width // len(self.center))
+        center = Sample("center", np.zeros((1, sample.width)), levels=[[label] for label in point])
+        if sample.levels is None:
+            center = as_sample([point], "center")
+        return 2 * self.source._matrix(sample, center)[:, 0]
+
+    def __repr__(self) -> str:
+        return f"{self.source!r}.to_kernel(center={list(self.center)})"
+
+
+@dataclass(frozen=True, repr=False)
+class KernelMetric(_Converted, Metric):
+    source: Kernel
+
+    @property
+    def strong_negative_type(self) -> bool:
+        return self.source.characteristic
+
+    @property
+    def _factor(self) -> float:
+        return 2 * self.source._factor
+
+    def __repr__(self) -> str:
+        return f"{self.source!r}.to_metric()"

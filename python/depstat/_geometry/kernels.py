@@ -1,0 +1,115 @@
+"""The built-in kernels."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from .._inputs.sample import Sample
+from .._runtime.native import core
+from .._runtime.options import Doubles, check_number, thread_count
+from .base import Kernel
+
+_E = TypeVar("_E", bound="_Exponential")
+
+
+@dataclass(frozen=True)
+class _Exponential(Kernel):
+    bandwidth: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.bandwidth is not None and check_number("bandwidth", self.bandwidth) <= 0:
+            raise ValueError(f"bandwidth must be positive, not {self.bandwidth}")
+
+    @property
+    def characteristic(self) -> bool:
+        return True
+
+    @property
+    def _floor(self) -> float:
+        return -1.0
+
+    @abstractmethod
+    def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float: ...
+
+    def _fitted(self: _E, sample: Sample, weights: Doubles | None, threads: int) -> _E:
+        if self.bandwidth is not None:
+            return self
+        return replace(self, bandwidth=self._median(sample, weights, threads))
+
+
+class Gaussian(_Exponential):
+    """exp(-d² / 2σ²) on the Euclidean distance d, with σ = `bandwidth`.
+
+    The default is the median non-zero distance; `fit` shows its value.
+    """
+
+    def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float:
+        return core.median_euclidean(self._values(sample), weights, threads)
+
+    def _native(self) -> core.Geometry:
+        assert self.bandwidth is not None
+        return core.gaussian(self.bandwidth)
+
+    def _native_for_each(self) -> core.Geometry:
+        return core.median_gaussian() if self.bandwidth is None else self._native()
+
+
+class Laplace(_Exponential):
+    """exp(-d / σ) on the Manhattan distance d, with σ = `bandwidth`.
+
+    The default is the median non-zero distance; `fit` shows its value.
+    """
+
+    def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float:
+        return core.median_manhattan(self._values(sample), weights, threads)
+
+    def _native(self) -> core.Geometry:
+        assert self.bandwidth is not None
+        return core.laplace(self.bandwidth)
+
+    def _native_for_each(self) -> core.Geometry:
+        return core.median_laplace() if self.bandwidth is None else self._native()
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """The dot product. It sees only linear dependence, and only differences of means."""
+
+    @property
+    def characteristic(self) -> bool:
+        return False
+
+    @property
+    def _factor(self) -> float:
+        return 0.5
+
+    def _native(self) -> core.Geometry:
+        return core.euclidean(2.0)
+
+    def _between(self, pooled: Sample, size_a: int) -> Doubles:
+        # By way of squared distances, a product of a long and a short row would lose its digits.
+        pooled.check_finite(thread_count(None))
+        rows = self._values(pooled).astype(np.float64, copy=False)
+        return rows[:size_a] @ rows[size_a:].T
+
+    def _diagonal(self, sample: Sample) -> Doubles:
+        squares: Doubles = np.square(self._values(sample).astype(np.float64)).sum(axis=1)
+        return squares
+
+
+@dataclass(frozen=True)
+class Delta(Kernel):
+    """1 between equal rows, and 0 between others. The default for one column of labels."""
+
+    @property
+    def characteristic(self) -> bool:
+        return True
+
+    @property
+    def _compares_labels(self) -> bool:
+        return True
+
+    def _native(self) -> core.Geometry:
+        return core.discrete()

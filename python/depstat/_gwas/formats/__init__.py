@@ -1,0 +1,1 @@
+"""Sources of genotypes, with a module for each format."""

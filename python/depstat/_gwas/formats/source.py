@@ -1,0 +1,122 @@
+"""What every source of genotypes offers, and the source that is a matrix in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._inputs.convert import as_sample
+from ..._runtime.native import core
+from ..._runtime.options import Array, Data, check_count
+
+BLOCK_BYTES = 2**25
+MAX_BLOCK_VARIANTS = 2**14
+
+#: Ends the message that refuses dosages.
+HARD_CALLS = (
+    "dosages are never rounded, but --hard-calls (hard_calls=True) uses the file's own calls"
+)
+
+
+@dataclass(frozen=True)
+class Samples:
+    owner: str
+    count: int
+    #: None for a matrix whose rows have no names.
+    ids: list[str] | None = None
+    families: list[str] | None = None
+    sexes: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive variants."""
+
+    #: CHROM, POS, ID, A1 and A2.
+    variants: dict[str, Any]
+    #: A row for each variant, coded as in a bed file.
+    packed: Array
+    multi_allelic: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+
+class Genotypes(ABC):
+    samples: Samples
+    #: None if only reading them all would tell.
+    variant_count: int | None = None
+    paths: Sequence[Path] = ()
+
+    @abstractmethod
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]: ...
+
+    def count(self) -> int:
+        return self.variant_count or 0
+
+    def block_size(self, bytes_per_call: float) -> int:
+        """A whole number of the core's tiles."""
+        tiles = int(BLOCK_BYTES / (32 * bytes_per_call * self.samples.count))
+        return min(32 * max(tiles, 1), MAX_BLOCK_VARIANTS)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The variants that one run scans."""
+
+    start: int = 0
+    stop: int | None = None
+    #: For the summary, unless these are all of them.
+    title: str | None = None
+
+
+def chunk_of(source: Genotypes, chunk: tuple[int, int] | None) -> Chunk:
+    if chunk is None:
+        return Chunk(0, source.variant_count)
+    if not isinstance(chunk, tuple | list) or len(chunk) != 2:
+        raise TypeError(f"chunk must be a pair such as (3, 10), not {chunk!r}")
+    i, n = (check_count("a chunk's number", number, least=0) for number in chunk)
+    if not 1 <= i <= n:
+        raise ValueError(f"there is no chunk {i} of {n}; they count from 1")
+    if n > (total := source.count()):
+        raise ValueError(f"{total:,} variants cannot make {n:,} chunks")
+    start, stop = total * (i - 1) // n, total * i // n
+    title = f"Chunk {i} of {n}: only the variants {start + 1:,} to {stop:,} of {total:,}"
+    return Chunk(start, stop, title)
+
+
+def variant_columns(*columns: Sequence[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = dict(zip(("CHROM", "POS", "ID", "A1", "A2"), columns, strict=True))
+    return named | {"POS": np.fromiter(map(int, named["POS"]), np.int64, len(named["POS"]))}
+
+
+class Matrix(Genotypes):
+    def __init__(self, data: Data) -> None:
+        sample = as_sample(data, "genotypes")
+        if sample.levels is not None:
+            raise TypeError("genotypes must be allele counts, or the name of a file")
+        self._counts = sample.values
+        self._names = sample.column_names or range(sample.width)
+        ids = None if sample.index is None else [str(name) for name in sample.index]
+        self.samples = Samples("genotypes", len(sample), ids)
+        self.variant_count = sample.width
+
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
+        # These may travel in a Dask task, which should stay under 10 MB.
+        size = self.block_size(1)
+        wanted = range(len(self._names))[start:stop]
+        for first in wanted[::size]:
+            places = range(first, min(first + size, wanted.stop))
+            ids = [str(name) for name in self._names[first : places.stop]]
+            try:
+                packed = core.pack_genotypes(self._counts[:, first : places.stop], 1)
+            except ValueError as error:
+                raise ValueError(
+                    f"in genotypes, {error}; a missing call is NaN, -1 or -9, and dosages are "
+                    "never rounded, but depstat.screen takes them as they are"
+                ) from None
+            blank = [""] * len(ids)
+            yield Block(variant_columns(blank, places, ids, blank, blank), packed)

@@ -1,0 +1,1 @@
+"""Traits, strata, sexes and covariates, in the order of the genotyped samples."""

@@ -1,0 +1,237 @@
+"""Hypothesis tests of independence and of equal distributions."""
+
+import math
+from collections.abc import Sequence
+
+from .._geometry.variables import (
+    KERNELS,
+    METRICS,
+    Choice,
+    Choices,
+    Family,
+    paired_variables,
+    pooled_variable,
+)
+from .._inputs.convert import as_sample
+from .._results.test_result import TestResult
+from .._runtime.native import core
+from .._runtime.options import Data, NanPolicy, check_count
+from .._statistics.dependence import numbered
+from .._statistics.information import paired_measurements
+from .designs.strata import split_strata
+from .plan import Method, PermutationMethod, Plan, Rng, present
+
+
+def _independence(
+    family: Family,
+    data: dict[str, Data],
+    geometry: Choices,
+    strata: Data,
+    nan_policy: str,
+    plan: Plan,
+) -> TestResult:
+    bound, rows = paired_variables(
+        family, data, geometry, least=2, nan_policy=nan_policy, threads=plan.threads, strata=strata
+    )
+    natives = [variable.native for variable in bound]
+    if len(bound) == 2:
+        outcome = core.independence_test(natives[0], natives[1], plan.native(rows.strata))
+    else:
+        outcome = core.joint_test(natives, [v.shifts() for v in bound], plan.native(rows.strata))
+    return present(outcome, rows.n, math.prod(variable.factor for variable in bound))
+
+
+def dcov_test(
+    x: Data,
+    y: Data,
+    *,
+    metric: Choices = None,
+    method: Method = "auto",
+    n_resamples: int | None = None,
+    strata: Data = None,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> TestResult:
+    """Test whether `x` and `y` are independent, by `dcov2`.
+
+    Parameters
+    ----------
+    x, y, metric, nan_policy, n_threads
+        As in `dcor`.
+    method : {"auto", "permutation", "spectral"}
+        All three estimate the statistic's permutation p-value. The default is valid on any data,
+        however small the p-value. ``"spectral"`` is an approximation that fails when a few rows
+        carry the statistic.
+    n_resamples : int, optional
+        For ``"permutation"``, their number: 999 by default. For ``"auto"``, it limits the work to
+        that of so many permutations, in place of a few seconds' worth.
+    strata : array_like, optional
+        Labels such as sites, batches or matched pairs. The test is then of independence within
+        them, and the statistic is about 0 if the variables share nothing but their strata.
+    rng : int or numpy.random.Generator, optional
+        The same seed gives the same p-value, on any number of threads.
+
+    Examples
+    --------
+    >>> dcov_test([0, 1, 3, 6, 10, 15], [2, 0, 5, 1, 9, 7])
+    TestResult(statistic=6.90741, pvalue=0.136, method='exact', n=6)
+    """
+    plan = Plan(method, n_resamples, rng, n_threads)
+    return _independence(METRICS, {"x": x, "y": y}, metric, strata, nan_policy, plan)
+
+
+def hsic_test(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Choices = None,
+    method: Method = "auto",
+    n_resamples: int | None = None,
+    strata: Data = None,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> TestResult:
+    """Test whether `x` and `y` are independent, by `hsic`. See `dcov_test`."""
+    plan = Plan(method, n_resamples, rng, n_threads)
+    return _independence(KERNELS, {"x": x, "y": y}, kernel, strata, nan_policy, plan)
+
+
+def joint_hsic_test(
+    *variables: Data,
+    kernel: Choices = None,
+    method: PermutationMethod = "auto",
+    n_resamples: int | None = None,
+    strata: Data = None,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> TestResult:
+    """Test whether the variables are mutually independent, by `joint_hsic`. See `dcov_test`."""
+    plan = Plan(method, n_resamples, rng, n_threads, spectral=False)
+    return _independence(KERNELS, numbered("variable", variables), kernel, strata, nan_policy, plan)
+
+
+def partial_dcov_test(
+    x: Data,
+    y: Data,
+    z: Data,
+    *,
+    metric: Choices = None,
+    method: PermutationMethod = "auto",
+    n_resamples: int | None = None,
+    strata: Data = None,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> TestResult:
+    """Test, approximately, whether `partial_dcov` is zero. See `dcov_test`.
+
+    That is not conditional independence. For a categorical `z`, ``dcov_test(x, y, strata=z)``
+    tests that exactly.
+    """
+    plan = Plan(method, n_resamples, rng, n_threads, spectral=False)
+    (a, b, c), rows = paired_variables(
+        METRICS,
+        {"x": x, "y": y, "z": z},
+        metric,
+        least=4,
+        nan_policy=nan_policy,
+        threads=plan.threads,
+        strata=strata,
+    )
+    outcome = core.partial_test(a.native, b.native, c.native, plan.native(rows.strata))
+    return present(outcome, rows.n, a.factor * b.factor)
+
+
+def mutual_information_test(
+    x: Data,
+    y: Data,
+    given: Data = None,
+    *,
+    k: int = 3,
+    discrete: bool | Sequence[bool] = False,
+    method: PermutationMethod = "auto",
+    n_resamples: int | None = None,
+    strata: Data = None,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> TestResult:
+    """Test whether `x` and `y` are independent, by `mutual_information`. See `dcov_test`.
+
+    `given` must be categorical; the test is then of independence within each of its levels.
+    """
+    plan, k = Plan(method, n_resamples, rng, n_threads, spectral=False), check_count("k", k)
+    (a, b, *rest), rows = paired_measurements(
+        x, y, given, k, discrete, nan_policy, plan.threads, strata
+    )
+    if rest and not rest[0][1]:
+        raise ValueError(
+            "given is continuous, so no permutation keeps the null hypothesis; if its numbers are "
+            "codes for categories, say so with a third entry in discrete="
+        )
+    outcome = core.information_test(a, b, rest[0] if rest else None, k, plan.native(rows.strata))
+    return present(outcome, rows.n)
+
+
+def _homogeneity(
+    family: Family,
+    data: Sequence[Data],
+    geometry: Choice,
+    strata: Data,
+    nan_policy: str,
+    plan: Plan,
+) -> TestResult:
+    samples = [as_sample(values, name) for name, values in numbered("sample", data).items()]
+    pooled, rows = pooled_variable(
+        family,
+        samples,
+        geometry,
+        least=1,
+        nan_policy=nan_policy,
+        threads=plan.threads,
+        strata=split_strata(strata, samples),
+    )
+    outcome = core.homogeneity_test(pooled.native, rows.sizes, plan.native(rows.strata))
+    return present(outcome, sum(rows.sizes), pooled.factor)
+
+
+def energy_test(
+    *samples: Data,
+    metric: Choice = None,
+    method: Method = "auto",
+    n_resamples: int | None = None,
+    strata: Data = None,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> TestResult:
+    """Test whether two or more samples come from one distribution.
+
+    For two the statistic is `energy_distance`. For more it is the sum over pairs of samples of
+    n_i n_j / (n_i + n_j) times their energy distance. `strata` holds one array for each sample, or
+    one for all their rows: joined by index if it and they have one, and otherwise in order. The
+    other parameters are those of `dcov_test`.
+
+    >>> energy_test([0, 1, 3, 6], [100, 101, 103, 106])
+    TestResult(statistic=195, pvalue=0.0286, method='exact', n=8)
+    """
+    plan = Plan(method, n_resamples, rng, n_threads)
+    return _homogeneity(METRICS, samples, metric, strata, nan_policy, plan)
+
+
+def mmd_test(
+    *samples: Data,
+    kernel: Choice = None,
+    method: Method = "auto",
+    n_resamples: int | None = None,
+    strata: Data = None,
+    rng: Rng = None,
+    nan_policy: NanPolicy = "raise",
+    n_threads: int | None = None,
+) -> TestResult:
+    """Test whether two or more samples come from one distribution, by `mmd2`. See `energy_test`."""
+    plan = Plan(method, n_resamples, rng, n_threads)
+    return _homogeneity(KERNELS, samples, kernel, strata, nan_policy, plan)

@@ -1,0 +1,71 @@
+"""The options that all hypothesis tests share."""
+
+import math
+import sys
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from .._geometry.base import as_labels
+from .._inputs.sample import Sample
+from .._results.test_result import METHODS, TestResult
+from .._runtime.native import core
+from .._runtime.options import Array, check_choice, check_count, thread_count
+
+Method: TypeAlias = Literal["auto", "permutation", "spectral"]
+PermutationMethod: TypeAlias = Literal["auto", "permutation"]
+
+#: A seed or a generator: anything that `numpy.random.default_rng` takes.
+Rng: TypeAlias = Any
+
+MAX_RESAMPLES = 10**7
+
+
+def seed_of(rng: Rng) -> int:
+    try:
+        return int.from_bytes(np.random.default_rng(rng).bytes(8), "little")
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"rng must be a seed or a NumPy generator: {error}") from None
+
+
+class Plan:
+    def __init__(
+        self,
+        method: str,
+        n_resamples: int | None,
+        rng: Rng,
+        n_threads: int | None,
+        *,
+        spectral: bool = True,
+    ) -> None:
+        choices = ["auto", "permutation", "spectral"] if spectral else ["auto", "permutation"]
+        self.method = check_choice("method", method, choices)
+        self.resamples = 0 if n_resamples is None else check_count("n_resamples", n_resamples)
+        if self.resamples > MAX_RESAMPLES:
+            raise ValueError(
+                f"n_resamples is limited to {MAX_RESAMPLES:,}; the default method reaches smaller "
+                "p-values with far less work"
+            )
+        self.threads = thread_count(n_threads)
+        self.seed = seed_of(rng)
+
+    def native(self, strata: Sample | None) -> tuple[str, int, int, Array | None, int]:
+        labels = None if strata is None else as_labels(strata)
+        return self.method, self.resamples, self.seed, labels, self.threads
+
+
+def present(outcome: "core._Outcome", n: int, factor: float = 1.0) -> TestResult:
+    statistic, pvalue, log_pvalue, route, error, is_upper_bound, resamples, null, curve = outcome
+    mean, weights, degrees = curve
+    return TestResult(
+        statistic=statistic * factor,
+        pvalue=max(pvalue, sys.float_info.min),
+        neg_log10_pvalue=abs(log_pvalue) / math.log(10),
+        method=METHODS[route],
+        n=n,
+        standard_error=pvalue * error,
+        is_upper_bound=is_upper_bound,
+        n_resamples=resamples,
+        null_distribution=null * factor if null.size else None,
+        _spectral=(mean * factor, weights * factor, degrees) if weights.any() else None,
+    )

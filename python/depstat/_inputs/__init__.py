@@ -1,0 +1,1 @@
+"""From whatever a user passes to aligned samples and tables."""

@@ -1,0 +1,276 @@
+"""From whatever the user passes to a `Sample`. Numeric arrays are not copied."""
+
+import datetime
+import sys
+from collections.abc import Sequence
+from numbers import Integral, Number
+from typing import Any
+
+import numpy as np
+
+from .._runtime.options import Array, Data
+from .ordered_categories import order_of
+from .sample import Sample, common_type, fits_float64, with_missing
+
+MAX_ROWS = 2**31 - 1
+
+#: The element types that the core takes as they are.
+_PLAIN_TYPES = frozenset("dfbBhHiIlLqQ")
+
+
+def are_plain(a: Data, b: Data) -> bool:
+    """Whether both can go to the core unchecked.
+
+    On a hundred rows the checks would take longer than the statistic, and on wide rows they are a
+    pass of their own. If the core refuses the data, the caller runs them to say what is wrong.
+    """
+    return (
+        type(a) is type(b) is np.ndarray
+        and a.dtype.char in _PLAIN_TYPES
+        and b.dtype.char in _PLAIN_TYPES
+    )
+
+
+def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
+    """With `mixed`, columns of labels may stand beside columns of numbers."""
+    sample = _convert(data, name)
+    if sample.label_columns is not None and not mixed:
+        kinds = int(sample.label_columns.argmax()), int(sample.label_columns.argmin())
+        names = sample.column_names
+        labels, numbers = (
+            f"{name}[:, {k}]" if names is None else f"{name}[{names[k]!r}]" for k in kinds
+        )
+        raise ValueError(
+            f"{name} mixes labels ({labels}) with numbers ({numbers}); "
+            "select the columns of one kind, or encode the labels as numbers"
+        )
+    return sample
+
+
+def _convert(data: Data, name: str) -> Sample:
+    library = None if type(data) is np.ndarray else frame_library(data)
+    if library is None:
+        return _from_array_like(data, name)
+    if isinstance(data, sys.modules[library].DataFrame):
+        sample = _from_frame(data, name, library)
+        sample.column_names = list(data.columns)
+    else:
+        sample = _from_series(data, name, library)
+    if library == "pandas":
+        sample.index = getattr(data, "index", None)
+    return sample
+
+
+def frame_library(data: Data) -> str | None:
+    # Whoever passes such an object has already imported its library.
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(
+        data, pandas.DataFrame | pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
+    ):
+        return "pandas"
+    if polars and isinstance(data, polars.DataFrame | polars.Series):
+        return "polars"
+    return None
+
+
+def _from_frame(frame: Data, name: str, library: str) -> Sample:
+    dtypes = set(frame.dtypes.tolist() if library == "pandas" else frame.dtypes)
+    if library == "pandas":
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
+        columns = (series for _, series in frame.items())
+    else:
+        plain = all(dtype.is_numeric() and "128" not in str(dtype) for dtype in dtypes)
+        columns = frame.iter_columns()
+    if plain and len(dtypes) <= 1:
+        values = frame.to_numpy()
+        rounded = (
+            library == "polars"
+            and values.dtype.kind == "f"
+            and not all(d.is_float() for d in dtypes)
+        )
+        if not rounded:
+            return _from_array(values, name)
+    samples = [_from_series(series, f"{name}[{series.name!r}]", library) for series in columns]
+    return _side_by_side(samples, name)
+
+
+def _from_series(series: Data, name: str, library: str) -> Sample:
+    if library == "polars":
+        if series.dtype.is_integer() and (series.null_count() or "128" in str(series.dtype)):
+            return _from_objects(series.to_list(), name)
+        sample = _from_array(series.to_numpy(), name)
+        if series.dtype in (sys.modules["polars"].Categorical, sys.modules["polars"].Enum):
+            sample.texts = {}
+        if series.dtype == sys.modules["polars"].Enum:
+            _set_order(sample, series.dtype.categories.to_list())
+        return sample
+    pandas = sys.modules["pandas"]
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return _from_array(series.to_numpy(), name)
+    if isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype):
+        codes, labels = pandas.factorize(series, sort=True)
+        is_text = isinstance(dtype, pandas.StringDtype)
+        sample = _from_codes(_check_shape(codes, name), list(labels), name, is_text)
+        if not is_text and dtype.ordered:
+            _set_order(sample, list(dtype.categories))
+        return sample
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_series(pandas.PeriodIndex(series).to_timestamp(), name, library)
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _from_array(series.to_numpy(f"datetime64[{dtype.unit}]"), name)
+    if dtype.kind in "iub" and pandas.isna(series).any():
+        return _from_objects(series.tolist(), name)
+    return _from_array(np.asarray(series), name)
+
+
+def _set_order(sample: Sample, categories: list[Any]) -> None:
+    if sample.levels and sample.levels[0] and (order := order_of(categories, sample.levels[0])):
+        sample.orders = {0: order}
+
+
+def _from_array_like(data: Data, name: str) -> Sample:
+    if hasattr(data, "tocsr"):
+        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a table: its rows differ in length") from error
+    if isinstance(data, list | tuple) and array.size:
+        # NumPy has just turned any numbers among words into words, and rounded large integers.
+        large = array.dtype == np.float64 and np.fmax.reduce(np.abs(array), None) >= 2**53
+        if large or array.dtype.kind in "US":
+            array = np.asarray(data, dtype=object)
+    if array.ndim == 0:
+        raise TypeError(
+            f"{name} must be an array, a list or a data frame, not {type(data).__name__}"
+        )
+    sample = _from_array(array, name)
+    if hasattr(data, "filled"):
+        missing = np.ma.getmaskarray(data).reshape(sample.values.shape)
+        return sample.with_values(with_missing(sample.values, missing))
+    return sample
+
+
+def _check_shape(array: Array, name: str) -> Array:
+    if array.ndim > 2:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but needs one row for each observation "
+            "and at most two dimensions"
+        )
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: it has shape {array.shape}")
+    if len(array) > MAX_ROWS:
+        raise ValueError(f"{name} has {len(array):,} rows, and the limit is {MAX_ROWS:,}")
+    return array
+
+
+def _from_array(array: Array, name: str) -> Sample:
+    dtype = _check_shape(array, name).dtype
+    if dtype.kind in "fiu":
+        if dtype.char == "e":
+            array = array.astype(np.float32)
+        elif dtype.char == "g" and fits_float64(array):
+            # The core shifts wider numbers before it rounds them, which would move allele counts.
+            array = array.astype(np.float64)
+        elif not dtype.isnative or not array.flags.aligned:
+            array = array.astype(dtype.newbyteorder("="))
+        return Sample(name, array)
+    if dtype.kind == "b":
+        return Sample(name, array.view(np.uint8), categorical=True)
+    if dtype.kind in "mM":
+        if dtype.kind == "M" and np.datetime_data(dtype)[0] in ("Y", "M"):
+            return _from_array(array.astype("M8[D]"), name)
+        ticks = with_missing(array.astype(np.int64), np.isnat(array))
+        return Sample(name, ticks, time_units=[dtype.newbyteorder("=")] * ticks[:1].size)
+    if dtype.kind not in "OUST":
+        raise TypeError(f"{name} has dtype {dtype}, but needs real numbers, times or labels")
+    if array.ndim == 1:
+        return _from_objects(array.tolist(), name)
+    columns = [
+        _from_objects(column, f"{name}[:, {k}]") for k, column in enumerate(array.T.tolist())
+    ]
+    return _side_by_side(columns, name)
+
+
+def is_missing(value: object) -> bool:
+    # pandas' NA refuses to say whether it equals itself.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _from_objects(items: list[Any], name: str) -> Sample:
+    """One column of Python objects: all numbers, all times, or all labels."""
+    try:
+        distinct = dict.fromkeys(items)
+    except TypeError as error:
+        raise TypeError(f"{name} holds nested data ({error}); pass a 2-D array") from error
+    present = [value for value in distinct if not is_missing(value)]
+    kinds = set(map(type, present))
+
+    def all_are(*types: type) -> bool:
+        return all(issubclass(kind, types) for kind in kinds)
+
+    if any(issubclass(kind, complex) for kind in kinds):
+        raise TypeError(f"{name} holds complex numbers")
+    if kinds and all_are(datetime.time):
+        day = datetime.date(2000, 1, 1)
+        return _from_objects(
+            [None if is_missing(t) else datetime.datetime.combine(day, t) for t in items], name
+        )
+    if kinds and all_are(datetime.date, np.datetime64, datetime.timedelta, np.timedelta64):
+        unit = "M8[us]" if all_are(datetime.date, np.datetime64) else "m8[us]"
+        times = [None if is_missing(item) else _without_zone(item) for item in items]
+        return _from_array(np.array(times, dtype=unit), name)
+    if all_are(Number, np.bool_):
+        dtype = (
+            np.longdouble
+            if any(isinstance(v, Integral) and abs(int(v)) > 2**53 for v in present)
+            else np.float64
+        )
+        if len(present) < len(distinct):
+            items = [np.nan if is_missing(item) else item for item in items]
+        return Sample(name, np.array(items, dtype), categorical=all_are(bool, np.bool_))
+    if any(issubclass(kind, Number) for kind in kinds):
+        row = next(
+            i for i, v in enumerate(items) if not isinstance(v, Number) and not is_missing(v)
+        )
+        raise ValueError(f"{name} mixes numbers with {items[row]!r} at row {row}")
+    # Sorted labels get the same codes whatever the order of the rows.
+    present.sort(key=str)
+    distinct = dict.fromkeys(distinct, -1) | {label: code for code, label in enumerate(present)}
+    codes = np.fromiter(map(distinct.__getitem__, items), np.int32, len(items))
+    return _from_codes(codes, present, name, all_are(str))
+
+
+def _from_codes(codes: Array, labels: list[Any], name: str, is_text: bool) -> Sample:
+    sample = Sample(name, with_missing(codes, codes < 0), levels=[labels])
+    if is_text and labels:
+        sample.texts = {0: labels}
+    return sample
+
+
+def _without_zone(time: Any) -> Any:
+    if getattr(time, "tzinfo", None) is None:
+        return time
+    return time.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+
+
+def _side_by_side(columns: Sequence[Sample], name: str) -> Sample:
+    labelled = [column for column in columns if column.levels is not None]
+    numeric = [column for column in columns if not column.categorical]
+    arrays = [column.values for column in columns]
+    values = np.concatenate([array.T for array in arrays], dtype=common_type(arrays)).T
+    if labelled and numeric:
+        sample = Sample(name, values)
+        sample.label_columns = np.array([column.levels is not None for column in columns])
+        sample.boolean_columns = [
+            k for k, column in enumerate(columns) if column.categorical and column.levels is None
+        ]
+    else:
+        levels = [c.levels[0] if c.levels else [False, True] for c in columns] if labelled else None
+        timed = any(column.time_units for column in columns)
+        units = [(column.time_units or [None])[0] for column in columns] if timed else None
+        sample = Sample(name, values, categorical=not numeric, levels=levels, time_units=units)
+    sample.texts = {k: column.texts[0] for k, column in enumerate(columns) if column.texts}
+    sample.orders = {k: column.orders[0] for k, column in enumerate(columns) if column.orders}
+    return sample

@@ -1,0 +1,184 @@
+"""One argument's data, in a form that the core can read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._runtime.native import core
+from .._runtime.options import Array
+from .ordered_categories import Order
+
+
+class Sample:
+    """A table of numbers, with NaN for missing values.
+
+    Categorical data is held as codes, and `levels` has each column's labels by code. Booleans are
+    `categorical` with no `levels`, because they can also serve as numbers. Times are counts of
+    their column's entry in `time_units`.
+    """
+
+    __slots__ = (
+        "boolean_columns",
+        "categorical",
+        "column_names",
+        "index",
+        "is_table",
+        "label_columns",
+        "levels",
+        "name",
+        "orders",
+        "texts",
+        "time_units",
+        "values",
+    )
+
+    def __init__(
+        self,
+        name: str,
+        values: Array,
+        *,
+        categorical: bool = False,
+        levels: list[list[Any]] | None = None,
+        time_units: list[np.dtype[Any] | None] | None = None,
+    ) -> None:
+        self.name = name
+        self.values = values[:, None] if values.ndim == 1 else values
+        self.categorical = categorical or levels is not None
+        self.levels = levels
+        self.time_units = time_units
+        self.column_names: Sequence[Any] | None = None
+        self.index: Any = None
+        #: Marks the columns of codes, where they stand beside numbers.
+        self.label_columns: Array | None = None
+        #: The positions of the booleans among those numbers.
+        self.boolean_columns: Sequence[int] = ()
+        #: Of the ordered categorical columns. Their codes are those of any other labels.
+        self.orders: dict[int, Order] = {}
+        #: Whether each column is a variable of its own.
+        self.is_table = False
+        #: The labels of the columns that came as plain text, and not as a categorical type.
+        self.texts: dict[int, list[Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def is_label(self) -> Array:
+        """Marks the categorical columns, ordered or not."""
+        mask = self.label_columns
+        return np.full(self.width, self.categorical) if mask is None else mask
+
+    @property
+    def is_ordered(self) -> Array:
+        mask = np.zeros(self.width, bool)
+        mask[list(self.orders)] = True
+        return mask
+
+    @property
+    def takes_numbers(self) -> bool:
+        """Whether a geometry for numbers applies: to all its columns, or to some of a table's."""
+        return self.levels is None or len(self.orders) >= (1 if self.is_table else self.width)
+
+    def with_ranks(self) -> Array:
+        """The values, with ranks in place of the codes of ordered columns."""
+        if not self.orders:
+            return self.values
+        values = self.values.copy("F")
+        for k, order in self.orders.items():
+            present = values[:, k] == values[:, k]
+            values[present, k] = order.ranks[values[present, k].astype(np.intp)]
+        return values
+
+    def with_values(self, values: Array) -> "Sample":
+        sample = Sample(
+            self.name,
+            values,
+            categorical=self.categorical,
+            levels=self.levels,
+            time_units=self.time_units,
+        )
+        sample.column_names, sample.label_columns = self.column_names, self.label_columns
+        sample.orders = self.orders
+        return sample
+
+    def where(self, kept: Array) -> "Sample":
+        """The rows that a mask keeps."""
+        return self.with_values(self.values.compress(kept, axis=0))
+
+    def decoded(self) -> Array:
+        """The rows as a user's function gets them: labels, or float64."""
+        if self.levels is None:
+            return self.values.astype(np.float64, copy=False)
+        rows = np.empty(self.values.shape, dtype=object)
+        for k, labels in enumerate(self.levels):
+            rows[:, k] = np.fromiter(labels, object)[self.values[:, k].astype(np.intp)]
+        return rows
+
+    def cell(self, row: int, column: int) -> str:
+        if self.width == 1:
+            return f"row {row}"
+        label = column if self.column_names is None else self.column_names[column]
+        return f"row {row}, column {label!r}"
+
+    def check_finite(self, threads: int, *, allow_nan: bool = False, advice: str = "") -> None:
+        if self.values.dtype.kind != "f":
+            return
+        where = core.first_non_finite(self.values, allow_nan, threads)
+        if where is not None:
+            raise self.non_finite(self.values[where], *where, advice) from None
+
+    def non_finite(self, value: float, row: int, column: int, advice: str) -> ValueError:
+        cell = self.cell(row, column)
+        if np.isnan(value):
+            return ValueError(f"{self.name} has a missing value (NaN) at {cell}{advice}")
+        return ValueError(f"{self.name} has an infinite value at {cell}")
+
+
+def common_type(arrays: Sequence[Array]) -> np.dtype[Any]:
+    """A type that holds all the arrays' values; float64 would round large 64-bit integers."""
+    dtypes = {array.dtype for array in arrays}
+    if len(dtypes) == 1:
+        return dtypes.pop()
+    dtype = np.result_type(*dtypes)
+    return np.dtype(np.longdouble) if dtype == np.float64 and any(map(is_wide, arrays)) else dtype
+
+
+def is_wide(values: Array) -> bool:
+    """Whether float64 may round some of them."""
+    if values.dtype.kind in "iu" and values.itemsize == 8 and values.size > 0:
+        return max(int(values.max()), -int(values.min())) > 2**53
+    return values.dtype.char == "g" and not fits_float64(values)
+
+
+def fits_float64(values: Array) -> bool:
+    with np.errstate(all="ignore"):
+        return np.array_equal(values.astype(np.float64), values, equal_nan=True)
+
+
+def as_floats(values: Array) -> Array:
+    """As float64, unless only a wider type holds them."""
+    return values.astype(np.longdouble if is_wide(values) else np.float64, copy=False)
+
+
+def central_value(column: Array) -> Any:
+    """What to subtract before rounding a column to float64, so that its differences survive.
+
+    It is 0 where nothing would be rounded, so that codes such as allele counts keep their values.
+    """
+    if not is_wide(column):
+        return 0
+    present = np.sort(column[column == column])
+    return np.longdouble(present[len(present) // 2])
+
+
+def with_missing(values: Array, missing: Array) -> Array:
+    if not missing.any():
+        return values
+    values = values.astype(common_type([values, np.empty(0)]))
+    values[missing] = np.nan
+    return values

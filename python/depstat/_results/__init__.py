@@ -1,0 +1,1 @@
+"""What tests and screens return, and how it prints."""

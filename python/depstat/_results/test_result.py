@@ -1,0 +1,87 @@
+"""The outcome of a hypothesis test."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._runtime.native import core
+from .._runtime.options import Doubles
+
+#: By the core's Route, and then that of a network's pooled null.
+METHODS = ("exact", "permutation", "spectral", "splitting", "bound", "pooled")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TestResult:
+    """The outcome of a hypothesis test.
+
+    Attributes
+    ----------
+    statistic : float
+    pvalue : float
+        Never 0: below 2.2e-308 it stays there, and `neg_log10_pvalue` goes on.
+    neg_log10_pvalue : float
+    method : {"exact", "permutation", "spectral", "splitting", "bound"}
+        What gave the p-value.
+    n : int
+        The number of rows used, over all samples.
+    standard_error : float
+        The Monte Carlo standard error of `pvalue`; 0 if nothing was drawn at random.
+    is_upper_bound : bool
+        Whether the default method stopped short, so that the true p-value may be far smaller.
+    n_resamples : int
+        The number of whole permutations drawn or listed.
+    null_distribution : ndarray or None
+        The statistic under each of them, where they gave the p-value.
+    """
+
+    # Keeps pytest from collecting the class in users' test modules.
+    __test__ = False
+
+    statistic: float
+    pvalue: float
+    neg_log10_pvalue: float
+    method: str
+    n: int
+    standard_error: float
+    is_upper_bound: bool
+    n_resamples: int
+    null_distribution: Doubles | None
+    _spectral: tuple[float, Doubles, Doubles] | None = None
+
+    @property
+    def null_curve(self) -> Doubles | None:
+        """Values of the statistic and their density, as two rows, if the spectral shape holds."""
+        if self._spectral is None:
+            return None
+        mean, weights, degrees = self._spectral
+        unit = weights.max()
+        weights = weights / unit
+        deviation = math.sqrt(2 * (degrees * weights**2).sum())
+        edges = np.linspace(max(-weights @ degrees, -4 * deviation), 7 * deviation, 301)
+        tails = np.exp([core.chi_square_log_tail(weights, degrees, edge) for edge in edges])
+        centres = mean + unit * (edges[1:] + edges[:-1]) / 2
+        return np.array([centres, np.maximum(-np.diff(tails), 0) / (unit * np.diff(edges))])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the statistic against its null distribution. Returns the axes."""
+        from .._plots import plot_null
+
+        return plot_null(self, ax)
+
+    def _pvalue_text(self, gap: str = "") -> str:
+        shown = f"{self.pvalue:.3g}"
+        if self.neg_log10_pvalue > 300:
+            power = math.ceil(self.neg_log10_pvalue)
+            shown = f"{10 ** (power - self.neg_log10_pvalue):.2g}e-{power}"
+        if self.standard_error and not self.is_upper_bound:
+            shown += f" ± {self.standard_error:.2g}"
+        return ("<=" if self.is_upper_bound else "=") + gap + shown
+
+    def __repr__(self) -> str:
+        return (
+            f"TestResult(statistic={self.statistic:.6g}, pvalue{self._pvalue_text()}, "
+            f"method={self.method!r}, n={self.n})"
+        )

@@ -1,0 +1,1 @@
+"""The compiled core, threads, memory, progress bars, optional packages and shared options."""

@@ -1,0 +1,1 @@
+"""Many columns, pairs of columns or groups of rows at once."""

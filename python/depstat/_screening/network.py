@@ -1,0 +1,187 @@
+"""The strongest pairs among the columns of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from .._geometry.variables import Choices
+from .._inference.plan import Rng, seed_of
+from .._inputs.alignment import check_enough
+from .._inputs.table import Table
+from .._results.ranked import Findings
+from .._runtime.native import core
+from .._runtime.options import (
+    Algorithm,
+    Array,
+    Data,
+    NanPolicy,
+    check_count,
+    check_fits,
+    check_number,
+    result_room,
+)
+from .._runtime.progress import progress_bar
+from .edge_tests import EdgeSearch
+from .measure import REASONS, Measure, MeasureName
+
+#: The float64 values' worth of memory that an edge takes on its way to the result.
+EDGE_CELLS = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NetworkResult(Findings):
+    """A list of edges, the strongest first. Each pair of columns stands once.
+
+    Attributes
+    ----------
+    source, target : ndarray
+        The columns' names, or their positions if the table had none.
+    source_columns, target_columns : ndarray
+        Their positions. The source comes first in the table.
+    statistic, n, pvalue, qvalue, neg_log10_pvalue, method, is_upper_bound, measure
+        As in `ScreenResult`. The p-values come only with `fdr`.
+    n_pairs : int
+        The number of pairs that were scored.
+    skipped : dict
+        The reason for each column that could have no edge.
+    """
+
+    source: Array
+    target: Array
+    source_columns: Array
+    target_columns: Array
+    n_pairs: int
+    skipped: dict[Any, str]
+
+    _rows = "edges"
+
+    def _keys(self) -> dict[str, Array]:
+        return {"source": self.source, "target": self.target}
+
+    def plot(self, kind: Literal["heatmap", "ranks", "qq"] = "heatmap", *, ax: Any = None) -> Any:
+        """Draw a clustered heat map of the best-connected columns, or the ranked scores."""
+        return super().plot(kind, ax=ax)  # type: ignore[arg-type]
+
+
+def network(
+    X: Data,
+    *,
+    top_k: int | None = None,
+    threshold: float | None = None,
+    fdr: float | None = None,
+    min_rows: int = 10,
+    measure: MeasureName = "dcor",
+    signed: bool = False,
+    adjusted: bool = True,
+    metric: Choices = None,
+    kernel: Choices = None,
+    k: int = 3,
+    discrete: bool | Sequence[bool] = False,
+    layer: str | None = None,
+    obsm: str | None = None,
+    nan_policy: NanPolicy = "raise",
+    algorithm: Algorithm = "auto",
+    rng: Rng = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> NetworkResult:
+    """Score all pairs of columns of `X` in blocks, and keep the strongest as a list of edges.
+
+    Parameters
+    ----------
+    X : array_like, sparse matrix, DataFrame or AnnData
+        The parameters not listed here are those of `pairwise`. Give one of the next three.
+    top_k : int
+        Keep each column's `top_k` strongest edges.
+    threshold : float
+        Keep the edges whose score, without its sign, is at least this.
+    fdr : float
+        Keep the edges that are significant at this false discovery rate, over all pairs tested.
+    min_rows : int
+        A pair that missing values leave with fewer rows is not scored.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 50))
+    >>> X[:, 30] = X[:, 7] ** 2
+    >>> edges = network(X, threshold=0.4)
+    >>> edges.source, edges.target
+    (array([7]), array([30]))
+    """
+    if [top_k, threshold, fdr].count(None) != 2:
+        raise TypeError("network needs exactly one of top_k, threshold and fdr")
+    table = Table(X, "X", layer, obsm)
+    plan = Measure(
+        [table.sample],
+        measure,
+        metric=metric,
+        kernel=kernel,
+        k=k,
+        discrete=discrete,
+        nan_policy=nan_policy,
+        algorithm=algorithm,
+        n_threads=n_threads,
+        signed=signed,
+        adjusted=adjusted,
+    )
+    width = table.sample.width
+    if width < 2:
+        raise ValueError("X has one column, and a network needs at least two")
+    if top_k is not None:
+        top_k = min(check_count("top_k", top_k), width - 1)
+        check_fits(EDGE_CELLS * width * top_k, "lower top_k")
+    if fdr is not None and not 0 < check_number("fdr", fdr) < 1:
+        raise ValueError(f"fdr must lie between 0 and 1, not {fdr}")
+    columns = plan.bind(table, 0)
+    least = min(check_count("min_rows", min_rows), columns.size)
+    plan.native = plan.native._replace(least_rows=least)
+    ranking = plan.native._replace(signed=False)
+    if fdr is not None:
+        ranking = plan.native.comparable()._replace(standardised=True)
+        check_enough("X", columns.size, 4)
+    most = result_room() // (8 * EDGE_CELLS)
+    fields: dict[str, Any] = {}
+    with plan.naming_bad_cells(table):
+        carriers, _, statuses, _ = core.describe_features(columns, ranking, plan.threads)
+        if fdr is not None:
+            search = EdgeSearch(columns, ranking, fdr, seed_of(rng), plan.threads, progress)
+            (merit, sources, targets, n_pairs), fields = search.run(statuses, carriers, most)
+        else:
+            with progress_bar(progress, "network") as report:
+                merit, sources, targets, n_pairs = (
+                    core.nearest_features(columns, ranking, top_k, plan.threads, report)
+                    if top_k is not None
+                    else core.strongest_pairs(
+                        columns,
+                        None,
+                        ranking,
+                        most,
+                        check_number("threshold", threshold),
+                        plan.threads,
+                        report,
+                    )
+                )
+        scores, n = merit, np.full(len(merit), columns.size)
+        if ranking != plan.native or columns.may_lack:
+            with progress_bar(progress, "edges") as report:
+                scores, n, *_ = core.assess_pairs(
+                    columns, sources, targets, plan.native, None, plan.threads, report
+                )
+    names = table.names
+    return NetworkResult(
+        source=names[sources],
+        target=names[targets],
+        source_columns=sources.astype(np.intp),
+        target_columns=targets.astype(np.intp),
+        statistic=scores,
+        n=n,
+        measure=measure,
+        n_pairs=n_pairs,
+        skipped=dict(
+            zip(names[statuses > 0].tolist(), REASONS[statuses[statuses > 0]], strict=True)
+        ),
+        _merits=merit[:, None],
+        **fields,
+    )

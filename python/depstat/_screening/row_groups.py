@@ -1,0 +1,97 @@
+"""The rows of a table, sorted into groups by their labels."""
+
+from typing import Any
+
+import numpy as np
+
+from .._geometry.base import as_labels
+from .._geometry.sparse_rows import bind_rows, stand_in
+from .._geometry.variables import PRECOMPUTED, Choice, Family, bind, choose
+from .._inputs.alignment import Paired
+from .._inputs.convert import as_sample
+from .._inputs.sample import Sample
+from .._inputs.sparse import canonical
+from .._inputs.text_columns import check_words
+from .._runtime.options import Array, Data
+
+
+def _group_names(labels: Sample, values: Array) -> Array:
+    """The labels that the sample's distinct values stand for."""
+    if labels.levels is not None:
+        return np.fromiter(labels.levels[0], object)[values.astype(np.intp)]
+    if labels.time_units:
+        return values.astype(np.int64).astype(labels.time_units[0])
+    if labels.categorical:
+        return values.astype(bool)
+    # A missing label has turned integer codes into floats.
+    whole = values.dtype.kind == "f" and all((values % 1 == 0) & (np.abs(values) < 2**63))
+    return values.astype(np.int64) if whole else values
+
+
+class Grouped:
+    """The usable rows of a table, as a variable for the core, with their groups and strata."""
+
+    def __init__(
+        self,
+        family: Family,
+        option: Choice,
+        matrix: Data,
+        index: Any,
+        labels: Data,
+        strata: Data,
+        omit: bool,
+        threads: int,
+    ) -> None:
+        sparse = hasattr(matrix, "tocsr")
+        if sparse and (matrix.ndim == 1 or matrix.shape[1] < 2):
+            # One column goes to the sorted engines.
+            matrix, sparse = matrix.toarray(), False
+        if sparse:
+            matrix = canonical(matrix, "csr")
+        table = stand_in(matrix, omit, threads) if sparse else as_sample(matrix, "X")
+        check_words(table, "give it a categorical dtype")
+        if index is not None:
+            table.index = index
+        if isinstance(labels, str) or isinstance(strata, str):
+            raise TypeError("labels and strata can name a column only if X is an AnnData object")
+        given = as_sample(labels, "labels")
+        if given.width != 1:
+            raise ValueError(f"labels must be one column, but has {given.width}")
+        (choice,) = choose(family, option, [table])
+        rows = Paired(
+            [table, given],
+            least=1,
+            omit=omit,
+            threads=threads,
+            strata=strata,
+            square=[choice is PRECOMPUTED and not sparse],
+        )
+        # A group keeps its place even if all of its rows were dropped.
+        distinct = np.unique(given.values)
+        distinct = distinct[distinct == distinct]
+        self.names = _group_names(given, distinct)
+        self.codes = np.searchsorted(distinct, rows.samples[1].values[:, 0])
+        self.sizes = np.bincount(self.codes, minlength=len(distinct))
+        self.strata = None
+        if rows.strata is not None:
+            self.strata = np.zeros(rows.n, np.intp)
+            for column in as_labels(rows.strata).T:
+                pairs = self.strata * rows.n + np.unique(column, return_inverse=True)[1]
+                self.strata = np.unique(pairs, return_inverse=True)[1]
+        if sparse:
+            kept = matrix if rows.kept is None else matrix[rows.kept]
+            self.native, self.factor = bind_rows(family, choice, kept, threads)
+        else:
+            variable = bind(family, choice, rows.samples[0], None, threads, fit=self.strata is None)
+            self.native, self.factor = variable.native, variable.factor
+
+    def reasons(self, least: int) -> Array:
+        reasons = np.full(len(self.names), "", object)
+        reasons[self.sizes < least] = "only one row"
+        reasons[self.sizes == 0] = "no complete rows"
+        return reasons
+
+    def layout(self, chosen: Array) -> tuple[Array, Array]:
+        """The rows of the chosen groups, one group after another, and where each group starts."""
+        order = np.argsort(self.codes, kind="stable").astype(np.uint32)
+        return order[np.repeat(chosen, self.sizes)], np.cumsum([0, *self.sizes[chosen]])

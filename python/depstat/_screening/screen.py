@@ -1,0 +1,201 @@
+"""Every column of a table against one variable."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._geometry.base import as_labels
+from .._geometry.variables import PRECOMPUTED, Choices, bind
+from .._inference.plan import Rng, seed_of
+from .._inputs.alignment import Paired, check_paired
+from .._inputs.annotated_data import annotation
+from .._inputs.column_groups import read_groups
+from .._inputs.convert import as_sample
+from .._inputs.table import Table
+from .._results.ranked import Findings, by_evidence, p_value_fields, with_gaps
+from .._runtime.native import core
+from .._runtime.options import Algorithm, Array, Data, NanPolicy, check_flag
+from .._runtime.progress import progress_bar
+from .._statistics.information import measurement
+from .measure import REASONS, Measure, MeasureName, NativeMeasure
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ScreenResult(Findings):
+    """The score of each column, or of each group of columns.
+
+    Attributes
+    ----------
+    statistic : ndarray
+        0 for a constant column, and NaN for one with too few values.
+    names : ndarray
+        The columns' names, or their positions if the table had none.
+    columns : ndarray
+        Their positions in the table, or the groups' positions in `groups`.
+    n : ndarray
+        The number of rows behind each score.
+    reason : ndarray
+        Why a column was not tested, or "".
+    size : ndarray or None
+        The number of columns in each group.
+    pvalue, qvalue, neg_log10_pvalue, method, is_upper_bound : ndarray or None
+        As in `TestResult`. The q-values are Benjamini and Hochberg's, over the tested columns.
+    measure : str
+    """
+
+    names: Array
+    columns: Array
+    reason: Array
+    size: Array | None = None
+
+    _rows = "columns"
+
+    def _keys(self) -> dict[str, Array]:
+        return {"name": self.names}
+
+    def _notes(self) -> dict[str, Array]:
+        return ({} if self.size is None else {"size": self.size}) | {"reason": self.reason}
+
+
+def screen(
+    X: Data,
+    y: Data,
+    *,
+    measure: MeasureName = "dcor",
+    pvalues: bool = False,
+    strata: Data = None,
+    groups: Data = None,
+    adjusted: bool = False,
+    metric: Choices = None,
+    kernel: Choices = None,
+    k: int = 3,
+    discrete: bool | Sequence[bool] = False,
+    layer: str | None = None,
+    obsm: str | None = None,
+    nan_policy: NanPolicy = "raise",
+    algorithm: Algorithm = "auto",
+    rng: Rng = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> ScreenResult:
+    """Score the dependence of `y` on each column of `X`.
+
+    `y` is prepared once, and the columns are shared among threads. `X` is read in place, in any
+    order and numeric type.
+
+    Parameters
+    ----------
+    X : array_like, sparse matrix, DataFrame or AnnData
+        One row for each observation, and one column of numbers or labels for each feature.
+    y : array_like, Series, DataFrame or str
+        Numbers or labels, in any number of columns. With AnnData, it may name columns of ``obs``.
+    measure : {"dcor", "dcor2_unbiased", "cka", "mutual_information"}
+    pvalues : bool
+        Also test each column, as `dcov_test`, `hsic_test` or `mutual_information_test` would.
+    strata : array_like or str, optional
+        Labels such as batches or donors. Scores and tests then see only the dependence within
+        them. With AnnData, it may name columns of ``obs``.
+    groups : dict or array_like, optional
+        Sets of columns to score as one variable each: their names or positions by the set's name,
+        or a label for each column.
+    adjusted : bool
+        As in `pairwise`. The ranking of `top` is adjusted either way.
+    metric, kernel, k
+        As in `dcor`, `cka` and `mutual_information`. A pair is for the columns and for `y`.
+    discrete : bool or pair of bools
+        Declares the numbers in the columns, or in `y`, to be codes for categories.
+    layer, obsm : str, optional
+        The part of an AnnData object to use in place of its ``X``.
+    nan_policy : {"raise", "omit"}
+        With ``"omit"``, each column uses the rows where both it and `y` have values.
+    progress : bool, optional
+        Whether to show a bar. By default long work gets one, in a terminal or a notebook.
+    algorithm, rng, n_threads
+        As in `dcor` and `dcov_test`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 50))
+    >>> screen(X, X[:, 7] ** 2).top(1).names
+    array([7])
+    """
+    table, target = Table(X, "X", layer, obsm), as_sample(annotation(X, y), "y")
+    plan = Measure(
+        [table.sample, target],
+        measure,
+        metric=metric,
+        kernel=kernel,
+        k=k,
+        discrete=discrete,
+        nan_policy=nan_policy,
+        algorithm=algorithm,
+        n_threads=n_threads,
+        adjusted=adjusted,
+    )
+    testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
+    strata = annotation(X, strata)
+    if strata is not None:
+        check_paired([table.sample, as_sample(strata, "strata")])
+    rows = Paired(
+        [target],
+        least=2,
+        omit=plan.omit,
+        threads=plan.threads,
+        strata=strata,
+        square=[plan.choices[1] is PRECOMPUTED],
+    )
+    target, labels = rows.samples[0], None if rows.strata is None else as_labels(rows.strata)
+    values, geometry = bind(
+        plan.family, plan.choices[1], target, None, plan.threads, fit=False
+    ).native
+    categorical = target.categorical or plan.discrete[1]
+    if plan.native.neighbours:
+        values, _ = measurement(target, categorical)
+    columns = plan.bind(table, 0, rows.kept)
+    names, sizes = table.names, None
+    if groups is not None:
+        names, sizes, members = read_groups(groups, table)
+        columns = plan.group(table, columns, sizes, members)
+
+    def run(native: NativeMeasure, testing: tuple[int, float] | None) -> "core._Assessments":
+        with plan.naming_bad_cells(table), progress_bar(progress, "screen") as report:
+            return core.screen(
+                columns,
+                (values, geometry),
+                categorical,
+                native,
+                labels,
+                testing,
+                plan.threads,
+                report,
+            )
+
+    scores, n, statuses, outcomes = run(plan.native, testing)
+    tested = statuses == 0
+    fields: dict[str, Any] = {"statistic": scores, "n": n, "reason": REASONS[statuses]}
+    if testing is not None:
+        fields |= p_value_fields(outcomes, tested)
+    is_uneven = (
+        len(np.unique(n[tested])) > 1
+        or sizes is not None
+        or plan.discrete[0]
+        or table.sample.levels is not None
+        or table.sample.label_columns is not None
+    )
+    if is_uneven:
+        comparable = plan.native.comparable()
+        is_other = comparable != plan.native and columns.size >= 4
+        fair = run(comparable, None)[0] if is_other else scores
+        fields["_merits"] = (
+            np.column_stack([fair, scores])
+            if testing is None
+            else by_evidence(fields, fair, scores)
+        )
+    if sizes is not None:
+        fields = with_gaps(fields, sizes > 0)
+        fields["reason"][sizes == 0] = "no columns"
+    return ScreenResult(
+        names=names, columns=np.arange(len(names)), size=sizes, measure=measure, **fields
+    )

@@ -1,0 +1,1 @@
+"""The measures of dependence, and of differences between distributions."""

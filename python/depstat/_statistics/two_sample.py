@@ -1,0 +1,114 @@
+"""Differences between the distributions of two samples."""
+
+from .._geometry.precomputed import warn_if_precomputed
+from .._geometry.variables import KERNELS, METRICS, Choice, Family, plain_geometry, pooled_variable
+from .._inputs.alignment import concatenate, stack_plainly
+from .._inputs.convert import as_sample
+from .._runtime.native import core
+from .._runtime.options import (
+    Algorithm,
+    Data,
+    NanPolicy,
+    check_algorithm,
+    check_unbiased,
+    thread_count,
+)
+
+
+def _discrepancy(
+    family: Family,
+    a: Data,
+    b: Data,
+    geometry: Choice,
+    unbiased: bool,
+    weights: tuple[Data, Data] | None,
+    nan_policy: str,
+    algorithm: str,
+    n_threads: int | None,
+) -> float:
+    threads = thread_count(n_threads)
+    unbiased = check_unbiased(unbiased, weights)
+    check_algorithm(algorithm)
+    plain = plain_geometry(family, geometry)
+    if plain and weights is None and nan_policy == "raise" and stack_plainly(a, b):
+        native, factor = plain
+        try:
+            both = (concatenate([a, b]), native)
+            value = core.energy_distance(both, len(a), unbiased, None, algorithm, threads)
+        except (TypeError, ValueError):
+            pass  # The checks below name the cause.
+        else:
+            if geometry is None and a.ndim > 1:
+                warn_if_precomputed(both[0], "a and b", family.option)
+            return factor * value
+    if weights is not None and not (isinstance(weights, tuple | list) and len(weights) == 2):
+        raise ValueError("weights must be a pair: those of a and those of b, either may be None")
+    pooled, rows = pooled_variable(
+        family,
+        [as_sample(a, "a"), as_sample(b, "b")],
+        geometry,
+        least=2 if unbiased else 1,
+        nan_policy=nan_policy,
+        threads=threads,
+        weights=weights,
+    )
+    value = core.energy_distance(
+        pooled.native, rows.sizes[0], unbiased, rows.weights, algorithm, threads
+    )
+    return value * pooled.factor
+
+
+def energy_distance(
+    a: Data,
+    b: Data,
+    *,
+    unbiased: bool = False,
+    metric: Choice = None,
+    weights: tuple[Data, Data] | None = None,
+    nan_policy: NanPolicy = "raise",
+    algorithm: Algorithm = "auto",
+    n_threads: int | None = None,
+) -> float:
+    """The energy distance 2 E d(A, B) - E d(A, A') - E d(B, B'), with no root.
+
+    Parameters
+    ----------
+    a, b : array_like, Series or DataFrame
+        Two samples with the same columns. With ``metric="precomputed"``, their rows of the pooled
+        distance matrix: ``D[:n]`` and ``D[n:]``.
+    unbiased : bool
+        Whether to give the U-statistic, which needs 2 rows in each sample and can be negative.
+    weights : pair of array_like, optional
+        The weights of the rows of `a` and of `b`; either may be None.
+    metric, nan_policy, algorithm, n_threads
+        As in `dcor`.
+
+    Examples
+    --------
+    >>> round(energy_distance([0, 1, 3, 6], [2, 5, 9, 14, 20]), 9)
+    6.5
+    """
+    return _discrepancy(METRICS, a, b, metric, unbiased, weights, nan_policy, algorithm, n_threads)
+
+
+def mmd2(
+    a: Data,
+    b: Data,
+    *,
+    unbiased: bool = False,
+    kernel: Choice = None,
+    weights: tuple[Data, Data] | None = None,
+    nan_policy: NanPolicy = "raise",
+    algorithm: Algorithm = "auto",
+    n_threads: int | None = None,
+) -> float:
+    """The squared maximum mean discrepancy E k(A, A') - 2 E k(A, B) + E k(B, B').
+
+    The default kernel is Gaussian with the pooled median distance as bandwidth, and the delta
+    kernel for one column of labels. The other parameters are those of `energy_distance`.
+
+    >>> import depstat as ds
+    >>> round(mmd2([0, 1, 3, 6], [2, 5, 9, 14, 20], kernel=ds.Gaussian(5)), 6)
+    0.395395
+    """
+    return _discrepancy(KERNELS, a, b, kernel, unbiased, weights, nan_policy, algorithm, n_threads)
