@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._measure import NativeMeasure
-from ._table import NativeTable
+from ._inputs.table import NativeTable
+from ._screening.measure import NativeMeasure
 
 _Array: TypeAlias = NDArray[Any]
 _Doubles: TypeAlias = NDArray[np.float64]
