@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from distributed import LocalCluster
 
-from depstat._gwas.stream import open_genotypes
+from depstat._gwas.formats import open_genotypes
 from gwas import run, simulate
 from timing import duration, print_header, print_row, print_setting
 

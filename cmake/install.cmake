@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-file(STRINGS python/depstat/__init__.py version REGEX "^__version__")
+file(STRINGS python/depstat/_runtime/version.py version REGEX "^__version__")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
 set(package_folder ${CMAKE_INSTALL_DATADIR}/cmake/depstat)
 

@@ -11,7 +11,7 @@ from pytest import approx
 from scipy import stats
 
 import depstat as ds
-from depstat._plots import plot_qq
+from depstat._plots.ranks import plot_qq
 
 AWKWARD = ["$a^$", "_hidden", r"\$5 or $6", "50%"]
 

@@ -56,6 +56,8 @@ Doubles run_scan(genetics::Scan& scan, const Bytes& packed, int threads) {
 }  // namespace
 
 void register_genetics(py::module_& module) {
+  module.attr("scan_methods") = genetics::method_names;
+  module.attr("scan_reasons") = genetics::reason_names;
   py::class_<genetics::Scan>(module, "GenomeScan", py::module_local())
       .def(py::init(&prepare_scan))
       .def("run", run_scan);

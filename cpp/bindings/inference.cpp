@@ -97,6 +97,7 @@ py::tuple to_arrays(const PValues& p) {
 }
 
 void register_inference(py::module_& module) {
+  module.attr("route_names") = route_names;
   module.def("independence_test",
              [](const BoundVariable& x, const BoundVariable& y, const Plan& plan) {
                return run_test(plan, independence_test, stratified_independence_test, variable(x),

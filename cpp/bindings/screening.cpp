@@ -121,6 +121,7 @@ py::tuple edge_arrays(const Network& network) {
 }  // namespace
 
 void register_screening(py::module_& module) {
+  module.attr("status_reasons") = status_reasons;
   module.def("screen", screen_of);
   module.def("assess_pairs", pairs_of);
   module.def("describe_features",

@@ -14,7 +14,8 @@ from ._geometry.matrices import (
     u_center,
 )
 from ._geometry.metrics import Discrete, Euclidean, Genotype, Manhattan
-from ._gwas import GwasResult, gwas
+from ._gwas.api import gwas
+from ._gwas.result import GwasResult
 from ._inference.hypothesis_tests import (
     dcov_test,
     energy_test,
@@ -24,14 +25,16 @@ from ._inference.hypothesis_tests import (
     mutual_information_test,
     partial_dcov_test,
 )
-from ._plots import heatmap
+from ._plots.heat_map import heatmap
+from ._results.columns import NetworkResult, ScreenResult
 from ._results.groups import ComparisonResult, GroupMatrix
 from ._results.test_result import TestResult
 from ._runtime.config import show_config
+from ._runtime.version import __version__ as __version__
 from ._screening.compare_groups import compare_groups
-from ._screening.network import NetworkResult, network
+from ._screening.network import network
 from ._screening.pairwise import pairwise
-from ._screening.screen import ScreenResult, screen
+from ._screening.screen import screen
 from ._statistics.dependence import (
     cka,
     dcor,
@@ -45,8 +48,6 @@ from ._statistics.dependence import (
 )
 from ._statistics.information import entropy, kl_divergence, mutual_information
 from ._statistics.two_sample import energy_distance, mmd2
-
-__version__ = "0.3.0"
 
 __all__ = [
     "ComparisonResult",
@@ -100,3 +101,7 @@ __all__ = [
     "show_config",
     "u_center",
 ]
+
+# Reprs and pickles then name the public module, wherever an object is defined.
+for _name in set(__all__) - {"reference"}:
+    globals()[_name].__module__ = __name__

@@ -5,9 +5,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs.table import NativeTable
-from ._screening.measure import NativeMeasure
-
 _Array: TypeAlias = NDArray[Any]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Variable: TypeAlias = tuple[_Array, Geometry]
@@ -27,11 +24,19 @@ _Testing: TypeAlias = tuple[int, float] | None
 _Assessments: TypeAlias = tuple[_Doubles, _Array, _Array, _PValues]
 # scores, sources, targets, the number of pairs tested
 _Edges: TypeAlias = tuple[_Doubles, _Array, _Array, int]
+# a NativeTable and a NativeMeasure
+_Table: TypeAlias = tuple[Any, ...]
+_Measure: TypeAlias = tuple[int, bool, bool, bool, str, bool, int, bool]
 _Report: TypeAlias = Callable[[float], None] | None
 
 openmp: bool
 compiler: str
 eigen: str
+# What the members of the core's enums are called, by their values
+route_names: list[str]
+status_reasons: list[str]
+scan_methods: list[str]
+scan_reasons: list[str]
 
 class NonFiniteError(ValueError): ...
 class Geometry: ...
@@ -98,10 +103,10 @@ def mutual_information(
 def entropy(sample: _Measurement, k: int, threads: int, /) -> float: ...
 def kl_divergence(pooled: _Measurement, size_a: int, k: int, threads: int, /) -> float: ...
 def screen(
-    table: NativeTable,
+    table: _Table,
     y: _Variable,
     categorical: bool,
-    measure: NativeMeasure,
+    measure: _Measure,
     strata: _Array | None,
     testing: _Testing,
     threads: int,
@@ -109,33 +114,31 @@ def screen(
     /,
 ) -> _Assessments: ...
 def assess_pairs(
-    table: NativeTable,
+    table: _Table,
     sources: _Array,
     targets: _Array,
-    measure: NativeMeasure,
+    measure: _Measure,
     testing: _Testing,
     threads: int,
     report: _Report,
     /,
 ) -> _Assessments: ...
-def describe_features(
-    table: NativeTable, measure: NativeMeasure, threads: int, /
-) -> _Assessments: ...
+def describe_features(table: _Table, measure: _Measure, threads: int, /) -> _Assessments: ...
 def pairwise(
-    first: NativeTable,
-    second: NativeTable | None,
-    measure: NativeMeasure,
+    first: _Table,
+    second: _Table | None,
+    measure: _Measure,
     threads: int,
     report: _Report,
     /,
 ) -> _Doubles: ...
 def nearest_features(
-    table: NativeTable, measure: NativeMeasure, k: int, threads: int, report: _Report, /
+    table: _Table, measure: _Measure, k: int, threads: int, report: _Report, /
 ) -> _Edges: ...
 def strongest_pairs(
-    first: NativeTable,
-    second: NativeTable | None,
-    measure: NativeMeasure,
+    first: _Table,
+    second: _Table | None,
+    measure: _Measure,
     most: int,
     threshold: float | None,
     threads: int,

@@ -4,31 +4,18 @@ import argparse
 import atexit
 import gc
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
+from .._runtime.options import in_command
 from . import compare, gwas, network, screen, test
 from .console import say, warn
 from .signals import stopping_on_signals
 
 COMMANDS = (test, screen, network, compare, gwas)
-#: Where the library's errors speak of its arguments.
-WORDING = {
-    "lower top_k": "lower --top-k",
-    "or use top_k": "or use --top-k",
-    "lower fdr": "lower --fdr",
-    "fdr must": "--fdr must",
-    "threshold must": "--threshold must",
-    "signed=True needs": "--signed needs",
-    "pass reference=": "pass --reference",
-    "n_resamples is": "--resamples is",
-    'method="spectral"': "--method spectral",
-    "a sparse X; pass X.toarray()": "a sparse matrix",
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -57,10 +44,7 @@ def _describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"out of memory: {error}".removesuffix(": ")
     expected = isinstance(error, ValueError | TypeError | OSError | ImportError)
-    text = str(error) if expected else f"{type(error).__name__}: {error}"
-    for python, command in WORDING.items():
-        text = re.sub(rf"(?<![\w-]){re.escape(python)}", command, text)
-    return text
+    return str(error) if expected else f"{type(error).__name__}: {error}"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -70,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.threads:
         # polars reads this when it is first imported, which is later.
         os.environ["POLARS_MAX_THREADS"] = str(min(args.threads, os.cpu_count() or 1))
+    before = in_command.set(True)
     try:
         with stopping_on_signals(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: warn(str(message))
@@ -87,4 +72,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         say(f"depstat: error: {_describe(error)}")
         return 1
+    finally:
+        in_command.reset(before)
     return 0

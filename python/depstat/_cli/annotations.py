@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._files.tables import Table
+from .._files.tables import FileTable
 from .console import listed, warn
 
 ANNOTATION = re.compile(
@@ -15,10 +15,10 @@ ANNOTATION = re.compile(
     re.IGNORECASE,
 )
 #: How many times the typical sample's values. Depths of sequencing seldom differ so much.
-FAR_OFF = 20
+OUTLYING_RATIO = 20
 
 
-def check_samples(table: Table, samples: Sequence[int]) -> None:
+def check_samples(table: FileTable, samples: Sequence[int]) -> None:
     """One such column among the samples makes all features seem to depend on each other."""
     names = [table.names[k] for k in samples]
     if known := list(filter(ANNOTATION.fullmatch, names)):
@@ -33,8 +33,8 @@ def check_samples(table: Table, samples: Sequence[int]) -> None:
     if not sizes.any():
         return
     typical = np.quantile(sizes[sizes > 0], 0.5, method="lower")
-    if far := [names[k] for k in np.flatnonzero(sizes > FAR_OFF * typical)]:
+    if far := [names[k] for k in np.flatnonzero(sizes > OUTLYING_RATIO * typical)]:
         warn(
-            f"the values of {listed(far)} are over {FAR_OFF} times those of a typical sample; "
-            "name any column that is not a sample after --exclude"
+            f"the values of {listed(far)} are over {OUTLYING_RATIO} times those of a typical "
+            "sample; name any column that is not a sample after --exclude"
         )

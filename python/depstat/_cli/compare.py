@@ -64,7 +64,7 @@ def run(args: Namespace) -> None:
         assert labels is not None
         reference = None if args.reference is None else _reference(args, labels)
         X, names = data.features(jointly=True)
-        data.gaps.report(args)
+        data.missing_rows.report(args)
         result = depstat.compare_groups(
             X,
             labels,

@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from .._results.text_table import aligned_lines
 from .._runtime.options import Doubles
 
 #: Columns of a result that only the file gets.
@@ -66,10 +67,9 @@ def summarise(args: Namespace, title: str, columns: Mapping[str, Any]) -> None:
                 "<=" * bool(bound or p <= sys.float_info.min) + cell for bound, p, cell in marks
             ]
         if any(cells) and key not in DETAILS:
-            shown[key] = [key, *cells]
-    widths = [max(map(len, cells)) for cells in shown.values()]
-    for row in zip(*shown.values(), strict=True):
-        say("  ".join(map(str.ljust, row, widths)).rstrip(), stream)
+            shown[key] = cells
+    for line in aligned_lines(shown):
+        say(line, stream)
     if (rest := len(next(iter(columns.values()))) - args.top) > 0 and args.top:
         say(f"... and {rest:,} more" + ("" if args.output else "; --output saves all"), stream)
 

@@ -10,14 +10,15 @@ import numpy as np
 from .._files.cells import ID_NAME
 from .._files.delimited import NoHeaderError
 from .._files.h5ad import read_h5ad
-from .._files.tables import Table, read_table
+from .._files.tables import FileTable, read_table
+from .._inputs.joining import find_ids
 from .._inputs.name_lookup import Names
 from .._inputs.sample import is_wide
 from .._runtime.extras import require
 from .._runtime.options import Array, Data
 from .annotations import check_samples
 from .console import counted, listed, note, warn
-from .missing_rows import Gaps
+from .missing_rows import MissingRows
 from .options import reading
 from .roles import BOOLEANS, Roles
 
@@ -36,7 +37,7 @@ def _refuse(args: Namespace, options: Iterable[str], reason: str) -> None:
             raise ValueError(f"--{option.replace('_', '-')} {reason}")
 
 
-def _roles(table: Table, id_name: str | None, categorical: Sequence[str]) -> Roles:
+def _roles(table: FileTable, id_name: str | None, categorical: Sequence[str]) -> Roles:
     return Roles(table, None if id_name is None else table.find(id_name), categorical)
 
 
@@ -68,7 +69,7 @@ class Dataset:
         #: The features that were given another role.
         self._taken: set[int] = set()
         #: Of the variables, and of features taken jointly.
-        self.gaps = Gaps()
+        self.missing_rows = MissingRows()
         self._tables = [self._h5ad() if args.input.suffix.lower() == ".h5ad" else self._table()]
         if args.metadata is None:
             _refuse(args, ["metadata_id"], "needs --metadata")
@@ -98,7 +99,7 @@ class Dataset:
         self._names = roles.table.lookup
         return roles
 
-    def _transposed(self, roles: Roles) -> Table:
+    def _transposed(self, roles: Roles) -> FileTable:
         table, key = roles.table, roles.key("--id")
         excluded = {k for name in self._excluded for k in table.lookup.matches(name)}
         self._excluded = [name for name in self._excluded if not table.lookup.matches(name)]
@@ -130,17 +131,20 @@ class Dataset:
         shared = data.table.names[data.key("--id")]
         default = shared if shared and table.lookup.matches(shared) else None
         metadata = _roles(table, args.metadata_id or default, args.categorical)
-        ours, theirs = data.rows_by_id("--id"), metadata.rows_by_id("--metadata-id")
-        if not (both := [name for name in ours if name in theirs]):
+        ours, theirs = data.row_ids("--id"), metadata.row_ids("--metadata-id")
+        rows = find_ids(ours, theirs)
+        if not len(both := np.flatnonzero((rows >= 0) & list(map(bool, ours)))):
+            some = [listed(list(filter(None, ids)), 3) for ids in (ours, theirs)]
             raise ValueError(
-                f"no ID is in both {args.input} ({listed(list(ours), 3)}) and {args.metadata} "
-                f"({listed(list(theirs), 3)}); see --id, --metadata-id and --features-in-rows"
+                f"no ID is in both {args.input} ({some[0]}) and {args.metadata} "
+                f"({some[1]}); see --id, --metadata-id and --features-in-rows"
             )
         note(args, f"Joined {counted(len(both), 'sample')} by ID")
-        for roles, own, other in (data, ours, theirs), (metadata, theirs, ours):
-            roles.rows = np.array([own[name] for name in both])
-            if lost := len(roles.table) - len(both):
-                names = listed([name for name in own if name not in other]) or "no ID"
+        data.rows, metadata.rows = both, rows[both]
+        for roles, ids in (data, ours), (metadata, theirs):
+            if lost := len(ids) - len(both):
+                alone = np.delete(np.array(ids, object), roles.rows)
+                names = listed(list(filter(None, alone))) or "no ID"
                 warn(
                     f"left out {counted(lost, 'sample')} found only in {roles.table.path}: {names}"
                 )
@@ -200,7 +204,7 @@ class Dataset:
         """A frame of the columns so named, or None without names. They cease to be features."""
         columns = [self._series(name, as_labels) for name in dict.fromkeys(names)]
         for series in columns:
-            self.gaps.add(series.to_frame(), [series.name])
+            self.missing_rows.add(series.to_frame(), [series.name])
         return pl.DataFrame(columns) if columns else None
 
     def labels(self, names: Sequence[str]) -> Array | None:
@@ -275,5 +279,5 @@ class Dataset:
         if repeats := [name for name, count in Counter(names).items() if count > 1]:
             warn(f"features that share a name are kept apart: {listed(repeats)}")
         if jointly:
-            self.gaps.add(values, names)
+            self.missing_rows.add(values, names)
         return Features(values, np.array(names, object))

@@ -7,15 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._gwas.formats.source import chunk_of
-from .._gwas.job import Job, fingerprint
+from .._gwas.job import fingerprint, prepare_scan
 from .._gwas.samples.missing_codes import CODINGS
-from .._gwas.samples.traits import read_traits
-from .._gwas.scanner import TESTS, Settings
-from .._gwas.stream import open_genotypes, stream
+from .._gwas.scanner import TESTS
+from .._gwas.stream import stream
 from .._gwas.summary import Summary
-from .._inference.plan import seed_of
-from .._runtime.options import thread_count
 from . import options
 from .console import note, summarise, warn
 
@@ -81,37 +77,22 @@ def _for_trait(args: Namespace, name: str) -> Namespace:
 def run(args: Namespace) -> None:
     from .scan_outputs import ScanOutput
 
-    threads, seed = thread_count(args.threads), seed_of(args.seed)
-    limits = args.min_maf, args.min_mac, args.max_missing
-    settings = Settings(*limits, args.autosomes, seed, threads, args.test, args.b)
-    source = open_genotypes(args.input, args.hard_calls)
-    traits = read_traits(
-        source.samples,
-        args.pheno,
-        args.pheno_name,
-        strata=args.strata,
-        strata_names=args.strata_name,
-        sex=args.sex,
-        covariates=args.covar,
-        covariate_names=args.covar_name,
-        categorical=args.categorical,
-        coding=args.coding,
-        rank_normal=args.rank_normal,
-        reading=options.reading(args),
-    )
+    files = {"genotypes": args.input, "phenotype": args.pheno, "covariates": args.covar}
+    arguments = vars(args) | files | options.run_options(args)
+    source, chunk, job = prepare_scan(arguments, options.reading(args))
+    traits = job.traits
     each = [_for_trait(args, trait.name) for trait in traits] if traits[1:] else [args]
     if len({str(own.output or own.plot).casefold() for own in each}) < len(each) and (
         args.output or args.plot
     ):
         raise ValueError("two of the traits' names make the same file name; rename one")
-    chunk = chunk_of(source, args.chunk)
     tables = args.pheno, args.strata, args.sex, args.covar
     inputs = [*source.paths, *filter(None, tables)]
     with ExitStack() as stack:
         outputs = []
         for own, trait in zip(each, traits, strict=True):
             output = ScanOutput(own, inputs, Summary(trait, args.top, chunk.title), chunk.start)
-            made_from = fingerprint(source, chunk, trait, settings)
+            made_from = fingerprint(source, chunk, trait, job.settings)
             stack.enter_context(output.opened(made_from | {"hard_calls": args.hard_calls}))
             outputs.append(output)
         rest = replace(chunk, start=min(output.stop for output in outputs))
@@ -122,7 +103,7 @@ def run(args: Namespace) -> None:
             from .._gwas.cluster import connect
 
             client = stack.enter_context(connect(args.scheduler))
-        job = Job(traits, settings, outputs[0].finish)
+        job = replace(job, finish=outputs[0].finish)
         stream(source, rest, job, lambda k, x: outputs[k].add(x), options.progress(args), client)
         for output in outputs:
             output.save()

@@ -13,7 +13,7 @@ from .console import note, warn
 TOLERATED = 0.1
 
 
-class Gaps:
+class MissingRows:
     def __init__(self) -> None:
         self._lost: Array = np.zeros(1, bool)
         self._counts: Counter[str] = Counter()

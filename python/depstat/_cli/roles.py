@@ -1,13 +1,13 @@
 """What each column of a table is: an ID, labels or numbers."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from .._files.cells import ID_NAME
-from .._files.tables import Table
+from .._files.tables import FileTable
+from .._inputs.joining import repeated_id
 from .._inputs.name_lookup import folded
 from .._runtime.options import Array, Doubles
 from .console import warn
@@ -15,7 +15,7 @@ from .console import warn
 BOOLEANS = {"false": False, "true": True}
 
 
-def _warn_of_slips(name: str, labels: Array) -> None:
+def _warn_of_near_duplicates(name: str, labels: Array) -> None:
     # Not an error, since AA, Aa and aa are three genotypes.
     seen: dict[str, str] = {}
     for label in filter(None, dict.fromkeys(labels)):
@@ -44,7 +44,7 @@ def _by_value(name: str, labels: Array, values: Doubles) -> Array:
 class Roles:
     """A table, the rows of it that are in use, and the roles that the user gave to columns."""
 
-    def __init__(self, table: Table, id_column: int | None, categorical: Sequence[str]) -> None:
+    def __init__(self, table: FileTable, id_column: int | None, categorical: Sequence[str]) -> None:
         self.table = table
         self.rows: Array | slice = slice(None)
         self._named_id = id_column
@@ -90,24 +90,24 @@ class Roles:
             raise ValueError(f"{self.table.path} has no evident column of IDs; pass {option} NAME")
         return candidates[0]
 
-    def rows_by_id(self, option: str) -> dict[str, int]:
+    def row_ids(self, option: str) -> list[str]:
+        """Empty for a row that has none."""
         table, column = self.table, self.key(option)
         ids = table.text(column)
-        repeats = (name for name, count in Counter(ids).items() if count > 1 and name)
-        if (name := next(repeats, None)) is not None:
+        if name := repeated_id(list(filter(None, ids))):
             row = ids.index(name, ids.index(name) + 1)
             raise ValueError(
                 f"{table.path}, {table.place(row, column)}: the ID {name!r} repeats; if the IDs "
                 f"are in another column, pass {option} NAME"
             )
-        return {name: row for row, name in enumerate(ids) if name}
+        return ids
 
     def labels(self, column: int) -> Array:
         table, name = self.table, self.table.names[column]
         labels = np.array(table.labels(column), object)[self.rows]
         if column not in self._declared and not table.is_word[self.rows, column].any():
             labels = _by_value(name, labels, table.values[self.rows, column])
-        _warn_of_slips(name, labels)
+        _warn_of_near_duplicates(name, labels)
         return labels
 
     def order(self, column: int) -> list[str] | None:

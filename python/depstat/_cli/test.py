@@ -111,7 +111,7 @@ def run(args: Namespace) -> None:
     with open_outputs(args, args.input, args.metadata) as outputs:
         data = Dataset(args)
         variables, strata, words = _arguments(args, data)
-        data.gaps.report(args)
+        data.missing_rows.report(args)
         result = test(
             *variables,
             method=args.method,

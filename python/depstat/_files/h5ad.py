@@ -10,7 +10,7 @@ import numpy as np
 from .._inputs.annotated_data import table_of
 from .._runtime.extras import require
 from .._runtime.options import Data
-from .tables import Table, from_columns
+from .tables import FileTable, from_columns
 
 pl = require("polars", "cli")
 
@@ -20,7 +20,7 @@ class Annotated(NamedTuple):
     matrix: Data
     names: list[str]
     #: Its first column holds the names of the rows.
-    obs: Table
+    obs: FileTable
 
 
 def _series(name: str, column: Any) -> Any:

@@ -31,7 +31,7 @@ def _series(name: str, values: Any) -> Any:
     return pl.Series(name, values, nan_to_null=True)
 
 
-def _as_inert(series: Any) -> Any:
+def _without_formulas(series: Any) -> Any:
     """The same column, with no name or cell that a spreadsheet would run."""
     if series.dtype == pl.String:
         series = series.replace("", None)
@@ -47,7 +47,9 @@ def _frame(columns: Columns) -> Any:
 
 def _text(columns: Columns, separator: str, header: bool) -> Iterator[bytes]:
     """Missing values are NA."""
-    frame = pl.DataFrame([_as_inert(_series(name, values)) for name, values in columns.items()])
+    frame = pl.DataFrame(
+        [_without_formulas(_series(name, values)) for name, values in columns.items()]
+    )
     # In slices, so that Ctrl-C is heard and the text is never all in memory.
     for start in range(0, max(frame.height, 1), 200_000):
         rows, named = frame.slice(start, 200_000), header and not start

@@ -37,7 +37,7 @@ def _restored(entry: dict[str, Any]) -> Any:
     return entry
 
 
-def _sealed(text: bytes) -> bytes:
+def _with_checksum(text: bytes) -> bytes:
     return b"%08x %b\n" % (zlib.crc32(text), text)
 
 
@@ -83,12 +83,12 @@ class ResumableTable:
         self._journal.seek(0)
         for line in self._journal:
             text = line.partition(b" ")[2].removesuffix(b"\n")
-            if not text or line != _sealed(text):
+            if not text or line != _with_checksum(text):
                 return
             yield json.loads(text, object_hook=_restored)
 
     def _log(self, entry: dict[str, Any]) -> None:
-        self._journal.write(_sealed(json.dumps(entry, default=_plain).encode()))
+        self._journal.write(_with_checksum(json.dumps(entry, default=_plain).encode()))
         self._journal.flush()
 
     def _fits(self, header: dict[str, Any]) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 from .._inputs.convert import as_sample
 from .._inputs.name_lookup import Names
 from .._inputs.sample import as_floats, is_wide
-from .._inputs.text_columns import DRESSED_NUMBER, MISSING, are_labels
+from .._inputs.text_columns import FORMATTED_NUMBER, MISSING, are_labels
 from .._runtime.extras import require
 from .._runtime.options import Array, Doubles
 from .cells import read_numbers
@@ -29,7 +29,7 @@ SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class FileTable:
     """No column has a type until it is asked for, so a fault in an unused one does no harm."""
 
     path: Path
@@ -80,16 +80,16 @@ class Table:
         return [None if text in missing else text for text in texts]
 
     def holds_labels(self, column: int) -> bool:
-        """Whether it is a column of words, and not one of numbers with some words astray."""
+        """Whether it is a column of words, and not one of numbers with a few stray words."""
         is_word = self.is_word[:, column]
         if column in self.typed or not is_word.any():
             return bool(is_word.any())
         words = self._column(column).filter(is_word)
-        dressed = words.filter(words.str.contains(DRESSED_NUMBER))
+        formatted = words.filter(words.str.contains(FORMATTED_NUMBER))
         numbers = self.values[np.isfinite(self.values[:, column]), column]
         return are_labels(
             (len(numbers), len(np.unique(numbers))),
-            (len(dressed), dressed.n_unique()),
+            (len(formatted), formatted.n_unique()),
             (len(words), words.n_unique()),
         )
 
@@ -115,7 +115,7 @@ class Table:
             + (advice and f"; {advice}")
         )
 
-    def transposed(self, names: int, columns: Sequence[int]) -> "Table":
+    def transposed(self, names: int, columns: Sequence[int]) -> "FileTable":
         """Rows become columns, named by the column `names`. The old header is column 0."""
         kept = np.array([names, *columns])
         header = pl.Series([self.names[column] for column in columns], dtype=pl.String)
@@ -130,10 +130,10 @@ class Table:
         values = np.vstack([np.full(len(columns), np.nan), self.values[:, columns]]).T
         is_word = np.vstack([np.ones(len(columns), bool), self.is_word[:, columns]]).T
         titles = ["", *self.text(names)]
-        return Table(self.path, titles, values, is_word, cells, place, self.missing, self.notes)
+        return FileTable(self.path, titles, values, is_word, cells, place, self.missing, self.notes)
 
 
-def _sums_up(values: Doubles) -> bool:
+def _ends_in_totals(values: Doubles) -> bool:
     """Whether the last row holds, to a few digits, the sums or the means of the others."""
     filled = np.isfinite(values[-1])
     above = np.ma.masked_invalid(values[:-1, filled])
@@ -147,7 +147,7 @@ def _from_text(
     header: int | None,
     decimal: str | None,
     missing: Collection[str],
-) -> Table:
+) -> FileTable:
     grid = read_grid(path, separator, header)
     width = len(grid.names)
     names = [unicodedata.normalize("NFC", name) for name in grid.names]
@@ -155,7 +155,7 @@ def _from_text(
     notes = grid.notes.copy()
     if grid.lines and (last := grid.cells[-width]).lower().rstrip(":") in SUMMARY_ROWS:
         row = f"{path}, line {grid.lines[-1]}: the row {last!r}"
-        if _sums_up(values.reshape(-1, width)):
+        if _ends_in_totals(values.reshape(-1, width)):
             raise ValueError(f"{row} sums up those above it; delete it")
         notes.append(f"{row} is read as data")
 
@@ -163,7 +163,7 @@ def _from_text(
         name = repr(names[column]) if names[column] else column + 1
         return f"line {grid.lines[row]}, column {name}"
 
-    return Table(
+    return FileTable(
         path,
         names,
         values.reshape(-1, width),
@@ -191,7 +191,7 @@ def _as_numbers(series: Any) -> Array:
     return rounded
 
 
-def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = ()) -> Table:
+def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = ()) -> FileTable:
     """A table of polars Series. Their types are kept, but plain text may hold numbers."""
     shape = len(columns[0]) if columns else 0, len(columns)
     values, is_word = np.full(shape, np.nan, order="F"), np.zeros(shape, bool, order="F")
@@ -223,7 +223,9 @@ def from_columns(path: Path, columns: Sequence[Any], missing: Collection[str] = 
     def place(row: int, column: int) -> str:
         return f"row {row + 1}, column {names[column]!r}"
 
-    return Table(path, names, values, is_word, cells, place, missing, typed=typed, orders=orders)
+    return FileTable(
+        path, names, values, is_word, cells, place, missing, typed=typed, orders=orders
+    )
 
 
 def _with_pandas_orders(frame: Any, file: BinaryIO) -> tuple[Any, list[str]]:
@@ -243,7 +245,7 @@ def _with_pandas_orders(frame: Any, file: BinaryIO) -> tuple[Any, list[str]]:
     return frame.with_columns(columns), []
 
 
-def _from_parquet(path: Path, missing: Collection[str]) -> Table:
+def _from_parquet(path: Path, missing: Collection[str]) -> FileTable:
     with path.open("rb") as file:
         try:
             frame, notes = _with_pandas_orders(pl.read_parquet(file), file)
@@ -259,7 +261,7 @@ def read_table(
     header: int | None = None,
     decimal: str | None = None,
     missing: Collection[str] = (),
-) -> Table:
+) -> FileTable:
     """Read Parquet, or delimited text that may be gzipped.
 
     What is left at None is found from the file. `header` is a line number, or 0 for no header,

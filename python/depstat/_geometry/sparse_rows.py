@@ -9,14 +9,14 @@ from .._inputs.convert import as_sample
 from .._inputs.sample import Sample
 from .._inputs.sparse import check_stored, stored_values, within_float64
 from .._runtime.native import core
-from .._runtime.options import Array, Data
+from .._runtime.options import Array, Data, in_command
 from .base import Geometry
 from .kernels import Gaussian, _Exponential
 from .metrics import Genotype
 from .variables import Choice, Family
 
 
-def stand_in(rows: Data, omit: bool, threads: int) -> Sample:
+def missing_row_marks(rows: Data, omit: bool, threads: int) -> Sample:
     """A column that is NaN where a row has a missing value."""
     marks = as_sample(np.zeros(rows.shape[0], np.float32), "X")
     if rows.dtype.kind not in "fiub":
@@ -34,7 +34,8 @@ def bind_rows(
 ) -> tuple[tuple[Array, core.Geometry], float]:
     """The variable for the core, and the factor that its statistics lack."""
     if not isinstance(choice, Geometry) or isinstance(base := choice._base, Genotype):
-        raise TypeError(f"this {family.option} does not apply to a sparse X; pass X.toarray()")
+        subject = "matrix" if in_command.get() else "X; pass X.toarray()"
+        raise TypeError(f"this {family.option} does not apply to a sparse {subject}")
     rows = within_float64(rows, as_labels=base._compares_labels)
     columns, width = rows.indices, rows.shape[1]
     if width > rows.nnz:

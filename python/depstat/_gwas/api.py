@@ -4,20 +4,14 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from .._inference.plan import Rng, seed_of
-from .._runtime.options import Data, thread_count
-from .formats.source import chunk_of
-from .job import Job
+from .._inference.plan import Rng
+from .._runtime.options import Data
+from .job import prepare_scan
 from .result import collect
 from .samples.missing_codes import Coding
-from .samples.traits import read_traits
-from .scanner import Rows, Settings
-from .stream import open_genotypes, stream
+from .scanner import Rows
+from .stream import stream
 from .summary import Summary, tally
-
-
-def _as_list(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [] if names is None else list(names)
 
 
 def gwas(
@@ -106,32 +100,15 @@ def gwas(
     >>> ds.gwas(G, y).top(1).names.tolist()
     ['7']
     """
-    threads, seed = thread_count(n_threads), seed_of(rng)
-    settings = Settings(min_maf, min_mac, max_missing, autosomes, seed, threads, test, b)
-    source = open_genotypes(genotypes, hard_calls)
-    traits = read_traits(
-        source.samples,
-        phenotype,
-        _as_list(pheno_name),
-        strata=strata,
-        strata_names=_as_list(strata_name),
-        sex=sex,
-        covariates=covariates,
-        covariate_names=_as_list(covar_name),
-        categorical=_as_list(categorical),
-        coding=coding,
-        rank_normal=rank_normal,
-        reading={},
-    )
-    part = chunk_of(source, chunk)
-    summaries = [Summary(trait, 0, part.title) for trait in traits]
-    batches: list[list[Rows]] = [[] for _ in traits]
+    source, part, job = prepare_scan(locals(), {})
+    summaries = [Summary(trait, 0, part.title) for trait in job.traits]
+    batches: list[list[Rows]] = [[] for _ in job.traits]
 
     def take(k: int, rows: Rows) -> None:
         summaries[k].add(tally(rows, 0))
         batches[k].append(rows)
 
-    stream(source, part, Job(traits, settings), take, progress, client)
+    stream(source, part, job, take, progress, client)
     for message in filter(None, map(Summary.warning, summaries)):
         warnings.warn(message, stacklevel=2)
     results = list(map(collect, batches, summaries))

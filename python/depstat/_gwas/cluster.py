@@ -16,9 +16,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import depstat
-
 from .._runtime.extras import require
+from .._runtime.version import __version__
 from .formats.plink import Plink, Read, Span
 from .formats.source import Block, Chunk, Genotypes, Samples
 from .job import Job
@@ -50,12 +49,12 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_size, int(status.st_mtime)
 
 
-class _Resident(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
+class _ScanPlugin(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
     """A job on one worker. Dask gives a plugin to each worker once, and to those that join."""
 
     def __init__(self, job: Job, source: Plink | None) -> None:
         self._job, self._source = job, copy.copy(source)
-        self._version = depstat.__version__
+        self._version = __version__
         if self._source:
             self._stamp = _stamp(self._source.file)
             self._source.samples = Samples("", self._source.samples.count)
@@ -95,9 +94,9 @@ class _Resident(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
             return self._read(span)
 
     def scan(self, start: int, pieces: list[Span | Block]) -> Iterator[Scanned]:
-        if depstat.__version__ != self._version:
+        if __version__ != self._version:
             raise ImportError(
-                f"the Dask worker {self._address} has depstat {depstat.__version__}, but the "
+                f"the Dask worker {self._address} has depstat {__version__}, but the "
                 f"client has {self._version}"
             )
         for piece in pieces:
@@ -153,8 +152,8 @@ def scan_on(
         raise TypeError(f"client must be a synchronous dask.distributed.Client, not {client!r}")
     name = f"depstat-gwas-{uuid.uuid4().hex}"
     try:
-        resident = _Resident(job, source if isinstance(source, Plink) else None)
-        client.register_plugin(resident, name=name)
+        plugin = _ScanPlugin(job, source if isinstance(source, Plink) else None)
+        client.register_plugin(plugin, name=name)
         yield from _scan(client, name, source, chunk)
     except distributed.KilledWorker as error:
         raise OSError(

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._plots import plot_qq
 from .._plots.canvas import AS_TEXT, MARKED, PLAIN, axes_for, notice, shortened
+from .._plots.ranks import plot_qq
 from .._runtime.extras import require
 from .._runtime.options import Array, Doubles, check_choice
 from .scanner import Rows

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from .._results.ranked import Findings, q_values
+from .._results.p_values import q_values
+from .._results.ranked import NamedResult
 from .._runtime.options import Array, Doubles
 from .scanner import Rows
 from .summary import Summary
@@ -32,7 +33,7 @@ FIELDS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GwasResult(Findings):
+class GwasResult(NamedResult):
     """Arrays with an entry for each variant, in the order of the input.
 
     `statistic` is dCor, and `pvalue` its omnibus test. `beta`, `standard_error` and
@@ -42,25 +43,17 @@ class GwasResult(Findings):
 
     chromosome: Array
     position: Array
-    names: Array
     a1: Array
     a2: Array
     a1_frequency: Doubles
     beta: Doubles
     standard_error: Doubles
     additive_pvalue: Doubles
-    reason: Array
     trait: str
     inflation: float
     summary: str
 
-    _rows: ClassVar[str] = "variants"
-
-    def _keys(self) -> dict[str, Array]:
-        return {"name": self.names}
-
-    def _notes(self) -> dict[str, Array]:
-        return {"reason": self.reason}
+    _noun = "variants"
 
     def to_dict(self) -> dict[str, Array]:
         """The columns that the command writes."""
@@ -88,7 +81,7 @@ def collect(batches: Sequence[Rows], summary: Summary) -> GwasResult:
     return GwasResult(
         **fields,
         qvalue=qvalue,
-        _merits=np.column_stack([fields["neg_log10_pvalue"], fields["statistic"]]),
+        _sort_keys=np.column_stack([fields["neg_log10_pvalue"], fields["statistic"]]),
         is_upper_bound=fields["method"] == "bound",
         measure="dcor",
         trait=summary.trait.name,

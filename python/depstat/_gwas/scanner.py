@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._geometry.metrics import Genotype
-from .._results.ranked import from_logs
+from .._results.p_values import from_logs
 from .._runtime.native import core
 from .._runtime.options import Array, Doubles, check_choice, check_count, check_number
 from .formats.source import Block
@@ -16,18 +16,8 @@ from .samples.traits import MALE, Trait
 Rows: TypeAlias = dict[str, Any]
 
 #: The core's outcomes in its order, and then those that are decided here.
-METHODS = ("exact", "spectral", "permutation", "importance", "bound", "gaussian")
-REASONS = (
-    "no calls",
-    "too many missing calls",
-    "constant genotype",
-    "low frequency",
-    "low count",
-    "constant trait",
-    "collinear with covariates",
-    "sex unknown",
-    "multi-allelic",
-)
+METHODS = tuple(core.scan_methods)
+REASONS = (*core.scan_reasons, "sex unknown", "multi-allelic")
 OUTCOMES = METHODS + REASONS
 _METHOD_OF = np.array(METHODS + ("",) * len(REASONS), object)
 _REASON_OF = np.array(("",) * len(METHODS) + REASONS, object)

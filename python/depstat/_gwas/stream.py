@@ -2,32 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
-from .._runtime.options import Data, check_flag
 from .._runtime.progress import progress_bar
-from .formats.plink import Bed, Pgen
-from .formats.source import Chunk, Genotypes, Matrix
-from .formats.vcf import Vcf
+from .formats.source import Chunk, Genotypes
 from .job import Job
-from .samples.joining import is_path
 from .scanner import Scanner
-
-
-def open_genotypes(genotypes: Data, hard_calls: bool) -> Genotypes:
-    check_flag("hard_calls", hard_calls)
-    if not is_path(genotypes):
-        return Matrix(genotypes)
-    path = Path(genotypes)
-    name = path.name.lower()
-    if name.endswith(".bed"):
-        return Bed(path)
-    if name.endswith(".pgen"):
-        return Pgen(path, hard_calls)
-    if name.endswith((".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")):
-        return Vcf(path, hard_calls)
-    raise ValueError(f"cannot read {path}: name a .bed, .pgen, .vcf, .vcf.gz or .bcf file")
 
 
 def _scan_here(

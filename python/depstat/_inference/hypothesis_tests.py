@@ -19,7 +19,7 @@ from .._runtime.options import Data, NanPolicy, check_count
 from .._statistics.dependence import numbered
 from .._statistics.information import paired_measurements
 from .designs.strata import split_strata
-from .plan import Method, PermutationMethod, Plan, Rng, present
+from .plan import Method, PermutationMethod, Plan, Rng, as_result
 
 
 def _independence(
@@ -35,10 +35,10 @@ def _independence(
     )
     natives = [variable.native for variable in bound]
     if len(bound) == 2:
-        outcome = core.independence_test(natives[0], natives[1], plan.native(rows.strata))
+        outcome = core.independence_test(natives[0], natives[1], plan.native(rows))
     else:
-        outcome = core.joint_test(natives, [v.shifts() for v in bound], plan.native(rows.strata))
-    return present(outcome, rows.n, math.prod(variable.factor for variable in bound))
+        outcome = core.joint_test(natives, [v.shifts() for v in bound], plan.native(rows))
+    return as_result(outcome, rows.n, math.prod(variable.factor for variable in bound))
 
 
 def dcov_test(
@@ -141,8 +141,8 @@ def partial_dcov_test(
         threads=plan.threads,
         strata=strata,
     )
-    outcome = core.partial_test(a.native, b.native, c.native, plan.native(rows.strata))
-    return present(outcome, rows.n, a.factor * b.factor)
+    outcome = core.partial_test(a.native, b.native, c.native, plan.native(rows))
+    return as_result(outcome, rows.n, a.factor * b.factor)
 
 
 def mutual_information_test(
@@ -172,8 +172,8 @@ def mutual_information_test(
             "given is continuous, so no permutation keeps the null hypothesis; if its numbers are "
             "codes for categories, say so with a third entry in discrete="
         )
-    outcome = core.information_test(a, b, rest[0] if rest else None, k, plan.native(rows.strata))
-    return present(outcome, rows.n)
+    outcome = core.information_test(a, b, rest[0] if rest else None, k, plan.native(rows))
+    return as_result(outcome, rows.n)
 
 
 def _homogeneity(
@@ -194,8 +194,8 @@ def _homogeneity(
         threads=plan.threads,
         strata=split_strata(strata, samples),
     )
-    outcome = core.homogeneity_test(pooled.native, rows.sizes, plan.native(rows.strata))
-    return present(outcome, sum(rows.sizes), pooled.factor)
+    outcome = core.homogeneity_test(pooled.native, rows.sizes, plan.native(rows))
+    return as_result(outcome, rows.n, pooled.factor)
 
 
 def energy_test(

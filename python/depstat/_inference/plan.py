@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._geometry.base import as_labels
-from .._inputs.sample import Sample
+from .._inputs.alignment import Paired, Pooled
 from .._results.test_result import METHODS, TestResult
 from .._runtime.native import core
-from .._runtime.options import Array, check_choice, check_count, thread_count
+from .._runtime.options import Array, check_choice, check_count, option_name, thread_count
 
 Method: TypeAlias = Literal["auto", "permutation", "spectral"]
 PermutationMethod: TypeAlias = Literal["auto", "permutation"]
@@ -43,18 +43,21 @@ class Plan:
         self.resamples = 0 if n_resamples is None else check_count("n_resamples", n_resamples)
         if self.resamples > MAX_RESAMPLES:
             raise ValueError(
-                f"n_resamples is limited to {MAX_RESAMPLES:,}; the default method reaches smaller "
-                "p-values with far less work"
+                f"{option_name('n_resamples', '--resamples')} is limited to {MAX_RESAMPLES:,}; "
+                "the default method reaches smaller p-values with far less work"
             )
         self.threads = thread_count(n_threads)
         self.seed = seed_of(rng)
 
-    def native(self, strata: Sample | None) -> tuple[str, int, int, Array | None, int]:
-        labels = None if strata is None else as_labels(strata)
+    def native(self, rows: Paired | Pooled) -> tuple[str, int, int, Array | None, int]:
+        if self.method == "spectral" and rows.n < 4:
+            option = option_name('method="spectral"', "--method spectral")
+            raise ValueError(f"{option} needs at least 4 rows")
+        labels = None if rows.strata is None else as_labels(rows.strata)
         return self.method, self.resamples, self.seed, labels, self.threads
 
 
-def present(outcome: "core._Outcome", n: int, factor: float = 1.0) -> TestResult:
+def as_result(outcome: "core._Outcome", n: int, factor: float = 1.0) -> TestResult:
     statistic, pvalue, log_pvalue, route, error, is_upper_bound, resamples, null, curve = outcome
     mean, weights, degrees = curve
     return TestResult(

@@ -199,8 +199,9 @@ class Pooled:
             if weights is not None:
                 weight_parts.append(np.ones(len(part)) if positive is None else positive)
         self.sizes = [len(part) for part in parts]
+        self.n = sum(self.sizes)
         self.kept: Array | None = None
-        if sum(self.sizes) < rows:
+        if self.n < rows:
             pairs = zip(masks, samples, strict=True)
             self.kept = np.concatenate(
                 [np.ones(len(s), bool) if m is None else m for m, s in pairs]

@@ -1,6 +1,7 @@
 """From whatever the user passes to a `Sample`. Numeric arrays are not copied."""
 
 import datetime
+import os
 import sys
 from collections.abc import Sequence
 from numbers import Integral, Number
@@ -59,6 +60,10 @@ def _convert(data: Data, name: str) -> Sample:
     if library == "pandas":
         sample.index = getattr(data, "index", None)
     return sample
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
 
 
 def frame_library(data: Data) -> str | None:

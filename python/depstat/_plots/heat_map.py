@@ -1,4 +1,4 @@
-"""Clustered heat maps."""
+"""Clustered heat maps, of a matrix or of a network's edges."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -69,7 +69,7 @@ def heatmap(
     if symmetric:
         rows, columns = rows or columns, columns or rows
     sides = rows or range(shape[0]), columns or range(shape[1])
-    return draw_clustered(values, sides, symmetric, distances, label, FAINT, ax)
+    return _draw_clustered(values, sides, symmetric, distances, label, FAINT, ax)
 
 
 def _listed(option: str, names: Iterable[object] | None, count: int) -> Sequence[object] | None:
@@ -90,7 +90,7 @@ def _leaf_order(gaps: Doubles) -> Array:
     return np.asarray(hierarchy.leaves_list(tree))
 
 
-def draw_clustered(
+def _draw_clustered(
     values: Doubles,
     names: tuple[Sequence[object], Sequence[object]],
     symmetric: bool,
@@ -144,4 +144,29 @@ def draw_clustered(
         else:
             axis.set_ticks([])
             axis.set_label_text(f"{len(order):,} {noun}, clustered")
+    return ax
+
+
+def plot_edges(ends: Array, end_names: Array, scores: Doubles, label: str, ax: Any) -> Any:
+    """A network's best-connected nodes. `ends` has all the sources, and then all the targets."""
+    _, first, ends = np.unique(ends, return_index=True, return_inverse=True)
+    strength = np.bincount(ends, np.tile(np.abs(scores), 2))
+    ranks = np.lexsort([-strength, -np.bincount(ends)]).argsort()
+    # Hubs need not touch each other, so a node enters with its first edge, by the lesser end.
+    entry = np.full(len(first), len(ends))
+    turns = ranks[ends].reshape(2, -1).max(axis=0).argsort(kind="stable").argsort()
+    np.minimum.at(entry, ends, np.tile(turns, 2))
+    cut = np.sort(entry)[MOST_NAMES] if len(entry) > MOST_NAMES else len(ends)
+    nodes = np.flatnonzero(entry < cut)
+    places = np.full(len(first), -1)
+    places[nodes] = np.arange(len(nodes))
+    rows, columns = places[ends].reshape(2, -1)
+    inside = (rows >= 0) & (columns >= 0)
+    matrix = np.full((len(nodes), len(nodes)), np.nan)
+    rows, columns = rows[inside], columns[inside]
+    matrix[rows, columns] = matrix[columns, rows] = scores[inside]
+    names = list(end_names[first[nodes]])
+    ax = _draw_clustered(matrix, (names, names), True, False, label, "white", ax)
+    title = f"Edges among {len(nodes)} well-connected nodes, of {len(first):,}"
+    ax.set_title(title, fontsize="medium")
     return ax

@@ -4,19 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from .._results.test_result import TestResult
+from .._runtime.options import Array
 from .canvas import MARKED, PLAIN, add_legend, axes_for, notice
 
 
-def plot_null(result: TestResult, ax: Any) -> Any:
+def plot_null(
+    observed: float, sample: Array | None, curve: Array | None, hint: str, ax: Any
+) -> Any:
+    """From permutations, or else from a curve of values and densities. Without either, `hint`."""
     ax = axes_for(ax)
-    observed, sample, curve = result.statistic, result.null_distribution, result.null_curve
-    ax.set_title(f"p {result._pvalue_text(' ')} ({result.method}, n = {result.n:,})")
     null = sample if sample is not None or curve is None else curve[0]
     if null is None:
-        hint = 'This p-value came without a null distribution.\nmethod="permutation" gives one.'
-        # So it is with a constant variable, for which no method draws any.
-        hint = "No permutation gives less." if result.pvalue == 1 else hint
         return notice(ax, f"The statistic is {observed:.4g}.\n\n{hint}")
     ax.set_xlabel("statistic")
     low, high = min(null.min(), observed), null.max()

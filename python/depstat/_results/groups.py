@@ -1,17 +1,18 @@
 """What `compare_groups` returns."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
+from .._plots.heat_map import heatmap
 from .._runtime.extras import require
 from .._runtime.options import Array, Doubles
-from .ranked import Findings
+from .ranked import NamedResult
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ComparisonResult(Findings):
+class ComparisonResult(NamedResult):
     """Each group against the reference, in the order of their labels.
 
     Attributes
@@ -27,20 +28,12 @@ class ComparisonResult(Findings):
         Whether the statistics and p-values are within strata. `top` then ranks by the p-values.
     """
 
-    names: Array
-    reason: Array
     reference: Any
     n_reference: int
     unbiased: bool
     stratified: bool
 
-    _rows: ClassVar[str] = "groups"
-
-    def _keys(self) -> dict[str, Array]:
-        return {"name": self.names}
-
-    def _notes(self) -> dict[str, Array]:
-        return {"reason": self.reason}
+    _noun = "groups"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -82,8 +75,6 @@ class GroupMatrix:
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw a clustered heat map. Returns the axes."""
-        from .._plots import heatmap
-
         return heatmap(self.statistic, names=self.names, distances=True, label=self.measure, ax=ax)
 
     def __repr__(self) -> str:

@@ -1,60 +1,21 @@
 """What the results of many comparisons share: a row for each, ranking and display."""
 
-import math
-import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
 from .._runtime.extras import require
-from .._runtime.options import Array, Doubles, check_count
-from .test_result import METHODS
+from .._runtime.options import Array, Doubles, check_choice, check_count
+from .p_values import TEST_FIELDS
+from .text_table import aligned_lines
 
-_F = TypeVar("_F", bound="Findings")
-
-POOLED = METHODS.index("pooled")
-TEST_FIELDS = ("pvalue", "qvalue", "neg_log10_pvalue", "method", "is_upper_bound")
+_Result = TypeVar("_Result", bound="RankedResult")
 
 
-def q_values(pvalues: Doubles, tests: int) -> Doubles:
-    """Benjamini and Hochberg's, if the other `tests` have larger p-values."""
-    order = np.argsort(pvalues)
-    rates = pvalues[order] * tests / np.arange(1, len(order) + 1)
-    result = np.empty_like(rates)
-    result[order] = np.minimum.accumulate(np.minimum(rates, 1)[::-1])[::-1]
-    return result
-
-
-def from_logs(logs: Doubles) -> tuple[Doubles, Doubles]:
-    """The p-values, which are never 0, and their negative logs to base 10."""
-    return np.maximum(np.exp(logs), sys.float_info.min), np.abs(logs) / math.log(10)
-
-
-def p_value_fields(
-    outcomes: tuple[Doubles, Array, Array, Doubles], counted: Array, tests: int | None = None
-) -> dict[str, Any]:
-    """From the core's logs of p-values, routes and bound flags. Only `counted` rows are tests."""
-    logs, routes, bounds, _ = outcomes
-    pvalue, neg_log10 = from_logs(logs)
-    qvalue = pvalue.copy()
-    qvalue[counted] = q_values(pvalue[counted], int(counted.sum()) if tests is None else tests)
-    method = np.array([*METHODS, ""], object)[np.where(np.isnan(logs), -1, routes.astype(np.intp))]
-    values = pvalue, qvalue, neg_log10, method, bounds.astype(bool)
-    return dict(zip(TEST_FIELDS, values, strict=True))
-
-
-def by_evidence(fields: dict[str, Any], *tie_breaks: Doubles) -> Doubles:
-    """Merits that rank by p-value, as far down as the p-values can be told apart.
-
-    Any upper bound may hide the smallest of all, so those that are no larger than it tie.
-    """
-    logs, bounds = fields["neg_log10_pvalue"], fields["is_upper_bound"]
-    return np.column_stack([np.minimum(logs, logs[bounds].min(initial=np.inf)), *tie_breaks])
-
-
-def with_gaps(fields: dict[str, Array], present: Array) -> dict[str, Any]:
+def with_blank_rows(fields: dict[str, Array], present: Array) -> dict[str, Any]:
     """The same fields with a blank row wherever `present` is False."""
     blanks = {"f": np.nan, "O": ""}
     result = {}
@@ -67,7 +28,7 @@ def with_gaps(fields: dict[str, Array], present: Array) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Findings(ABC):
+class RankedResult(ABC):
     """Arrays with an entry for each comparison. The last five are None without p-values."""
 
     statistic: Doubles
@@ -79,10 +40,10 @@ class Findings(ABC):
     method: Array | None = None
     is_upper_bound: Array | None = None
     #: Columns that rank the rows in place of `statistic`. Each later one breaks the ties.
-    _merits: Doubles | None = None
+    _sort_keys: Doubles | None = None
 
     #: What the rows are, in the plural.
-    _rows: ClassVar[str]
+    _noun: ClassVar[str]
 
     @abstractmethod
     def _keys(self) -> dict[str, Array]:
@@ -91,18 +52,20 @@ class Findings(ABC):
     def _notes(self) -> dict[str, Array]:
         return {}
 
+    def _untested(self) -> Array:
+        return np.broadcast_to(self._notes().get("reason", "") != "", len(self))
+
     def __len__(self) -> int:
         return len(self.statistic)
 
-    def _take(self: _F, rows: Array) -> _F:
+    def _take(self: _Result, rows: Array) -> _Result:
         arrays = {key: v[rows] for key, v in vars(self).items() if isinstance(v, np.ndarray)}
         return replace(self, **arrays)  # type: ignore[arg-type]
 
-    def top(self: _F, k: int = 10) -> _F:
+    def top(self: _Result, k: int = 10) -> _Result:
         """The `k` strongest, best first. Equals keep their order, and untested rows come last."""
-        merits = [self.statistic] if self._merits is None else self._merits.T
-        untested = np.broadcast_to(self._notes().get("reason", "") != "", len(self))
-        order = np.lexsort([*(-scores for scores in merits[::-1]), untested])
+        keys = [self.statistic] if self._sort_keys is None else self._sort_keys.T
+        order = np.lexsort([*(-scores for scores in keys[::-1]), self._untested()])
         return self._take(order[: check_count("k", k, least=0)])
 
     def to_dict(self) -> dict[str, Array]:
@@ -117,9 +80,36 @@ class Findings(ABC):
 
     def plot(self, kind: Literal["ranks", "qq"] = "ranks", *, ax: Any = None) -> Any:
         """Draw the ranked scores, or the p-values against their null quantiles."""
-        from .._plots import plot_findings
+        from .._plots.canvas import axes_for, notice
 
-        return plot_findings(self, kind, ax)
+        kinds = self._plot_kinds()
+        draw = kinds[check_choice("kind", kind, kinds)]
+        if np.isnan(self.statistic).all():
+            return notice(axes_for(ax), f"no {self._noun} to show")
+        return draw(ax)
+
+    def _plot_kinds(self) -> dict[str, Callable[[Any], Any]]:
+        return {"ranks": self._plot_ranks, "qq": self._plot_qq}
+
+    def _plot_ranks(self, ax: Any) -> Any:
+        from .._plots.ranks import plot_ranks
+
+        best = self.top(len(self))
+        best = best._take(~np.isnan(best.statistic))
+        return plot_ranks(best.statistic, best.qvalue, best._keys(), self.measure, self._noun, ax)
+
+    def _plot_qq(self, ax: Any) -> Any:
+        from .._plots.ranks import plot_qq
+
+        if self.pvalue is None or self.qvalue is None or self.neg_log10_pvalue is None:
+            raise ValueError("a QQ plot needs p-values, and this result has none")
+        # Over all the tests, the largest q-value is the largest p-value.
+        if np.fmax.reduce(self.qvalue) > np.fmax.reduce(self.pvalue) * (1 + 1e-12):
+            raise ValueError(
+                f"a QQ plot needs every test, and this result holds only the strongest {self._noun}"
+            )
+        logs = np.where(self._untested(), np.nan, self.neg_log10_pvalue)
+        return plot_qq(logs, ax, is_upper_bound=self.is_upper_bound)
 
     def __repr__(self) -> str:
         shown = self if len(self) <= 25 else self.top(10)
@@ -131,8 +121,19 @@ class Findings(ABC):
                 columns[key] = [f"{m}{v:.2g}" for m, v in zip(marks, values, strict=True)]
         if any(reasons := shown._notes().get("reason", ())):
             columns["reason"] = list(reasons)
-        cells = [[key, *texts] for key, texts in columns.items()]
-        padded = [[text.ljust(max(map(len, column))) for text in column] for column in cells]
-        count = f"{len(self):,} {self._rows}" + ("" if shown is self else ", of which the top 10")
-        lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-        return "\n".join([f"{type(self).__name__}: {count}", *lines])
+        count = f"{len(self):,} {self._noun}" + ("" if shown is self else ", of which the top 10")
+        return "\n".join([f"{type(self).__name__}: {count}", *aligned_lines(columns)])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NamedResult(RankedResult):
+    """Each row has one name, and a reason if it was not tested."""
+
+    names: Array
+    reason: Array
+
+    def _keys(self) -> dict[str, Array]:
+        return {"name": self.names}
+
+    def _notes(self) -> dict[str, Array]:
+        return {"reason": self.reason}

@@ -9,8 +9,8 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.options import Doubles
 
-#: By the core's Route, and then that of a network's pooled null.
-METHODS = ("exact", "permutation", "spectral", "splitting", "bound", "pooled")
+#: The core's routes, and then that of a network's pooled null.
+METHODS = (*core.route_names, "pooled")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,9 +67,14 @@ class TestResult:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the statistic against its null distribution. Returns the axes."""
-        from .._plots import plot_null
+        from .._plots.null import plot_null
 
-        return plot_null(self, ax)
+        hint = 'This p-value came without a null distribution.\nmethod="permutation" gives one.'
+        # So it is with a constant variable, for which no method draws any.
+        hint = "No permutation gives less." if self.pvalue == 1 else hint
+        ax = plot_null(self.statistic, self.null_distribution, self.null_curve, hint, ax)
+        ax.set_title(f"p {self._pvalue_text(' ')} ({self.method}, n = {self.n:,})")
+        return ax
 
     def _pvalue_text(self, gap: str = "") -> str:
         shown = f"{self.pvalue:.3g}"

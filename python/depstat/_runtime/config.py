@@ -4,6 +4,7 @@ from typing import Literal
 
 from .native import available, core, instruction_set
 from .resources import default_threads
+from .version import __version__
 
 
 def show_config(mode: Literal["stdout", "dicts"] = "stdout") -> dict[str, object] | None:
@@ -11,8 +12,6 @@ def show_config(mode: Literal["stdout", "dicts"] = "stdout") -> dict[str, object
 
     With ``mode="dicts"``, return the same as a dictionary.
     """
-    from .. import __version__
-
     config: dict[str, object] = {
         "version": __version__,
         "instruction_set": instruction_set,

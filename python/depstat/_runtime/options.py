@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
@@ -17,6 +18,13 @@ Algorithm: TypeAlias = Literal["auto", "sorted", "pairs"]
 
 #: An array, a nested list, or a pandas or polars object.
 Data: TypeAlias = Any
+
+in_command = ContextVar("in_command", default=False)
+
+
+def option_name(keyword: str, flag: str = "") -> str:
+    """For a message: as the caller writes it, in Python or on the command line."""
+    return (flag or "--" + keyword.replace("_", "-")) if in_command.get() else keyword
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:

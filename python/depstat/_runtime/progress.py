@@ -11,21 +11,21 @@ from .options import check_flag
 #: Takes the share of the work that is done.
 Report: TypeAlias = Callable[[float], None]
 
-PATIENCE = 1.5
+DELAY_SECONDS = 1.5
 LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left"
 
 
-def _is_watched() -> bool:
+def _is_interactive() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @contextmanager
 def progress_bar(progress: bool | None, title: str) -> Iterator[Report | None]:
     """With None, a bar appears only where someone sees it, and once the work proves long."""
-    if not (_is_watched() if progress is None else check_flag("progress", progress)):
+    if not (_is_interactive() if progress is None else check_flag("progress", progress)):
         yield None
         return
-    due = time.monotonic() + (0 if progress else PATIENCE)
+    due = time.monotonic() + (0 if progress else DELAY_SECONDS)
     bar: Any = None
 
     def report(share: float) -> None:

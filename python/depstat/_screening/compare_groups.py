@@ -10,7 +10,8 @@ from .._inputs.alignment import check_enough
 from .._inputs.annotated_data import annotation, table_of
 from .._inputs.name_lookup import known_names
 from .._results.groups import ComparisonResult, GroupMatrix
-from .._results.ranked import by_evidence, p_value_fields, with_gaps
+from .._results.p_values import by_evidence, p_value_fields
+from .._results.ranked import with_blank_rows
 from .._runtime.native import core
 from .._runtime.options import (
     Array,
@@ -20,10 +21,11 @@ from .._runtime.options import (
     check_fits,
     check_flag,
     omits_nan,
+    option_name,
     thread_count,
 )
 from .._runtime.progress import Report, progress_bar
-from .row_groups import Grouped
+from .row_groups import RowGroups
 
 
 def _find_reference(names: Array, reference: object) -> int:
@@ -37,7 +39,7 @@ def _find_reference(names: Array, reference: object) -> int:
 
 
 def _against_reference(
-    groups: Grouped,
+    groups: RowGroups,
     reference: object,
     measure: str,
     unbiased: bool,
@@ -63,7 +65,7 @@ def _against_reference(
         fields |= p_value_fields(outcomes, np.ones(len(statistic), bool))
         # Strata leave groups unequal evidence, and the V form has a bias of order 1 / n.
         if groups.strata is not None or not unbiased:
-            fields["_merits"] = by_evidence(fields, outcomes[-1], statistic)
+            fields["_sort_keys"] = by_evidence(fields, outcomes[-1], statistic)
     return ComparisonResult(
         n=groups.sizes[others],
         measure=measure,
@@ -73,17 +75,18 @@ def _against_reference(
         n_reference=len(base),
         unbiased=unbiased or groups.strata is not None,
         stratified=groups.strata is not None,
-        **with_gaps(fields, chosen[others]),
+        **with_blank_rows(fields, chosen[others]),
     )
 
 
 def _against_each_other(
-    groups: Grouped, measure: str, unbiased: bool, report: Report | None, threads: int
+    groups: RowGroups, measure: str, unbiased: bool, report: Report | None, threads: int
 ) -> GroupMatrix:
     count = len(groups.names)
     # The engine keeps three more such matrices, and a row of sums for every 192 rows.
     cells = count * (4 * count + len(groups.codes) // 192)
-    check_fits(cells, f"pass reference= to compare each of the {count:,} groups with one")
+    option = option_name("reference=", "--reference")
+    check_fits(cells, f"pass {option} to compare each of the {count:,} groups with one")
     reasons = groups.reasons(1 + unbiased)
     chosen = reasons == ""
     statistic = np.full((count, count), np.nan)
@@ -167,7 +170,9 @@ def compare_groups(
         raise ValueError("strata needs reference=")
     matrix, _, index = table_of(X, layer, obsm)
     labels, strata = annotation(X, labels), annotation(X, strata)
-    groups = Grouped(family, option, matrix, index, labels, strata, omits_nan(nan_policy), threads)
+    groups = RowGroups(
+        family, option, matrix, index, labels, strata, omits_nan(nan_policy), threads
+    )
     if len(groups.names) < 2:
         raise ValueError(
             f"labels has only the group {groups.names.tolist()[0]!r}, and this needs two"

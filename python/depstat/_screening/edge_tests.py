@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from .._inputs.table import NativeTable
-from .._results.ranked import POOLED, p_value_fields, q_values
+from .._results.p_values import POOLED, p_value_fields, q_values
 from .._runtime.native import core
-from .._runtime.options import Array, Doubles
+from .._runtime.options import Array, Doubles, option_name
 from .._runtime.progress import Report, progress_bar
 from .measure import NativeMeasure
 
@@ -68,10 +68,10 @@ class EdgeSearch:
     progress: bool | None
 
     def run(
-        self, statuses: Array, carriers: Doubles, most: int
+        self, statuses: Array, effective_rows: Doubles, most: int
     ) -> tuple["core._Edges", dict[str, Any]]:
         """The edges, of which there may be `most`, and their fields of p-values."""
-        pools = list(self._pools(np.flatnonzero(statuses == 0).astype(np.uint32), carriers))
+        pools = list(self._pools(np.flatnonzero(statuses == 0).astype(np.uint32), effective_rows))
         total = sum(pool.size for pool in pools)
         for pool in pools:
             pool.wanted = max(FEW_PAIRS, FIRST_LIST * pool.size // max(total, 1))
@@ -80,7 +80,8 @@ class EdgeSearch:
         while due:
             if sum(min(pool.wanted, pool.size) for pool in pools) > most:
                 raise MemoryError(
-                    "more edges are significant than fit in memory; lower fdr, or use top_k"
+                    "more edges are significant than fit in memory; "
+                    f"lower {option_name('fdr')}, or use {option_name('top_k')}"
                 )
             listings |= zip(
                 due, self._list([pools[k] for k in due], total > FEW_PAIRS), strict=True
@@ -92,14 +93,14 @@ class EdgeSearch:
             false = np.concatenate([part.false for part in parts])
             pooled = (false + 1) / (tested + 1)
             # The largest p-value that could pass, if those that are too rough all did.
-            hopeful = np.where(false < ENOUGH_FALSE, 0, pooled)
-            level = self.fdr * np.sum(q_values(hopeful, n_pairs) <= self.fdr) / max(n_pairs, 1)
+            optimistic = np.where(false < ENOUGH_FALSE, 0, pooled)
+            level = self.fdr * np.sum(q_values(optimistic, n_pairs) <= self.fdr) / max(n_pairs, 1)
             # If even the last pair of a list may pass, the list was too short.
             ends = np.cumsum(sizes) - 1
             due = [
                 k
                 for k, part in enumerate(parts)
-                if sizes[k] < part.tested and hopeful[ends[k]] <= level
+                if sizes[k] < part.tested and optimistic[ends[k]] <= level
             ]
             for k in due:
                 pools[k].wanted *= 8
@@ -126,9 +127,9 @@ class EdgeSearch:
         edges = scores[kept], sources[kept], targets[kept], n_pairs
         return edges, {key: values[kept] for key, values in fields.items()}
 
-    def _pools(self, usable: Array, carriers: Doubles) -> Iterator[_Pool]:
+    def _pools(self, usable: Array, effective_rows: Doubles) -> Iterator[_Pool]:
         # Normal, uniform and common binary columns all fall in the first class.
-        rarity = np.floor(np.log(self.table.size / carriers[usable]) / np.log(3)).clip(0)
+        rarity = np.floor(np.log(self.table.size / effective_rows[usable]) / np.log(3)).clip(0)
         classes = [usable[rarity == level] for level in np.unique(rarity)] or [usable]
         for first, second in combinations_with_replacement(classes, 2):
             yield _Pool(first, None if first is second else second)

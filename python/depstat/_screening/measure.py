@@ -22,6 +22,7 @@ from .._runtime.options import (
     check_flag,
     omits_nan,
     one_each,
+    option_name,
     thread_count,
 )
 from .._statistics.information import check_neighbours
@@ -30,20 +31,7 @@ MeasureName: TypeAlias = Literal["dcor", "dcor2_unbiased", "cka", "mutual_inform
 MEASURES = get_args(MeasureName)
 
 #: By the core's Status.
-REASONS = np.array(
-    [
-        "",
-        "constant",
-        "y is constant",
-        "no values",
-        "too few rows",
-        "too few distinct rows",
-        "every label differs",
-        "constant within strata",
-        "rows look copied; drop the copies, or pass discrete=True",
-    ],
-    object,
-)
+REASONS = np.array(core.status_reasons, object)
 
 
 class NativeMeasure(NamedTuple):
@@ -63,6 +51,10 @@ class NativeMeasure(NamedTuple):
         return self._replace(
             unbiased=not self.neighbours, rooted=False, signed=False, adjusted=True
         )
+
+
+def _signed() -> str:
+    return option_name("signed=True", "--signed")
 
 
 def _holds_labels(sample: Sample) -> bool:
@@ -120,7 +112,7 @@ class Measure:
             if value is not None and (self.native.neighbours or option != self.family.option):
                 raise ValueError(f"measure={name!r} takes no {option}")
         if signed and self.native.unbiased:
-            raise ValueError(f"signed=True needs a measure that is never negative, not {name!r}")
+            raise ValueError(f"{_signed()} needs a measure that is never negative, not {name!r}")
         check_paired(samples)
         check_enough(samples[0].name, len(samples[0]), 4 if self.native.unbiased else 2)
         pairs = list(zip(samples, self.discrete, strict=True))
@@ -147,7 +139,7 @@ class Measure:
         if by_ranks and not self.native.neighbours:
             categorical &= ~sample.is_ordered
         if self.native.signed and _holds_labels(sample) and categorical.any():
-            raise ValueError(f"signed=True needs numbers, but {sample.name} holds labels")
+            raise ValueError(f"{_signed()} needs numbers, but {sample.name} holds labels")
         if self.omit:
             table.check_finite(self.threads, allow_nan=True)
         may_lack = self.omit and table.has_missing(self.threads)

@@ -1,8 +1,7 @@
 """The strongest pairs among the columns of a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -10,16 +9,16 @@ from .._geometry.variables import Choices
 from .._inference.plan import Rng, seed_of
 from .._inputs.alignment import check_enough
 from .._inputs.table import Table
-from .._results.ranked import Findings
+from .._results.columns import NetworkResult
 from .._runtime.native import core
 from .._runtime.options import (
     Algorithm,
-    Array,
     Data,
     NanPolicy,
     check_count,
     check_fits,
     check_number,
+    option_name,
     result_room,
 )
 from .._runtime.progress import progress_bar
@@ -28,41 +27,6 @@ from .measure import REASONS, Measure, MeasureName
 
 #: The float64 values' worth of memory that an edge takes on its way to the result.
 EDGE_CELLS = 12
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NetworkResult(Findings):
-    """A list of edges, the strongest first. Each pair of columns stands once.
-
-    Attributes
-    ----------
-    source, target : ndarray
-        The columns' names, or their positions if the table had none.
-    source_columns, target_columns : ndarray
-        Their positions. The source comes first in the table.
-    statistic, n, pvalue, qvalue, neg_log10_pvalue, method, is_upper_bound, measure
-        As in `ScreenResult`. The p-values come only with `fdr`.
-    n_pairs : int
-        The number of pairs that were scored.
-    skipped : dict
-        The reason for each column that could have no edge.
-    """
-
-    source: Array
-    target: Array
-    source_columns: Array
-    target_columns: Array
-    n_pairs: int
-    skipped: dict[Any, str]
-
-    _rows = "edges"
-
-    def _keys(self) -> dict[str, Array]:
-        return {"source": self.source, "target": self.target}
-
-    def plot(self, kind: Literal["heatmap", "ranks", "qq"] = "heatmap", *, ax: Any = None) -> Any:
-        """Draw a clustered heat map of the best-connected columns, or the ranked scores."""
-        return super().plot(kind, ax=ax)  # type: ignore[arg-type]
 
 
 def network(
@@ -131,9 +95,9 @@ def network(
         raise ValueError("X has one column, and a network needs at least two")
     if top_k is not None:
         top_k = min(check_count("top_k", top_k), width - 1)
-        check_fits(EDGE_CELLS * width * top_k, "lower top_k")
-    if fdr is not None and not 0 < check_number("fdr", fdr) < 1:
-        raise ValueError(f"fdr must lie between 0 and 1, not {fdr}")
+        check_fits(EDGE_CELLS * width * top_k, f"lower {option_name('top_k')}")
+    if fdr is not None and not 0 < check_number(option_name("fdr"), fdr) < 1:
+        raise ValueError(f"{option_name('fdr')} must lie between 0 and 1, not {fdr}")
     columns = plan.bind(table, 0)
     least = min(check_count("min_rows", min_rows), columns.size)
     plan.native = plan.native._replace(least_rows=least)
@@ -144,13 +108,15 @@ def network(
     most = result_room() // (8 * EDGE_CELLS)
     fields: dict[str, Any] = {}
     with plan.naming_bad_cells(table):
-        carriers, _, statuses, _ = core.describe_features(columns, ranking, plan.threads)
+        effective_rows, _, statuses, _ = core.describe_features(columns, ranking, plan.threads)
         if fdr is not None:
             search = EdgeSearch(columns, ranking, fdr, seed_of(rng), plan.threads, progress)
-            (merit, sources, targets, n_pairs), fields = search.run(statuses, carriers, most)
+            (ranked_by, sources, targets, n_pairs), fields = search.run(
+                statuses, effective_rows, most
+            )
         else:
             with progress_bar(progress, "network") as report:
-                merit, sources, targets, n_pairs = (
+                ranked_by, sources, targets, n_pairs = (
                     core.nearest_features(columns, ranking, top_k, plan.threads, report)
                     if top_k is not None
                     else core.strongest_pairs(
@@ -158,12 +124,12 @@ def network(
                         None,
                         ranking,
                         most,
-                        check_number("threshold", threshold),
+                        check_number(option_name("threshold"), threshold),
                         plan.threads,
                         report,
                     )
                 )
-        scores, n = merit, np.full(len(merit), columns.size)
+        scores, n = ranked_by, np.full(len(ranked_by), columns.size)
         if ranking != plan.native or columns.may_lack:
             with progress_bar(progress, "edges") as report:
                 scores, n, *_ = core.assess_pairs(
@@ -182,6 +148,6 @@ def network(
         skipped=dict(
             zip(names[statuses > 0].tolist(), REASONS[statuses[statuses > 0]], strict=True)
         ),
-        _merits=merit[:, None],
+        _sort_keys=ranked_by[:, None],
         **fields,
     )

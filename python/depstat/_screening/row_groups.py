@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._geometry.base import as_labels
-from .._geometry.sparse_rows import bind_rows, stand_in
+from .._geometry.sparse_rows import bind_rows, missing_row_marks
 from .._geometry.variables import PRECOMPUTED, Choice, Family, bind, choose
 from .._inputs.alignment import Paired
 from .._inputs.convert import as_sample
@@ -28,7 +28,7 @@ def _group_names(labels: Sample, values: Array) -> Array:
     return values.astype(np.int64) if whole else values
 
 
-class Grouped:
+class RowGroups:
     """The usable rows of a table, as a variable for the core, with their groups and strata."""
 
     def __init__(
@@ -48,7 +48,7 @@ class Grouped:
             matrix, sparse = matrix.toarray(), False
         if sparse:
             matrix = canonical(matrix, "csr")
-        table = stand_in(matrix, omit, threads) if sparse else as_sample(matrix, "X")
+        table = missing_row_marks(matrix, omit, threads) if sparse else as_sample(matrix, "X")
         check_words(table, "give it a categorical dtype")
         if index is not None:
             table.index = index

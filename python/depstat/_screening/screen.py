@@ -1,7 +1,6 @@
 """Every column of a table against one variable."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,49 +13,14 @@ from .._inputs.annotated_data import annotation
 from .._inputs.column_groups import read_groups
 from .._inputs.convert import as_sample
 from .._inputs.table import Table
-from .._results.ranked import Findings, by_evidence, p_value_fields, with_gaps
+from .._results.columns import ScreenResult
+from .._results.p_values import by_evidence, p_value_fields
+from .._results.ranked import with_blank_rows
 from .._runtime.native import core
-from .._runtime.options import Algorithm, Array, Data, NanPolicy, check_flag
+from .._runtime.options import Algorithm, Data, NanPolicy, check_flag
 from .._runtime.progress import progress_bar
 from .._statistics.information import measurement
 from .measure import REASONS, Measure, MeasureName, NativeMeasure
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ScreenResult(Findings):
-    """The score of each column, or of each group of columns.
-
-    Attributes
-    ----------
-    statistic : ndarray
-        0 for a constant column, and NaN for one with too few values.
-    names : ndarray
-        The columns' names, or their positions if the table had none.
-    columns : ndarray
-        Their positions in the table, or the groups' positions in `groups`.
-    n : ndarray
-        The number of rows behind each score.
-    reason : ndarray
-        Why a column was not tested, or "".
-    size : ndarray or None
-        The number of columns in each group.
-    pvalue, qvalue, neg_log10_pvalue, method, is_upper_bound : ndarray or None
-        As in `TestResult`. The q-values are Benjamini and Hochberg's, over the tested columns.
-    measure : str
-    """
-
-    names: Array
-    columns: Array
-    reason: Array
-    size: Array | None = None
-
-    _rows = "columns"
-
-    def _keys(self) -> dict[str, Array]:
-        return {"name": self.names}
-
-    def _notes(self) -> dict[str, Array]:
-        return ({} if self.size is None else {"size": self.size}) | {"reason": self.reason}
 
 
 def screen(
@@ -188,13 +152,13 @@ def screen(
         comparable = plan.native.comparable()
         is_other = comparable != plan.native and columns.size >= 4
         fair = run(comparable, None)[0] if is_other else scores
-        fields["_merits"] = (
+        fields["_sort_keys"] = (
             np.column_stack([fair, scores])
             if testing is None
             else by_evidence(fields, fair, scores)
         )
     if sizes is not None:
-        fields = with_gaps(fields, sizes > 0)
+        fields = with_blank_rows(fields, sizes > 0)
         fields["reason"][sizes == 0] = "no columns"
     return ScreenResult(
         names=names, columns=np.arange(len(names)), size=sizes, measure=measure, **fields

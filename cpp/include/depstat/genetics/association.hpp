@@ -1,6 +1,7 @@
 // A variant's row in the results of a scan.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 
@@ -24,6 +25,16 @@ enum class Outcome : std::uint8_t {
   constant_trait,
   collinear,
 };
+
+/// What results call each Outcome: first the methods, and then the reasons for no test.
+inline constexpr std::array method_names{"exact",      "spectral", "permutation",
+                                         "importance", "bound",    "gaussian"};
+inline constexpr std::array reason_names{
+    "no calls",  "too many missing calls", "constant genotype",        "low frequency",
+    "low count", "constant trait",         "collinear with covariates"};
+static_assert(method_names.size() == static_cast<std::size_t>(Outcome::no_calls));
+static_assert(method_names.size() + reason_names.size() ==
+              static_cast<std::size_t>(Outcome::collinear) + 1);
 
 struct Association {
   double n = 0;

@@ -1,6 +1,7 @@
 // The result of a test: a p-value, and how it was found.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -19,6 +20,10 @@ inline constexpr double log_negligible = -12 * std::numbers::ln10;
 
 /// How a p-value was found.
 enum class Route : std::uint8_t { exact, permutation, spectral, splitting, bound };
+
+/// What results call each Route.
+inline constexpr std::array route_names{"exact", "permutation", "spectral", "splitting", "bound"};
+static_assert(route_names.size() == static_cast<std::size_t>(Route::bound) + 1);
 
 /// The distribution of mean + Σ weight (χ² with so many degrees of freedom - degrees).
 struct NullCurve {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "depstat/inference/tests.hpp"
@@ -22,6 +23,19 @@ enum class Status : std::uint8_t {
   constant_within_strata,
   copied_rows
 };
+
+/// The reason that results give for each Status.
+inline constexpr std::array status_reasons{
+    "",
+    "constant",
+    "y is constant",
+    "no values",
+    "too few rows",
+    "too few distinct rows",
+    "every label differs",
+    "constant within strata",
+    "rows look copied; drop the copies, or pass discrete=True"};
+static_assert(status_reasons.size() == static_cast<std::size_t>(Status::copied_rows) + 1);
 
 struct Assessment {
   double score = std::numeric_limits<double>::quiet_NaN();

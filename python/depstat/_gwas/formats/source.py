@@ -1,4 +1,4 @@
-"""What every source of genotypes offers, and the source that is a matrix in memory."""
+"""What every source of genotypes offers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.convert import as_sample
-from ..._runtime.native import core
-from ..._runtime.options import Array, Data, check_count
+from ..._runtime.options import Array, check_count
 
 BLOCK_BYTES = 2**25
 MAX_BLOCK_VARIANTS = 2**14
@@ -91,32 +89,3 @@ def chunk_of(source: Genotypes, chunk: tuple[int, int] | None) -> Chunk:
 def variant_columns(*columns: Sequence[Any]) -> dict[str, Any]:
     named: dict[str, Any] = dict(zip(("CHROM", "POS", "ID", "A1", "A2"), columns, strict=True))
     return named | {"POS": np.fromiter(map(int, named["POS"]), np.int64, len(named["POS"]))}
-
-
-class Matrix(Genotypes):
-    def __init__(self, data: Data) -> None:
-        sample = as_sample(data, "genotypes")
-        if sample.levels is not None:
-            raise TypeError("genotypes must be allele counts, or the name of a file")
-        self._counts = sample.values
-        self._names = sample.column_names or range(sample.width)
-        ids = None if sample.index is None else [str(name) for name in sample.index]
-        self.samples = Samples("genotypes", len(sample), ids)
-        self.variant_count = sample.width
-
-    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        # These may travel in a Dask task, which should stay under 10 MB.
-        size = self.block_size(1)
-        wanted = range(len(self._names))[start:stop]
-        for first in wanted[::size]:
-            places = range(first, min(first + size, wanted.stop))
-            ids = [str(name) for name in self._names[first : places.stop]]
-            try:
-                packed = core.pack_genotypes(self._counts[:, first : places.stop], 1)
-            except ValueError as error:
-                raise ValueError(
-                    f"in genotypes, {error}; a missing call is NaN, -1 or -9, and dosages are "
-                    "never rounded, but depstat.screen takes them as they are"
-                ) from None
-            blank = [""] * len(ids)
-            yield Block(variant_columns(blank, places, ids, blank, blank), packed)

@@ -1,16 +1,14 @@
 """Columns about samples, put in the order of the genotypes."""
 
-import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import repeat
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..._inputs.convert import frame_library
+from ..._inputs.convert import frame_library, is_path
+from ..._inputs.joining import find_ids, repeated_id
 from ..._runtime.options import Array, Data
 from ..formats.source import Samples
 from .tables import Labels, from_file, from_memory
@@ -25,12 +23,8 @@ class Joined:
     #: Which of the genotyped samples it lists.
     listed: Array
     #: How many of its rows have no genotypes.
-    unused: int = 0
-    notes: Sequence[str] = field(default_factory=list)
-
-
-def is_path(data: object) -> bool:
-    return isinstance(data, str | os.PathLike)
+    unused: int
+    notes: Sequence[str]
 
 
 def check_same_order(**tables: Data) -> None:
@@ -49,7 +43,7 @@ def check_same_order(**tables: Data) -> None:
             )
 
 
-def _tells_apart(samples: Samples) -> bool:
+def _has_families(samples: Samples) -> bool:
     """Many files fill the family column with 0, or with the individual's ID."""
     families = samples.families or []
     if families == samples.ids or families.count("0") == len(families):
@@ -66,12 +60,9 @@ def _keys(samples: Samples, by_family: bool) -> list[str]:
 
 
 def _check_distinct(samples: Samples, keys: list[str], by_family: bool) -> None:
-    # Sorting the hashes is quicker than filling a set.
-    if np.diff(np.sort(np.fromiter(map(hash, keys), np.int64, len(keys)))).all():
-        return
-    key, count = Counter(keys).most_common(1)[0]
-    if count > 1:
-        advice = "; both files need an FID column" if _tells_apart(samples) > by_family else ""
+    if (key := repeated_id(keys)) is not None:
+        count = keys.count(key)
+        advice = "; both files need an FID column" if _has_families(samples) > by_family else ""
         raise ValueError(f"{samples.owner} has the duplicate ID {key!r}, {count} times{advice}")
 
 
@@ -84,13 +75,12 @@ def _match(genotyped: Samples, other: Samples) -> Array:
                 f"{other.count:,}, and without IDs they are paired by position"
             )
         return np.arange(other.count)
-    by_family = _tells_apart(other) and _tells_apart(genotyped)
+    by_family = _has_families(other) and _has_families(genotyped)
     wanted, keys = _keys(genotyped, by_family), _keys(other, by_family)
     _check_distinct(genotyped, wanted, by_family)
     if wanted == keys:
         return np.arange(other.count)
-    row_of = dict(zip(keys, range(other.count), strict=True))
-    rows = np.fromiter(map(row_of.get, wanted, repeat(-1)), np.intp, len(wanted))
+    rows = find_ids(wanted, keys)
     if rows.max() < 0:
         raise ValueError(
             f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {other.owner} has "

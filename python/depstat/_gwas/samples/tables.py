@@ -12,7 +12,7 @@ from ..._runtime.options import Array, Data, Doubles
 from ..formats.source import Samples
 
 if TYPE_CHECKING:
-    from ..._files.tables import Table
+    from ..._files.tables import FileTable
 
 #: Whether all columns are labels; or the names of those that are, besides any columns of words.
 Labels: TypeAlias = bool | Sequence[str]
@@ -35,7 +35,7 @@ def _status(labels: Sequence[Any]) -> Doubles | None:
 
 def _open_table(
     path: Path, samples: Samples, reading: Mapping[str, Any]
-) -> tuple["Table", list[int]]:
+) -> tuple["FileTable", list[int]]:
     """The table, and its columns of IDs with the individual's last."""
     from ..._files.cells import ID_NAME
     from ..._files.delimited import NoHeaderError

@@ -2,17 +2,18 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..._inputs.convert import is_path
 from ..._inputs.sample import central_value
 from ..._runtime.options import Array, Data, Doubles, check_choice, check_flag
 from ..formats.source import Samples
 from .covariates import read_covariates
-from .joining import Joined, check_same_order, is_path, join
+from .joining import Joined, check_same_order, join
 from .missing_codes import CODINGS, decoded, without_coded_labels
 
 MAX_STRATA = 256
@@ -80,42 +81,35 @@ def _sexes(samples: Samples, sex: Data, reading: Mapping[str, Any]) -> Array:
 
 
 def read_traits(
-    samples: Samples,
-    phenotype: Data,
-    names: Sequence[str],
-    *,
-    strata: Data,
-    strata_names: Sequence[str],
-    sex: Data,
-    covariates: Data,
-    covariate_names: Sequence[str],
-    categorical: Sequence[str],
-    coding: str,
-    rank_normal: bool,
-    reading: Mapping[str, Any],
+    samples: Samples, options: Mapping[str, Any], reading: Mapping[str, Any]
 ) -> list[Trait]:
-    check_choice("coding", coding, CODINGS)
-    check_flag("rank_normal", rank_normal)
+    """`options` are the arguments of `gwas`. `reading` goes to `read_table`."""
+
+    def names(option: str) -> list[str]:
+        value = options[option]
+        return [value] if isinstance(value, str) else [] if value is None else list(value)
+
+    phenotype, strata = options["phenotype"], options["strata"]
+    sex, covariates = options["sex"], options["covariates"]
+    coding = check_choice("coding", options["coding"], CODINGS)
+    rank_normal = check_flag("rank_normal", options["rank_normal"])
     if samples.ids is None:
         check_same_order(phenotype=phenotype, strata=strata, sex=sex, covariates=covariates)
-    table = join(phenotype, "phenotype", samples, names, reading=reading)
+    table = join(phenotype, "phenotype", samples, names("pheno_name"), reading=reading)
     notes = list(table.notes)
     if table.unused:
         notes.append(f"{table.unused:,} samples of {table.owner} have no genotypes")
     groups = np.zeros(samples.count, int)
-    if strata is not None or strata_names:
+    if (strata_names := names("strata_name")) or strata is not None:
         source = phenotype if strata is None else strata
         labels = join(source, "strata", samples, strata_names, labels=True, reading=reading)
         groups = _strata(labels, coding)
     sexes = _sexes(samples, sex, reading)
-    given = read_covariates(
-        samples,
-        phenotype if covariates is None and covariate_names else covariates,
-        covariate_names,
-        categorical,
-        coding,
-        reading,
-    )
+    if (covariate_names := names("covar_name")) and covariates is None:
+        covariates = phenotype
+    categorical = names("categorical")
+    given = read_covariates(samples, covariates, covariate_names, categorical, coding, reading)
+
     traits = []
     for name, column in table.columns.items():
         values, said = decoded(name, column, coding, is_path(phenotype))

@@ -1,4 +1,4 @@
-"""Dealing one `strata=` argument out among the samples of a test."""
+"""Splitting one `strata=` argument among the samples of a test."""
 
 from collections.abc import Sequence
 
