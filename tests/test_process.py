@@ -1,5 +1,6 @@
 """Living in a process: builds, imports, signals, forks, threads and memory."""
 
+import ast
 import doctest
 import importlib
 import os
@@ -184,8 +185,18 @@ def test_the_demo_finds_what_regression_misses(tmp_path, monkeypatch):
 
 
 def test_docstring_examples():
-    names = [module.name for module in pkgutil.walk_packages(ds.__path__, "depstat.")]
-    modules = [importlib.import_module(name) for name in names if "._core" not in name]
-    results = [doctest.testmod(module) for module in modules]
-    assert sum(result.attempted for result in results) > 0
-    assert sum(result.failed for result in results) == 0
+    """From the source, since doctest's own search passes over objects that name another module."""
+    parser, runner, written = doctest.DocTestParser(), doctest.DocTestRunner(), 0
+    for found in pkgutil.walk_packages(ds.__path__, "depstat."):
+        if found.name.startswith(("depstat._core", "depstat._cpu")):
+            continue
+        module = importlib.import_module(found.name)
+        source = Path(module.__file__).read_text()
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+                text, names = ast.get_docstring(node) or "", vars(module).copy()
+                runner.run(parser.get_doctest(text, names, found.name, None, None))
+    for file in Path(ds.__file__).parent.rglob("*.py"):
+        written += file.read_text().count(">>> ")
+    assert runner.tries == written > 0
+    assert runner.failures == 0

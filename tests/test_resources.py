@@ -84,7 +84,7 @@ def test_a_choice_overrides_the_quota(container, monkeypatch):
 @pytest.mark.usefixtures("container")
 def test_a_system_without_control_groups():
     assert options.thread_count(None) == 0
-    assert options.result_room() > 10**8
+    assert resources.result_room() > 10**8
 
 
 @pytest.mark.parametrize(
@@ -110,4 +110,4 @@ def test_a_result_must_fit_in_half_of_the_limit(container, rng, membership, file
 def test_ulimit_counts(monkeypatch):
     limits = {resource.RLIMIT_AS: (16_000_000, resource.RLIM_INFINITY)}
     monkeypatch.setattr(resource, "getrlimit", limits.get)
-    assert options.result_room() == 8_000_000
+    assert resources.result_room() == 8_000_000

@@ -48,8 +48,11 @@ def test_every_class_pickles(rng):
     objects = [*map(call, CALLS), CALLS["compare_groups"](reference=None), call("screen").top(1)]
     objects += [ds.dcov_test(x, y, method="spectral"), ds.Gaussian().fit(x), ds.Euclidean(0.5)]
     objects += [ds.Manhattan(), ds.Discrete(), ds.Genotype(), ds.Laplace(), ds.Linear(), ds.Delta()]
+    objects += [ds.Gaussian(2).to_metric(), ds.Manhattan().to_kernel([1, 2]).to_metric()]
+    objects += [ds.Euclidean().to_kernel(3)]
     for each in objects:
-        copy = pickle.loads(pickle.dumps(each))
+        copy = pickle.loads(data := pickle.dumps(each))
+        assert b"depstat._" not in data
         assert repr(copy) == repr(each)
         assert_equal(content(copy), content(each))
     classes = {getattr(ds, name) for name in ds.__all__ if name[0].isupper()}

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import TypeVar
 
 import numpy as np
 
-from .._inputs.alignment import Pooled, concatenate, stack_plainly
+from .._inputs.alignment import Pooled
 from .._inputs.convert import as_sample, frame_library
 from .._inputs.sample import Sample
 from .._runtime.native import core
@@ -82,12 +83,6 @@ class Geometry(ABC):
 
     def __call__(self, a: Data, b: Data = None) -> Doubles:
         """The matrix of values between the rows of `a` and those of `b` (by default `a`)."""
-        other = a if b is None else b
-        if stack_plainly(a, other):
-            try:
-                return self._between(Sample("a and b", concatenate([a, other])), len(a))
-            except (TypeError, ValueError):
-                pass  # The checks below name the cause.
         first = as_sample(a, "a")
         return self._matrix(first, first if b is None else as_sample(b, "b"))
 
@@ -227,6 +222,10 @@ class MetricKernel(_Converted, Kernel):
             center = as_sample([point], "center")
         return 2 * self.source._matrix(sample, center)[:, 0]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Through the public method, since this class has no public name.
+        return methodcaller("to_kernel"), (self.source,), vars(self)
+
     def __repr__(self) -> str:
         return f"{self.source!r}.to_kernel(center={list(self.center)})"
 
@@ -242,6 +241,9 @@ class KernelMetric(_Converted, Metric):
     @property
     def _factor(self) -> float:
         return 2 * self.source._factor
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return methodcaller("to_metric"), (self.source,)
 
     def __repr__(self) -> str:
         return f"{self.source!r}.to_metric()"

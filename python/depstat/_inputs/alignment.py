@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.options import Array, Data, Doubles
-from .convert import MAX_ROWS, are_plain, as_sample
+from .convert import MAX_ROWS, as_sample
 from .ordered_categories import common_order
 from .sample import Sample, common_type
 
@@ -126,9 +126,7 @@ class Paired:
 
 def _rows_only(matrix: Sample) -> Sample:
     """A stand-in that has the matrix's index, and no missing values."""
-    rows = Sample(matrix.name, np.zeros(len(matrix), np.int8))
-    rows.index = matrix.index
-    return rows
+    return Sample(matrix.name, np.zeros(len(matrix), np.int8), index=matrix.index)
 
 
 def _check_columns_follow(parts: Sequence[Sample]) -> None:
@@ -292,16 +290,6 @@ def _stack(samples: Sequence[Sample]) -> Sample:
         if order := common_order([s.orders[k] for s in samples if k in s.orders], labels):
             stacked.orders[k] = order
     return stacked
-
-
-def stack_plainly(a: Data, b: Data) -> bool:
-    """As `are_plain`, for samples that are to be stacked."""
-    return (
-        are_plain(a, b)
-        and (a.dtype, a.shape[1:]) == (b.dtype, b.shape[1:])
-        and 0 < a.ndim <= 2
-        and 0 < min(a.size, b.size) <= a.size + b.size <= MAX_ROWS
-    )
 
 
 def concatenate(arrays: Sequence[Array]) -> Array:

@@ -15,22 +15,6 @@ from .sample import Sample, common_type, fits_float64, with_missing
 
 MAX_ROWS = 2**31 - 1
 
-#: The element types that the core takes as they are.
-_PLAIN_TYPES = frozenset("dfbBhHiIlLqQ")
-
-
-def are_plain(a: Data, b: Data) -> bool:
-    """Whether both can go to the core unchecked.
-
-    On a hundred rows the checks would take longer than the statistic, and on wide rows they are a
-    pass of their own. If the core refuses the data, the caller runs them to say what is wrong.
-    """
-    return (
-        type(a) is type(b) is np.ndarray
-        and a.dtype.char in _PLAIN_TYPES
-        and b.dtype.char in _PLAIN_TYPES
-    )
-
 
 def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
     """With `mixed`, columns of labels may stand beside columns of numbers."""
@@ -248,10 +232,8 @@ def _from_objects(items: list[Any], name: str) -> Sample:
 
 
 def _from_codes(codes: Array, labels: list[Any], name: str, is_text: bool) -> Sample:
-    sample = Sample(name, with_missing(codes, codes < 0), levels=[labels])
-    if is_text and labels:
-        sample.texts = {0: labels}
-    return sample
+    texts = {0: labels} if is_text and labels else {}
+    return Sample(name, with_missing(codes, codes < 0), levels=[labels], texts=texts)
 
 
 def _without_zone(time: Any) -> Any:

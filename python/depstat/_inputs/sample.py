@@ -1,6 +1,7 @@
 """One argument's data, in a form that the core can read."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._runtime.options import Array
 from .ordered_categories import Order
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Sample:
     """A table of numbers, with NaN for missing values.
 
@@ -18,47 +20,27 @@ class Sample:
     their column's entry in `time_units`.
     """
 
-    __slots__ = (
-        "boolean_columns",
-        "categorical",
-        "column_names",
-        "index",
-        "is_table",
-        "label_columns",
-        "levels",
-        "name",
-        "orders",
-        "texts",
-        "time_units",
-        "values",
-    )
+    name: str
+    values: Array
+    categorical: bool = False
+    levels: list[list[Any]] | None = None
+    time_units: list[np.dtype[Any] | None] | None = None
+    column_names: Sequence[Any] | None = None
+    index: Any = None
+    #: Marks the columns of codes, where they stand beside numbers.
+    label_columns: Array | None = None
+    #: The positions of the booleans among those numbers.
+    boolean_columns: Sequence[int] = ()
+    #: Of the ordered categorical columns. Their codes are those of any other labels.
+    orders: dict[int, Order] = field(default_factory=dict)
+    #: Whether each column is a variable of its own.
+    is_table: bool = False
+    #: The labels of the columns that came as plain text, and not as a categorical type.
+    texts: dict[int, list[Any]] = field(default_factory=dict)
 
-    def __init__(
-        self,
-        name: str,
-        values: Array,
-        *,
-        categorical: bool = False,
-        levels: list[list[Any]] | None = None,
-        time_units: list[np.dtype[Any] | None] | None = None,
-    ) -> None:
-        self.name = name
-        self.values = values[:, None] if values.ndim == 1 else values
-        self.categorical = categorical or levels is not None
-        self.levels = levels
-        self.time_units = time_units
-        self.column_names: Sequence[Any] | None = None
-        self.index: Any = None
-        #: Marks the columns of codes, where they stand beside numbers.
-        self.label_columns: Array | None = None
-        #: The positions of the booleans among those numbers.
-        self.boolean_columns: Sequence[int] = ()
-        #: Of the ordered categorical columns. Their codes are those of any other labels.
-        self.orders: dict[int, Order] = {}
-        #: Whether each column is a variable of its own.
-        self.is_table = False
-        #: The labels of the columns that came as plain text, and not as a categorical type.
-        self.texts: dict[int, list[Any]] = {}
+    def __post_init__(self) -> None:
+        self.values = self.values[:, None] if self.values.ndim == 1 else self.values
+        self.categorical = self.categorical or self.levels is not None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -66,6 +48,10 @@ class Sample:
     @property
     def width(self) -> int:
         return int(self.values.shape[1])
+
+    @property
+    def holds_labels(self) -> bool:
+        return self.levels is not None or self.label_columns is not None
 
     @property
     def is_label(self) -> Array:
@@ -95,13 +81,7 @@ class Sample:
         return values
 
     def with_values(self, values: Array) -> "Sample":
-        sample = Sample(
-            self.name,
-            values,
-            categorical=self.categorical,
-            levels=self.levels,
-            time_units=self.time_units,
-        )
+        sample = Sample(self.name, values, self.categorical, self.levels, self.time_units)
         sample.column_names, sample.label_columns = self.column_names, self.label_columns
         sample.orders = self.orders
         return sample

@@ -23,7 +23,7 @@ def are_labels(
     return cells < 0 and values <= 0
 
 
-def check_words(sample: Sample, advice: str) -> None:
+def check_text_columns(sample: Sample, advice: str) -> None:
     """Refuse a column of text that would hold numbers but for some cells, as read_csv gives it."""
     is_formatted = re.compile(FORMATTED_NUMBER).match
     for column, labels in sample.texts.items():

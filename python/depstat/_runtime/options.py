@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .resources import default_threads, usable_memory
+from .resources import default_threads
 
 Array: TypeAlias = NDArray[Any]
 Doubles: TypeAlias = NDArray[np.float64]
@@ -83,17 +83,3 @@ def check_unbiased(unbiased: object, weights: Data) -> bool:
     if check_flag("unbiased", unbiased) and weights is not None:
         raise ValueError("weights apply only to the V form; pass unbiased=False")
     return bool(unbiased)
-
-
-def result_room() -> int:
-    """The bytes that one result may take: half of what this process may use."""
-    return usable_memory() // 2
-
-
-def check_fits(cells: int, advice: str) -> None:
-    """Refuse, before any work, a result of more float64 values than there is room for."""
-    if 8 * cells > result_room():
-        raise MemoryError(
-            f"the result would take {8 * cells / 1e9:,.1f} GB, more than half of the memory that "
-            f"this process may use; {advice}"
-        )

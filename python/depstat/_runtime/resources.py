@@ -71,3 +71,17 @@ def usable_memory() -> int:
     """The least of the machine's memory, a container's limit and `ulimit -v`, in bytes."""
     space = resource.getrlimit(resource.RLIMIT_AS)[0]
     return _memory() if space == resource.RLIM_INFINITY else min(_memory(), space)
+
+
+def result_room() -> int:
+    """The bytes that one result may take: half of what this process may use."""
+    return usable_memory() // 2
+
+
+def check_fits(cells: int, advice: str) -> None:
+    """Refuse, before any work, a result of more float64 values than there is room for."""
+    if 8 * cells > result_room():
+        raise MemoryError(
+            f"the result would take {8 * cells / 1e9:,.1f} GB, more than half of the memory that "
+            f"this process may use; {advice}"
+        )

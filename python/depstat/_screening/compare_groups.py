@@ -18,13 +18,13 @@ from .._runtime.options import (
     Data,
     NanPolicy,
     check_choice,
-    check_fits,
     check_flag,
     omits_nan,
     option_name,
     thread_count,
 )
 from .._runtime.progress import Report, progress_bar
+from .._runtime.resources import check_fits
 from .row_groups import RowGroups
 
 

@@ -1,18 +1,18 @@
 """Reads the options that say how the columns of tables are compared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from .._geometry.base import Geometry, as_labels
 from .._geometry.mismatch import ByMismatch
-from .._geometry.variables import KERNELS, METRICS, Choice, Choices, choose, reads_ranks
+from .._geometry.variables import KERNELS, METRICS, Choice, choose, reads_ranks
 from .._inputs.alignment import check_enough, check_paired
 from .._inputs.sample import Sample, with_missing
 from .._inputs.table import NativeTable, Table
-from .._inputs.text_columns import check_words
+from .._inputs.text_columns import check_text_columns
 from .._runtime.native import core
 from .._runtime.options import (
     Array,
@@ -57,13 +57,9 @@ def _signed() -> str:
     return option_name("signed=True", "--signed")
 
 
-def _holds_labels(sample: Sample) -> bool:
-    return sample.levels is not None or sample.label_columns is not None
-
-
 def _suits_every_column(choice: Choice, table: Sample) -> bool:
     """If not, the table's columns of labels get the family's default."""
-    return _is_whole(choice) or not (isinstance(choice, ByMismatch) or _holds_labels(table))
+    return _is_whole(choice) or not (isinstance(choice, ByMismatch) or table.holds_labels)
 
 
 def _is_whole(choice: Choice) -> bool:
@@ -78,50 +74,37 @@ def _is_whole(choice: Choice) -> bool:
 class Measure:
     """A measure between two samples, each of which is a table or one variable."""
 
-    def __init__(
-        self,
-        samples: Sequence[Sample],
-        name: str,
-        *,
-        metric: Choices,
-        kernel: Choices,
-        k: int,
-        discrete: object,
-        nan_policy: str,
-        algorithm: str,
-        n_threads: int | None,
-        signed: bool = False,
-        adjusted: bool = False,
-    ) -> None:
-        check_choice("measure", name, MEASURES)
-        self.threads = thread_count(n_threads)
-        self.omit = omits_nan(nan_policy)
-        self.discrete = [
-            check_flag("discrete", f) for f in one_each("discrete", discrete, len(samples))
-        ]
+    def __init__(self, samples: Sequence[Sample], options: Mapping[str, Any]) -> None:
+        """`options` are the arguments of `screen`, `pairwise` or `network`, by name."""
+        name, k = check_choice("measure", options["measure"], MEASURES), options["k"]
+        self.threads = thread_count(options["n_threads"])
+        self.omit = omits_nan(options["nan_policy"])
+        flags = one_each("discrete", options["discrete"], len(samples))
+        self.discrete = [check_flag("discrete", flag) for flag in flags]
         self.family = KERNELS if name == "cka" else METRICS
         self.native = NativeMeasure(
             neighbours=check_count("k", k) if name == "mutual_information" else 0,
             unbiased=name == "dcor2_unbiased",
             rooted=name == "dcor",
-            signed=check_flag("signed", signed),
-            algorithm=check_algorithm(algorithm),
-            adjusted=check_flag("adjusted", adjusted),
+            signed=check_flag("signed", options.get("signed", False)),
+            algorithm=check_algorithm(options["algorithm"]),
+            adjusted=check_flag("adjusted", options["adjusted"]),
         )
-        for option, value in {"metric": metric, "kernel": kernel}.items():
-            if value is not None and (self.native.neighbours or option != self.family.option):
+        for option in ("metric", "kernel"):
+            applies = option == self.family.option and not self.native.neighbours
+            if options[option] is not None and not applies:
                 raise ValueError(f"measure={name!r} takes no {option}")
-        if signed and self.native.unbiased:
+        if self.native.signed and self.native.unbiased:
             raise ValueError(f"{_signed()} needs a measure that is never negative, not {name!r}")
         check_paired(samples)
         check_enough(samples[0].name, len(samples[0]), 4 if self.native.unbiased else 2)
         pairs = list(zip(samples, self.discrete, strict=True))
         for sample, flag in pairs:
             if not flag:
-                check_words(sample, "give it a categorical dtype or pass discrete=")
+                check_text_columns(sample, "give it a categorical dtype or pass discrete=")
         if self.native.neighbours and not all(s.categorical or flag for s, flag in pairs):
             check_neighbours(k, samples[0].name, len(samples[0]))
-        chosen = choose(self.family, kernel if name == "cka" else metric, samples)
+        chosen = choose(self.family, options[self.family.option], samples)
         self.choices = [
             self.family.for_columns(sample.width, 0) if flag and not _is_whole(choice) else choice
             for choice, (sample, flag) in zip(chosen, pairs, strict=True)
@@ -138,7 +121,7 @@ class Measure:
         by_ranks = reads_ranks(geometry) or (sample.categorical and not geometry._compares_labels)
         if by_ranks and not self.native.neighbours:
             categorical &= ~sample.is_ordered
-        if self.native.signed and _holds_labels(sample) and categorical.any():
+        if self.native.signed and sample.holds_labels and categorical.any():
             raise ValueError(f"{_signed()} needs numbers, but {sample.name} holds labels")
         if self.omit:
             table.check_finite(self.threads, allow_nan=True)

@@ -11,17 +11,9 @@ from .._inputs.alignment import check_enough
 from .._inputs.table import Table
 from .._results.columns import NetworkResult
 from .._runtime.native import core
-from .._runtime.options import (
-    Algorithm,
-    Data,
-    NanPolicy,
-    check_count,
-    check_fits,
-    check_number,
-    option_name,
-    result_room,
-)
+from .._runtime.options import Algorithm, Data, NanPolicy, check_count, check_number, option_name
 from .._runtime.progress import progress_bar
+from .._runtime.resources import check_fits, result_room
 from .edge_tests import EdgeSearch
 from .measure import REASONS, Measure, MeasureName
 
@@ -77,19 +69,7 @@ def network(
     if [top_k, threshold, fdr].count(None) != 2:
         raise TypeError("network needs exactly one of top_k, threshold and fdr")
     table = Table(X, "X", layer, obsm)
-    plan = Measure(
-        [table.sample],
-        measure,
-        metric=metric,
-        kernel=kernel,
-        k=k,
-        discrete=discrete,
-        nan_policy=nan_policy,
-        algorithm=algorithm,
-        n_threads=n_threads,
-        signed=signed,
-        adjusted=adjusted,
-    )
+    plan = Measure([table.sample], locals())
     width = table.sample.width
     if width < 2:
         raise ValueError("X has one column, and a network needs at least two")

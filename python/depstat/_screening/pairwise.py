@@ -8,8 +8,9 @@ from .._inputs.convert import frame_library
 from .._inputs.table import Table
 from .._runtime.extras import require
 from .._runtime.native import core
-from .._runtime.options import Algorithm, Data, NanPolicy, check_fits
+from .._runtime.options import Algorithm, Data, NanPolicy
 from .._runtime.progress import progress_bar
+from .._runtime.resources import check_fits
 from .measure import Measure, MeasureName
 
 
@@ -61,19 +62,7 @@ def pairwise(
     """
     tables = [Table(X, "X", layer, obsm), *([] if Y is None else [Table(Y, "Y", None, None)])]
     samples = [table.sample for table in tables]
-    plan = Measure(
-        samples,
-        measure,
-        metric=metric,
-        kernel=kernel,
-        k=k,
-        discrete=discrete,
-        nan_policy=nan_policy,
-        algorithm=algorithm,
-        n_threads=n_threads,
-        signed=signed,
-        adjusted=adjusted,
-    )
+    plan = Measure(samples, locals())
     check_fits(samples[0].width * samples[-1].width, "network() keeps only the strongest pairs")
     first, *second = (plan.bind(table, side) for side, table in enumerate(tables))
     with plan.naming_bad_cells(*tables), progress_bar(progress, "pairwise") as report:

@@ -11,7 +11,7 @@ from .._inputs.alignment import Paired
 from .._inputs.convert import as_sample
 from .._inputs.sample import Sample
 from .._inputs.sparse import canonical
-from .._inputs.text_columns import check_words
+from .._inputs.text_columns import check_text_columns
 from .._runtime.options import Array, Data
 
 
@@ -49,7 +49,7 @@ class RowGroups:
         if sparse:
             matrix = canonical(matrix, "csr")
         table = missing_row_marks(matrix, omit, threads) if sparse else as_sample(matrix, "X")
-        check_words(table, "give it a categorical dtype")
+        check_text_columns(table, "give it a categorical dtype")
         if index is not None:
             table.index = index
         if isinstance(labels, str) or isinstance(strata, str):

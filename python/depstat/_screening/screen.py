@@ -86,18 +86,7 @@ def screen(
     array([7])
     """
     table, target = Table(X, "X", layer, obsm), as_sample(annotation(X, y), "y")
-    plan = Measure(
-        [table.sample, target],
-        measure,
-        metric=metric,
-        kernel=kernel,
-        k=k,
-        discrete=discrete,
-        nan_policy=nan_policy,
-        algorithm=algorithm,
-        n_threads=n_threads,
-        adjusted=adjusted,
-    )
+    plan = Measure([table.sample, target], locals())
     testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
     strata = annotation(X, strata)
     if strata is not None:
@@ -141,14 +130,8 @@ def screen(
     fields: dict[str, Any] = {"statistic": scores, "n": n, "reason": REASONS[statuses]}
     if testing is not None:
         fields |= p_value_fields(outcomes, tested)
-    is_uneven = (
-        len(np.unique(n[tested])) > 1
-        or sizes is not None
-        or plan.discrete[0]
-        or table.sample.levels is not None
-        or table.sample.label_columns is not None
-    )
-    if is_uneven:
+    has_labels = plan.discrete[0] or table.sample.holds_labels
+    if has_labels or sizes is not None or len(np.unique(n[tested])) > 1:
         comparable = plan.native.comparable()
         is_other = comparable != plan.native and columns.size >= 4
         fair = run(comparable, None)[0] if is_other else scores

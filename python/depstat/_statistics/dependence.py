@@ -3,16 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from .._geometry.precomputed import warn_if_precomputed
 from .._geometry.variables import (
     KERNELS,
     METRICS,
     Choices,
     Family,
     paired_variables,
-    plain_geometry,
 )
-from .._inputs.convert import are_plain
 from .._runtime.native import core
 from .._runtime.options import (
     Algorithm,
@@ -22,6 +19,7 @@ from .._runtime.options import (
     check_unbiased,
     thread_count,
 )
+from .plain_arrays import plain_statistic
 
 
 def _dependence(
@@ -38,20 +36,12 @@ def _dependence(
     n_threads: int | None,
 ) -> float:
     threads = thread_count(n_threads)
-    usual = (type(unbiased), nan_policy, algorithm) == (bool, "raise", "auto") and weights is None
-    if usual and are_plain(x, y) and (plain := plain_geometry(family, geometry)):
-        native, factor = plain
-        try:
-            value = core.dependence(
-                (x, native), (y, native), normalised, rooted, unbiased, None, algorithm, threads
-            )
-        except (TypeError, ValueError):
-            pass  # The checks below name the cause.
-        else:
-            if geometry is None and x.ndim + y.ndim > 2:
-                warn_if_precomputed(x, "x", family.option)
-                warn_if_precomputed(y, "y", family.option)
+    if weights is None and (type(unbiased), nan_policy, algorithm) == (bool, "raise", "auto"):
+        arguments = normalised, rooted, unbiased, None, algorithm, threads
+        if plain := plain_statistic(family, geometry, x, y, True, arguments):
+            value, factor = plain
             return value if normalised else value * (factor if rooted else factor * factor)
+
     unbiased = check_unbiased(unbiased, weights)
     check_algorithm(algorithm)
     (a, b), rows = paired_variables(

@@ -1,8 +1,6 @@
 """Differences between the distributions of two samples."""
 
-from .._geometry.precomputed import warn_if_precomputed
-from .._geometry.variables import KERNELS, METRICS, Choice, Family, plain_geometry, pooled_variable
-from .._inputs.alignment import concatenate, stack_plainly
+from .._geometry.variables import KERNELS, METRICS, Choice, Family, pooled_variable
 from .._inputs.convert import as_sample
 from .._runtime.native import core
 from .._runtime.options import (
@@ -13,6 +11,7 @@ from .._runtime.options import (
     check_unbiased,
     thread_count,
 )
+from .plain_arrays import plain_statistic
 
 
 def _discrepancy(
@@ -29,18 +28,10 @@ def _discrepancy(
     threads = thread_count(n_threads)
     unbiased = check_unbiased(unbiased, weights)
     check_algorithm(algorithm)
-    plain = plain_geometry(family, geometry)
-    if plain and weights is None and nan_policy == "raise" and stack_plainly(a, b):
-        native, factor = plain
-        try:
-            both = (concatenate([a, b]), native)
-            value = core.energy_distance(both, len(a), unbiased, None, algorithm, threads)
-        except (TypeError, ValueError):
-            pass  # The checks below name the cause.
-        else:
-            if geometry is None and a.ndim > 1:
-                warn_if_precomputed(both[0], "a and b", family.option)
-            return factor * value
+    if weights is None and nan_policy == "raise":
+        arguments = unbiased, None, algorithm, threads
+        if plain := plain_statistic(family, geometry, a, b, False, arguments):
+            return plain[0] * plain[1]
     if weights is not None and not (isinstance(weights, tuple | list) and len(weights) == 2):
         raise ValueError("weights must be a pair: those of a and those of b, either may be None")
     pooled, rows = pooled_variable(
