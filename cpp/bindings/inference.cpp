@@ -113,7 +113,7 @@ void register_inference(py::module_& module) {
                     std::array{variable(x), variable(y), variable(z)});
   });
   module.def("joint_test", [](const std::vector<BoundVariable>& bound,
-                              const std::vector<OptionalDoubles>& shifts, const Plan& plan) {
+                              const std::vector<BoundShifts>& shifts, const Plan& plan) {
     return run_test(plan, joint_test, stratified_joint_test, shifted_variables(bound, shifts));
   });
   module.def("information_test",

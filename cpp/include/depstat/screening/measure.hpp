@@ -5,7 +5,7 @@
 #include <array>
 #include <limits>
 
-#include "depstat/inference/tests.hpp"
+#include "depstat/inference/tests/tests.hpp"
 #include "depstat/screening/chance.hpp"
 #include "depstat/screening/feature.hpp"
 

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "depstat/inference/tests.hpp"
+#include "depstat/inference/tests/tests.hpp"
 #include "depstat/strata/stratified_information.hpp"
 #include "depstat/strata/stratified_joint.hpp"
 #include "depstat/strata/stratified_null.hpp"
@@ -108,13 +108,28 @@ inline TestResult stratified_partial_test(const std::array<Variable, 3>& given, 
                                        tie_tolerance, nullptr, 1, options, execution)};
 }
 
-inline TestResult stratified_joint_test(std::span<const ShiftedVariable> variables,
-                                        const TestOptions& options, Execution& execution) {
+inline TestResult stratified_joint_test(std::span<const ShiftedVariable> given, TestOptions options,
+                                        Execution& execution) {
   const Stratification strata(*options.strata, execution);
   std::vector<DataView> data;
-  for (const ShiftedVariable& each : variables) data.push_back(each.variable.data);
+  for (const ShiftedVariable& each : given) data.push_back(each.variable.data);
   check_can_shuffle(data, strata, execution);
-  return joint_test(variables, options, execution);
+  std::deque<StratifiedVariable> aligned;
+  std::vector<std::unique_ptr<LevelledKernel>> centred;
+  std::vector<ShiftedVariable> variables;
+  for (const ShiftedVariable& each : given) {
+    Margin& margin = aligned.emplace_back(each.variable, strata, execution).margin();
+    // Alignment moves the rows, so a kernel about a fixed point is centred instead.
+    centred.push_back(each.shifts.empty() ? nullptr : centred_kernel(margin, true, execution));
+    variables.push_back(
+        {.variable = centred.back() ? centred.back()->variable() : margin.variable(),
+         .shifts = {}});
+  }
+  options.strata = &strata.codes();
+  const auto statistic = [&](Sources sources, Execution& inner) {
+    return stratified_joint_hsic(sources, strata, inner);
+  };
+  return JointKernels(variables, execution).test(statistic, 4, options, execution);
 }
 
 /// A categorical condition divides the strata further.
