@@ -289,7 +289,7 @@ def _apart(labels: ArrayLike) -> Matrix:
     return np.where(discrete(labels) > 0, np.inf, 0)
 
 
-def _normal_scores(x: ArrayLike, rng: np.random.Generator) -> Matrix:
+def _normal_scores(x: ArrayLike, rng: "np.random.Generator") -> Matrix:
     """Of each column's mid-ranks, with a vanishing jitter where it has ties."""
     columns = []
     for column in _table(x).T:
