@@ -65,9 +65,9 @@ def check_number(name: str, value: object) -> float:
 
 def thread_count(n_threads: object) -> int:
     """The core's form of `n_threads`, in which 0 means OpenMP's current setting."""
-    return (
-        default_threads() if n_threads is None else min(check_count("n_threads", n_threads), 2**16)
-    )
+    if n_threads is None:
+        return default_threads()
+    return min(check_count("n_threads", n_threads), 2**16)
 
 
 def one_each(name: str, value: object, count: int) -> list[Any]:

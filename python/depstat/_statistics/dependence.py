@@ -36,7 +36,7 @@ def _dependence(
     n_threads: int | None,
 ) -> float:
     threads = thread_count(n_threads)
-    if weights is None and (type(unbiased), nan_policy, algorithm) == (bool, "raise", "auto"):
+    if weights is None and type(unbiased) is bool and nan_policy == "raise" and algorithm == "auto":
         arguments = normalised, rooted, unbiased, None, algorithm, threads
         if plain := plain_statistic(family, geometry, x, y, True, arguments):
             value, factor = plain

@@ -21,17 +21,18 @@ from .._runtime.options import Data
 
 #: What the core reads as it is.
 _DTYPES = frozenset(map(np.dtype, "dfbBhHiIlLqQ"))
+_MAX_CELLS = MAX_ROWS // 2
 #: These take any finite numbers.
 _GEOMETRIES = frozenset({Euclidean, Manhattan, Gaussian, Laplace, Linear})
 
 
-def _is_plain(data: Data) -> bool:
+def _are_plain(a: Data, b: Data) -> bool:
     return (
-        type(data) is np.ndarray
-        and data.dtype in _DTYPES
-        and 0 < data.ndim <= 2
-        and 4 <= len(data) <= data.size <= MAX_ROWS // 2
-        and data.flags.aligned
+        type(a) is type(b) is np.ndarray
+        and (a.dtype in _DTYPES and 0 < a.ndim <= 2 and a.flags.aligned)
+        and (b.dtype in _DTYPES and 0 < b.ndim <= 2 and b.flags.aligned)
+        and 4 <= len(a) <= a.size <= _MAX_CELLS
+        and 4 <= len(b) <= b.size <= _MAX_CELLS
     )
 
 
@@ -56,24 +57,27 @@ def plain_statistic(
 
     `arguments` are the core's last ones. None if the general path is needed.
     """
-    if not (option is None or type(option) is str or type(option) in _GEOMETRIES):
+    if option is not None and type(option) is not str and type(option) not in _GEOMETRIES:
         return None
-    if not (_is_plain(a) and _is_plain(b)):
+    if not _are_plain(a, b) or not (natives := _natives(family is KERNELS, option, paired)):
         return None
-    fits = len(a) == len(b) if paired else (a.dtype, a.shape[1:]) == (b.dtype, b.shape[1:])
+    if len(a) != len(b) if paired else (a.dtype, a.shape[1:]) != (b.dtype, b.shape[1:]):
+        return None
     if option == PRECOMPUTED:
-        fits &= a.shape[1:] == b.shape[1:] == (len(a) if paired else len(a) + len(b),)
-    if not fits or not (natives := _natives(family is KERNELS, option, paired)):
-        return None
+        rows = len(a) if paired else len(a) + len(b)
+        if not a.shape[1:] == b.shape[1:] == (rows,):
+            return None
     first, second, factor = natives
-    arrays = {"x": a, "y": b} if paired else {"a and b": concatenate([a, b])}
-    if option is None and a.ndim + b.ndim > 2:
-        for name, values in arrays.items():
-            warn_if_precomputed(values, name, family.option)
     try:
         if paired:
+            if option is None and a.ndim + b.ndim > 2:
+                warn_if_precomputed(a, "x", family.option)
+                warn_if_precomputed(b, "y", family.option)
             return core.dependence((a, first), (b, second), *arguments), factor
-        return core.energy_distance((arrays["a and b"], first), len(a), *arguments), factor
+        both = concatenate([a, b])
+        if option is None:
+            warn_if_precomputed(both, "a and b", family.option)
+        return core.energy_distance((both, first), len(a), *arguments), factor
     except core.NonFiniteError:
         advice = "" if option == PRECOMPUTED else OMIT_ADVICE
         for name, values in zip("xy" if paired else "ab", (a, b), strict=True):
