@@ -26,16 +26,6 @@ _MAX_CELLS = MAX_ROWS // 2
 _GEOMETRIES = frozenset({Euclidean, Manhattan, Gaussian, Laplace, Linear})
 
 
-def _are_plain(a: Data, b: Data) -> bool:
-    return (
-        type(a) is type(b) is np.ndarray
-        and (a.dtype in _DTYPES and 0 < a.ndim <= 2 and a.flags.aligned)
-        and (b.dtype in _DTYPES and 0 < b.ndim <= 2 and b.flags.aligned)
-        and 4 <= len(a) <= a.size <= _MAX_CELLS
-        and 4 <= len(b) <= b.size <= _MAX_CELLS
-    )
-
-
 @lru_cache(maxsize=64)
 def _natives(is_kernel: bool, option: Choice, paired: bool) -> tuple[Any, Any, float] | None:
     """The core's geometry for each array, and the factor that its covariances lack."""
@@ -57,16 +47,18 @@ def plain_statistic(
 
     `arguments` are the core's last ones. None if the general path is needed.
     """
-    if option is not None and type(option) is not str and type(option) not in _GEOMETRIES:
+    if not (
+        (option is None or type(option) is str or type(option) in _GEOMETRIES)
+        and type(a) is type(b) is np.ndarray
+        and (a.dtype in _DTYPES and 0 < a.ndim <= 2 and a.flags.aligned)
+        and (b.dtype in _DTYPES and 0 < b.ndim <= 2 and b.flags.aligned)
+        and 4 <= (n := len(a)) <= a.size <= _MAX_CELLS
+        and 4 <= (m := len(b)) <= b.size <= _MAX_CELLS
+        and (n == m if paired else (a.dtype, a.shape[1:]) == (b.dtype, b.shape[1:]))
+        and (option != PRECOMPUTED or a.shape[1:] == b.shape[1:] == (n if paired else n + m,))
+        and (natives := _natives(family is KERNELS, option, paired))
+    ):
         return None
-    if not _are_plain(a, b) or not (natives := _natives(family is KERNELS, option, paired)):
-        return None
-    if len(a) != len(b) if paired else (a.dtype, a.shape[1:]) != (b.dtype, b.shape[1:]):
-        return None
-    if option == PRECOMPUTED:
-        rows = len(a) if paired else len(a) + len(b)
-        if not a.shape[1:] == b.shape[1:] == (rows,):
-            return None
     first, second, factor = natives
     try:
         if paired:
@@ -77,7 +69,7 @@ def plain_statistic(
         both = concatenate([a, b])
         if option is None:
             warn_if_precomputed(both, "a and b", family.option)
-        return core.energy_distance((both, first), len(a), *arguments), factor
+        return core.energy_distance((both, first), n, *arguments), factor
     except core.NonFiniteError:
         advice = "" if option == PRECOMPUTED else OMIT_ADVICE
         for name, values in zip("xy" if paired else "ab", (a, b), strict=True):
