@@ -435,3 +435,10 @@ def test_library_errors_name_options(frame, depstat):
     assert "--fdr must" in depstat.error("network data.csv --fdr 2")
     line = "test data.csv -x g0 -y y --resamples 100000000"
     assert "--resamples is limited" in depstat.error(line)
+    assert "--threshold must" in depstat.error("network data.csv --threshold nan")
+    line = "network data.csv -x g0 g1 --signed --measure dcor2_unbiased"
+    assert "--signed needs a measure" in depstat.error(line)
+    frame[:3].to_csv("few.csv")
+    assert "--method spectral needs" in depstat.error("test few.csv -x g0 -y y --method spectral")
+    with pytest.raises(ValueError, match=r"^fdr must"):
+        ds.network(frame[GENES], fdr=2)
