@@ -20,7 +20,7 @@ from numpy.testing import assert_array_equal
 import depstat as ds
 from depstat._cli import main
 from depstat._cli.scan_outputs import ScanOutput
-from depstat._gwas import genotypes
+from depstat._gwas.formats import source as genotypes
 from depstat._gwas.scanner import Scanner
 
 N, VARIANTS, BLOCK = 61, 630, 32
@@ -155,7 +155,7 @@ def test_a_killed_run_resumes_with_the_same_plot():
     script = f"""if True:
         import os, sys
         from depstat._cli import main, scan_outputs
-        from depstat._gwas import genotypes
+        from depstat._gwas.formats import source as genotypes
         genotypes.MAX_BLOCK_VARIANTS = {BLOCK}
         add = scan_outputs.ScanOutput.add
         scan_outputs.ScanOutput.add = lambda self, block: (
@@ -227,7 +227,7 @@ def test_blocks_of_another_run_are_refused(option, cause, capsys):
 @pytest.mark.parametrize(("blocks", "method"), [(3, "add"), (0, "draw")])
 def test_the_same_command_finishes_the_scan_of_another_version(blocks, method, monkeypatch, capsys):
     with monkeypatch.context() as earlier:
-        earlier.setattr(ds, "__version__", "0.2.0")
+        earlier.setattr("depstat._gwas.job.__version__", "0.2.0")
         assert scan_with(interrupt, blocks, "-o o.tsv --plot", method=method)[0] == 130
     assert blocks_scanned("-o o.tsv --plot") == blocks_scanned("-o whole.tsv")
     assert "another version of depstat began o.tsv" in capsys.readouterr().err

@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from .atomic import check_target, naming_errors
-from .formats import Format, join_parquet
+from .output_formats import Format, join_parquet
 
 FORMAT_VERSION = 1
 #: Batches that differ in these can never be taken up, so the table starts afresh.
@@ -39,7 +39,7 @@ def _restored(entry: dict[str, Any]) -> Any:
     return entry
 
 
-def _sealed(text: bytes) -> bytes:
+def _with_checksum(text: bytes) -> bytes:
     return b"%08x %b\n" % (zlib.crc32(text), text)
 
 
@@ -85,12 +85,12 @@ class ResumableTable:
         self._journal.seek(0)
         for line in self._journal:
             text = line.partition(b" ")[2].removesuffix(b"\n")
-            if not text or line != _sealed(text):
+            if not text or line != _with_checksum(text):
                 return
             yield json.loads(text, object_hook=_restored)
 
     def _log(self, entry: dict[str, Any]) -> None:
-        self._journal.write(_sealed(json.dumps(entry, default=_plain).encode()))
+        self._journal.write(_with_checksum(json.dumps(entry, default=_plain).encode()))
         self._journal.flush()
 
     def _fits(self, header: dict[str, Any]) -> bool:
