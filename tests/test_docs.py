@@ -11,7 +11,8 @@ import depstat as ds
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
-    path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    path: path.read_text("utf-8")
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 
 
