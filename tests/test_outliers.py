@@ -41,6 +41,13 @@ def test_one_far_row(rng, far, width, strata):
     assert ds.screen(pooled, labels, pvalues=True, **options).pvalue[0] < 1e-10
 
 
+@pytest.mark.parametrize("count", [26, 160])
+def test_many_codes_for_a_missing_value(rng, count):
+    x, noise = rng.normal(size=(2, 500))
+    y, x[:count] = x + noise / 4, 99999
+    assert ds.dcov_test(x, y, rng=0).pvalue < 1e-10
+
+
 def test_the_statistic_keeps_the_far_row(rng):
     a, b = rng.normal(size=(2, 500))
     a[0] = 1e15

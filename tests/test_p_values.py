@@ -177,10 +177,10 @@ def test_null_samples_hold_the_statistics_of_permutations(rng, name, stratified)
 def test_early_stopping_draws_from_the_same_distribution(rng, name, strata):
     n, draw, metric = EVALUATORS[name]
     x, y = draw(rng, n)
-    # Two rows that carry the statistic rule out the spectral route.
+    # A few rows that carry the statistic rule out the spectral route.
     for values in (x, y):
         if values.dtype.kind == "f":
-            values[:2] = 900
+            values[: 2 * strata] = 900
     if name == "labels":
         x[30:], y[30:] = 0, 0
     options = {"metric": metric, "strata": np.arange(n) % strata, "rng": rng}

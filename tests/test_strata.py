@@ -46,7 +46,7 @@ def batches(rng, n, count, rho):
 )
 def test_the_statistic_is_its_definition(rng, n, count, width):
     x, y, strata = batches(rng, n, count, -0.5)
-    x = np.column_stack([x, rng.normal(size=(n, width - 1))])
+    x = np.column_stack([x, rng.normal(size=(n, width - 1))]) * 3.0 ** (strata % 3)[:, None]
     aligned = [ref.align_strata(v, strata) for v in (x, y)]
     expected = ref.stratified_dcov2(*aligned, strata)
     options = {"strata": strata, "method": "spectral"}
@@ -103,6 +103,35 @@ def test_power(rng, test, n, count, rho):
     result = test(x, y, strata=strata, n_resamples=199, rng=0)
     assert result.pvalue < 0.011
     assert result.statistic > 0
+
+
+@every_test
+@pytest.mark.parametrize("wide_rows", [50, 350])
+def test_a_wide_stratum_drowns_no_other(rng, test, wide_rows):
+    x, y, _ = batches(rng, 500, 1, 0.95)
+    strata = np.arange(500) < wide_rows
+    x[strata], y[strata] = 100 * rng.normal(size=(2, wide_rows))
+    assert test(x, y, strata=strata, n_resamples=199, rng=0).pvalue < 0.011
+
+
+def test_labels_owe_no_information_to_their_strata(rng):
+    strata = np.arange(400) // 20
+    a, b = rng.integers(4, size=(2, 400)).astype(str)
+    result = ds.mutual_information_test(a, b, strata=strata, n_resamples=99)
+    assert result.statistic == approx(0, abs=0.06)
+
+
+def test_strata_of_text_beside_numbers(rng):
+    table = pd.DataFrame({"sex": list("mf") * 50, "site": np.arange(100) % 5 * 10})
+    x, y = rng.normal(size=(2, 100))
+    calls = [
+        lambda strata: ds.dcov_test(x, y, strata=strata),
+        lambda strata: ds.energy_test(x[:43], x[43:], strata=(strata[:43], strata[43:])),
+        lambda strata: ds.screen(x[:, None], y, strata=strata),
+        lambda strata: ds.compare_groups(x, y > 0, reference=False, strata=strata),
+    ]
+    for call in calls:
+        assert call(table).statistic == approx(call(np.arange(100) % 10).statistic)
 
 
 @every_test

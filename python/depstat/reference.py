@@ -129,13 +129,19 @@ def dcov2(
 
 
 def align_strata(x: ArrayLike, strata: ArrayLike) -> Matrix:
-    """The rows with their strata's means drawn together, until their F ratio is at most 1."""
+    """The rows with their strata's spreads limited, and their means at an F ratio of at most 1."""
     rows, (_, codes, sizes) = _table(x), np.unique(strata, False, True, True)
     means = np.array([rows[codes == s].mean(axis=0) for s in range(len(sizes))])[codes]
-    offsets = means - rows.mean(axis=0)
+    offsets, deviations = means - rows.mean(axis=0), rows - means
+    squares = (deviations**2).sum(axis=1).astype(float)
+    spreads = np.sqrt(np.bincount(codes, squares) / (sizes - 1))[codes]
+    if (large := (sizes[codes] >= 16) & (spreads > 0)).any():
+        own = spreads[large]
+        typical = np.quantile(own, 0.5, method="lower")
+        deviations[large] *= (own.clip(typical / 2, 2 * typical) / own)[:, None]
     between = (offsets**2).sum() / (len(sizes) - 1)
-    within = ((rows - means) ** 2).sum() / (len(rows) - len(sizes))
-    return np.asarray(rows - offsets * max(0, 1 - np.sqrt(within / between)))
+    within = (deviations**2).sum() / (len(rows) - len(sizes))
+    return np.asarray(means - offsets * max(0, 1 - np.sqrt(within / between)) + deviations)
 
 
 def stratified_dcov2(

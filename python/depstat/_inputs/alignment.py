@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.options import Array, Data, Doubles
-from .convert import MAX_ROWS, as_sample
+from .convert import MAX_ROWS, as_sample, as_strata
 from .ordered_categories import common_order
 from .sample import Sample, common_type
 
@@ -102,7 +102,7 @@ class Paired:
         square: Sequence[bool] = (),
     ) -> None:
         if strata is not None:
-            samples = [*samples, as_sample(strata, "strata")]
+            samples = [*samples, as_strata(strata)]
         matrices = [sample for sample, flag in zip(samples, square, strict=False) if flag]
         for matrix in matrices:
             check_square(matrix)

@@ -32,6 +32,27 @@ def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
     return sample
 
 
+def as_strata(data: Data, name: str = "strata") -> Sample:
+    """Every column is a label, so numbers may stand beside text."""
+    sample = as_sample(data, name, mixed=True)
+    if sample.label_columns is None:
+        return sample
+    codes, levels = sample.values.copy(), []
+    for column, labels in zip(codes.T, sample.mixed_levels, strict=True):
+        if labels is None:
+            present = column == column
+            distinct, column[present] = np.unique(column[present], return_inverse=True)
+            labels = distinct.tolist()
+        levels.append(labels)
+    return Sample(
+        name,
+        codes.astype(float),
+        levels=levels,
+        column_names=sample.column_names,
+        index=sample.index,
+    )
+
+
 def _convert(data: Data, name: str) -> Sample:
     library = None if type(data) is np.ndarray else frame_library(data)
     if library is None:
@@ -250,6 +271,7 @@ def _side_by_side(columns: Sequence[Sample], name: str) -> Sample:
     if labelled and numeric:
         sample = Sample(name, values)
         sample.label_columns = np.array([column.levels is not None for column in columns])
+        sample.mixed_levels = [c.levels[0] if c.levels else None for c in columns]
         sample.boolean_columns = [
             k for k, column in enumerate(columns) if column.categorical and column.levels is None
         ]

@@ -29,6 +29,8 @@ class Sample:
     index: Any = None
     #: Marks the columns of codes, where they stand beside numbers.
     label_columns: Array | None = None
+    #: Each such column's labels by code, and None for the numbers.
+    mixed_levels: Sequence[list[Any] | None] = ()
     #: The positions of the booleans among those numbers.
     boolean_columns: Sequence[int] = ()
     #: Of the ordered categorical columns. Their codes are those of any other labels.

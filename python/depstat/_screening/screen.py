@@ -11,7 +11,7 @@ from .._inference.plan import Rng, seed_of
 from .._inputs.alignment import Paired, check_paired
 from .._inputs.annotated_data import annotation
 from .._inputs.column_groups import read_groups
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_sample, as_strata
 from .._inputs.table import Table
 from .._results.columns import ScreenResult
 from .._results.p_values import by_evidence, p_value_fields
@@ -90,7 +90,7 @@ def screen(
     testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
     strata = annotation(X, strata)
     if strata is not None:
-        check_paired([table.sample, as_sample(strata, "strata")])
+        check_paired([table.sample, as_strata(strata)])
     rows = Paired(
         [target],
         least=2,

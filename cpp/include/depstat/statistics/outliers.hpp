@@ -15,8 +15,8 @@ namespace depstat {
 /// from a Cauchy distribution, about one in a thousand has one.
 inline constexpr double outlier_gap = 1024;
 
-/// More far rows than this are a cluster, and are left alone.
-inline Index most_outliers(Index size) { return std::max<Index>(2, size / 20); }
+/// More far rows than this, such as codes for a missing value, are a cluster and are left alone.
+inline Index most_outliers(Index size) { return std::max<Index>(2, size / 3); }
 
 namespace detail {
 
@@ -33,7 +33,12 @@ inline double edge_of_bulk(std::vector<double> distances) {
   std::erase(distances, 0);
   const Index most = std::min(most_outliers(size), (std::ssize(distances) - 1) / 2);
   if (distances.empty()) return 0;
-  std::ranges::partial_sort(distances, distances.begin() + most + 1, std::greater{});
+  const auto inner = distances.begin() + most;
+  std::ranges::nth_element(distances, inner, std::greater{});
+  if (const double outer = *std::max_element(distances.begin(), inner + 1);
+      outer <= outlier_gap * *inner)
+    return outer;
+  std::sort(distances.begin(), inner, std::greater{});
   Index count = most;
   while (count > 0 && distances[count - 1] <= outlier_gap * distances[count]) --count;
   return distances[count];

@@ -1,8 +1,9 @@
-// Draws the strata's means together, until they lie no farther apart than chance would put them.
+// Brings the strata to a like place and spread, by moves that no shuffle within them changes.
 //
-// That changes no distance within a stratum. But rows of strata that lie far apart would say
-// nothing about each other, and matched pairs have no other evidence. Equal means would go too far:
-// they hide every effect that a mirror image of a pair shares, such as y = x².
+// Rows of strata that lie far apart would say nothing about each other, and matched pairs have no
+// other evidence. So the means are drawn together until they lie no farther apart than chance would
+// put them. Equal means would go too far: they hide every effect that a mirror image of a pair
+// shares, such as y = x². And one wide stratum would drown the others, so spreads are limited.
 #pragma once
 
 #include <cmath>
@@ -14,13 +15,41 @@
 
 namespace depstat {
 
-/// The share of its offset that each stratum loses: 1 - 1/√F, for the F ratio of these sums of
-/// squares.
-inline double share_removed(double between, double within, const Stratification& strata) {
-  const double by_chance = within * static_cast<double>(strata.count() - 1) /
-                           static_cast<double>(strata.size() - strata.count());
-  return between > by_chance && strata.count() > 1 ? 1 - std::sqrt(by_chance / between) : 0;
-}
+struct Alignment {
+  /// Spreads within this factor of the typical one stay, and keep the statistic in the data's
+  /// units.
+  static constexpr double spread_ratio = 2;
+  /// Of normal strata this large, one in 500 passes that factor by chance.
+  static constexpr Index least_rows = 16;
+
+  Eigen::ArrayXd scales;  ///< By stratum, for the deviations from its mean.
+  double share = 0;       ///< Of its offset, that each stratum loses: 1 - 1/√F.
+
+  /// From the sum of squares between the strata, and each one's own.
+  Alignment(double between, const Eigen::ArrayXd& within, const Stratification& strata)
+      : scales(Eigen::ArrayXd::Ones(strata.count())) {
+    std::vector<std::pair<double, Index>> spreads;
+    Index rows = 0;
+    for (Index s = 0; s < strata.count(); ++s) {
+      if (strata.size(s) < least_rows || within[s] == 0) continue;
+      spreads.emplace_back(std::sqrt(within[s] / static_cast<double>(strata.size(s) - 1)), s);
+      rows += strata.size(s);
+    }
+    // The typical spread is that of the median row's stratum.
+    std::ranges::sort(spreads);
+    double typical = 0;
+    for (Index passed = 0; const auto& [spread, s] : spreads) {
+      if (2 * passed < rows) typical = spread;
+      passed += strata.size(s);
+    }
+    for (const auto& [spread, s] : spreads)
+      scales[s] = std::clamp(spread, typical / spread_ratio, typical * spread_ratio) / spread;
+    const double by_chance = (within * scales * scales).sum() *
+                             static_cast<double>(strata.count() - 1) /
+                             static_cast<double>(strata.size() - strata.count());
+    if (between > by_chance && strata.count() > 1) share = 1 - std::sqrt(by_chance / between);
+  }
+};
 
 /// The columns one after another. The data has a row for each position. Outliers, which would
 /// carry the means, are pulled in first.
@@ -34,24 +63,37 @@ inline Buffer<double> aligned_coordinates(const DataView& data, const Stratifica
     return values;
   pull_in_outliers(table, strata.bounds(), execution);
   const double factor = std::ldexp(1.0, -binary_scale(table.cwiseAbs().maxCoeff()));
+  Eigen::MatrixXd means(strata.count(), table.cols());
   Eigen::MatrixXd offsets(strata.count(), table.cols());
+  Eigen::ArrayXd within = Eigen::ArrayXd::Zero(strata.count());
   double between = 0;
-  double within = 0;
   for (Index k = 0; k < table.cols(); ++k) {
     execution.checkpoint();
-    const Eigen::ArrayXd column = (table.col(k).array() * factor) - (table(0, k) * factor);
-    const double mean = column.mean();
+    Eigen::ArrayXd column = table.col(k).array() * factor;
+    const double origin = column[0];
+    const double mean = (column - origin).mean();
     execution.scan(strata.count(), [&](Index s) {
-      const double own = strata.part(column, s).mean();
-      offsets(s, k) = own - mean;
-      within += (strata.part(column, s) - own).square().sum();
-      between += static_cast<double>(strata.size(s)) * (own - mean) * (own - mean);
+      auto own = strata.part(column, s);
+      // Taking the first row out leaves a constant at exactly 0.
+      const double first = own(0, 0);
+      own -= first;
+      const double rest = own.mean();
+      means(s, k) = (first + rest) / factor;
+      offsets(s, k) = (first - origin) + rest - mean;
+      within[s] += (own - rest).square().sum();
+      between += static_cast<double>(strata.size(s)) * offsets(s, k) * offsets(s, k);
     });
   }
-  const double share = share_removed(between, within, strata);
-  execution.scan(share > 0 ? strata.count() : 0, [&](Index s) {
-    strata.part(table, s).rowwise() -= offsets.row(s) * (share / factor);
-  });
+  const Alignment alignment(between, within, strata);
+  for (Index k = 0; k < table.cols(); ++k) {
+    execution.scan(strata.count(), [&](Index s) {
+      const double scale = alignment.scales[s];
+      const double shift = offsets(s, k) * (alignment.share / factor);
+      for (double& value : std::span(&table(strata.begin(s), k), strata.size(s)))
+        value =
+            scale == 1 ? value - shift : (means(s, k) - shift) + (scale * (value - means(s, k)));
+    });
+  }
   return values;
 }
 
@@ -71,18 +113,30 @@ class AlignedDistances final : public RowLookup {
     log2_unit_ = source->log2_unit();
     find_mean_squares(*source, execution);
     const auto n = static_cast<double>(strata.size());
-    double total = 0;
-    double within = 0;
+    // Less a stratum's own mean square, an entry is the squared distance to its mean.
+    Eigen::ArrayXd within(strata.count());
+    double between = 0;
     execution.scan(strata.count(), [&](Index t) {
-      total += lost_.col(t).sum() * static_cast<double>(strata.size(t)) / (2 * n);
-      within += strata.part(lost_, t).col(t).sum() / 2;
+      const auto rows = static_cast<double>(strata.size(t));
+      within[t] = strata.part(lost_, t).col(t).sum() / 2;
+      between += (lost_.col(t).sum() * rows / (2 * n)) - within[t];
+      lost_.col(t).array() -= within[t] / rows;
     });
-    const double share = share_removed(total - within, within, strata);
-    execution.scan(strata.count(), [&](Index s) {
-      auto own = strata.part(lost_, s);
-      const Eigen::RowVectorXd means = own.colwise().mean();
-      own = (share * own).rowwise() - (share * share / 2 * means);
-      own.colwise() -= Eigen::VectorXd(own.col(s));
+    Alignment alignment(between, within, strata);
+    scales_ = std::move(alignment.scales);
+    const double c = 1 - alignment.share;
+    // With u a row's deviation and Δ the step between two means, the vector between two rows goes
+    // from u - v + Δ to a u - b v + c Δ.
+    execution.for_each(strata.count(), false, [&](Index s) {
+      const Eigen::ArrayXd u_u = strata.part(lost_, s).col(s);
+      const double a = scales_[s];
+      for (Index t = 0; t < strata.count(); ++t) {
+        auto entries = strata.part(lost_, s).col(t).array();
+        const double ab = a * scales_[t];
+        const double step = t == s ? 0 : entries.mean() - u_u.mean();
+        entries = ((ab - (a * a)) * u_u) + ((ab - (a * c)) * (entries - u_u - step)) +
+                  ((ab - (c * c)) * step / 2);
+      }
     });
   }
 
@@ -99,6 +153,7 @@ class AlignedDistances final : public RowLookup {
           Execution& execution)
         : PairSource(rows.size(), owner.log2_unit_, base->filling()),
           lost_(&owner.lost_),
+          scales_(&owner.scales_),
           base_(std::move(base)),
           rows_(std::move(rows)),
           codes_(gather(owner.strata_->codes().codes.data(), rows_.span(), execution)) {}
@@ -109,7 +164,8 @@ class AlignedDistances final : public RowLookup {
       const double factor = std::exp2(base_->log2_unit() - log2_unit());
       for (Index i = top; i < top + rows; ++i, out += tile_size) {
         for (Index j = left; j < left + cols; ++j) {
-          const double distance = factor * out[j - left];
+          const double distance =
+              factor * std::sqrt((*scales_)[codes_[i]] * (*scales_)[codes_[j]]) * out[j - left];
           const double lost = (*lost_)(rows_[i], codes_[j]) + (*lost_)(rows_[j], codes_[i]);
           out[j - left] =
               lost == 0 ? distance : std::sqrt(std::max(0.0, (distance * distance) - lost));
@@ -119,6 +175,7 @@ class AlignedDistances final : public RowLookup {
 
    private:
     const Eigen::MatrixXd* lost_;
+    const Eigen::ArrayXd* scales_;
     std::unique_ptr<PairSource> base_;
     Buffer<Row> rows_;
     Buffer<Row> codes_;
@@ -149,7 +206,9 @@ class AlignedDistances final : public RowLookup {
   }
 
   const Stratification* strata_;
-  /// The squared distance from row i to a row of stratum t loses entry (i, t), and the other way.
+  Eigen::ArrayXd scales_;
+  /// The squared distance from row i to a row of stratum t, times both their scales, loses entry
+  /// (i, t), and the other way.
   Eigen::MatrixXd lost_;
   double log2_unit_ = 0;
 };

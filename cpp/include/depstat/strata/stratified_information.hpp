@@ -52,7 +52,8 @@ class StratifiedInformation {
       by_position.strata = &strata_->codes();
       result = information_test(sides_[0], sides_[1], given, k_, by_position, execution, copies);
     }
-    if (!has_small_) return result;
+    // Labels alone have a plug-in estimate, which is too high in each stratum.
+    if (!has_small_ && !(sides_[0].categorical && sides_[1].categorical)) return result;
     const double chance = chance_level(given, execution);
     result.statistic.value -= chance;
     for (double& value : result.p.null) value -= chance;

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._inputs.convert import as_sample
+from ..._inputs.convert import as_strata
 from ..._inputs.sample import Sample
 from ..._runtime.options import Array, Data
 
@@ -14,8 +14,8 @@ def split_strata(strata: Data, samples: Sequence[Sample]) -> list[Sample] | None
     if strata is None:
         return None
     if isinstance(strata, tuple | list) and len(strata) == len(samples) and np.ndim(strata[0]) > 0:
-        return [as_sample(part, f"strata[{k}]") for k, part in enumerate(strata)]
-    pooled = as_sample(strata, "strata")
+        return [as_strata(part, f"strata[{k}]") for k, part in enumerate(strata)]
+    pooled = as_strata(strata)
     sizes = [len(sample) for sample in samples]
     parts = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
     indexed = [
