@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "depstat/inference/designs/arrangements.hpp"
+#include "depstat/inference/designs/design.hpp"
 
 namespace depstat {
 

@@ -125,7 +125,8 @@ class Reference {
     // The labels' own energy distance is 2.
     observed.ceiling =
         std::sqrt(2 * labels.factor() * variance(sums.own(), pooled.size(), Form::biased));
-    if (pooled.is_swamped(execution)) return test_matched(rows.first(size_a), options, execution);
+    if (pooled.has_dominant_diagonal(execution))
+      return test_matched(rows.first(size_a), options, execution);
     pooled.set_spectrum(borrow_spectrum(margin_.spectrum(execution), std::ssize(rows_), sums));
     pooled.set_row_sums(std::move(sums));
     PValue p = covariance_p_value(pooled, groups, observed, options, execution);

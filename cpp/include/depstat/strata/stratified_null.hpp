@@ -54,8 +54,9 @@ class StratifiedNull {
   }
 
  private:
-  /// One centred matrix is enough, unless the other is interpolated or swamped. That other keeps
-  /// its equal rows, which make permutations cheap. Neither is chosen if a needed one is too large.
+  /// One centred matrix is enough, unless the other is interpolated or mostly diagonal. That other
+  /// keeps its equal rows, which make permutations cheap. Neither is chosen if a needed one is too
+  /// large.
   [[nodiscard]] std::array<bool, 2> sides_to_centre() const {
     const std::array sides{&covariance_->x(), &covariance_->y()};
     const bool by_features = covariance_->by_features();
@@ -64,7 +65,7 @@ class StratifiedNull {
     std::array<Index, 2> active{};
     for (std::size_t v = 0; v < 2; ++v) {
       needed[v] = (by_features && !sides[v]->features(*execution_)->is_exact) ||
-                  sides[v]->margin().is_swamped(*execution_);
+                  sides[v]->margin().has_dominant_diagonal(*execution_);
       possible[v] = CentredBlocks::applies(*sides[v], by_features, *execution_);
       active[v] = possible[v] ? sides[v]->margin().classes(*execution_).active() : -1;
     }
@@ -77,7 +78,7 @@ class StratifiedNull {
   /// doubles its arrangements, and each costs a microsecond.
   [[nodiscard]] bool may_list(double allowance) const {
     const auto active = [&](StratifiedVariable& side) {
-      return static_cast<double>(side.margin().variety(*execution_).least_active);
+      return static_cast<double>(side.margin().class_counts(*execution_).least_active);
     };
     return std::min(active(covariance_->x()), active(covariance_->y())) <
            std::log2(allowance / 1e3) + 2;

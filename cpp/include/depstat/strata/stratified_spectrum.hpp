@@ -251,7 +251,7 @@ class StratifiedSpectrum {
           rows * (axes.leftCols(count) * spectrum.values.head(count).cwiseInverse().asDiagonal());
       spectrum.squares = spectrum.values.squaredNorm();
       spectrum.set_skews(execution);
-      spectrum.grain = grain_of(strata_->part(spectrum.vectors, heaviest).col(0), execution);
+      spectrum.lattice = lattice_of(strata_->part(spectrum.vectors, heaviest).col(0), execution);
       if (!has_rest) continue;
       const Spectrum& pooled = sides_[side]->margin().spectrum(execution);
       spectrum.squares *= pooled.squares / pooled.values.squaredNorm();
@@ -260,11 +260,12 @@ class StratifiedSpectrum {
   }
 
   /// Centring shifts each stratum's clusters apart, but not the steps between them.
-  static Grain grain_of(const Eigen::VectorXd& vector, Execution& execution) {
+  static Lattice lattice_of(const Eigen::VectorXd& vector, Execution& execution) {
     const auto count = static_cast<double>(vector.size());
-    Grain grain = find_grain(vector, Eigen::ArrayXd::Constant(vector.size(), 1 / count), execution);
-    grain.blur += (vector.squaredNorm() / count) - 1;
-    return grain;
+    Lattice lattice =
+        find_lattice(vector, Eigen::ArrayXd::Constant(vector.size(), 1 / count), execution);
+    lattice.blur += (vector.squaredNorm() / count) - 1;
+    return lattice;
   }
 
   const Stratification* strata_;

@@ -115,7 +115,7 @@ inline TestResult stratified_joint_test(std::span<const ShiftedVariable> given, 
   for (const ShiftedVariable& each : given) data.push_back(each.variable.data);
   check_can_shuffle(data, strata, execution);
   std::deque<StratifiedVariable> aligned;
-  std::vector<std::unique_ptr<LevelledKernel>> centred;
+  std::vector<std::unique_ptr<StandardisedKernel>> centred;
   std::vector<ShiftedVariable> variables;
   for (const ShiftedVariable& each : given) {
     Margin& margin = aligned.emplace_back(each.variable, strata, execution).margin();

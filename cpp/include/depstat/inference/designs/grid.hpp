@@ -11,7 +11,7 @@
 #include <cmath>
 #include <utility>
 
-#include "depstat/inference/designs/arrangements.hpp"
+#include "depstat/inference/designs/design.hpp"
 
 namespace depstat {
 

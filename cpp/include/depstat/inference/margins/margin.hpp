@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "depstat/engines/summaries/row_sums.hpp"
+#include "depstat/inference/margins/dominant_terms.hpp"
 #include "depstat/inference/margins/entries.hpp"
-#include "depstat/inference/margins/swamping.hpp"
 #include "depstat/inference/spectral/atom_spectrum.hpp"
 #include "depstat/inference/spectral/lanczos.hpp"
 #include "depstat/statistics/prepared.hpp"
@@ -15,7 +15,7 @@
 namespace depstat {
 
 /// What tells, without a pass over the rows, whether the arrangements might be few.
-struct Variety {
+struct ClassCounts {
   std::vector<Index> counts;  ///< Of the classes, if there are at most 16.
   Index least_active = 0;
 };
@@ -43,10 +43,10 @@ class Margin : public Prepared {
     return pulled ? *pulled : *this;
   }
 
-  /// Whether the diagonal of its centred matrix swamps the other entries.
-  bool is_swamped(Execution& execution) {
+  /// Whether the diagonal of its centred matrix dominates the other entries.
+  bool has_dominant_diagonal(Execution& execution) {
     return !is(Structure::Kind::line) && is_suspect(execution) &&
-           swamped_.get([&] { return diagonal_swamps(original_, execution); });
+           dominant_diagonal_.get([&] { return diagonal_dominates(original_, execution); });
   }
 
   const Classes& classes(Execution& execution) {
@@ -104,9 +104,9 @@ class Margin : public Prepared {
     row_sums_.get([&] { return std::move(known); });
   }
 
-  const Variety& variety(Execution& execution) {
-    return variety_.get([&] {
-      Variety result;
+  const ClassCounts& class_counts(Execution& execution) {
+    return class_counts_.get([&] {
+      ClassCounts result;
       if (!has_atoms()) {
         const Classes& all = classes(execution);
         if (all.size() <= max_levels) result.counts = all.counts;
@@ -129,7 +129,8 @@ class Margin : public Prepared {
     return suspect_.get([&] {
       if (is(Structure::Kind::line))
         return may_have_outliers(summary(Form::biased, execution), size());
-      return !has_atoms() && !is(Structure::Kind::labels) && may_be_swamped(variable(), execution);
+      return !has_atoms() && !is(Structure::Kind::labels) &&
+             may_be_dominated(variable(), execution);
     });
   }
 
@@ -156,13 +157,13 @@ class Margin : public Prepared {
   Eigen::MatrixXd pulled_values_;
   Lazy<std::unique_ptr<Margin>> pulled_;
   Lazy<bool> suspect_;
-  Lazy<bool> swamped_;
+  Lazy<bool> dominant_diagonal_;
   bool has_formula_ = false;
   Lazy<Classes> classes_;
   Lazy<Entries> entries_;
   Lazy<RowSums> row_sums_;
   Lazy<Spectrum> spectrum_;
-  Lazy<Variety> variety_;
+  Lazy<ClassCounts> class_counts_;
 };
 
 }  // namespace depstat

@@ -82,10 +82,10 @@ class Splitting {
     return 50 + (entry_cost * static_cast<double>(slots));
   }
 
-  /// The lot breaks ties, without which a discrete statistic would stall.
+  /// A random number breaks ties, without which a discrete statistic would stall.
   struct Rank {
     double value = 0;
-    double lot = 0;
+    double tie_break = 0;
   };
 
   struct Particle {
@@ -99,13 +99,13 @@ class Splitting {
   /// Leaves the `count` highest particles, and sets the level to the next one.
   void keep_highest(Index count) {
     std::ranges::sort(particles_, std::greater{},
-                      [](const Particle& p) { return std::pair(p.rank.value, p.rank.lot); });
+                      [](const Particle& p) { return std::pair(p.rank.value, p.rank.tie_break); });
     const double value = particles_[count].rank.value;
     const auto tied = [&](const Particle& p) { return ties(p.rank.value, value); };
     const auto first = std::ranges::find_if(particles_, tied);
     std::ranges::sort(first, std::find_if_not(first, particles_.end(), tied), std::greater{},
-                      [](const Particle& p) { return p.rank.lot; });
-    level_ = {.value = value, .lot = particles_[count].rank.lot};
+                      [](const Particle& p) { return p.rank.tie_break; });
+    level_ = {.value = value, .tie_break = particles_[count].rank.tie_break};
     particles_.resize(count);
   }
 
@@ -164,9 +164,9 @@ class Splitting {
 
   Tally walk(Rank& rank, ActivePairs::State& state, std::vector<std::int32_t>& holders,
              Index attempts, Random& random) const {
-    const auto draw_lot = [&] {
-      const double least = ties(rank.value, level_.value) ? level_.lot : 0;
-      rank.lot = least + ((1 - least) * random.uniform());
+    const auto draw_tie_break = [&] {
+      const double least = ties(rank.value, level_.value) ? level_.tie_break : 0;
+      rank.tie_break = least + ((1 - least) * random.uniform());
     };
     const auto same = [](double a, double b) {
       return std::bit_cast<Index>(a) == std::bit_cast<Index>(b);
@@ -174,7 +174,7 @@ class Splitting {
     Tally tally;
     for (Index attempt = 0; attempt < attempts; ++attempt) {
       if (attempt % 1024 == 1023) execution_->checkpoint();
-      draw_lot();
+      draw_tie_break();
       const auto [slot, other] = proposals_.pick(random);
       const Index holder = holders[other];
       const Row own = state.partners()[slot];
@@ -184,7 +184,8 @@ class Splitting {
           !same(pairs_->x().key(pairs_->row(slot)), pairs_->x().key(pairs_->row(holder)))) {
         ++tally.real;
         const double value = rank.value + state.swap_change(slot, holder, other);
-        if (ties(value, level_.value) ? rank.lot <= level_.lot : value < level_.value) continue;
+        if (ties(value, level_.value) ? rank.tie_break <= level_.tie_break : value < level_.value)
+          continue;
         rank.value = value;
         ++tally.accepted;
       }
@@ -193,7 +194,7 @@ class Splitting {
       holders[own] = static_cast<std::int32_t>(holder);
       holders[other] = static_cast<std::int32_t>(slot);
     }
-    draw_lot();
+    draw_tie_break();
     return tally;
   }
 

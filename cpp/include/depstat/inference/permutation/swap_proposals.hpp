@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "depstat/inference/designs/arrangements.hpp"
+#include "depstat/inference/designs/design.hpp"
 #include "depstat/inference/permutation/active_pairs.hpp"
 
 namespace depstat {
@@ -15,8 +15,8 @@ namespace depstat {
 class SwapProposals {
  public:
   SwapProposals(const ActivePairs& pairs, const Strata& strata)
-      : row_tickets_(strata.rows().size()) {
-    const auto hand_out = [](Index count, const auto& leverage, const auto& give) {
+      : row_weights_(strata.rows().size()) {
+    const auto apportion = [](Index count, const auto& leverage, const auto& give) {
       double total = 0;
       for (Index i = 0; i < count; ++i) total += leverage(i);
       for (Index i = 0; i < count; ++i) {
@@ -24,21 +24,21 @@ class SwapProposals {
              1 + (total > 0 ? std::lround(leverage(i) / total * static_cast<double>(count)) : 0));
       }
     };
-    hand_out(
+    apportion(
         pairs.slots(),
         [&](Index slot) { return std::abs(pairs.x().centred(pairs.row(slot), pairs.row(slot))); },
-        [&](Index slot, Index tickets) {
-          slot_tickets_.push_back(static_cast<double>(tickets));
-          slot_pool_.insert(slot_pool_.end(), tickets, static_cast<Row>(slot));
+        [&](Index slot, Index weight) {
+          slot_weights_.push_back(static_cast<double>(weight));
+          slot_pool_.insert(slot_pool_.end(), weight, static_cast<Row>(slot));
         });
     for (const auto [begin, active_end, end] : strata.each()) {
       const Row* rows = strata.rows().data() + begin;
       const Index first = std::ssize(row_pool_);
-      hand_out(
+      apportion(
           end - begin, [&](Index p) { return std::abs(pairs.y().centred(rows[p], rows[p])); },
-          [&](Index p, Index tickets) {
-            row_tickets_[rows[p]] = static_cast<float>(tickets);
-            row_pool_.insert(row_pool_.end(), tickets, rows[p]);
+          [&](Index p, Index weight) {
+            row_weights_[rows[p]] = static_cast<float>(weight);
+            row_pool_.insert(row_pool_.end(), weight, rows[p]);
           });
       pool_of_slot_.insert(pool_of_slot_.end(), active_end - begin,
                            {first, std::ssize(row_pool_) - first});
@@ -54,16 +54,16 @@ class SwapProposals {
 
   /// The Metropolis-Hastings rule, which keeps all permutations equally likely.
   [[nodiscard]] bool passes(Index slot, Index holder, Row own, Row other, Random& random) const {
-    const double mine = slot_tickets_[slot];
-    const double theirs = holder < 0 ? 0 : slot_tickets_[holder];
-    const double forth = (mine * row_tickets_[other]) + (theirs * row_tickets_[own]);
-    const double back = (mine * row_tickets_[own]) + (theirs * row_tickets_[other]);
+    const double mine = slot_weights_[slot];
+    const double theirs = holder < 0 ? 0 : slot_weights_[holder];
+    const double forth = (mine * row_weights_[other]) + (theirs * row_weights_[own]);
+    const double back = (mine * row_weights_[own]) + (theirs * row_weights_[other]);
     return random.uniform() * forth < back;
   }
 
  private:
-  std::vector<double> slot_tickets_;
-  std::vector<float> row_tickets_;
+  std::vector<double> slot_weights_;
+  std::vector<float> row_weights_;
   std::vector<Row> slot_pool_;
   std::vector<Row> row_pool_;
   std::vector<std::pair<Index, Index>> pool_of_slot_;

@@ -70,7 +70,7 @@ class TableWalk {
   }
 
  private:
-  /// `room` is what the columns from m on still lack. A table's chance goes as 1 / Π cell!.
+  /// `room` is what the columns from m on still lack. A table's probability goes as 1 / Π cell!.
   void fill(Index l, Index m, Index room, double log_weight) {
     if (m == cells_.cols()) {
       if (l + 1 < cells_.rows()) {

@@ -135,22 +135,22 @@ class SpectralNull {
   }
 
   /// How unevenly the rows bear the eigenvectors that are in play, each by its part.
-  struct Load {
+  struct Leverage {
     Moments moments;  ///< Of each row's weighted sum of squares, whose mean is 1.
     double paired_skew = 0;
     double chained_skew = 0;
   };
 
-  static Load load(const Spectrum& spectrum, const Leading& parts) {
-    Eigen::ArrayXd burden = Eigen::ArrayXd::Zero(spectrum.shares.size());
-    Load result;
+  static Leverage leverage(const Spectrum& spectrum, const Leading& parts) {
+    Eigen::ArrayXd leverages = Eigen::ArrayXd::Zero(spectrum.shares.size());
+    Leverage result;
     for (Index a = 0; a < spectrum.vectors.cols(); ++a) {
-      burden += parts[a] * spectrum.vectors.col(a).array().square();
+      leverages += parts[a] * spectrum.vectors.col(a).array().square();
       const LeadingPairs& skews = spectrum.skews[a];
       result.paired_skew += parts[a] * parts.dot(skews.cwiseAbs2().lazyProduct(parts));
       result.chained_skew += parts[a] * std::pow(parts.dot(skews.diagonal()), 2);
     }
-    result.moments = moments(burden, spectrum.shares);
+    result.moments = moments(leverages, spectrum.shares);
     return result;
   }
 
@@ -164,8 +164,8 @@ class SpectralNull {
     const double spread = excess.square().sum() / (total * total);
     const Leading x_parts = excess.rowwise().sum() / total;
     const Leading y_parts = excess.colwise().sum() / total;
-    const Load x = load(x_, x_parts);
-    const Load y = load(y_, y_parts);
+    const Leverage x = leverage(x_, x_parts);
+    const Leverage y = leverage(y_, y_parts);
     const double x_variance = x.moments[2] - 1;
     const double y_variance = y.moments[2] - 1;
 
@@ -206,9 +206,9 @@ class SpectralNull {
   [[nodiscard]] double lattice_error(double tilt) const {
     const double weight = x_.values[0] * y_.values[0] * weight_scale_;
     const double projection = 1 / std::sqrt(1 - std::min(2 * tilt * weight, 0.999));
-    const double step = x_.grain.step * y_.grain.step / std::sqrt(n_);
+    const double step = x_.lattice.step * y_.lattice.step / std::sqrt(n_);
     const double others = (1 - (2 * weight * weight)) / std::pow(2 * weight * projection, 2);
-    const double blur = std::max(0.0, x_.grain.blur + y_.grain.blur + others);
+    const double blur = std::max(0.0, x_.lattice.blur + y_.lattice.blur + others);
     return 1.5 * projection * step * std::exp(-2 * std::pow(std::numbers::pi / step, 2) * blur);
   }
 

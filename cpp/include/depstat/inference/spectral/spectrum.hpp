@@ -21,7 +21,7 @@ struct EntryShape {
 };
 
 /// How far the leading eigenvector's values fall into a few tight clusters.
-struct Grain {
+struct Lattice {
   double step = 0;  ///< The widest gap between them.
   double blur = 0;  ///< Their variance within the clusters that gaps of half that set apart.
 };
@@ -61,25 +61,25 @@ inline void orthonormalise(Eigen::MatrixXd& basis, Index k, Random& random, Exec
   }
 }
 
-inline Grain find_grain(const Eigen::VectorXd& vector, const Eigen::ArrayXd& shares,
-                        Execution& execution) {
+inline Lattice find_lattice(const Eigen::VectorXd& vector, const Eigen::ArrayXd& shares,
+                            Execution& execution) {
   const Index size = shares.size();
   const Sorted sorted = sort({vector.data(), static_cast<std::size_t>(size)}, execution);
   const auto gap = [&](Index p) {
     return p + 1 < size ? sorted.values[p + 1] - sorted.values[p] : 0;
   };
-  Grain grain{.blur = 1};
-  execution.scan(size, [&](Index p) { grain.step = std::max(grain.step, gap(p)); });
+  Lattice lattice{.blur = 1};
+  execution.scan(size, [&](Index p) { lattice.step = std::max(lattice.step, gap(p)); });
   double share = 0;
   double moment = 0;
   execution.scan(size, [&](Index p) {
     share += shares[sorted.order[p]];
     moment += shares[sorted.order[p]] * sorted.values[p];
-    if (p + 1 < size && 2 * gap(p) < grain.step) return;
-    grain.blur -= moment * moment / share;
+    if (p + 1 < size && 2 * gap(p) < lattice.step) return;
+    lattice.blur -= moment * moment / share;
     share = moment = 0;
   });
-  return grain;
+  return lattice;
 }
 
 /// A is the double-centred kernel matrix and Ã the U-centred one. Vectors run over atoms, which
@@ -104,7 +104,7 @@ struct Spectrum {
   double rest_count = 0;
   double rest_value = 0;
   EntryShape entries;
-  Grain grain;
+  Lattice lattice;
 
   /// From A's diagonal by atom, its sum of squares within the atoms, and the kernel's V sums.
   void set_moments(const Eigen::VectorXd& counts, const Eigen::ArrayXd& diagonal, double scatter,
@@ -145,7 +145,7 @@ struct Spectrum {
       const double covariance = (shares * (diagonal - mean) * vectors.col(k).array()).sum();
       if (diagonal_deviation > 0) diagonal_shares[k] = std::pow(covariance / diagonal_deviation, 2);
     }
-    grain = find_grain(vectors.col(0), shares, execution);
+    lattice = find_lattice(vectors.col(0), shares, execution);
     set_skews(execution);
   }
 

@@ -11,8 +11,8 @@ namespace depstat {
 
 /// False where listing all arrangements or all tables is sure to cost more than `allowance`.
 inline bool may_list(Margin& x, Margin& y, double allowance, Execution& execution) {
-  const Variety& a = x.variety(execution);
-  const Variety& b = y.variety(execution);
+  const ClassCounts& a = x.class_counts(execution);
+  const ClassCounts& b = y.class_counts(execution);
   if (!a.counts.empty() && !b.counts.empty() && table_cost(a.counts, b.counts) <= allowance)
     return true;
   const Index size = x.size();
@@ -103,14 +103,14 @@ inline PValue shifted_to(const Scaled& observed, const Scaled& tested, PValue p)
 }  // namespace detail
 
 /// The null sample comes in the unit of `observed`. Where a part of the statistic that holds no
-/// evidence swamps the rest, the test goes without that part (see swamping.hpp).
+/// evidence dominates the rest, the test goes without that part (see dominant_terms.hpp).
 inline PValue covariance_p_value(Margin& x, Margin& y, const Observed& observed,
                                  const TestOptions& options, Execution& execution) {
   if (options.strata != nullptr)
     throw std::invalid_argument("strata need the tests of depstat/strata/tests.hpp");
   Margin& a = x.without_outliers(execution);
   Margin& b = y.without_outliers(execution);
-  if (a.is_swamped(execution) || b.is_swamped(execution)) {
+  if (a.has_dominant_diagonal(execution) || b.has_dominant_diagonal(execution)) {
     const Dependence tested = dependence(
         a.original(), b.original(), {.terms = {.form = Form::unbiased, .weights = {}}}, execution);
     return detail::shifted_to(

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "depstat/inference/margins/group_labels.hpp"
-#include "depstat/inference/margins/levelled_kernel.hpp"
+#include "depstat/inference/margins/standardised_kernel.hpp"
 #include "depstat/inference/tests/covariance_test.hpp"
 #include "depstat/statistics/energy.hpp"
 #include "depstat/statistics/information.hpp"
@@ -150,19 +150,20 @@ inline TestResult partial_test_as_given(const std::array<Variable, 3>& given,
 }  // namespace detail
 
 /// Of zero partial dCov. It permutes what z leaves of x's matrix against what it leaves of y's
-/// (Székely and Rizzo 2014), which is approximate. Outliers are pulled in first (see swamping.hpp).
+/// (Székely and Rizzo 2014), which is approximate. Outliers are pulled in first (see
+/// dominant_terms.hpp).
 inline TestResult partial_test(const std::array<Variable, 3>& given, const TestOptions& options,
                                Execution& execution) {
   check_rows(given, {.form = Form::unbiased, .weights = {}});
   std::deque<Margin> margins;
-  std::array<Variable, 3> tame;
+  std::array<Variable, 3> pulled_in;
   bool has_outliers = false;
   for (std::size_t v = 0; v < given.size(); ++v) {
     const Margin& pulled = margins.emplace_back(given[v]).without_outliers(execution);
     has_outliers = has_outliers || &pulled != &margins.back();
-    tame[v] = pulled.variable();
+    pulled_in[v] = pulled.variable();
   }
-  TestResult tested = detail::partial_test_as_given(tame, &options, execution);
+  TestResult tested = detail::partial_test_as_given(pulled_in, &options, execution);
   if (!has_outliers) return tested;
   const Scaled observed = detail::partial_test_as_given(given, nullptr, execution).statistic;
   return {.statistic = observed, .p = detail::shifted_to(observed, tested.statistic, tested.p)};
@@ -179,23 +180,24 @@ class JointKernels {
       if (has_room && StoredVariable::pays(each.variable))
         each.variable = stored_.emplace_back(each.variable, Form::literal, execution).variable();
     }
-    const auto find_stand_in = [&](Index s, const PairSums<1>& sums, const auto& diagonal) {
-      stand_ins_.push_back(levelled(margins_.emplace_back(given[s].variable),
-                                    {.squares = sums.cross(0, 0), .total = sums.total(0)},
-                                    diagonal.squaredNorm(), execution));
+    const auto find_substitute = [&](Index s, const PairSums<1>& sums, const auto& diagonal) {
+      substitutes_.push_back(
+          standardised_if_needed(margins_.emplace_back(given[s].variable),
+                                 {.squares = sums.cross(0, 0), .total = sums.total(0)},
+                                 diagonal.squaredNorm(), execution));
     };
     as_given_ =
-        joint_hsic(KernelSources(variables_, execution).sources(), {}, execution, find_stand_in);
+        joint_hsic(KernelSources(variables_, execution).sources(), {}, execution, find_substitute);
     for (std::size_t s = 0; s < variables_.size(); ++s) {
-      if (stand_ins_[s]) variables_[s] = {.variable = stand_ins_[s]->variable(), .shifts = {}};
-      // A stand-in's centring takes a pass of its own.
-      cost_ += (stand_ins_[s] ? 2 : 1) *
+      if (substitutes_[s]) variables_[s] = {.variable = substitutes_[s]->variable(), .shifts = {}};
+      // A substitute's centring takes a pass of its own.
+      cost_ += (substitutes_[s] ? 2 : 1) *
                (3000 + (pair_count(size_) * (0.3 + pair_cost(variables_[s].variable))));
       thread_safe_ = thread_safe_ && !variables_[s].variable.geometry->is_foreign();
     }
   }
 
-  /// The joint HSIC of the kernels before any stand-in took their place.
+  /// The joint HSIC of the kernels before any substitute took their place.
   [[nodiscard]] const JointHsic& as_given() const { return as_given_; }
 
   /// Every variable but the first is permuted on its own. `statistic` costs `passes` over the
@@ -230,7 +232,7 @@ class JointKernels {
   std::vector<ShiftedVariable> variables_;
   std::vector<StoredVariable> stored_;
   std::deque<Margin> margins_;
-  std::vector<std::unique_ptr<LevelledKernel>> stand_ins_;
+  std::vector<std::unique_ptr<StandardisedKernel>> substitutes_;
   JointHsic as_given_;
   double cost_ = 0;
   bool thread_safe_ = true;

@@ -38,8 +38,8 @@ inline bool may_have_outliers(const Summary& summary, Index size) {
 }
 
 /// Whether the distances from the first row are all but equal, or one dwarfs the typical one. If
-/// neither holds, nothing is swamped. O(n) time.
-inline bool may_be_swamped(const Variable& variable, Execution& execution) {
+/// neither holds, nothing dominates. O(n) time.
+inline bool may_be_dominated(const Variable& variable, Execution& execution) {
   const Index size = variable.data.rows();
   if (size < 4) return false;
   const Semimetric source(variable, execution);
@@ -57,7 +57,7 @@ inline bool may_be_swamped(const Variable& variable, Execution& execution) {
 }
 
 /// Whether the U-centred entries hold under a millionth of the double-centred ones' squares.
-inline bool diagonal_swamps(const Variable& variable, Execution& execution) {
+inline bool diagonal_dominates(const Variable& variable, Execution& execution) {
   const auto log2_squares = [&](Form form) {
     const Scaled squares =
         dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)

@@ -107,23 +107,23 @@ class Enumeration {
     };
     std::vector<Index> group_of(classes == nullptr ? strata.rows().size() : classes->size(), -1);
     for (const auto [begin, active_end, end] : strata.each()) {
-      Deal deal{.groups = {}, .count = 1};
-      for (Index p = begin; p < end && count_ * deal.count <= most; ++p) {
+      Multiset multiset{.groups = {}, .count = 1};
+      for (Index p = begin; p < end && count_ * multiset.count <= most; ++p) {
         const Row row = strata.rows()[p];
         Index& group = group_of[class_of(row)];
         if (group < 0) {
-          group = std::ssize(deal.groups);
-          deal.groups.emplace_back();
+          group = std::ssize(multiset.groups);
+          multiset.groups.emplace_back();
         }
-        deal.groups[group].push_back(row);
-        deal.count = deal.count * static_cast<double>(p - begin + 1) /
-                     static_cast<double>(deal.groups[group].size());
+        multiset.groups[group].push_back(row);
+        multiset.count = multiset.count * static_cast<double>(p - begin + 1) /
+                         static_cast<double>(multiset.groups[group].size());
       }
-      for (const auto& group : deal.groups) group_of[class_of(group[0])] = -1;
-      widest_ = std::max(widest_, std::ssize(deal.groups));
-      count_ *= deal.count;
+      for (const auto& group : multiset.groups) group_of[class_of(group[0])] = -1;
+      widest_ = std::max(widest_, std::ssize(multiset.groups));
+      count_ *= multiset.count;
       if (count_ > most) break;
-      deals_.push_back(std::move(deal));
+      multisets_.push_back(std::move(multiset));
     }
   }
 
@@ -144,21 +144,21 @@ class Enumeration {
                                                                              Index copy) mutable {
         for (Index skipped = 0; skipped < copy; ++skipped) k /= static_cast<Index>(count_);
         const Row* place = strata_->rows().data();
-        for (const Deal& deal : deals_) {
-          auto count = static_cast<Index>(deal.count);
+        for (const Multiset& multiset : multisets_) {
+          auto count = static_cast<Index>(multiset.count);
           Index rank = k % count;
           k /= count;
           left.clear();
-          for (const auto& group : deal.groups) left.push_back(std::ssize(group));
+          for (const auto& group : multiset.groups) left.push_back(std::ssize(group));
           for (Index places = std::reduce(left.begin(), left.end()); places > 0;
                --places, ++place) {
-            // Class g comes next in count * left[g] / places of the deals.
+            // Class g comes next in count * left[g] / places of the orders.
             Index g = 0;
             Index scaled_rank = rank * places;
             while (scaled_rank >= count * left[g]) scaled_rank -= count * left[g++];
             rank = scaled_rank / places;
             count = count * left[g] / places;
-            const Row row = deal.groups[g][--left[g]];
+            const Row row = multiset.groups[g][--left[g]];
             partners[of_first_ ? row : *place] = of_first_ ? *place : row;
           }
         }
@@ -170,7 +170,7 @@ class Enumeration {
  private:
   static constexpr double most = 1e9;
 
-  struct Deal {
+  struct Multiset {
     std::vector<std::vector<Row>> groups;
     double count;
   };
@@ -178,7 +178,7 @@ class Enumeration {
   const Strata* strata_;
   bool of_first_;
   Index copies_;
-  std::vector<Deal> deals_;
+  std::vector<Multiset> multisets_;
   double count_ = 1;
   Index widest_ = 0;
 };

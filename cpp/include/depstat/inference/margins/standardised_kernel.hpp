@@ -1,4 +1,4 @@
-// A stand-in for a kernel that would hide the evidence of a joint test.
+// A substitute for a kernel that would hide the evidence of a joint test.
 //
 // The d-variable HSIC multiplies the kernels as they are. One that is almost constant, as under an
 // offset or a wide bandwidth, leaves its variable no weight. One that is almost diagonal, as under
@@ -15,9 +15,10 @@ namespace depstat {
 namespace detail {
 
 /// The negated 1 + A / rms(A), in units of rms(A). The U form has no diagonal, and gets 1 there.
-class LevelledPairs final : public PairSource {
+class StandardisedPairs final : public PairSource {
  public:
-  LevelledPairs(std::unique_ptr<PairSource> base, Form form, double log2_rms, Execution& execution)
+  StandardisedPairs(std::unique_ptr<PairSource> base, Form form, double log2_rms,
+                    Execution& execution)
       : PairSource(base->size(), log2_rms, base->filling()),
         base_(std::move(base)),
         centred_(*base_, shifts(*base_, form, execution)),
@@ -50,9 +51,10 @@ class LevelledPairs final : public PairSource {
 
 /// It borrows the variable, whose centred matrix must not be 0. Its data is any order of all the
 /// row numbers.
-class LevelledKernel final : public RowLookup {
+class StandardisedKernel final : public RowLookup {
  public:
-  LevelledKernel(const Variable& whole, Form form, const Scaled& mean_square, Execution& execution)
+  StandardisedKernel(const Variable& whole, Form form, const Scaled& mean_square,
+                     Execution& execution)
       : RowLookup(whole, execution),
         numbers_(row_range(0, whole.data.rows(), execution)),
         form_(form),
@@ -65,7 +67,8 @@ class LevelledKernel final : public RowLookup {
     std::unique_ptr<PairSource> base = RowLookup::pairs(data, form_, execution);
     // A large constant would round the centring shifts, differently in each order of the rows.
     if (form_ == Form::biased) base = std::make_unique<Semimetric>(std::move(base), execution);
-    return std::make_unique<detail::LevelledPairs>(std::move(base), form_, log2_rms_, execution);
+    return std::make_unique<detail::StandardisedPairs>(std::move(base), form_, log2_rms_,
+                                                       execution);
   }
 
  private:
@@ -76,11 +79,12 @@ class LevelledKernel final : public RowLookup {
 
 /// Null for a constant. Without `has_pairs`, the diagonal is known to outweigh the other entries.
 /// The result borrows from the margin.
-inline std::unique_ptr<LevelledKernel> centred_kernel(Margin& margin, bool has_pairs,
-                                                      Execution& execution) {
+inline std::unique_ptr<StandardisedKernel> centred_kernel(Margin& margin, bool has_pairs,
+                                                          Execution& execution) {
   Margin& pulled = margin.without_outliers(execution);
   const Variable& variable = pulled.original();
-  const bool keeps_diagonal = margin.size() < 4 || (has_pairs && !pulled.is_swamped(execution));
+  const bool keeps_diagonal =
+      margin.size() < 4 || (has_pairs && !pulled.has_dominant_diagonal(execution));
   // Where the U-centred matrix is 0, the diagonal is all there is.
   for (const Form form : {Form::unbiased, Form::biased}) {
     if (form == Form::unbiased && keeps_diagonal) continue;
@@ -88,15 +92,17 @@ inline std::unique_ptr<LevelledKernel> centred_kernel(Margin& margin, bool has_p
         dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)
             .covariance();
     if (mean_square.value > 0)
-      return std::make_unique<LevelledKernel>(variable, form, mean_square, execution);
+      return std::make_unique<StandardisedKernel>(variable, form, mean_square, execution);
   }
   return nullptr;
 }
 
 /// Null if the kernel serves as it is. `sums` and `diagonal_squares` are those of its literal
 /// matrix.
-inline std::unique_ptr<LevelledKernel> levelled(Margin& margin, const OwnSums& sums,
-                                                double diagonal_squares, Execution& execution) {
+inline std::unique_ptr<StandardisedKernel> standardised_if_needed(Margin& margin,
+                                                                  const OwnSums& sums,
+                                                                  double diagonal_squares,
+                                                                  Execution& execution) {
   // As with an offset of 32 deviations, or a bandwidth of as many. An overflow fails this too.
   const bool varies = variance(sums, margin.size(), Form::biased, 0x1p-20) > 0;
   const bool has_pairs = sums.squares.entries - diagonal_squares > diagonal_squares / 16;
