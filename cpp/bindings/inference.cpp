@@ -123,6 +123,14 @@ void register_inference(py::module_& module) {
                                measurement(y), measurement(given), k);
              });
   module.def("shuffles", shuffles);
+  module.def("evaluator_used", [](const BoundVariable& x, const BoundVariable& y,
+                                  const Plan& plan) {
+    const std::array both{variable(x), variable(y)};
+    return with_plan(plan, [&](const TestOptions& chosen, Execution& execution) {
+      const auto test = chosen.strata == nullptr ? independence_test : stratified_independence_test;
+      return test(both[0], both[1], chosen, execution).p.evaluator;
+    });
+  });
   module.def("chi_square_log_tail", [](const Doubles& weights, const Doubles& degrees, double x) {
     return ChiSquareSum(Eigen::ArrayXd::Map(weights.data(), weights.size()),
                         Eigen::ArrayXd::Map(degrees.data(), weights.size()))

@@ -162,6 +162,77 @@ void matrices(Checks& checks, Execution& execution, Random& random) {
               "NaN");
 }
 
+void choice_of_procedure(Checks& checks) {
+  using enum Procedure;
+  const TestOptions fixed{.method = Method::permutation};
+  const TestOptions thrifty{.budget = 1e5};
+  const auto adaptive = [](PermutationCosts costs, double log_bound) {
+    return plan_adaptive(costs, log_bound, {}).procedure;
+  };
+  struct Case {
+    std::string_view what;
+    Procedure found;
+    Procedure expected;
+  };
+  for (const auto& [what, found, expected] : std::initializer_list<Case>{
+           {"few arrangements", exact_procedure(1e5, 0, 2e7), listing},
+           {"far fewer tables", exact_procedure(1e7, 1e3, 2e7), tables},
+           {"no tables", exact_procedure(1e7, unaffordable, 2e7), listing},
+           {"too many of both", exact_procedure(3e7, 3e7, 2e7), none},
+           {"as many as were asked for", plain_procedure(1000, 1e9, fixed), listing},
+           {"more than were asked for", plain_procedure(1001, 1, fixed), grid},
+           {"few and costly", plain_procedure(200, 1e9, {}), listing},
+           {"many and cheap", plain_procedure(1e5, 100, {}), listing},
+           {"the same on a small budget", plain_procedure(1e5, 100, thrifty), sequential},
+           {"many and costly", plain_procedure(201, 1e9, {}), sequential},
+           {"cheap swaps", adaptive({1e4, 1e4, 1e4}, 0), splitting},
+           {"no swaps", adaptive({1e4, 1e4, unaffordable}, 0), sequential},
+           {"too costly to start splitting", adaptive({1e7, 1e7, 1e4}, 0), sequential},
+           {"cheap grids", adaptive({1e7, 1e5, unaffordable}, 0), staged_grids},
+           {"grids that save little time", adaptive({1e5, 1e3, unaffordable}, 0), sequential},
+           {"a bound within reach", adaptive({1e4, 1e4, 1e4}, -20), splitting},
+           {"a bound beyond reach", adaptive({1e4, 1e4, unaffordable}, -20), bound},
+           {"a negligible bound", adaptive({1e4, 1e4, 1e4}, -30), bound}})
+    checks.that(found == expected, what);
+
+  const ClassCounts binary{.counts = {500, 500}, .least_active = 500};
+  const ClassCounts distinct{.counts = {}, .least_active = 500};
+  checks.that(may_list(binary, binary, 1000, 2e7), "a 2-by-2 table");
+  checks.that(may_list({.counts = {999, 1}, .least_active = 1}, distinct, 1000, 2e7), "a rare row");
+  checks.that(!may_list(binary, distinct, 1000, 2e7), "nothing to list");
+}
+
+void choice_of_evaluator(Checks& checks) {
+  using enum Evaluation;
+  const VariableTraits line{.structure = {.kind = Structure::Kind::line}};
+  const VariableTraits wide{.cols = 20, .stored_cols = 20};
+  const VariableTraits many{.cols = 20, .stored_cols = 20, .classes = 2000};
+  const VariableTraits binary{.structure = line.structure, .classes = 2};
+  const VariableTraits narrow{.cols = 2, .stored_cols = 2};
+  struct Case {
+    std::string_view what;
+    Workload work;
+    Evaluation expected;
+  };
+  for (const auto& [what, work, expected] : std::initializer_list<Case>{
+           {"short lines", {.size = 30, .x = line, .y = line}, stored},
+           {"long lines", {.size = 1000, .x = line, .y = line}, summaries},
+           {"lines that cancel", {.size = 1000, .x = line, .y = line, .cancels = true}, stored},
+           {"wide rows", {.size = 1000, .x = wide, .y = wide}, stored},
+           {"too many to store", {.size = 3000, .x = wide, .y = wide}, recomputing},
+           {"a grid", {.size = 3000, .x = wide, .y = wide, .cells = 1000}, grid},
+           {"out of the cache", {.size = 2500, .x = narrow, .y = narrow}, recomputing},
+           {"the U form", {.size = 2500, .x = narrow, .y = narrow, .form = Form::unbiased}, stored},
+           {"equal groups",
+            {.size = 2000, .x = binary, .y = many, .active = 1000},
+            quadratic_forms},
+           {"a small group", {.size = 9000, .x = binary, .y = many, .active = 20}, small_class},
+           {"a small group and a table",
+            {.size = 2000, .x = binary, .y = many, .active = 20, .entry_cost = 0.75},
+            active_pairs}})
+    checks.that(choose_evaluator(work) == expected, what);
+}
+
 void hypothesis_tests(Checks& checks, Execution& execution, Random& random) {
   const Euclidean metric;
   const VectorXd few{{0, 1, 3, 6, 10, 15}};
@@ -239,6 +310,8 @@ void run_all(Checks& checks) {
   wide_rows(checks, execution, random);
   information(checks, execution, random);
   matrices(checks, execution, random);
+  choice_of_procedure(checks);
+  choice_of_evaluator(checks);
   hypothesis_tests(checks, execution, random);
   cancellation(checks, random);
 }

@@ -8,7 +8,6 @@
 #include "depstat/geometry/genotype.hpp"
 #include "depstat/geometry/manhattan.hpp"
 #include "depstat/geometry/precomputed.hpp"
-#include "depstat/inference/tests/tests.hpp"
 #include "depstat/screening/compare.hpp"
 #include "depstat/screening/network.hpp"
 #include "depstat/screening/screen.hpp"

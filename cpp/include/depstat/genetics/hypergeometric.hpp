@@ -43,11 +43,7 @@ struct Hypergeometric {
 /// Hypergeometric chances and tails, in logs, for up to `size` samples.
 class Chances {
  public:
-  explicit Chances(Index size) : log_factorial_(size + 1) {
-    long double running = 0;
-    for (Index i = 1; i <= size; ++i)
-      log_factorial_[i] = static_cast<double>(running += std::log(static_cast<double>(i)));
-  }
+  explicit Chances(Index size) : log_factorial_(log_factorials(size)) {}
 
   [[nodiscard]] double log_chance(const Hypergeometric& law, double k) const {
     return log_choose(law.left, k) + log_choose(law.right, law.marked - k) -

@@ -9,6 +9,7 @@
 
 #include "depstat/genetics/bins.hpp"
 #include "depstat/genetics/random_tables.hpp"
+#include "depstat/inference/p_value.hpp"
 
 namespace depstat::genetics {
 
@@ -32,14 +33,14 @@ class TableNull {
 
   /// Besag and Clifford's sequential p-value, unless it is below 0.02.
   std::optional<double> log_by_permutations(Random& random, Execution& execution) {
-    constexpr int enough = 32;
-    for (int draws = 1, hits = 0; draws <= 50 * enough; ++draws) {
-      if (draws % 64 == 0) execution.checkpoint();
+    constexpr Index enough = 32;
+    SequentialStop stop{.enough = enough, .most = 50 * enough};
+    while (!stop.is_reached()) {
+      if (stop.draws % 64 == 63) execution.checkpoint();
       tables_.draw(nullptr, random);
-      if (statistic(tables_.table()) >= target_ && ++hits == enough)
-        return std::log(1.0 * enough / draws);
+      stop.add(statistic(tables_.table()) >= target_);
     }
-    return std::nullopt;
+    return stop.hits == enough ? std::optional(stop.p_value().log) : std::nullopt;
   }
 
   /// To 10% of the p-value, and less closely far below 1e-8; or nothing if no table reached the

@@ -1,8 +1,11 @@
-// A sum of numbers given by their logs.
+// Sums and factorials in logs, for probabilities that a double cannot hold.
 #pragma once
 
 #include <cmath>
 #include <limits>
+#include <vector>
+
+#include "depstat/support/execution.hpp"
 
 namespace depstat {
 
@@ -23,5 +26,17 @@ class LogSum {
   double peak_ = -std::numeric_limits<double>::infinity();
   double sum_ = 0;
 };
+
+/// log k! for k from 0 to `most`. An `execution` can interrupt it.
+inline std::vector<double> log_factorials(Index most, Execution* execution = nullptr) {
+  std::vector<double> logs{0};
+  logs.reserve(most + 1);
+  long double running = 0;
+  for (Index k = 1; k <= most; ++k) {
+    if (execution != nullptr && k % chunk_rows == 0) execution->checkpoint();
+    logs.push_back(static_cast<double>(running += std::log(static_cast<double>(k))));
+  }
+  return logs;
+}
 
 }  // namespace depstat

@@ -5,8 +5,7 @@
 #include <limits>
 #include <vector>
 
-#include "depstat/inference/p_value.hpp"
-#include "depstat/inference/test_options.hpp"
+#include "depstat/inference/routes.hpp"
 
 namespace depstat {
 
@@ -38,7 +37,7 @@ class ManyTests {
     TestOptions result = options_;
     result.seed += scramble(static_cast<std::uint64_t>(k));
     result.budget =
-        (options_.budget == 0 ? round_budget : options_.budget) / static_cast<double>(running_);
+        (options_.budget == 0 ? plain_budget : options_.budget) / static_cast<double>(running_);
     result.least_resamples =
         std::clamp<Index>(100 * std::ssize(unsettled_) / running_, 599, 999'999);
     return result;
@@ -50,13 +49,14 @@ class ManyTests {
     p_.deviates[k] = p.deviate;
     p_.routes[k] = static_cast<std::uint8_t>(p.route);
     p_.are_bounds[k] = p.is_upper_bound ? 1 : 0;
-    const bool is_rough = p.route == Route::permutation && p.relative_error > 0.25;
+    const bool is_rough = p.route == Route::permutation && p.relative_error > rough_error;
     unsettled_[k] = (p.is_upper_bound && p.log > log_negligible) || is_rough ? 1 : 0;
   }
 
   /// After the first round is recorded, runs the others. test(k, options) returns a PValue.
   template <class Test>
   PValues finish(bool thread_safe, Execution& execution, const Test& test) && {
+    // Another round pays only if each test's share of the budget grows by half.
     for (auto next = unsettled(); !next.empty() && 3 * std::ssize(next) <= 2 * running_;
          next = unsettled())
       run_round(next, thread_safe, execution, test);
@@ -72,7 +72,8 @@ class ManyTests {
   }
 
  private:
-  static constexpr double round_budget = 2e9;
+  /// A p-value with a larger relative error rests on under 16 hits, and gets another round.
+  static constexpr double rough_error = 0.25;
 
   [[nodiscard]] std::vector<Index> unsettled() const {
     std::vector<Index> tests;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <string_view>
 #include <vector>
 
 #include "depstat/statistics/covariance.hpp"
@@ -37,7 +38,8 @@ struct PValue {
   double fraction = 0;         ///< The p-value to the last bit, where it is a ratio of counts.
   /// How many standard deviations the statistic lies above its mean, where that was found.
   double deviate = std::numeric_limits<double>::quiet_NaN();
-  NullCurve curve{};  ///< Set where the spectral shape was found, and holds.
+  NullCurve curve{};             ///< Set where the spectral shape was found, and holds.
+  std::string_view evaluator{};  ///< The name of the one that computed `null`.
 };
 
 inline PValue ratio_of_counts(Index hits, Index total, Route route) {
@@ -49,6 +51,29 @@ inline PValue ratio_of_counts(Index hits, Index total, Route route) {
 inline PValue upper_bound(double log_p) {
   return {.log = log_p, .route = Route::bound, .is_upper_bound = true};
 }
+
+/// Draws end with the `enough`-th that reaches the statistic, or with the `most`-th. Either way the
+/// p-value is exactly valid (Besag and Clifford 1991).
+struct SequentialStop {
+  Index enough;
+  Index most;
+  Index hits = 0;
+  Index draws = 0;
+
+  [[nodiscard]] bool is_reached() const { return hits >= enough || draws >= most; }
+
+  void add(bool is_hit) {
+    ++draws;
+    hits += is_hit ? 1 : 0;
+  }
+
+  [[nodiscard]] PValue p_value() const {
+    const Index observed = hits < enough ? 1 : 0;
+    PValue p = ratio_of_counts(hits + observed, draws + observed, Route::permutation);
+    p.is_upper_bound = hits == 0;
+    return p;
+  }
+};
 
 struct TestResult {
   Scaled statistic;  ///< The null sample is in the same unit.

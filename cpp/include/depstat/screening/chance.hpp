@@ -85,7 +85,7 @@ inline double without_level_bias(double information, Feature& x, Feature& y, Ind
   Eigen::Array<double, 16, 1> null;
   Random random(0, 0);
   for (double& value : null) {
-    for (Index p = rows; p > 1; --p) std::swap(labels[p - 1], labels[random.below(p)]);
+    fisher_yates(std::span(labels), random);
     value = mutual_information(
         {.data = {std::as_const(labels).data(), rows, 1, 1, 0}, .categorical = true},
         {.data = partner.data, .categorical = partner.categorical}, {}, neighbours, execution);

@@ -30,7 +30,7 @@ class Matching {
     execution.scan(std::ssize(reference), [&](Index p) {
       std::vector<Row>& rows = by_stratum_[stratum(reference[p])];
       rows.push_back(reference[p]);
-      std::swap(rows.back(), rows[random.below(std::ssize(rows))]);
+      fisher_yates_step(std::span(rows), random);
     });
   }
 

@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "depstat/inference/tests/tests.hpp"
+#include "depstat/inference/tests/covariance_test.hpp"
+#include "depstat/inference/tests/information_test.hpp"
 #include "depstat/screening/chance.hpp"
 #include "depstat/screening/feature.hpp"
 

@@ -192,10 +192,13 @@ class TableReader {
   /// Missing values stay where they are.
   Column shuffled(const Column& column, Random random, Execution& execution) {
     Buffer<Row> order = row_range(0, column.data.rows(), execution);
-    const auto present = table_.may_lack ? present_rows(column) : std::nullopt;
-    const auto place = [&](Index p) -> Row& { return order[present ? (*present)[p] : p]; };
-    for (Index p = present ? std::ssize(*present) : order.size(); p > 1; --p)
-      std::swap(place(p - 1), place(random.below(p)));
+    if (const auto present = table_.may_lack ? present_rows(column) : std::nullopt) {
+      std::vector<Row> moved = *present;
+      fisher_yates(std::span(moved), random);
+      for (std::size_t p = 0; p < moved.size(); ++p) order[(*present)[p]] = moved[p];
+    } else {
+      fisher_yates(std::span(order.data(), order.size()), random);
+    }
     if (!column.nonzero) return rows_of(column, order.span(), execution);
     const std::shared_ptr<Scattered> scattered = borrow();
     for (const Row row : *column.nonzero) {

@@ -72,7 +72,8 @@ class StratifiedCovariance {
         (1500.0 * static_cast<double>(2 + strata().count())) +
         (by_features_ ? 60 * static_cast<double>(size) : per_pair * pair_count(size));
     return one_at_a_time(
-        cost, false, is_thread_safe(), [*this, size, log2_unit](Execution& execution) {
+        "stratified blocks", cost, false, is_thread_safe(),
+        [*this, size, log2_unit](Execution& execution) {
           return [=, *this, &execution](Draw& draw, Index k) {
             const StratifiedSums moved = sums(std::span(draw(k, 0), size), false, execution);
             return moved.blocks.xy * std::exp2(moved.over_pairs(size).log2_unit - log2_unit);

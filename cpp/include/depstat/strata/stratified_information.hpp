@@ -8,7 +8,7 @@
 #include <map>
 #include <vector>
 
-#include "depstat/inference/tests/tests.hpp"
+#include "depstat/inference/tests/information_test.hpp"
 #include "depstat/strata/row_features.hpp"
 
 namespace depstat {
@@ -60,6 +60,7 @@ class StratifiedInformation {
   }
 
  private:
+  /// Below this size a row's k neighbours span much of its stratum, and say little of the density.
   [[nodiscard]] bool is_small(Index s) const { return strata_->size(s) <= 5 * k_; }
 
   /// What pooled strata show when shuffled, from their spreads and the estimate's bias. Its error
@@ -67,15 +68,11 @@ class StratifiedInformation {
   double chance_level(const Measurement& given, Execution& execution) const {
     constexpr Index shuffles = 16;
     const Index size = strata_->size();
-    const Strata rows(&strata_->codes(), size, nullptr, execution);
-    const Draw draw = rows.shuffles(0)(false);
+    const Design design(&strata_->codes(), size, nullptr, execution);
+    const Draw draw = design.shuffles(0)(false);
     double sum = 0;
-    for (Index k = 0; k < shuffles; ++k) {
-      Measurement y = sides_[1];
-      const Buffer<double> values = gather_rows(y.data, std::span(draw(k, 0), size), execution);
-      y.data = {values.data(), size, y.data.cols(), 1, size};
-      sum += mutual_information(sides_[0], y, given, k_, execution, Copies::accepted);
-    }
+    for (Index k = 0; k < shuffles; ++k)
+      sum += permuted_information(sides_, 1, draw(k, 0), given, k_, execution);
     return sum / shuffles;
   }
 

@@ -5,7 +5,9 @@
 #include <stdexcept>
 #include <vector>
 
-#include "depstat/inference/tests/tests.hpp"
+#include "depstat/inference/tests/independence_test.hpp"
+#include "depstat/inference/tests/joint_test.hpp"
+#include "depstat/inference/tests/partial_test.hpp"
 #include "depstat/strata/stratified_information.hpp"
 #include "depstat/strata/stratified_joint.hpp"
 #include "depstat/strata/stratified_null.hpp"
@@ -98,14 +100,15 @@ inline TestResult stratified_partial_test(const std::array<Variable, 3>& given, 
   }
   const double yz = sums[1].correlation();
   const double xz = sums[2].correlation();
-  if (sums[0].ceiling() == 0 || 1 - std::max(xz * xz, yz * yz) < 1e-11)
+  // If z leaves less of a variable than this, what is left is rounding.
+  constexpr double least_remainder = 1e-11;
+  if (sums[0].ceiling() == 0 || 1 - std::max(xz * xz, yz * yz) < least_remainder)
     return {.statistic = {}, .p = ratio_of_counts(1, 1, Route::exact)};
   const Scaled partial{.value = sums[0].correlation() - (xz * yz),
                        .log2_unit = sums[0].log2_unit + std::log2(sums[0].ceiling())};
-  return {
-      .statistic = mean_over_blocks(partial, strata),
-      .p = detail::permutation_p_value(weighted_sum(terms, {1, -xz, -yz, xz * yz}), strata.size(),
-                                       tie_tolerance, nullptr, 1, options, execution)};
+  return {.statistic = mean_over_blocks(partial, strata),
+          .p = permutation_p_value(weighted_sum(terms, {1, -xz, -yz, xz * yz}), strata.size(),
+                                   tie_tolerance, nullptr, 1, options, execution)};
 }
 
 inline TestResult stratified_joint_test(std::span<const ShiftedVariable> given, TestOptions options,

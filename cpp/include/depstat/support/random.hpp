@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <utility>
 
 namespace depstat {
 
@@ -38,5 +40,17 @@ class Random {
  private:
   std::uint64_t state_;
 };
+
+/// Swaps the last item with a random one. If the others were in random order, now all are.
+template <class T>
+void fisher_yates_step(std::span<T> items, Random& random) {
+  std::swap(items.back(), items[random.below(std::ssize(items))]);
+}
+
+template <class T>
+void fisher_yates(std::span<T> items, Random& random) {
+  for (std::size_t left = items.size(); left > 1; --left)
+    fisher_yates_step(items.first(left), random);
+}
 
 }  // namespace depstat

@@ -18,8 +18,8 @@ namespace depstat {
 class Grid {
  public:
   /// `cells` counts the observed one too.
-  Grid(const Strata& strata, std::uint64_t seed, Index cells)
-      : strata_(&strata),
+  Grid(const Design& design, std::uint64_t seed, Index cells)
+      : design_(&design),
         seed_(scramble(~seed)),
         cells_(cells),
         height_(static_cast<Index>(std::ceil(std::sqrt(static_cast<double>(cells))))),
@@ -35,27 +35,26 @@ class Grid {
   /// take places to its rows. It keeps the last one.
   [[nodiscard]] Draw side(bool second, bool active_only) const {
     const Index unmoved_at = second ? observed_ / height_ : observed_ % height_;
-    return
-        [=, draw = strata_->shuffles(seed_)(active_only),
-         stay = unmoved(std::ssize(strata_->rows()))(false), last = std::pair<Index, Index>(-1, -1),
-         rows = static_cast<const Row*>(nullptr)](Index k, Index copy) mutable {
-          if (k == unmoved_at) return stay(0, 0);
-          if (std::exchange(last, {k, copy}) != std::pair(k, copy))
-            rows = draw(k, 1 + (2 * copy) + (second ? 1 : 0));
-          return rows;
-        };
+    return [=, draw = design_->shuffles(seed_)(active_only), stay = unmoved(design_->size())(false),
+            last = std::pair<Index, Index>(-1, -1),
+            rows = static_cast<const Row*>(nullptr)](Index k, Index copy) mutable {
+      if (k == unmoved_at) return stay(0, 0);
+      if (std::exchange(last, {k, copy}) != std::pair(k, copy))
+        rows = draw(k, 1 + (2 * copy) + (second ? 1 : 0));
+      return rows;
+    };
   }
 
   /// The cells as ordinary permutations.
   [[nodiscard]] Arrangements arrangements() const {
     return [this](bool active_only) -> Draw {
       return [=, this, first = side(false, active_only), second = side(true, false),
-              partners = strata_->rows()](Index k, Index copy) mutable {
+              partners = design_->rows()](Index k, Index copy) mutable {
         const Row* places = first(k % height_, copy);
         const Row* rows = second(k / height_, copy);
-        for (const auto [begin, active_end, end] : strata_->each()) {
+        for (const auto [begin, active_end, end] : design_->blocks()) {
           for (Index p = begin; p < (active_only ? active_end : end); ++p) {
-            const Row row = strata_->rows()[p];
+            const Row row = design_->rows()[p];
             partners[row] = rows[places[row]];
           }
         }
@@ -65,7 +64,7 @@ class Grid {
   }
 
  private:
-  const Strata* strata_;
+  const Design* design_;
   std::uint64_t seed_;
   Index cells_;
   Index height_;

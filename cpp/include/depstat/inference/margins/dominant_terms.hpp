@@ -56,12 +56,15 @@ inline bool may_be_dominated(const Variable& variable, Execution& execution) {
   return most > gap * typical || most - least < most / outlier_gap;
 }
 
+inline Scaled centred_mean_square(const Variable& variable, Form form, Execution& execution) {
+  return dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)
+      .covariance();
+}
+
 /// Whether the U-centred entries hold under a millionth of the double-centred ones' squares.
 inline bool diagonal_dominates(const Variable& variable, Execution& execution) {
   const auto log2_squares = [&](Form form) {
-    const Scaled squares =
-        dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)
-            .covariance();
+    const Scaled squares = centred_mean_square(variable, form, execution);
     return std::log2(squares.value) + squares.log2_unit;
   };
   const double off_diagonal = log2_squares(Form::unbiased);

@@ -8,17 +8,12 @@
 #include "depstat/engines/summaries/row_sums.hpp"
 #include "depstat/inference/margins/dominant_terms.hpp"
 #include "depstat/inference/margins/entries.hpp"
+#include "depstat/inference/routes.hpp"
 #include "depstat/inference/spectral/atom_spectrum.hpp"
 #include "depstat/inference/spectral/lanczos.hpp"
 #include "depstat/statistics/prepared.hpp"
 
 namespace depstat {
-
-/// What tells, without a pass over the rows, whether the arrangements might be few.
-struct ClassCounts {
-  std::vector<Index> counts;  ///< Of the classes, if there are at most 16.
-  Index least_active = 0;
-};
 
 class Margin : public Prepared {
  public:

@@ -88,9 +88,7 @@ inline std::unique_ptr<StandardisedKernel> centred_kernel(Margin& margin, bool h
   // Where the U-centred matrix is 0, the diagonal is all there is.
   for (const Form form : {Form::unbiased, Form::biased}) {
     if (form == Form::unbiased && keeps_diagonal) continue;
-    const Scaled mean_square =
-        dependence(variable, variable, {.terms = {.form = form, .weights = {}}}, execution)
-            .covariance();
+    const Scaled mean_square = centred_mean_square(variable, form, execution);
     if (mean_square.value > 0)
       return std::make_unique<StandardisedKernel>(variable, form, mean_square, execution);
   }
@@ -105,6 +103,7 @@ inline std::unique_ptr<StandardisedKernel> standardised_if_needed(Margin& margin
                                                                   Execution& execution) {
   // As with an offset of 32 deviations, or a bandwidth of as many. An overflow fails this too.
   const bool varies = variance(sums, margin.size(), Form::biased, 0x1p-20) > 0;
+  // As with a bandwidth so narrow that few rows have a neighbour within it.
   const bool has_pairs = sums.squares.entries - diagonal_squares > diagonal_squares / 16;
   if (varies && has_pairs && &margin.without_outliers(execution) == &margin) return nullptr;
   return centred_kernel(margin, has_pairs, execution);

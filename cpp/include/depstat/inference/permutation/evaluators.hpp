@@ -8,49 +8,34 @@
 #include "depstat/engines/pairs/cross_products.hpp"
 #include "depstat/engines/summaries/row_sums.hpp"
 #include "depstat/inference/permutation/active_pairs.hpp"
-#include "depstat/inference/permutation/resampling.hpp"
+#include "depstat/inference/permutation/stored.hpp"
 
 namespace depstat {
 
-/// Nanoseconds for each pair of rows from a source.
-inline double pair_cost(const Variable& variable) {
-  if (variable.geometry->is_foreign()) return 10;
-  const Index cols = variable.geometry->stored_cols(variable.data);
-  // Reordered rows of a stored matrix are scattered over memory.
-  return cols == 0 ? 3 : 0.2 + (0.02 * static_cast<double>(cols));
-}
-
-inline double pair_count(Index size) { return static_cast<double>(size * (size + 1)) / 2; }
-
 /// Computes it afresh on reordered rows. This works for everything, in O(n) memory.
-inline Evaluator by_recomputing(const Variable& x, const Variable& y, Form form, double log2_unit) {
-  const Index size = x.data.rows();
-  const auto width = static_cast<double>(x.data.cols() + y.data.cols());
-  const double cost = 3000 + (can_cross(x.structure(), y.structure())
-                                  ? static_cast<double>(size) * (20 + (0.1 * width * width))
-                                  : pair_count(size) * (pair_cost(x) + pair_cost(y)));
-  const bool thread_safe = !x.geometry->is_foreign() && !y.geometry->is_foreign();
-  return one_at_a_time(cost, false, thread_safe, [=](Execution& execution) {
+inline Evaluator by_recomputing(const Workload& work, const Variable& x, const Variable& y,
+                                double log2_unit) {
+  const bool thread_safe = !work.x.is_foreign && !work.y.is_foreign;
+  const double cost = work.cost(Evaluation::recomputing);
+  return one_at_a_time("recomputing", cost, false, thread_safe, [=](Execution& execution) {
     return [=, &execution](Draw& draw, Index k) {
-      const Selection moved(y, {draw(k, 0), static_cast<std::size_t>(size)}, execution);
+      const Selection moved(y, {draw(k, 0), static_cast<std::size_t>(work.size)}, execution);
       const Dependence result =
-          dependence(x, moved.variable(), {.terms = {.form = form, .weights = {}}}, execution);
+          dependence(x, moved.variable(), {.terms = {.form = work.form, .weights = {}}}, execution);
       return result.xy * std::exp2(result.log2_unit - log2_unit);
     };
   });
 }
 
 /// As `by_recomputing`, but a grid's cells come a square at a time from one pass over the pairs.
-inline Evaluator by_grid(const Variable& x, const Variable& y, Form form, double log2_unit,
-                         Index cells) {
-  const Index size = x.data.rows();
-  const auto numbers = [](const Variable& v) { return 4 + v.geometry->stored_cols(v.data); };
-  // The strips of a square should fit the second-level cache, and its copies of the data 256 MiB.
-  const Index most = std::clamp<Index>((Index{32} << 20) / size / (numbers(x) + numbers(y)), 1, 36);
-  const double side = std::min(static_cast<double>(most), std::sqrt(static_cast<double>(cells)));
-  Evaluator evaluator = by_recomputing(x, y, form, log2_unit);
-  evaluator.cost =
-      (pair_count(size) * (0.04 + ((pair_cost(x) + pair_cost(y)) / side))) + (2e4 / side);
+inline Evaluator by_grid(const Workload& work, const Variable& x, const Variable& y,
+                         double log2_unit) {
+  const Index size = work.size;
+  const Form form = work.form;
+  const Index most = work.grid_square();
+  Evaluator evaluator = by_recomputing(work, x, y, log2_unit);
+  evaluator.name = "grid";
+  evaluator.cost = work.cost(Evaluation::grid);
   evaluator.run_grid = [=](const Grid& grid, std::span<double> out, Execution& execution) {
     const std::array draws{grid.side(false, false), grid.side(true, false)};
     std::vector<std::unique_ptr<PairSource>> owners;
@@ -89,41 +74,28 @@ inline Evaluator by_grid(const Variable& x, const Variable& y, Form form, double
   return evaluator;
 }
 
-/// Nanoseconds for `by_summaries`, or infinity if it does not apply.
-inline double summaries_cost(const Variable& x, const Variable& y) {
-  const bool applies =
-      can_cross(x.structure(), y.structure()) && x.structure().kind != Structure::Kind::squared;
-  const double per_row =
-      y.structure().kind == Structure::Kind::squared ? 4.0 * static_cast<double>(y.data.cols()) : 8;
-  return applies ? 300 + (per_row * static_cast<double>(x.data.rows()))
-                 : std::numeric_limits<double>::infinity();
-}
-
 /// Sorts once; a permutation only renames the rows of the first summary.
-inline Evaluator by_summaries(const Variable& x, const Variable& y, Form form, double log2_unit,
-                              Execution& outer) {
-  const Terms terms{.form = form, .weights = {}};
+inline Evaluator by_summaries(const Workload& work, const Variable& x, const Variable& y,
+                              double log2_unit, Execution& outer) {
+  const Terms terms{.form = work.form, .weights = {}};
   const auto first = std::make_shared<Summary>(summarise(x, terms, Algorithm::automatic, outer));
   const auto second = std::make_shared<Summary>(summarise(y, terms, Algorithm::automatic, outer));
   index_rows(*second, outer);
-  return one_at_a_time(summaries_cost(x, y), false, true, [=](Execution& execution) {
+  const double cost = work.cost(Evaluation::summaries);
+  return one_at_a_time("summaries", cost, false, true, [=](Execution& execution) {
     return [=, &execution, moved = summarise(x, terms, Algorithm::automatic, execution)](
                Draw& draw, Index k) mutable {
       rename_rows(*first, draw(k, 0), moved, execution);
       const Dependence result =
           dependence_from_sums(cross_summaries(moved, *second, terms, execution), own_sums(moved),
-                               own_sums(*second), x.data.rows(), form);
+                               own_sums(*second), work.size, work.form);
       return result.xy * std::exp2(result.log2_unit - log2_unit);
     };
   });
 }
 
-inline double active_pairs_cost(Index active, double entry_cost) {
-  return 60 + (static_cast<double>(active) * 25) + (pair_count(active) * entry_cost);
-}
-
-inline Evaluator by_active_pairs(const ActivePairs& pairs, double entry_cost) {
-  return one_at_a_time(active_pairs_cost(pairs.slots(), entry_cost), true, true,
+inline Evaluator by_active_pairs(const Workload& work, const ActivePairs& pairs) {
+  return one_at_a_time("active pairs", work.cost(Evaluation::active_pairs), true, true,
                        [&pairs](Execution& /*execution*/) {
                          return [state = ActivePairs::State(pairs)](Draw& draw, Index k) mutable {
                            return state.evaluate(draw(k, 0));
@@ -131,20 +103,11 @@ inline Evaluator by_active_pairs(const ActivePairs& pairs, double entry_cost) {
                        });
 }
 
-/// Infinite for a variable with a summary, whose row sums would cost more than they save.
-inline double small_class_cost(Index active, const Variable& other) {
-  if (other.structure().kind != Structure::Kind::none)
-    return std::numeric_limits<double>::infinity();
-  const double per_pair = pair_cost(other);
-  return 1e4 + (static_cast<double>(active) * 250 * per_pair) +
-         (pair_count(active) * (0.1 + per_pair));
-}
-
 /// For a first variable with two classes. The statistic needs only the pairs among the partners of
 /// the smaller class, and their sums over all rows.
-inline Evaluator by_small_class(const Classes& classes, const Entries& entries,
-                                const Variable& other, const RowSums& sums, double log2_unit,
-                                Execution& outer) {
+inline Evaluator by_small_class(const Workload& work, const Classes& classes,
+                                const Entries& entries, const Variable& other, const RowSums& sums,
+                                double log2_unit, Execution& outer) {
   std::vector<Row> active;
   outer.scan(other.data.rows(), [&](Index i) {
     if (classes.is_active(i)) active.push_back(static_cast<Row>(i));
@@ -164,19 +127,15 @@ inline Evaluator by_small_class(const Classes& classes, const Entries& entries,
                        (2 * share * sums.rows(rows).sum()) + constant);
     };
   };
-  return one_at_a_time(small_class_cost(std::ssize(active), other), true,
-                       !other.geometry->is_foreign(), make_worker);
-}
-
-inline double forms_cost(Index size, Index classes) {
-  return static_cast<double>(classes - 1) *
-         ((0.025 * pair_count(size)) + (4.0 * static_cast<double>(size)));
+  return one_at_a_time("small class", work.cost(Evaluation::small_class), true, !work.y.is_foreign,
+                       make_worker);
 }
 
 /// For a variable with few classes, whose centred matrix is a sum of a few terms f f'. Then all the
 /// permutations together are one product of the other variable's tiles with a matrix of the f.
-inline Evaluator by_forms(const Classes& classes, const Entries& entries, bool classes_are_first,
-                          const Variable& other, double log2_unit, Execution& outer) {
+inline Evaluator by_quadratic_forms(const Workload& work, const Classes& classes,
+                                    const Entries& entries, bool classes_are_first,
+                                    const Variable& other, double log2_unit, Execution& outer) {
   const Index size = other.data.rows();
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(entries.between(classes));
   // Centring leaves one eigenvalue at 0.
@@ -220,7 +179,37 @@ inline Evaluator by_forms(const Classes& classes, const Entries& entries, bool c
         out[done + k] = values.segment(k * rank, rank).dot(scales.head(rank));
     }
   };
-  return {.cost = forms_cost(size, classes.size()), .run = run};
+  return {.name = "quadratic forms", .cost = work.cost(Evaluation::quadratic_forms), .run = run};
+}
+
+/// A variable, and its stored matrix once an evaluator has needed it, which others then share.
+struct EvaluatorInput {
+  Variable variable;
+  std::shared_ptr<StoredMatrix> stored{};
+};
+
+/// The one that `choose_evaluator` picks, of those that need nothing but the variables.
+inline Evaluator make_evaluator(const Workload& work, EvaluatorInput& x, EvaluatorInput& y,
+                                double log2_unit, Execution& execution) {
+  switch (choose_evaluator(work)) {
+    case Evaluation::summaries:
+      return by_summaries(work, x.variable, y.variable, log2_unit, execution);
+    case Evaluation::grid:
+      return by_grid(work, x.variable, y.variable, log2_unit);
+    case Evaluation::stored:
+      for (EvaluatorInput* each : {&x, &y}) {
+        if (!each->stored)
+          each->stored = std::make_shared<StoredMatrix>(each->variable, work.form, execution);
+      }
+      return by_stored(work, x.stored, y.stored, log2_unit);
+    default:
+      return by_recomputing(work, x.variable, y.variable, log2_unit);
+  }
+}
+
+inline Workload workload_of(const Variable& x, const Variable& y, Form form) {
+  return {
+      .size = x.data.rows(), .x = VariableTraits::of(x), .y = VariableTraits::of(y), .form = form};
 }
 
 }  // namespace depstat

@@ -5,17 +5,16 @@
 #include <functional>
 #include <span>
 
+#include "depstat/inference/designs/enumeration.hpp"
 #include "depstat/inference/designs/grid.hpp"
-#include "depstat/inference/p_value.hpp"
-#include "depstat/inference/test_options.hpp"
+#include "depstat/inference/routes.hpp"
 
 namespace depstat {
 
 /// A way to compute a statistic under permutations.
 struct Evaluator {
-  /// A rough count of nanoseconds on one core for each. It is a formula, never a timing, so that
-  /// the choices that rest on it can be reproduced.
-  double cost = 0;
+  std::string_view name;
+  double cost = 0;  ///< For each permutation, as in routes.hpp.
 
   /// Fills `out` with the values for the permutations from `first` on.
   std::function<void(const Arrangements&, Index first, std::span<double> out, Execution&)> run;
@@ -30,7 +29,8 @@ struct Evaluator {
 
 /// `make_worker(execution)` gives a thread its function of (draw, k).
 template <class MakeWorker>
-Evaluator one_at_a_time(double cost, bool active_only, bool thread_safe, MakeWorker make_worker) {
+Evaluator one_at_a_time(std::string_view name, double cost, bool active_only, bool thread_safe,
+                        MakeWorker make_worker) {
   const auto run = [=](const Arrangements& arrangements, Index first, std::span<double> out,
                        Execution& execution) {
     const Index size = std::ssize(out);
@@ -45,7 +45,7 @@ Evaluator one_at_a_time(double cost, bool active_only, bool thread_safe, MakeWor
       };
     });
   };
-  return {.cost = cost, .run = run};
+  return {.name = name, .cost = cost, .run = run};
 }
 
 /// For permutations that give each row of the second variable a partner in the first.
@@ -63,7 +63,7 @@ inline Evaluator with_inverses(Evaluator evaluator, Index size) {
     };
     run(inverses, first, out, execution);
   };
-  return {.cost = evaluator.cost, .run = run};
+  return {.name = evaluator.name, .cost = evaluator.cost, .run = run};
 }
 
 inline Evaluator weighted_sum(const std::vector<Evaluator>& terms,
@@ -77,7 +77,7 @@ inline Evaluator weighted_sum(const std::vector<Evaluator>& terms,
       for (std::size_t k = 0; k < out.size(); ++k) out[k] += weights[t] * values[k];
     }
   };
-  Evaluator sum;
+  Evaluator sum{.name = "weighted sum", .run = {}};
   for (const Evaluator& term : terms) sum.cost += term.cost;
   sum.run = [combine](const Arrangements& arrangements, Index first, std::span<double> out,
                       Execution& execution) {
@@ -105,6 +105,7 @@ inline PValue grid_p_value(const Evaluator& evaluator, const Grid& grid, double 
   values.erase(values.begin() + grid.observed());
   p.resamples = std::ssize(values);
   p.null = std::move(values);
+  p.evaluator = evaluator.name;
   return p;
 }
 
@@ -119,34 +120,28 @@ class Resampler {
   }
 
   [[nodiscard]] const std::vector<double>& values() const { return values_; }
-  [[nodiscard]] Index hits() const { return hits_; }
 
   [[nodiscard]] PValue enumerate(const Enumeration& all) {
     values_.clear();
-    hits_ = 0;
     extend(all.arrangements(), static_cast<Index>(all.count()));
-    return with_sample(ratio_of_counts(hits_, std::ssize(values_), Route::exact));
+    const Index hits =
+        std::ranges::count_if(values_, [&](double value) { return value >= threshold_; });
+    return with_sample(ratio_of_counts(hits, std::ssize(values_), Route::exact));
   }
 
-  /// Stops at the draw that brings the `enough`-th hit, or after `most` draws. Either way the
-  /// p-value is exactly valid (Besag and Clifford 1991).
-  [[nodiscard]] PValue sequential(const Arrangements& shuffles, Index enough, Index most) {
-    while (hits_ < enough && std::ssize(values_) < most) {
-      const Index done = std::ssize(values_);
-      const Index expected = (enough - hits_) * (done + 2) / (hits_ + 1);
-      extend(shuffles, std::min(most, done + std::clamp(expected, enough / 2,
-                                                        std::max(3 * done, 2 * enough))));
+  /// Evaluates in batches, each about as long as the hits so far say is needed.
+  [[nodiscard]] PValue sequential(const Arrangements& shuffles, SequentialStop& stop) {
+    while (!stop.is_reached()) {
+      const auto [enough, most, hits, done] = stop;
+      if (done == std::ssize(values_)) {
+        const Index expected = (enough - hits) * (done + 2) / (hits + 1);
+        extend(shuffles, std::min(most, done + std::clamp(expected, enough / 2,
+                                                          std::max(3 * done, 2 * enough))));
+      }
+      stop.add(values_[done] >= threshold_);
     }
-    if (hits_ < enough) {
-      PValue p = with_sample(ratio_of_counts(hits_ + 1, most + 1, Route::permutation));
-      p.is_upper_bound = hits_ == 0;
-      return p;
-    }
-    while (hits_ > enough || values_.back() < threshold_) {
-      hits_ -= values_.back() >= threshold_ ? 1 : 0;
-      values_.pop_back();
-    }
-    return with_sample(ratio_of_counts(enough, std::ssize(values_), Route::permutation));
+    values_.resize(stop.draws);
+    return with_sample(stop.p_value());
   }
 
  private:
@@ -155,15 +150,14 @@ class Resampler {
     while (std::ssize(values_) < count) {
       const Index done = std::ssize(values_);
       values_.resize(std::min(count, done + (Index{1} << 20)));
-      const std::span fresh = std::span(values_).subspan(done);
-      evaluator_.run(arrangements, done, fresh, *execution_);
-      hits_ += std::ranges::count_if(fresh, [&](double value) { return value >= threshold_; });
+      evaluator_.run(arrangements, done, std::span(values_).subspan(done), *execution_);
     }
   }
 
   [[nodiscard]] PValue with_sample(PValue p) const {
     p.resamples = std::ssize(values_);
     p.null = values_;
+    p.evaluator = evaluator_.name;
     return p;
   }
 
@@ -171,29 +165,35 @@ class Resampler {
   Execution* execution_;
   double threshold_ = 0;
   std::vector<double> values_;
-  Index hits_ = 0;
 };
 
 /// Method::permutation, and Method::automatic for a statistic that has no other route.
-inline PValue permutations_alone(const Evaluator& evaluator, double tolerance, const Strata& strata,
+inline PValue permutations_alone(const Evaluator& evaluator, double tolerance, const Design& design,
                                  const Enumeration& all, const TestOptions& options,
                                  Execution& execution) {
-  if (options.draws_grid(all))
-    return grid_p_value(evaluator, Grid(strata, options.seed, options.cells()), tolerance,
+  const Procedure procedure = plain_procedure(all.count(), all.cost() + evaluator.cost, options);
+  if (procedure == Procedure::grid)
+    return grid_p_value(evaluator, Grid(design, options.seed, options.cells()), tolerance,
                         execution);
-  Resampler resampler(evaluator, std::ssize(strata.rows()), tolerance, execution);
-  const double listing = all.count() * (all.cost() + evaluator.cost);
-  if (options.method == Method::permutation || listing <= Budget::trifle(options) ||
-      all.count() <= 200)
-    return resampler.enumerate(all);
-  const Budget budget(2e9, evaluator.cost, options);
-  const auto most =
-      static_cast<Index>(std::min(all.count(), static_cast<double>(budget.permutations)));
-  const PValue p = resampler.sequential(strata.shuffles(options.seed), budget.enough_hits, most);
-  const bool unsettled = resampler.hits() < budget.enough_hits;
-  return unsettled && all.count() <= static_cast<double>(budget.permutations)
-             ? resampler.enumerate(all)
-             : p;
+  Resampler resampler(evaluator, design.size(), tolerance, execution);
+  if (procedure == Procedure::listing) return resampler.enumerate(all);
+  const Budget budget(plain_budget, evaluator.cost, options);
+  const bool can_list = all.count() <= static_cast<double>(budget.permutations);
+  SequentialStop stop{.enough = budget.enough_hits,
+                      .most = can_list ? static_cast<Index>(all.count()) : budget.permutations};
+  const PValue p = resampler.sequential(design.shuffles(options.seed), stop);
+  return can_list && stop.hits < stop.enough ? resampler.enumerate(all) : p;
+}
+
+/// As above, where `copies` variables move, each on its own. `classes` are theirs, or null.
+inline PValue permutation_p_value(const Evaluator& evaluator, Index size, double tolerance,
+                                  const Classes* classes, Index copies, const TestOptions& options,
+                                  Execution& execution) {
+  if (options.method == Method::spectral)
+    throw std::invalid_argument("this test has no spectral method");
+  const Design design(options.strata, size, nullptr, execution);
+  return permutations_alone(evaluator, tolerance, design,
+                            Enumeration(design, classes, false, copies), options, execution);
 }
 
 }  // namespace depstat

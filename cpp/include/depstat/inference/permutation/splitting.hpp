@@ -21,11 +21,11 @@ class Splitting {
     return 1.5 * moves_for(slots) * swap_cost(slots, entry_cost);
   }
 
-  Splitting(const ActivePairs& pairs, const Strata& strata, double entry_cost, double tolerance,
+  Splitting(const ActivePairs& pairs, const Design& design, double entry_cost, double tolerance,
             std::uint64_t seed, Execution& execution)
       : pairs_(&pairs),
-        strata_(&strata),
-        proposals_(pairs, strata),
+        design_(&design),
+        proposals_(pairs, design),
         entry_cost_(entry_cost),
         tolerance_(tolerance),
         seed_(seed),
@@ -35,7 +35,7 @@ class Splitting {
   /// `budget`, or past `deep_budget` once below `deep`, it stops with an upper bound.
   PValue run(const std::vector<double>& values, Index count, double budget, double deep_budget,
              double deep) {
-    const Index size = std::ssize(strata_->rows());
+    const Index size = design_->size();
     const double target =
         ActivePairs::State(*pairs_).evaluate(unmoved(size)(true)(0, 0)) - tolerance_;
     seed_population(values, count);
@@ -114,7 +114,7 @@ class Splitting {
     for (Index k = 0; k < std::ssize(values); ++k)
       particles_.push_back({{values[k], random.uniform()}, {}, k});
     keep_highest(count);
-    const Arrangements shuffles = strata_->shuffles(seed_);
+    const Arrangements shuffles = design_->shuffles(seed_);
     execution_->run_workers(count, true, [&] {
       return [&, draw = shuffles(true), state = ActivePairs::State(*pairs_)](Index k) mutable {
         particles_[k].rank.value = state.evaluate(draw(particles_[k].draw, 0));
@@ -141,7 +141,7 @@ class Splitting {
     std::vector<Tally> tallies(particles_.size());
     execution_->run_workers(std::ssize(particles_), true, [&] {
       return [&, state = ActivePairs::State(*pairs_),
-              holders = std::vector<std::int32_t>(strata_->rows().size(), -1)](Index k) mutable {
+              holders = std::vector<std::int32_t>(design_->rows().size(), -1)](Index k) mutable {
         Particle& particle = particles_[k];
         for (Index slot = 0; slot < pairs_->slots(); ++slot) {
           state.set(slot, particle.partners[slot]);
@@ -199,7 +199,7 @@ class Splitting {
   }
 
   const ActivePairs* pairs_;
-  const Strata* strata_;
+  const Design* design_;
   SwapProposals proposals_;
   double entry_cost_;
   double tolerance_;

@@ -26,14 +26,6 @@ struct StoredMatrix : PaddedMatrix {
   }
 };
 
-inline double stored_cost(Index size) {
-  if (size > stored_rows) return std::numeric_limits<double>::infinity();
-  const auto n = static_cast<double>(size);
-  // From about 1,200 rows the two matrices leave the last-level cache.
-  const double per_entry = 0.13 + (0.2 * std::clamp((n - 1200) / 800, 0.0, 1.0));
-  return 50 + (n * (4 + (per_entry * n)));
-}
-
 namespace detail {
 
 /// The sum of a[holder(r)][i] * b[partner(i)][r], over all i and one pack of r. Transposing a
@@ -58,11 +50,11 @@ inline simd::Pack stored_block(const StoredMatrix& a, const StoredMatrix& b, con
 
 }  // namespace detail
 
-inline Evaluator by_stored(const std::shared_ptr<StoredMatrix>& x,
-                           const std::shared_ptr<StoredMatrix>& y, Form form, double log2_unit) {
+inline Evaluator by_stored(const Workload& work, const std::shared_ptr<StoredMatrix>& x,
+                           const std::shared_ptr<StoredMatrix>& y, double log2_unit) {
   const Index size = x->rows;
   const double factor = std::exp2(x->log2_unit + y->log2_unit - log2_unit) /
-                        static_cast<double>(size * (form == Form::unbiased ? size - 3 : size));
+                        static_cast<double>(size * (work.form == Form::unbiased ? size - 3 : size));
   const auto run = [=](const Arrangements& arrangements, Index first, std::span<double> out,
                        Execution& execution) {
     // The permutations of a task share each pack of y's columns while it is in the cache.
@@ -92,7 +84,7 @@ inline Evaluator by_stored(const std::shared_ptr<StoredMatrix>& x,
       };
     });
   };
-  return {.cost = stored_cost(size), .run = run};
+  return {.name = "stored", .cost = work.cost(Evaluation::stored), .run = run};
 }
 
 }  // namespace depstat

@@ -14,8 +14,8 @@ namespace depstat {
 /// pairing of two outliers, which can carry a whole tail, would never be met.
 class SwapProposals {
  public:
-  SwapProposals(const ActivePairs& pairs, const Strata& strata)
-      : row_weights_(strata.rows().size()) {
+  SwapProposals(const ActivePairs& pairs, const Design& design)
+      : row_weights_(design.rows().size()) {
     const auto apportion = [](Index count, const auto& leverage, const auto& give) {
       double total = 0;
       for (Index i = 0; i < count; ++i) total += leverage(i);
@@ -31,8 +31,8 @@ class SwapProposals {
           slot_weights_.push_back(static_cast<double>(weight));
           slot_pool_.insert(slot_pool_.end(), weight, static_cast<Row>(slot));
         });
-    for (const auto [begin, active_end, end] : strata.each()) {
-      const Row* rows = strata.rows().data() + begin;
+    for (const auto [begin, active_end, end] : design.blocks()) {
+      const Row* rows = design.rows().data() + begin;
       const Index first = std::ssize(row_pool_);
       apportion(
           end - begin, [&](Index p) { return std::abs(pairs.y().centred(rows[p], rows[p])); },

@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <numeric>
 
 #include "depstat/inference/log_sum.hpp"
@@ -11,32 +10,6 @@
 #include "depstat/inference/p_value.hpp"
 
 namespace depstat {
-
-/// Nanoseconds for `table_p_value`, at most, from the sizes of the classes. The commonest classes
-/// take up the slack. A 2-by-2 table takes O(n), as reading the data does, so it counts as free.
-inline double table_cost(std::span<const Index> x, std::span<const Index> y) {
-  if (std::max(x.size(), y.size()) > 16) return std::numeric_limits<double>::infinity();
-  if (x.size() == 2 && y.size() == 2) return 0;
-  const auto tables = [](std::span<const Index> rows, std::span<const Index> cols) {
-    const Index* commonest_row = &*std::ranges::max_element(rows);
-    const Index* commonest_col = &*std::ranges::max_element(cols);
-    double all = 1;
-    for (const Index& row : rows) {
-      if (&row == commonest_row) continue;
-      double by_cells = 1;
-      double by_splits = 1;
-      for (Index parts = 0; const Index& col : cols) {
-        if (&col == commonest_col) continue;
-        by_cells *= static_cast<double>(std::min(row, col) + 1);
-        ++parts;
-        by_splits *= static_cast<double>(row + parts) / static_cast<double>(parts);
-      }
-      all *= std::min(by_cells, by_splits);
-    }
-    return all;
-  };
-  return std::min(tables(x, y), tables(y, x)) * static_cast<double>(30 + (4 * x.size() * y.size()));
-}
 
 /// A statistic of the counts, with a row for each class of x and a column for each class of y.
 using TableStatistic = std::function<double(const Eigen::MatrixXd&)>;
@@ -51,16 +24,10 @@ class TableWalk {
         cells_(Eigen::MatrixXd::Zero(x.size(), y.size())),
         rows_left_(x.counts),
         cols_left_(y.counts),
-        log_factorial_(x.rows.codes.size() + 1),
+        log_factorial_(log_factorials(x.rows.codes.size(), &execution)),
         execution_(&execution) {
-    const Index size = x.rows.codes.size();
-    long double running = 0;
-    log_factorial_[0] = 0;
-    execution.scan(size, [&](Index i) {
-      running += std::log(static_cast<double>(i + 1));
-      log_factorial_[i + 1] = static_cast<double>(running);
-      ++cells_(x.rows.codes[i], y.rows.codes[i]);
-    });
+    execution.scan(x.rows.codes.size(),
+                   [&](Index i) { ++cells_(x.rows.codes[i], y.rows.codes[i]); });
     threshold_ = statistic_(cells_) - tolerance;
   }
 
@@ -98,7 +65,7 @@ class TableWalk {
   Eigen::MatrixXd cells_;
   std::vector<Index> rows_left_;
   std::vector<Index> cols_left_;
-  Buffer<double> log_factorial_;
+  std::vector<double> log_factorial_;
   Execution* execution_;
   double threshold_ = 0;
   LogSum all_;

@@ -12,14 +12,11 @@
 #include <limits>
 #include <numbers>
 
-#include "depstat/inference/p_value.hpp"
+#include "depstat/inference/routes.hpp"
 #include "depstat/inference/spectral/chi_square_sum.hpp"
 #include "depstat/inference/spectral/spectrum.hpp"
 
 namespace depstat {
-
-/// Fewer rows are never near their limit.
-inline constexpr Index least_spectral_rows = 16;
 
 class SpectralNull {
  public:
@@ -74,10 +71,10 @@ class SpectralNull {
 
   [[nodiscard]] double log_tail(double z) const { return shape_.log_tail(z); }
 
-  /// Whether `log_tail` holds at z, and in the usual range of significance levels too. The limits
-  /// come from benchmarks/calibration.py.
+  /// Whether `log_tail` holds at z, and in the usual range of significance levels too.
   [[nodiscard]] bool holds(double z) const {
-    return log_error(ordinary) <= 0.2 && (z <= ordinary || log_error(z) <= 0.45);
+    return log_error(ordinary) <= most_ordinary_error &&
+           (z <= ordinary || log_error(z) <= most_tail_error);
   }
 
   /// The log of an upper bound on the p-value. Cantelli's inequality always gives one. The tail at
@@ -103,6 +100,9 @@ class SpectralNull {
  private:
   /// A z whose tail is between 0.02 and 0.03, whatever the weights.
   static constexpr double ordinary = 2.5;
+  /// The limits on `log_error` there and beyond, from benchmarks/calibration.py.
+  static constexpr double most_ordinary_error = 0.2;
+  static constexpr double most_tail_error = 0.45;
 
   [[nodiscard]] bool is_degenerate() const { return x_.squares == 0 || y_.squares == 0; }
 

@@ -9,22 +9,8 @@
 
 namespace depstat {
 
-/// False where listing all arrangements or all tables is sure to cost more than `allowance`.
-inline bool may_list(Margin& x, Margin& y, double allowance, Execution& execution) {
-  const ClassCounts& a = x.class_counts(execution);
-  const ClassCounts& b = y.class_counts(execution);
-  if (!a.counts.empty() && !b.counts.empty() && table_cost(a.counts, b.counts) <= allowance)
-    return true;
-  const Index size = x.size();
-  double cost = 4 * static_cast<double>(size);
-  for (Index k = 0; k < std::min({a.least_active, b.least_active, size / 2}) && cost <= allowance;
-       ++k)
-    cost *= static_cast<double>(size - k) / static_cast<double>(k + 1);
-  return cost <= allowance;
-}
-
 /// Takes the first route that applies. permutations() gives the PermutationNull and spectral() the
-/// SpectralNull, and each is called only if needed. may_list(allowance) is as above.
+/// SpectralNull, and each is called only if needed. may_list(allowance) is as in routes.hpp.
 template <class Permutations, class Spectral, class MayList>
 PValue best_p_value(const Scaled& observed, Index size, const TestOptions& options,
                     const Permutations& permutations, const Spectral& spectral,
@@ -37,10 +23,10 @@ PValue best_p_value(const Scaled& observed, Index size, const TestOptions& optio
     return ratio_of_counts(1, 1, Route::exact);
   if (options.method == Method::permutation) return permutations().by_permutations();
 
-  const double trifle = Budget::trifle(options);
+  const double allowance = negligible_cost(options);
   const bool has_spectrum = size >= least_spectral_rows;
-  if (!has_spectrum || may_list(trifle)) {
-    if (auto exact = permutations().exact(trifle)) return *exact;
+  if (!has_spectrum || may_list(allowance)) {
+    if (auto exact = permutations().exact(allowance)) return *exact;
   }
   if (!has_spectrum) return permutations().adaptive(0);
 
@@ -48,7 +34,7 @@ PValue best_p_value(const Scaled& observed, Index size, const TestOptions& optio
   const double z = approximation.standardise(observed);
   if (approximation.holds(z)) return approximation.p_value(observed);
   const double log_bound = approximation.log_bound(z);
-  const bool is_settled = log_bound < log_negligible && !may_list(5 * trifle);
+  const bool is_settled = log_bound < log_negligible && !may_list(cost_to_replace_bound(options));
   PValue p = is_settled ? upper_bound(log_bound) : permutations().adaptive(log_bound);
   p.deviate = z;
   // The curve is right where there is any density to see.
@@ -68,23 +54,28 @@ inline PValue v_form_p_value(Margin& x, Margin& y, const Observed& observed,
         return null ? *null : null.emplace(x, y, observed, options, execution);
       },
       [&] { return SpectralNull(x.spectrum(execution), y.spectrum(execution), x.size()); },
-      [&](double allowance) { return may_list(x, y, allowance, execution); });
+      [&](double allowance) {
+        return may_list(x.class_counts(execution), y.class_counts(execution), x.size(), allowance);
+      });
+}
+
+/// For a U-statistic whose centring cancels most of the entries. `cells` is as in Workload.
+inline PValue cancelling_p_value(EvaluatorInput x, EvaluatorInput y, double log2_unit,
+                                 double tolerance, Index cells, const TestOptions& options,
+                                 Execution& execution) {
+  Workload work = workload_of(x.variable, y.variable, Form::unbiased);
+  work.cancels = true;
+  work.cells = cells;
+  return permutation_p_value(make_evaluator(work, x, y, log2_unit, execution), work.size, tolerance,
+                             nullptr, 1, options, execution);
 }
 
 inline PValue u_form_p_value(const Variable& x, const Variable& y, const Dependence& observed,
                              TestOptions options, Execution& execution) {
-  constexpr Form form = Form::unbiased;
   if (observed.ceiling() == 0) return ratio_of_counts(1, 1, Route::exact);
   if (options.method == Method::spectral) options.method = Method::automatic;
-  const Index size = x.data.rows();
-  const Evaluator evaluator =
-      size > stored_rows
-          ? by_recomputing(x, y, form, observed.log2_unit)
-          : by_stored(std::make_shared<StoredMatrix>(x, form, execution),
-                      std::make_shared<StoredMatrix>(y, form, execution), form, observed.log2_unit);
-  const Strata all_rows(nullptr, size, nullptr, execution);
-  return permutations_alone(evaluator, tie_tolerance * observed.ceiling(), all_rows,
-                            Enumeration(all_rows, nullptr, false, 1), options, execution);
+  return cancelling_p_value({x}, {y}, observed.log2_unit, tie_tolerance * observed.ceiling(), 0,
+                            options, execution);
 }
 
 /// Shifts the null distribution of the statistic that was tested, so that the observed one has the

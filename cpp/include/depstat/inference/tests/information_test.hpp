@@ -1,0 +1,70 @@
+// The test of independence by mutual information.
+#pragma once
+
+#include "depstat/inference/permutation/resampling.hpp"
+#include "depstat/inference/permutation/tables.hpp"
+#include "depstat/statistics/information.hpp"
+
+namespace depstat {
+
+/// With the rows of both[moved] taken in the given order.
+inline double permuted_information(std::array<Measurement, 2> both, std::size_t moved,
+                                   const Row* order, const std::optional<Measurement>& given,
+                                   Index k, Execution& execution) {
+  DataView& data = both[moved].data;
+  const Buffer<double> values = gather_rows(data, std::span(order, data.rows()), execution);
+  data = {values.span().data(), data.rows(), data.cols(), 1, data.rows()};
+  return mutual_information(both[0], both[1], given, k, execution, Copies::accepted);
+}
+
+/// The levels of a condition, within `strata` unless that is null.
+inline RowCodes levels_of(const Measurement& given, const RowCodes* strata, Execution& execution) {
+  if (!given.categorical) throw std::invalid_argument("the condition must be categorical");
+  RowCodes levels = code_rows(given.data, execution);
+  return strata == nullptr ? std::move(levels) : code_pairs(levels, *strata, execution);
+}
+
+/// Of independence, or of independence within each level of a categorical condition.
+inline TestResult information_test(const Measurement& x, const Measurement& y,
+                                   const std::optional<Measurement>& given, Index k,
+                                   TestOptions options, Execution& execution,
+                                   Copies copies = Copies::refused) {
+  const Index size = x.data.rows();
+  RowCodes levels;
+  if (given) {
+    levels = levels_of(*given, options.strata, execution);
+    options.strata = &levels;
+  }
+  const double observed = mutual_information(x, y, given, k, execution, copies);
+  // Moving the variable with fewer classes leaves fewer distinct arrangements.
+  const std::array classes{find_classes(x.data, execution), find_classes(y.data, execution)};
+  if (options.method == Method::automatic && x.categorical && y.categorical &&
+      options.strata == nullptr &&
+      table_cost(classes[0].counts, classes[1].counts) <= negligible_cost(options)) {
+    // With the margins fixed, only the joint entropy changes.
+    const auto joint = [](const Eigen::MatrixXd& cells) {
+      return (cells.array() * cells.array().max(1.0).log()).sum();
+    };
+    return {.statistic = {.value = observed},
+            .p = table_p_value(classes[0], classes[1], joint, 1e-14 * static_cast<double>(size),
+                               execution)};
+  }
+  const std::size_t moved = classes[0].size() < classes[1].size() ? 0 : 1;
+  const auto width = static_cast<double>(x.data.cols() + y.data.cols());
+  const double per_row =
+      x.categorical && y.categorical
+          ? 30
+          : 45 * std::min(width * width, 1 + (width * static_cast<double>(size) / 400));
+  const Evaluator evaluator =
+      one_at_a_time("recomputing", 5000 + (per_row * static_cast<double>(size)), false, true,
+                    [&](Execution& inner) {
+                      return [&](Draw& draw, Index index) {
+                        return permuted_information({x, y}, moved, draw(index, 0), given, k, inner);
+                      };
+                    });
+  return {.statistic = {.value = observed},
+          .p = permutation_p_value(evaluator, size, tie_tolerance, &classes[moved], 1, options,
+                                   execution)};
+}
+
+}  // namespace depstat
