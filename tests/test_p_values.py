@@ -138,6 +138,24 @@ EVALUATORS = {
     "more pairs than are stored": (3000, lambda rng, n: related(rng, n, 2, 2), None),
     "features": (3000, lambda rng, n: related(rng, n, 3, 2), ds.Euclidean(2)),
     "function": (203, lambda rng, n: related(rng, n, 1, 1), lambda a, b: abs(a - b.T) ** 0.5),
+    "few rows": (30, lambda rng, n: related(rng, n, 2, 2), None),
+    "a rare class": (3000, lambda rng, n: (rng.normal(size=(n, 3)), np.arange(n) % 101 == 0), None),
+}
+
+#: The evaluator that each of those reaches, without strata and with them.
+EVALUATORS_USED = {
+    "lines": ("summaries", "stratified blocks"),
+    "levels": ("summaries", "stratified blocks"),
+    "labels": ("summaries", "stratified blocks"),
+    "few active rows": ("active pairs", "active pairs"),
+    "few classes": ("quadratic forms", "quadratic forms"),
+    "few classes second": ("quadratic forms", "active pairs"),
+    "pairs": ("grid", "grid"),
+    "more pairs than are stored": ("grid", "stratified blocks"),
+    "features": ("recomputing", "stratified blocks"),
+    "function": ("grid", "grid"),
+    "few rows": ("stored", "stored"),
+    "a rare class": ("small class", "grid"),
 }
 
 
@@ -164,6 +182,8 @@ def test_null_samples_hold_the_statistics_of_permutations(rng, name, stratified)
         METRICS, {"x": x, "y": y}, metric, least=2, nan_policy="raise", threads=1
     )
     numbers, plan = [0, 17, count - 1], ("permutation", count, seed_of(3), strata, 1)
+    used = core.evaluator_used(bound[0].native, bound[1].native, plan)
+    assert used == EVALUATORS_USED[name][stratified]
     shuffles = core.shuffles(bound[0].native, bound[1].native, numbers, plan)
     for k, partners in zip(numbers, shuffles, strict=True):
         assert np.array_equal(np.sort(partners), np.arange(n))

@@ -38,6 +38,7 @@ class ManyTests {
     result.seed += scramble(static_cast<std::uint64_t>(k));
     result.budget =
         (options_.budget == 0 ? plain_budget : options_.budget) / static_cast<double>(running_);
+    // 599 let a test stop at 30 hits (see Budget).
     result.least_resamples =
         std::clamp<Index>(100 * std::ssize(unsettled_) / running_, 599, 999'999);
     return result;

@@ -22,7 +22,7 @@ inline constexpr double unaffordable = std::numeric_limits<double>::infinity();
 /// Fewer rows are never near their spectral limit.
 inline constexpr Index least_spectral_rows = 16;
 
-/// Default budgets: seconds, which a user will wait. Splitting can turn a larger one into digits.
+/// Default budgets, of as many seconds as a user will wait. Only splitting makes good use of more.
 inline constexpr double plain_budget = 2e9;
 inline constexpr double adaptive_budget = 8e9;
 
@@ -143,11 +143,11 @@ struct AdaptivePlan {
   Index particles = 0;
 };
 
-/// Takes whichever can reach the smallest p-value, unless `log_bound` is negligible and beyond all.
+/// Takes whichever can reach the smallest p-value, unless `log_bound` is beyond that or negligible.
 inline AdaptivePlan plan_adaptive(const PermutationCosts& costs, double log_bound,
                                   const TestOptions& options) {
   const Budget budget(adaptive_budget, costs.single, options);
-  // Stages overshoot and discard their draws, so grids must be far cheaper, and the time matter.
+  // Stages overshoot and discard their draws, so they pay only for a large saving on slow ones.
   const bool grids_pay = 5 * costs.cell < costs.single && costs.single > 1e6;
   const Index draws =
       grids_pay ? Budget(adaptive_budget, costs.cell, options).permutations : budget.permutations;
@@ -158,8 +158,7 @@ inline AdaptivePlan plan_adaptive(const PermutationCosts& costs, double log_boun
   const Index particles =
       2 * static_cast<Index>(std::clamp(scale / 4000 / costs.refresh, 64.0, 512.0));
   const auto population = static_cast<double>(particles);
-  // The first particles are the highest sixteenth, or less, of draws that cost little of the
-  // budget.
+  // The particles start as the highest sixteenth or less of plain draws, which saves four levels.
   const auto first_draws =
       static_cast<Index>(std::clamp(scale / 400 / costs.single, 16 * population, 1e5));
   const double levels = budget.total / (costs.refresh * population);
@@ -271,7 +270,8 @@ struct Workload {
 };
 
 /// The cheapest, with two exceptions. Stored matrices are centred before they are multiplied, which
-/// keeps the digits where centring cancels. And the U form is recomputed only as a last resort.
+/// keeps the digits where centring cancels. And the U form is recomputed only as a last resort,
+/// since the terms of a partial test share what they store.
 inline Evaluation choose_evaluator(const Workload& work) {
   using enum Evaluation;
   if (work.cancels && work.size <= stored_rows) return stored;

@@ -55,8 +55,7 @@ class StratifiedNull {
 
  private:
   /// One centred matrix is enough, unless the other is interpolated or mostly diagonal. That other
-  /// keeps its equal rows, which make permutations cheap. Neither is chosen if a needed one is too
-  /// large.
+  /// keeps its equal rows, which make permutations cheap. None is chosen if one is too large.
   [[nodiscard]] std::array<bool, 2> sides_to_centre() const {
     const std::array sides{&covariance_->x(), &covariance_->y()};
     const bool by_features = covariance_->by_features();
