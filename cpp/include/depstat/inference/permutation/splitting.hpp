@@ -21,11 +21,11 @@ class Splitting {
     return 1.5 * moves_for(slots) * swap_cost(slots, entry_cost);
   }
 
-  Splitting(const ActivePairs& pairs, const Strata& strata, double entry_cost, double tolerance,
+  Splitting(const ActivePairs& pairs, const Design& design, double entry_cost, double tolerance,
             std::uint64_t seed, Execution& execution)
       : pairs_(&pairs),
-        strata_(&strata),
-        proposals_(pairs, strata),
+        design_(&design),
+        proposals_(pairs, design),
         entry_cost_(entry_cost),
         tolerance_(tolerance),
         seed_(seed),
@@ -35,7 +35,7 @@ class Splitting {
   /// `budget`, or past `deep_budget` once below `deep`, it stops with an upper bound.
   PValue run(const std::vector<double>& values, Index count, double budget, double deep_budget,
              double deep) {
-    const Index size = std::ssize(strata_->rows());
+    const Index size = design_->size();
     const double target =
         ActivePairs::State(*pairs_).evaluate(unmoved(size)(true)(0, 0)) - tolerance_;
     seed_population(values, count);
@@ -82,10 +82,10 @@ class Splitting {
     return 50 + (entry_cost * static_cast<double>(slots));
   }
 
-  /// The lot breaks ties, without which a discrete statistic would stall.
+  /// A random number breaks ties, without which a discrete statistic would stall.
   struct Rank {
     double value = 0;
-    double lot = 0;
+    double tie_break = 0;
   };
 
   struct Particle {
@@ -99,13 +99,13 @@ class Splitting {
   /// Leaves the `count` highest particles, and sets the level to the next one.
   void keep_highest(Index count) {
     std::ranges::sort(particles_, std::greater{},
-                      [](const Particle& p) { return std::pair(p.rank.value, p.rank.lot); });
+                      [](const Particle& p) { return std::pair(p.rank.value, p.rank.tie_break); });
     const double value = particles_[count].rank.value;
     const auto tied = [&](const Particle& p) { return ties(p.rank.value, value); };
     const auto first = std::ranges::find_if(particles_, tied);
     std::ranges::sort(first, std::find_if_not(first, particles_.end(), tied), std::greater{},
-                      [](const Particle& p) { return p.rank.lot; });
-    level_ = {.value = value, .lot = particles_[count].rank.lot};
+                      [](const Particle& p) { return p.rank.tie_break; });
+    level_ = {.value = value, .tie_break = particles_[count].rank.tie_break};
     particles_.resize(count);
   }
 
@@ -114,7 +114,7 @@ class Splitting {
     for (Index k = 0; k < std::ssize(values); ++k)
       particles_.push_back({{values[k], random.uniform()}, {}, k});
     keep_highest(count);
-    const Arrangements shuffles = strata_->shuffles(seed_);
+    const Arrangements shuffles = design_->shuffles(seed_);
     execution_->run_workers(count, true, [&] {
       return [&, draw = shuffles(true), state = ActivePairs::State(*pairs_)](Index k) mutable {
         particles_[k].rank.value = state.evaluate(draw(particles_[k].draw, 0));
@@ -141,7 +141,7 @@ class Splitting {
     std::vector<Tally> tallies(particles_.size());
     execution_->run_workers(std::ssize(particles_), true, [&] {
       return [&, state = ActivePairs::State(*pairs_),
-              holders = std::vector<std::int32_t>(strata_->rows().size(), -1)](Index k) mutable {
+              holders = std::vector<std::int32_t>(design_->rows().size(), -1)](Index k) mutable {
         Particle& particle = particles_[k];
         for (Index slot = 0; slot < pairs_->slots(); ++slot) {
           state.set(slot, particle.partners[slot]);
@@ -164,9 +164,9 @@ class Splitting {
 
   Tally walk(Rank& rank, ActivePairs::State& state, std::vector<std::int32_t>& holders,
              Index attempts, Random& random) const {
-    const auto draw_lot = [&] {
-      const double least = ties(rank.value, level_.value) ? level_.lot : 0;
-      rank.lot = least + ((1 - least) * random.uniform());
+    const auto draw_tie_break = [&] {
+      const double least = ties(rank.value, level_.value) ? level_.tie_break : 0;
+      rank.tie_break = least + ((1 - least) * random.uniform());
     };
     const auto same = [](double a, double b) {
       return std::bit_cast<Index>(a) == std::bit_cast<Index>(b);
@@ -174,7 +174,7 @@ class Splitting {
     Tally tally;
     for (Index attempt = 0; attempt < attempts; ++attempt) {
       if (attempt % 1024 == 1023) execution_->checkpoint();
-      draw_lot();
+      draw_tie_break();
       const auto [slot, other] = proposals_.pick(random);
       const Index holder = holders[other];
       const Row own = state.partners()[slot];
@@ -184,7 +184,8 @@ class Splitting {
           !same(pairs_->x().key(pairs_->row(slot)), pairs_->x().key(pairs_->row(holder)))) {
         ++tally.real;
         const double value = rank.value + state.swap_change(slot, holder, other);
-        if (ties(value, level_.value) ? rank.lot <= level_.lot : value < level_.value) continue;
+        if (ties(value, level_.value) ? rank.tie_break <= level_.tie_break : value < level_.value)
+          continue;
         rank.value = value;
         ++tally.accepted;
       }
@@ -193,12 +194,12 @@ class Splitting {
       holders[own] = static_cast<std::int32_t>(holder);
       holders[other] = static_cast<std::int32_t>(slot);
     }
-    draw_lot();
+    draw_tie_break();
     return tally;
   }
 
   const ActivePairs* pairs_;
-  const Strata* strata_;
+  const Design* design_;
   SwapProposals proposals_;
   double entry_cost_;
   double tolerance_;
