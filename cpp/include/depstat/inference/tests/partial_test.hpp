@@ -13,6 +13,7 @@ namespace detail {
 inline PValue partial_p_value(const std::array<Variable, 3>& variables, const JointSums<3>& sums,
                               const Dependence& partial, const TestOptions& options,
                               Execution& execution) {
+  const Index cells = options.method == Method::permutation ? options.cells() : 0;
   const Dependence whole = sums.between(0, 1);
   double tolerance = tie_tolerance * whole.ceiling();
   // Against such small remainders, that tolerance would make ties of real differences.
@@ -26,8 +27,8 @@ inline PValue partial_p_value(const std::array<Variable, 3>& variables, const Jo
       const Remainder x(variables[0], variables[2], slope_on_z(sums, 0), execution);
       const Remainder y(variables[1], variables[2], slope_on_z(sums, 1), execution);
       return cancelling_p_value({x.of(numbers.span())}, {y.of(numbers.span())}, whole.log2_unit,
-                                (tie_tolerance * partial.ceiling()) + (1e-15 * rounding),
-                                options.cells(), options, execution);
+                                (tie_tolerance * partial.ceiling()) + (1e-15 * rounding), cells,
+                                options, execution);
     }
     tolerance /= 100;
   }
@@ -36,7 +37,7 @@ inline PValue partial_p_value(const std::array<Variable, 3>& variables, const Jo
   std::array<EvaluatorInput, 3> inputs{{{variables[0]}, {variables[1]}, {variables[2]}}};
   const auto plain = [&](std::size_t a, std::size_t b) {
     Workload work = workload_of(variables[a], variables[b], Form::unbiased);
-    if (options.method == Method::permutation) work.cells = options.cells();
+    work.cells = cells;
     return make_evaluator(work, inputs[a], inputs[b], sums.own[a].log2_unit + sums.own[b].log2_unit,
                           execution);
   };
