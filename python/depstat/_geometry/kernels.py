@@ -8,7 +8,7 @@ import numpy as np
 
 from .._inputs.sample import Sample
 from .._runtime.native import core
-from .._runtime.options import Doubles, check_number, thread_count
+from .._runtime.options import Doubles, check_number
 from .base import Kernel, excess_distances
 
 _E = TypeVar("_E", bound="_Exponential")
@@ -18,17 +18,12 @@ _E = TypeVar("_E", bound="_Exponential")
 class _Exponential(Kernel):
     bandwidth: float | None = None
 
+    characteristic = True
+    _floor = -1.0
+
     def __post_init__(self) -> None:
         if self.bandwidth is not None and check_number("bandwidth", self.bandwidth) <= 0:
             raise ValueError(f"bandwidth must be positive, not {self.bandwidth}")
-
-    @property
-    def characteristic(self) -> bool:
-        return True
-
-    @property
-    def _floor(self) -> float:
-        return -1.0
 
     @abstractmethod
     def _median(self, sample: Sample, weights: Doubles | None, threads: int) -> float: ...
@@ -77,24 +72,15 @@ class Laplace(_Exponential):
 class Linear(Kernel):
     """The dot product. It sees only linear dependence, and only differences of means."""
 
-    @property
-    def characteristic(self) -> bool:
-        return False
-
-    @property
-    def _factor(self) -> float:
-        return 0.5
-
-    @property
-    def _exponent(self) -> float:
-        return 2.0
+    characteristic = False
+    _factor = 0.5
+    _exponent = 2.0
 
     def _native(self) -> core.Geometry:
         return core.euclidean(2.0)
 
     def _between(self, pooled: Sample, size_a: int) -> Doubles:
         # By way of squared distances, a product of a long and a short row would lose its digits.
-        pooled.check_finite(thread_count(None))
         rows = self._values(pooled).astype(np.float64, copy=False)
         return rows[:size_a] @ rows[size_a:].T
 
@@ -110,13 +96,8 @@ class Linear(Kernel):
 class Delta(Kernel):
     """1 between equal rows, and 0 between others. The default for one column of labels."""
 
-    @property
-    def characteristic(self) -> bool:
-        return True
-
-    @property
-    def _compares_labels(self) -> bool:
-        return True
+    characteristic = True
+    _compares_labels = True
 
     def _native(self) -> core.Geometry:
         return core.discrete()

@@ -39,9 +39,7 @@ class Manhattan(Metric):
     It sees each column on its own, so it is of strong negative type only on a single column.
     """
 
-    @property
-    def strong_negative_type(self) -> bool:
-        return False
+    strong_negative_type = False
 
     def _native(self) -> core.Geometry:
         return core.manhattan()
@@ -51,13 +49,8 @@ class Manhattan(Metric):
 class Discrete(Metric):
     """0 between equal rows, and 1 between others. The default for one column of labels."""
 
-    @property
-    def strong_negative_type(self) -> bool:
-        return True
-
-    @property
-    def _compares_labels(self) -> bool:
-        return True
+    strong_negative_type = True
+    _compares_labels = True
 
     def _native(self) -> core.Geometry:
         return core.discrete()

@@ -20,9 +20,7 @@ class ByMismatch(Geometry):
     #: How many columns count by their ranks. The core takes them last.
     ranked: int = 0
 
-    @property
-    def _compares_labels(self) -> bool:
-        return True
+    _compares_labels = True
 
     def _values(self, sample: Sample) -> Array:
         if not self.ranked:
@@ -33,9 +31,7 @@ class ByMismatch(Geometry):
 class Mismatch(ByMismatch, Metric):
     """The root of the mismatch. Without the root it would miss the parity of two columns."""
 
-    @property
-    def strong_negative_type(self) -> bool:
-        return True
+    strong_negative_type = True
 
     def _native(self) -> core.Geometry:
         return core.mismatch(self.ranked)

@@ -1,7 +1,6 @@
 """Reads a `metric=` or `kernel=` argument, and joins each sample with its geometry."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -83,30 +82,6 @@ class Variable(NamedTuple):
         if self.geometry is None:
             return None, None
         return self.geometry._shifts(self.sample), self.geometry._fine_shifts(self.sample)
-
-
-_PLAIN_GEOMETRIES = frozenset({Euclidean, Manhattan, Genotype, Gaussian, Laplace, Linear})
-
-
-@lru_cache(maxsize=64)
-def _plain(is_kernel: bool, option: Choice) -> tuple[core.Geometry, float] | None:
-    family = KERNELS if is_kernel else METRICS
-    if option == PRECOMPUTED:
-        return core.precomputed(is_kernel, "the matrix"), 1.0
-    geometry = (
-        family.by_name.get(option) if isinstance(option, str) else option or family.for_numbers
-    )
-    if type(geometry) not in _PLAIN_GEOMETRIES or not isinstance(geometry, family.base):
-        return None
-    assert isinstance(geometry, Geometry)
-    return geometry._native_for_each(), geometry._factor
-
-
-def plain_geometry(family: Family, option: Choices) -> tuple[core.Geometry, float] | None:
-    """The core's geometry and its factor, if plain arrays need no preparing for it."""
-    if option is None or type(option) is str or type(option) in _PLAIN_GEOMETRIES:
-        return _plain(family is KERNELS, option)
-    return None
 
 
 def _parse(family: Family, choice: object) -> Choice:
