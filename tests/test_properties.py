@@ -152,13 +152,13 @@ def test_dependence(name):
         assert abs(found - expected) <= 1e-8 * abs(expected) + slack + 1e-320
 
 
-@pytest.mark.parametrize(("gap", "expected"), [(1, -0.5), (10, -0.5), (25, -0.5), (30, 0)])
-def test_a_u_form_of_a_kernel_that_is_nearly_diagonal(gap, expected):
-    """Only one pair of each variable is near, at exp(-gap² / 2). Past 1e-150 its square is lost."""
+@pytest.mark.parametrize("gap", [1, 10, 25, 30])
+def test_a_u_form_of_a_kernel_that_is_nearly_diagonal(gap):
+    """Only one pair of each variable is near, at exp(-gap² / 2), whose square may underflow."""
     x, y = [0, gap, 100, 200], [0, 100, gap, 200]
     kernel = partial(reference.gaussian, bandwidth=1)
     assert reference.cka(x, y, unbiased=True, kernel=kernel) == pytest.approx(-0.5)
-    assert ds.cka(x, y, unbiased=True, kernel=ds.Gaussian(1)) == pytest.approx(expected)
+    assert ds.cka(x, y, unbiased=True, kernel=ds.Gaussian(1)) == pytest.approx(-0.5)
 
 
 @pytest.mark.parametrize("name", ["partial_dcov", "partial_dcor"])
@@ -316,7 +316,8 @@ def test_pairwise_and_network(measure):
         matrix, upper = np.asarray(matrix), np.triu_indices(width, 1)
         assert_array_equal(matrix, matrix.T)
         pairs = zip(X.T[upper[0]], X.T[upper[1]], strict=True)
-        assert_scores(matrix[upper], MEASURES[measure], pairs)
+        unadjusted = np.asarray(ds.pairwise(given, adjusted=False, **options))
+        assert_scores(unadjusted[upper], MEASURES[measure], pairs)
         options |= pick(rng, [{"top_k": 1}, {"top_k": 99}, {"threshold": 0.2}, {"fdr": 0.5}])
         if (edges := answer(partial(ds.network, given, rng=0, **options), due)) is not None:
             expected = matrix[edges.source_columns, edges.target_columns]
