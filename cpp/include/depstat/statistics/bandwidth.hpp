@@ -23,6 +23,7 @@ inline std::vector<Row> spaced_rows(const DataView& table, Weights weights, Exec
   const double step = (static_cast<double>(table.rows()) - unit) / (bandwidth_rows - 1);
   const auto target = [=](Index k) { return (unit / 2) + (static_cast<double>(k) * step); };
   std::vector<Row> chosen;
+  chosen.reserve(bandwidth_rows);
   if (table.cols() == 1 && weights.empty()) {
     // The general way has passes that cannot be threaded.
     const Buffer<double> values = to_doubles(table, execution);

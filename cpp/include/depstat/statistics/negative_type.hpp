@@ -21,7 +21,7 @@ inline bool is_negative_type(const DataView& distances, double tolerance, Execut
   execution.for_chunks(size, rescale, 64);
   gram.diagonal().array() += tolerance * static_cast<double>(size);
 
-  // By blocks, so that it runs in threads and can be interrupted.
+  // By blocks, so that it runs in threads and can be interrupted. Eigen's LLT can do neither.
   constexpr Index side = 128;
   for (Index k = 0; k < size; k += side) {
     const Index width = std::min(side, size - k);

@@ -52,6 +52,7 @@ class LineCrossing {
   /// The sum over the pairs i < j, given the position in y of each position in x.
   [[nodiscard]] double sum(const Line& x, const Row* positions) const {
     std::vector<Bucket> tasks;
+    tasks.reserve(x.sides.size());
     std::vector<Moved> moved;
     for (const Segment side : x.sides)
       tasks.push_back({{x.depth.data() + side.begin, positions + side.begin, side.size()}});
