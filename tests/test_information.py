@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 
 import numpy as np
 import pytest
@@ -375,26 +376,61 @@ def test_plug_in_values(rng):
     )
 
 
+def merging(function, *data, **options):
+    with pytest.warns(UserWarning, match=r"copies count once.*discrete=True") as caught:
+        result = function(*data, **options)
+    assert caught[0].filename == __file__
+    return result
+
+
 @pytest.mark.parametrize("copies", COPIES)
 @pytest.mark.parametrize("decimals", [2, 15])
-def test_copied_rows_are_refused(rng, copies, decimals):
-    rows = COPIES[copies](rng, rng.normal(size=(300, 2)).round(decimals))
-    calls = [
-        lambda: ds.mutual_information(*rows.T),
-        lambda: ds.mutual_information_test(*rows.T),
-        lambda: ds.entropy(rows),
-        lambda: ds.kl_divergence(rows, rng.normal(size=(300, 2))),
-    ]
-    if decimals == 15:
-        x = COPIES[copies](rng, rng.normal(size=(2000, 2)))
-        calls += [
-            lambda: ds.entropy(x[:, 0]),
-            lambda: ds.mutual_information(x[:, 0], x[:, 1] > 0),
-        ]
-    for call in calls:
-        with pytest.raises(ValueError, match=r"drop the copies.*discrete=True"):
-            call()
-    assert ds.mutual_information(*rows.T, discrete=True) > 1
+def test_copied_rows_count_once(rng, copies, decimals):
+    rows = COPIES[copies](rng, correlated(rng, 300, 0.6).round(decimals))
+    once, other = np.unique(rows, axis=0), rng.normal(size=(300, 2))
+    information = approx(ds.mutual_information(*once.T), abs=1e-12)
+    assert merging(ds.mutual_information, *rows.T) == information
+    test = merging(ds.mutual_information_test, *rows.T, n_resamples=19, rng=0)
+    assert (test.statistic, test.n, test.pvalue) == (information, len(once), 0.05)
+    assert merging(ds.entropy, rows) == approx(ds.entropy(once))
+    assert merging(ds.kl_divergence, rows, other) == approx(ds.kl_divergence(once, other))
+    assert merging(ds.kl_divergence, other, rows) == approx(ds.kl_divergence(other, once))
+
+
+@pytest.mark.parametrize("copies", COPIES)
+def test_copies_in_one_numeric_column(rng, copies):
+    x, y = COPIES[copies](rng, rng.normal(size=(2000, 2))).T
+    assert merging(ds.entropy, x) == approx(NORMAL_ENTROPY, abs=0.08)
+    assert merging(ds.kl_divergence, x, rng.normal(size=2000)) < 0.08
+    assert merging(ds.mutual_information, x, y > 0) < 0.03
+
+
+def test_atoms_keep_their_share_among_copies(rng):
+    rows = np.repeat(rng.exponential(size=(5000, 2)) * (rng.random((5000, 1)) < 0.7), 5, axis=0)
+    assert merging(ds.mutual_information, *rows.T) == approx(coin(0.3), abs=0.03)
+
+
+@pytest.mark.parametrize("strata", [None, 3, 60], ids=["plain", "large strata", "small strata"])
+def test_a_bootstrap_holds_the_level(rng, strata):
+    pvalues = []
+    for seed in range(100):
+        rows, chosen = rng.normal(size=(300, 2)), rng.integers(300, size=300)
+        options = {"strata": strata and chosen % strata, "n_resamples": 19, "rng": seed}
+        pvalues.append(merging(ds.mutual_information_test, *rows[chosen].T, **options).pvalue)
+    assert np.mean(np.array(pvalues) <= 0.05) <= 0.12
+
+
+def test_ratios_of_whole_numbers(rng):
+    height, weight = rng.normal([[170], [75]], [[9], [12]], (2, 3000))
+    exact, rounded = weight / height**2, weight.round() / height.round() ** 2
+    trials = rng.integers(5, 200, 3000)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the rows look copied")
+        information = ds.mutual_information(rounded, weight.round())
+        assert ds.entropy(rounded) == approx(ds.entropy(exact), abs=0.25)
+        assert ds.kl_divergence(rounded[::2], rounded[1::2]) < 0.1
+        assert ds.mutual_information(rng.binomial(trials, 0.3) / trials, trials) < 0.3
+    assert information == approx(ds.mutual_information(exact, weight), abs=0.25)
 
 
 @pytest.mark.parametrize("n", [100, 1000])
@@ -407,18 +443,61 @@ def test_rounded_rows_are_no_copies(rng, n, decimals):
 
 
 def test_a_bootstrap_of_coarse_values(rng):
-    with pytest.raises(ValueError, match="drop the copies"):
-        ds.mutual_information(*rng.choice(rng.normal(size=(1000, 2)).round(1), 1000).T)
+    rows = rng.choice(rng.normal(size=(1000, 2)).round(1), 1000)
+    assert merging(ds.mutual_information, *rows.T) < 0.03
 
 
-def test_a_screen_goes_on_past_copied_rows(rng):
+def test_a_screen_counts_copied_rows_once(rng):
     rows = rng.choice(rng.normal(size=(500, 2)), 500)
     table = np.c_[rows[:, 0], rows[:, 1] + rng.normal(size=500)]
     for pvalues in (False, True):
         found = ds.screen(table, rows[:, 1], measure="mutual_information", pvalues=pvalues, rng=0)
-        assert "rows look copied" in found.reason[0]
-        assert np.isnan(found.statistic[0])
+        assert found.statistic[0] == approx(ds.mutual_information(*np.unique(rows, axis=0).T))
         assert found.statistic[1] > 0.2
+
+
+def test_boolean_columns_count_as_numbers(rng):
+    a, b = rng.random((2, 500, 64)) < 0.5
+    for function in (ds.mutual_information, ds.kl_divergence):
+        for width in (8, 64):
+            x, y = a[:, :width], b[:, :width]
+            assert function(x, y) == function(1.0 * x, 1.0 * y) < math.inf
+    assert ds.mutual_information(a, b) < 0.05
+    assert ds.entropy(a) == ds.entropy(1.0 * a)
+    assert ds.entropy(a, discrete=True) == approx(math.log(500))
+    assert ds.mutual_information_test(a, a, n_resamples=19, rng=0).pvalue == 0.05
+    within = ds.mutual_information_test(a[:, 0], a[:, 0], b[:, :2], n_resamples=19, rng=0)
+    assert within.pvalue == 0.05
+    options = {"measure": "mutual_information", "groups": np.arange(64) // 32}
+    found = ds.screen(a, b, **options).statistic
+    assert list(found) == list(ds.screen(1.0 * a, 1.0 * b, **options).statistic)
+
+
+def test_labels_that_mostly_occur_once_are_refused(rng):
+    letters, ids = rng.choice(list("abcd"), 300), np.r_[0:297, 0, 1, 2].astype(str)
+    for x in (ids, np.arange(300).astype(str), rng.choice(list("uvw"), (300, 12))):
+        for function in (ds.mutual_information, ds.mutual_information_test):
+            for pair in [(x, letters), (letters, x)]:
+                with pytest.raises(ValueError, match="no label occurs twice"):
+                    function(*pair)
+    found = ds.screen(np.c_[ids, letters], letters, measure="mutual_information", discrete=True)
+    assert list(found.reason) == ["most labels occur once", ""]
+    assert ds.mutual_information(ids[:20], ids[:20]) == approx(math.log(20))
+
+
+def test_an_atom_too_rare_for_the_other_sample_to_show(rng):
+    for _ in range(20):
+        assert ds.kl_divergence(with_zeros(rng, 0.001), with_zeros(rng, 0.001, 1000)) < 0.1
+
+
+@pytest.mark.parametrize("n", [300, 850, 3000])
+def test_a_sparse_grid_has_a_discrete_entropy(rng, n):
+    x = rng.normal(size=n).round(2)
+    for same in (x, np.append(x, 50), 2.54 * x, np.float32(x)):
+        assert ds.entropy(same) == approx(NORMAL_ENTROPY + math.log(100), abs=0.2)
+    counts = rng.negative_binomial(1, 0.003, n + 500)
+    assert ds.entropy(counts) == approx(1 - math.log(0.003), abs=0.2)
+    assert ds.entropy(counts / 1000) == approx(ds.entropy(counts))
 
 
 def test_a_grid_in_two_precisions(rng):

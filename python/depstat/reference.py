@@ -350,12 +350,15 @@ def mutual_information(
     """`discrete` has a flag for each of x, y and `given`.
 
     Its jitter is not the core's, so where tied rows occur k times or fewer, the two agree only
-    within that noise.
+    within that noise. It takes every row as given, so drop copied rows first.
     """
     n = len(_table(x, None))
     z = np.zeros(n) if given is None else given
     flags = [*discrete[:2], given is None or discrete[2]]
     if all(flags):
+        for v in (x, y):
+            if sum(p < 1.5 / n for p in _frequencies(v).values()) > max(n // 2, 20):
+                raise ValueError("most rows are like IDs: among them no label occurs twice")
         h = _plug_in_entropy
         return max(h(x, z) + h(y, z) - h(x, y, z) - h(z), 0)
     rng = np.random.default_rng(0)

@@ -168,9 +168,6 @@ class Dataset:
         owner = f"{self._args.input}" + (f" with {self._args.metadata}" * bool(self._args.metadata))
         return None, known.find(name, owner, "feature" if self._args.features_in_rows else "column")
 
-    def _reads_as_booleans(self, roles: Roles, column: int) -> bool:
-        return self._args.measure != "mutual_information" and roles.holds_booleans(column)
-
     def _series(self, name: str, as_labels: bool) -> Any:
         roles, column = self._locate(name)
         if roles is None or roles.table.lookup is self._names:
@@ -188,7 +185,7 @@ class Dataset:
             return series
         if not as_labels and column not in roles.labelled:
             series = _number_series(name, roles.numbers([column])[:, 0])
-        elif not as_labels and self._reads_as_booleans(roles, column):
+        elif not as_labels and roles.holds_booleans(column):
             series = _boolean_series(name, roles, column)
         elif column in roles.ids and roles.all_differ(column):
             raise ValueError(
@@ -242,7 +239,7 @@ class Dataset:
         labelled = [k for k in columns if k in roles.labelled]
         numeric = [k for k in columns if k not in roles.labelled]
         values = roles.numbers(numeric)
-        flags = [k for k in labelled if self._reads_as_booleans(roles, k)]
+        flags = [k for k in labelled if roles.holds_booleans(k)]
         # Beside other labels alone they stay labels, which lie as far apart as 0 and 1 do.
         if flags and (numeric or len(flags) == len(labelled) > 1):
             ones = [_boolean_series("", roles, k).cast(pl.Float64).to_numpy() for k in flags]

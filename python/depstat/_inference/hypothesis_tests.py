@@ -17,7 +17,7 @@ from .._results.test_result import TestResult
 from .._runtime.native import core
 from .._runtime.options import Data, NanPolicy, check_count
 from .._statistics.dependence import numbered
-from .._statistics.information import paired_measurements
+from .._statistics.information import conditioning_levels, paired_measurements, warn_of_copies
 from .designs.strata import split_strata
 from .plan import Method, PermutationMethod, Plan, Rng, as_result
 
@@ -167,13 +167,17 @@ def mutual_information_test(
     (a, b, *rest), rows = paired_measurements(
         x, y, given, k, discrete, nan_policy, plan.threads, strata
     )
-    if rest and not rest[0][1]:
+    # Boolean columns are numbers elsewhere, but their combinations are levels to shuffle within.
+    if rest and not (rest[0][1] or rows.samples[2].categorical):
         raise ValueError(
             "given is continuous, so no permutation keeps the null hypothesis; if its numbers are "
             "codes for categories, say so with a third entry in discrete="
         )
-    outcome = core.information_test(a, b, rest[0] if rest else None, k, plan.native(rows))
-    return as_result(outcome, rows.n)
+    condition = (rest[0][0], True) if rest else None
+    outcome = core.information_test(a, b, condition, k, plan.native(rows))
+    merged = core.copied_rows(a, b, conditioning_levels(rows), k, plan.threads)
+    warn_of_copies(merged, rows.n)
+    return as_result(outcome, rows.n - merged)
 
 
 def _homogeneity(

@@ -154,6 +154,11 @@ class Measure:
     ) -> NativeTable:
         """The first table's `columns`, with groups of these sizes and members as its features."""
         bounds = np.unique([0, *np.cumsum(sizes)]).astype(np.int64)
+        if self.native.neighbours and not (table.sample.holds_labels or self.discrete[0]):
+            # Several boolean columns count as 0 and 1.
+            categorical = columns.categorical.copy()
+            categorical[members[np.repeat(sizes > 1, sizes)]] = 0
+            columns = columns._replace(categorical=categorical)
         if _suits_every_column(self.choices[0], table.sample):
             return columns._replace(members=members, bounds=bounds)
         is_label = columns.categorical.view(bool)[members]

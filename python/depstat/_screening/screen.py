@@ -105,7 +105,7 @@ def screen(
     ).native
     categorical = target.categorical or plan.discrete[1]
     if plan.native.neighbours:
-        values, _ = measurement(target, categorical)
+        values, categorical = measurement(target, plan.discrete[1])
     columns = plan.bind(table, 0, rows.kept)
     names, sizes = table.names, None
     if groups is not None:

@@ -25,7 +25,9 @@ MAX_NEIGHBOURS = 1000
 
 
 def measurement(sample: Sample, discrete: object) -> tuple[Array, bool]:
-    categorical = check_flag("discrete", discrete) or sample.categorical
+    # Several boolean columns count as 0 and 1; as one label a row, most rows would differ.
+    is_labels = sample.levels is not None or (sample.categorical and sample.width == 1)
+    categorical = check_flag("discrete", discrete) or is_labels
     return (as_labels(sample) if categorical else sample.values), categorical
 
 
@@ -33,6 +35,16 @@ def check_neighbours(k: int, name: str, rows: int) -> None:
     if k > MAX_NEIGHBOURS:
         raise ValueError(f"k is limited to {MAX_NEIGHBOURS:,}, not {k:,}; 3 to 30 is usual")
     check_enough(f"{name}, for k={k} neighbours,", rows, k + 1)
+
+
+def warn_of_copies(merged: int, rows: int) -> None:
+    if merged:
+        warnings.warn(
+            "the rows look copied, as by a bootstrap or a join, so a rare row and its exact copies "
+            f"count once, which leaves {rows - merged:,} of {rows:,}; if the values are levels, "
+            "pass discrete=True",
+            stacklevel=3,
+        )
 
 
 def _warn_of_probabilities(name: str, samples: Sequence[Sample], discrete: object) -> None:
@@ -90,6 +102,12 @@ def paired_measurements(
     return measured, rows
 
 
+def conditioning_levels(rows: Paired) -> tuple[Array, bool] | None:
+    """A test's condition and its strata, side by side."""
+    samples = [*rows.samples[2:], *([] if rows.strata is None else [rows.strata])]
+    return (np.column_stack([as_labels(s) for s in samples]), True) if samples else None
+
+
 def mutual_information(
     x: Data,
     y: Data,
@@ -104,8 +122,8 @@ def mutual_information(
 
     Categorical data gets the exact plug-in value. Otherwise it is the first KSG estimator, on the
     normal scores of each column's ranks, where a repeated value counts as a category. The result is
-    deterministic, and does not depend on units, offsets or the order of the rows. Rows that look
-    copied, as by a bootstrap or a join, raise ValueError.
+    deterministic, and does not depend on units, offsets or the order of the rows. Where rows look
+    copied, as by a bootstrap or a join, a rare row and its copies count once, with a warning.
 
     Parameters
     ----------
@@ -116,7 +134,8 @@ def mutual_information(
     k : int
         The number of neighbours. More lowers the variance and raises the bias.
     discrete : bool, or one for each of x, y and optionally `given`
-        Declares numeric codes categorical. Strings, booleans and categoricals always are.
+        Declares numeric codes categorical. Strings, categoricals and a single boolean column
+        always are; several boolean columns count as 0 and 1.
     nan_policy, n_threads
         As in `dcor`.
 
@@ -126,8 +145,10 @@ def mutual_information(
     0.693147
     """
     threads, k = thread_count(n_threads), check_count("k", k)
-    (a, b, *rest), _ = paired_measurements(x, y, given, k, discrete, nan_policy, threads)
-    return core.mutual_information(a, b, rest[0] if rest else None, k, threads)
+    (a, b, *rest), rows = paired_measurements(x, y, given, k, discrete, nan_policy, threads)
+    value, merged = core.mutual_information(a, b, rest[0] if rest else None, k, threads)
+    warn_of_copies(merged, rows.n)
+    return value
 
 
 def kl_divergence(
@@ -143,7 +164,7 @@ def kl_divergence(
 
     Categorical data gets the plug-in value, which is ``inf`` if `b` lacks a level of `a`.
     Otherwise it is a nearest-neighbour estimate, never below 0, and ``inf`` if `a` has an atom that
-    `b` cannot have. The parameters are those of `mutual_information`.
+    `b` lacks and was large enough to show. The parameters are those of `mutual_information`.
 
     >>> round(kl_divergence(["u", "u"], ["u", "v"]), 6), kl_divergence(["u", "v"], ["u", "u"])
     (0.693147, inf)
@@ -160,7 +181,9 @@ def kl_divergence(
     if not pooled[1]:
         for name, size in zip("ab", rows.sizes, strict=True):
             check_neighbours(k, name, size)
-    return core.kl_divergence(pooled, rows.sizes[0], k, threads)
+    value, merged = core.kl_divergence(pooled, rows.sizes[0], k, threads)
+    warn_of_copies(merged, rows.n)
+    return value
 
 
 def entropy(
@@ -188,4 +211,6 @@ def entropy(
     sample = measurement(rows.samples[0], discrete)
     if not sample[1]:
         check_neighbours(k, "a", rows.n)
-    return core.entropy(sample, k, threads)
+    value, merged = core.entropy(sample, k, threads)
+    warn_of_copies(merged, rows.n)
+    return value

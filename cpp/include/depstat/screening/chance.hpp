@@ -88,7 +88,8 @@ inline double without_level_bias(double information, Feature& x, Feature& y, Ind
     for (Index p = rows; p > 1; --p) std::swap(labels[p - 1], labels[random.below(p)]);
     value = mutual_information(
         {.data = {std::as_const(labels).data(), rows, 1, 1, 0}, .categorical = true},
-        {.data = partner.data, .categorical = partner.categorical}, {}, neighbours, execution);
+        {.data = partner.data, .categorical = partner.categorical}, {}, neighbours, execution,
+        Copies::accepted);
   }
   // Few shuffles give a rough spread, and estimates that stop at 0 too small a one. So the reach
   // is long, and the share errs on the low side.

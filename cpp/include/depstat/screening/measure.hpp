@@ -20,22 +20,20 @@ enum class Status : std::uint8_t {
   too_few_rows,
   no_neighbours,
   all_distinct,
-  constant_within_strata,
-  copied_rows
+  constant_within_strata
 };
 
 /// The reason that results give for each Status.
-inline constexpr std::array status_reasons{
-    "",
-    "constant",
-    "y is constant",
-    "no values",
-    "too few rows",
-    "too few distinct rows",
-    "every label differs",
-    "constant within strata",
-    "rows look copied; drop the copies, or pass discrete=True"};
-static_assert(status_reasons.size() == static_cast<std::size_t>(Status::copied_rows) + 1);
+inline constexpr std::array status_reasons{"",
+                                           "constant",
+                                           "y is constant",
+                                           "no values",
+                                           "too few rows",
+                                           "most labels occur once",
+                                           "every label differs",
+                                           "constant within strata"};
+static_assert(status_reasons.size() ==
+              static_cast<std::size_t>(Status::constant_within_strata) + 1);
 
 struct Assessment {
   double score = std::numeric_limits<double>::quiet_NaN();
@@ -139,8 +137,6 @@ bool record_information(Assessment& result, bool has_p, const Estimate& estimate
     if (has_p) result.p = std::move(outcome.p);
   } catch (const NoNeighboursError&) {
     result.status = Status::no_neighbours;
-  } catch (const CopiedRowsError&) {
-    result.status = Status::copied_rows;
   }
   return result.status == Status::tested;
 }

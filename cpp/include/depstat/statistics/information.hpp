@@ -11,6 +11,7 @@
 #include "depstat/engines/neighbours/copies.hpp"
 #include "depstat/engines/neighbours/neighbours.hpp"
 #include "depstat/engines/neighbours/normal_scores.hpp"
+#include "depstat/geometry/selection.hpp"
 
 namespace depstat {
 
@@ -19,20 +20,36 @@ struct Measurement {
   bool categorical = false;
 };
 
-/// Too few rows remain for a nearest-neighbour estimate.
+/// Too few rows have a neighbour for an estimate.
 class NoNeighboursError : public std::invalid_argument {
  public:
   using std::invalid_argument::invalid_argument;
 };
 
-/// The rows look like a bootstrap or a join.
-class CopiedRowsError : public std::invalid_argument {
+/// Some rows of a measurement, which it owns.
+class Subsample {
  public:
-  CopiedRowsError()
-      : std::invalid_argument(
-            "many rows are exact copies of others, as after a bootstrap or a join, and would pass "
-            "for structure; drop the copies, or if the values are levels, pass discrete=True") {}
+  Subsample(const Measurement& whole, std::span<const Row> rows, Execution& execution)
+      : values_(gather_rows(whole.data, rows, execution)),
+        part_{.data = {values_.span().data(), std::ssize(rows), whole.data.cols(), 1,
+                       std::ssize(rows)},
+              .categorical = whole.categorical} {}
+
+  [[nodiscard]] const Measurement& operator*() const { return part_; }
+
+ private:
+  Buffer<double> values_;
+  Measurement part_;
 };
+
+/// What to do about rows that look copied. A shuffle that happens to look so is still one of the
+/// arrangements, and needs the value of all its rows.
+enum class Copies : std::uint8_t { merged, accepted };
+
+/// Adds to `merged`, unless that is null, the number of rows that `kept` leaves out of `size`.
+inline void count_merged(Index* merged, Index size, std::span<const Row> kept) {
+  if (merged != nullptr) *merged += size - std::ssize(kept);
+}
 
 /// The digamma function at a positive integer, within 1e-14.
 inline double digamma(Index count) {
@@ -81,6 +98,42 @@ class Encoded {
   RowCodes labels_;
 };
 
+/// The rows of two measurements that count, where only rows of one stratum can be copies.
+class OriginalPairs {
+ public:
+  /// `strata` may be null.
+  OriginalPairs(const Measurement& x, const Measurement& y, const RowCodes* strata, Index k,
+                Execution& execution) {
+    const Index size = x.data.rows();
+    if (y.data.rows() != size || (strata != nullptr && strata->codes.size() != size))
+      throw std::invalid_argument("the numbers of rows differ");
+    if (x.categorical && y.categorical) return;
+    Encoded first(x, execution);
+    Encoded second(y, execution);
+    Space all = first.space() + second.space();
+    if (strata != nullptr) {
+      strata_ = {.codes = copy_of(strata->codes.data(), size, execution),
+                 .distinct = strata->distinct};
+      all.labels.push_back(&strata_);
+    }
+    rows_ = original_rows(all, k, execution);
+    if (strata != nullptr)
+      strata_.codes = gather(strata->codes.data(), std::span<const Row>(rows_), execution);
+  }
+
+  [[nodiscard]] bool has_copies() const { return !rows_.empty(); }
+  [[nodiscard]] std::span<const Row> rows() const { return rows_; }
+  [[nodiscard]] const RowCodes& strata() const { return strata_; }
+
+  [[nodiscard]] Subsample of(const Measurement& whole, Execution& execution) const {
+    return {whole, rows_, execution};
+  }
+
+ private:
+  std::vector<Row> rows_;
+  RowCodes strata_;
+};
+
 template <class Term>
 double mean_over_rows(Index size, Execution& execution, const Term& term) {
   const auto sum = [&](Index begin, Index end) {
@@ -106,6 +159,20 @@ inline double label_entropy(const Space& space, Execution& execution) {
     const double share = static_cast<double>(groups[g].size()) / static_cast<double>(space.size);
     return share * std::log(1 / share) * static_cast<double>(groups.size());
   });
+}
+
+/// A label that occurs once tells the other label of its row, whatever their dependence. Up to 20
+/// such rows pass, for small worked examples.
+inline void check_labels_repeat(const RowCodes& labels, Execution& execution) {
+  const Index most = std::max<Index>(labels.codes.size() / 2, 20);
+  if (labels.distinct <= most) return;
+  const Partition groups(labels, nullptr, execution);
+  Index once = 0;
+  execution.scan(groups.size(), [&](Index g) { once += groups[g].size() == 1 ? 1 : 0; });
+  if (once > most) {
+    throw NoNeighboursError(
+        "most rows are like IDs: among them no label occurs twice, so they are no evidence");
+  }
 }
 
 /// The first estimator of Kraskov, Stögbauer and Grassberger (2004), in the conditional form of
@@ -137,13 +204,11 @@ inline double neighbour_information(const Space& x, const Space& y, const Space&
          (within(x + z) + within(y + z));
 }
 
-/// A shuffle that happens to look copied is still one of the arrangements, and needs its value.
-enum class Copies : std::uint8_t { refused, accepted };
-
 /// I(x; y | given), never below 0. O(n log n) in a few dimensions, and O(n²) in many.
 inline double mutual_information(const Measurement& first, const Measurement& second,
                                  const std::optional<Measurement>& given, Index k,
-                                 Execution& execution, Copies copies = Copies::refused) {
+                                 Execution& execution, Copies copies = Copies::merged,
+                                 Index* merged = nullptr) {
   const Index size = first.data.rows();
   if (second.data.rows() != size || (given && given->data.rows() != size)) {
     throw std::invalid_argument("the numbers of rows differ");
@@ -159,12 +224,20 @@ inline double mutual_information(const Measurement& first, const Measurement& se
   z.size = size;
   const Space all = x + y + z;
   if (all.axes.empty()) {
+    for (const RowCodes* labels : (x + y).labels) check_labels_repeat(*labels, execution);
     return std::max(0.0, label_entropy(x + z, execution) + label_entropy(y + z, execution) -
                              label_entropy(all, execution) - label_entropy(z, execution));
   }
   check_neighbours(k, size);
-  if (copies == Copies::refused && looks_copied(all, execution)) throw CopiedRowsError();
-  return std::max(0.0, neighbour_information(x, y, z, k, execution));
+  const auto kept =
+      copies == Copies::merged ? original_rows(all, k, execution) : std::vector<Row>();
+  if (kept.empty()) return std::max(0.0, neighbour_information(x, y, z, k, execution));
+  count_merged(merged, size, kept);
+  std::optional<Subsample> condition;
+  if (given) condition.emplace(*given, kept, execution);
+  return mutual_information(*Subsample(first, kept, execution), *Subsample(second, kept, execution),
+                            condition ? std::optional(**condition) : std::nullopt, k, execution,
+                            Copies::accepted);
 }
 
 /// Balls about the first rows of a cloud, in the maximum norm.
@@ -229,12 +302,16 @@ class Balls {
 
 /// The estimator of Kozachenko and Leonenko (1987), against counting measure on atoms plus Lebesgue
 /// measure; or the plug-in entropy of labels.
-inline double entropy(const Measurement& sample, Index k, Execution& execution) {
+inline double entropy(const Measurement& sample, Index k, Execution& execution,
+                      Index* merged = nullptr) {
   Encoded encoded(sample, execution);
+  if (const auto kept = original_rows(encoded.space(), k, execution); !kept.empty()) {
+    count_merged(merged, sample.data.rows(), kept);
+    encoded = Encoded(*Subsample(sample, kept, execution), execution);
+  }
   const Space space = encoded.space();
   if (space.axes.empty()) return label_entropy(space, execution);
   check_neighbours(k, space.size);
-  if (looks_copied(space, execution)) throw CopiedRowsError();
   std::optional<Ties> ties;
   if (space.has_ties()) ties.emplace(space, execution);
   const Balls balls(space, space.size, ties ? &*ties : nullptr, execution);

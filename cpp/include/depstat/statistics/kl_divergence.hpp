@@ -1,6 +1,7 @@
 // The Kullback-Leibler divergence of one sample from another, in nats.
 #pragma once
 
+#include <numeric>
 #include <vector>
 
 #include "depstat/statistics/information.hpp"
@@ -21,22 +22,34 @@ inline double label_divergence(const Space& pooled, Index size_a, Execution& exe
   return std::max(0.0, mean * static_cast<double>(groups.size()) / static_cast<double>(size_a));
 }
 
-/// Refuses copies among the rows from `begin` to `end`.
-inline void check_copies(const Space& pooled, Index begin, Index end, Execution& execution) {
+/// The rows from `begin` to `end`, less any that look copied.
+inline std::vector<Row> originals_among(const Space& pooled, Index begin, Index end, Index k,
+                                        Execution& execution) {
   std::vector<Axis> axes;
   axes.reserve(pooled.axes.size());
   Space sample{.size = end - begin, .axes = {}, .labels = {}};
   for (const Axis* axis : pooled.axes) {
     axes.emplace_back(copy_of(&axis->values[begin], sample.size, execution), 0, execution);
-    if (!axes.back().has_ties()) return;
     if (!axes.back().is_constant()) sample.axes.push_back(&axes.back());
+    if (!axes.back().has_ties()) break;
   }
-  if (!sample.axes.empty() && looks_copied(sample, execution)) throw CopiedRowsError();
+  std::vector<Row> rows = original_rows(sample, k, execution);
+  if (rows.empty()) {
+    rows.resize(sample.size);
+    std::iota(rows.begin(), rows.end(), 0);
+  }
+  for (Row& row : rows) row += static_cast<Row>(begin);
+  return rows;
 }
 
 /// So many rows of a are an atom, and so many due in b cannot all be missing by accident.
 inline Index common_in_a(Index size_a) { return std::min<Index>(size_a, 10); }
 inline Index common_in_b(Index size_b) { return std::min<Index>(size_b, 16); }
+
+/// Whether so many rows of a are an atom that b was large enough to show.
+inline bool is_due_in_b(Index count, Index size_a, Index size_b) {
+  return count >= common_in_a(size_a) && count * size_b >= std::min<Index>(size_b, 10) * size_a;
+}
 
 /// Whether a column of a has an atom that b cannot have: b lacks it, and b's own atoms, if it has
 /// any, do not thin out towards it.
@@ -66,7 +79,8 @@ inline bool has_foreign_atom(const Axis& axis, const Runs& runs, Index size_a,
   };
   bool found = false;
   execution.scan(runs.size(), [&](Index run) {
-    if (in_b[run] > 0 || runs.count(run) < std::max(least, common_in_a(size_a))) return;
+    if (in_b[run] > 0 || runs.count(run) < least || !is_due_in_b(runs.count(run), size_a, size_b))
+      return;
     const Index above = std::ranges::lower_bound(atoms, run) - atoms.begin();
     found = found || !(thins_out(above - 1, above - 2) || thins_out(above, above + 1));
   });
@@ -79,7 +93,7 @@ inline bool has_foreign_row(const Buffer<Row>& in_a, const Buffer<Row>& in_b, In
   bool lacks = false;
   bool has_rare = false;
   execution.scan(in_a.size(), [&](Index cell) {
-    lacks = lacks || (in_b[cell] == 0 && in_a[cell] >= common_in_a(size_a));
+    lacks = lacks || (in_b[cell] == 0 && is_due_in_b(in_a[cell], size_a, size_b));
     has_rare = has_rare || (in_b[cell] > 0 && in_b[cell] < common_in_b(size_b));
   });
   return lacks && !has_rare;
@@ -151,21 +165,30 @@ inline double tail_term(const Space& pooled, Index size_a, Execution& execution)
 /// KL(a ‖ b), where a is the first `size_a` rows of `pooled` and b the rest. For numbers it is the
 /// estimator of Wang, Kulkarni and Verdú (2009) in the maximum norm, plus `tail_term`, and never
 /// below 0.
-inline double kl_divergence(const Measurement& pooled, Index size_a, Index k,
-                            Execution& execution) {
+inline double kl_divergence(const Measurement& pooled, Index size_a, Index k, Execution& execution,
+                            Index* merged = nullptr) {
   if (size_a < 1 || size_a >= pooled.data.rows()) throw std::invalid_argument("a sample is empty");
   Encoded encoded(pooled, execution);
-  const Space space = encoded.space();
+  Space space = encoded.space();
   if (space.axes.empty()) return detail::label_divergence(space, size_a, execution);
+  check_neighbours(k, std::min(size_a, space.size - size_a));
+  if (space.has_ties()) {
+    std::vector<Row> kept = detail::originals_among(space, 0, size_a, k, execution);
+    const std::vector<Row> of_b = detail::originals_among(space, size_a, space.size, k, execution);
+    size_a = std::ssize(kept);
+    kept.insert(kept.end(), of_b.begin(), of_b.end());
+    count_merged(merged, space.size, kept);
+    if (std::ssize(kept) < space.size) {
+      encoded = Encoded(*Subsample(pooled, kept, execution), execution);
+      space = encoded.space();
+    }
+  }
   const Index size = space.size;
   const Index size_b = size - size_a;
-  check_neighbours(k, std::min(size_a, size_b));
 
   std::optional<Ties> ties;
   std::vector<bool> shared;
   if (space.has_ties()) {
-    detail::check_copies(space, 0, size_a, execution);
-    detail::check_copies(space, size_a, size, execution);
     RowCodes sample{.codes = generate<Row>(size, execution, [=](Index i) { return i >= size_a; }),
                     .distinct = 2};
     ties.emplace(Space{.size = size, .axes = space.axes, .labels = {&sample}}, execution);

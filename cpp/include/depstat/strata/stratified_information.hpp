@@ -6,6 +6,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "depstat/inference/tests/tests.hpp"
@@ -18,22 +19,23 @@ class StratifiedInformation {
   /// Borrows the strata.
   StratifiedInformation(const Measurement& x, const Measurement& y, const Stratification& strata,
                         Index k, Execution& execution)
-      : strata_(&strata), k_(k), sides_{x, y}, levels_(strata.size()) {
-    for (std::size_t v = 0; v < 2; ++v) {
-      DataView& data = sides_[v].data;
-      values_[v] = gather_rows(data, strata.rows(), execution);
-      data = {values_[v].span().data(), strata.size(), data.cols(), 1, strata.size()};
-    }
-    find_levels(execution);
+      : strata_(&strata), k_(k) {
+    arrange({x, y}, execution);
     // Centring makes ties of its own, so only the rows as given can tell of copies.
-    if (has_small_) mutual_information(x, y, {}, k, execution);
+    const OriginalPairs kept(sides_[0], sides_[1], &strata.codes(), k, execution);
+    if (kept.has_copies()) {
+      strata_ = &without_copies_.emplace(kept.strata(), execution);
+      arrange({*kept.of(sides_[0], execution), *kept.of(sides_[1], execution)}, execution);
+    }
+    levels_ = Buffer<Row>(strata_->size());
+    find_levels(execution);
     for (std::size_t v = 0; v < 2 && has_small_; ++v) {
       if (sides_[v].categorical) continue;
-      auto table = Eigen::MatrixXd::Map(values_[v].data(), strata.size(), sides_[v].data.cols());
+      auto table = Eigen::MatrixXd::Map(values_[v].data(), strata_->size(), sides_[v].data.cols());
       Eigen::MatrixXd centred = table;
-      detail::centre_within(centred, strata, execution);
-      execution.scan(strata.count(), [&](Index s) {
-        if (is_small(s)) strata.part(table, s) = strata.part(centred, s);
+      detail::centre_within(centred, *strata_, execution);
+      execution.scan(strata_->count(), [&](Index s) {
+        if (is_small(s)) strata_->part(table, s) = strata_->part(centred, s);
       });
     }
   }
@@ -42,15 +44,15 @@ class StratifiedInformation {
   TestResult test(const TestOptions* options, Execution& execution) const {
     const Index size = strata_->size();
     const Measurement given{.data = {levels_.span().data(), size, 1, 1, 0}, .categorical = true};
-    const Copies copies = has_small_ ? Copies::accepted : Copies::refused;
     TestResult result;
     if (options == nullptr) {
       result.statistic.value =
-          mutual_information(sides_[0], sides_[1], given, k_, execution, copies);
+          mutual_information(sides_[0], sides_[1], given, k_, execution, Copies::accepted);
     } else {
       TestOptions by_position = *options;
       by_position.strata = &strata_->codes();
-      result = information_test(sides_[0], sides_[1], given, k_, by_position, execution, copies);
+      result = information_test(sides_[0], sides_[1], given, k_, by_position, execution,
+                                Copies::accepted);
     }
     if (!has_small_) return result;
     const double chance = chance_level(given, execution);
@@ -60,6 +62,16 @@ class StratifiedInformation {
   }
 
  private:
+  /// Copies the sides' rows in the order of the strata.
+  void arrange(const std::array<Measurement, 2>& sides, Execution& execution) {
+    const Index size = strata_->size();
+    for (std::size_t v = 0; v < 2; ++v) {
+      values_[v] = gather_rows(sides[v].data, strata_->rows(), execution);
+      sides_[v] = {.data = {values_[v].span().data(), size, sides[v].data.cols(), 1, size},
+                   .categorical = sides[v].categorical};
+    }
+  }
+
   [[nodiscard]] bool is_small(Index s) const { return strata_->size(s) <= 5 * k_; }
 
   /// What pooled strata show when shuffled, from their spreads and the estimate's bias. Its error
@@ -102,6 +114,7 @@ class StratifiedInformation {
   }
 
   const Stratification* strata_;
+  std::optional<Stratification> without_copies_;
   Index k_;
   std::array<Measurement, 2> sides_;
   std::array<Buffer<double>, 2> values_;

@@ -122,12 +122,17 @@ class Cloud {
     double step = 0;
     if (values > 0) {
       const double scale = local_scale(line);
-      log_unit_ += (1 - share) * (axis.log_unit + std::log(scale));
       Eigen::ArrayXd::Map(line.data(), values) /= scale;
       // Chance ties stand for the step of the rounding, which is the usual gap where they matter.
       const auto gaps =
           generate<double>(values - 1, execution, [&](Index j) { return line[j + 1] - line[j]; });
-      step = sort(gaps.span(), execution).values[(values - 1) / 4];
+      const Sorted by_size = sort(gaps.span(), execution);
+      step = by_size.values[(values - 1) / 4];
+      // On a grid where a fifth of the rows repeat a value, volumes are counted in steps. That is
+      // the discrete entropy, with the cells in which no row fell.
+      const bool counted = 5 * values <= 4 * (axis.size() - atom_rows) && values > 8 &&
+                           by_size.values[(values - 1) / 8] > 0.99 * step;
+      log_unit_ += (1 - share) * (counted ? -std::log(step) : axis.log_unit + std::log(scale));
       // Past the values, but not so far past an outlier that the atoms' places would be rounded.
       first_atom = ties.sign(k) > 0 ? std::min(line.back(), line[values / 2] + 64) + 1
                                     : std::max(line[0], line[(values - 1) / 2] - 64) - 4;

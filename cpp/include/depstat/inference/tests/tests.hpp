@@ -259,14 +259,24 @@ inline RowCodes levels_of(const Measurement& given, const RowCodes* strata, Exec
 inline TestResult information_test(const Measurement& x, const Measurement& y,
                                    const std::optional<Measurement>& given, Index k,
                                    TestOptions options, Execution& execution,
-                                   Copies copies = Copies::refused) {
+                                   Copies copies = Copies::merged) {
   const Index size = x.data.rows();
   RowCodes levels;
   if (given) {
     levels = levels_of(*given, options.strata, execution);
     options.strata = &levels;
   }
-  const double observed = mutual_information(x, y, given, k, execution, copies);
+  if (copies == Copies::merged) {
+    const OriginalPairs kept(x, y, options.strata, k, execution);
+    if (kept.has_copies()) {
+      if (options.strata != nullptr) options.strata = &kept.strata();
+      const auto condition = given ? std::optional(kept.of(*given, execution)) : std::nullopt;
+      return information_test(*kept.of(x, execution), *kept.of(y, execution),
+                              condition ? std::optional(**condition) : std::nullopt, k, options,
+                              execution, Copies::accepted);
+    }
+  }
+  const double observed = mutual_information(x, y, given, k, execution, Copies::accepted);
   // Moving the variable with fewer classes leaves fewer distinct arrangements.
   const std::array classes{find_classes(x.data, execution), find_classes(y.data, execution)};
   if (options.method == Method::automatic && x.categorical && y.categorical &&
