@@ -228,7 +228,7 @@ def test_information_with_labels(rng, flags):
     for given in (None, data[2]):
         expected = ref.mutual_information(data[0], data[1], given, discrete=flags)
         assert expected > 0
-        assert on_threads(ds.mutual_information, data[0], data[1], given) == approx(
+        assert on_threads(ds.mutual_information, *data[:2], given, discrete=(False, flags[1])) == approx(
             expected, abs=1e-12
         )
 

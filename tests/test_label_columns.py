@@ -117,9 +117,13 @@ def test_whole_rows_are_one_label_where_that_is_asked_for_or_meant(rng, containe
     x, whole = container(codes), joined(codes)
     assert ds.dcov(x, y, metric=("discrete", None)) == approx(ds.dcov(whole, y))
     assert ds.mmd2(x[:30], x[30:], kernel="delta") == approx(ds.mmd2(whole[:30], whole[30:]))
-    assert ds.mutual_information(x, y) == approx(ds.mutual_information(whole, y))
-    assert ds.entropy(x) == approx(ds.entropy(whole))
-    assert ds.kl_divergence(x[:20], x) == approx(ds.kl_divergence(whole[:20], whole))
+    # Boolean matrices are numbers unless declared otherwise.
+    flag = isinstance(x, np.ndarray)
+    information = ds.mutual_information(x, y, discrete=(flag, False))
+    assert information == approx(ds.mutual_information(whole, y))
+    assert ds.entropy(x, discrete=flag) == approx(ds.entropy(whole))
+    divergence = ds.kl_divergence(x[:20], x, discrete=flag)
+    assert divergence == approx(ds.kl_divergence(whole[:20], whole))
     assert (
         ds.dcov_test(y, z, strata=x, rng=0).pvalue == ds.dcov_test(y, z, strata=whole, rng=0).pvalue
     )

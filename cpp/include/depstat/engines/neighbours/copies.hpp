@@ -81,15 +81,9 @@ inline std::vector<Row> without_copies(const RowCodes& cells, Execution& executi
   return kept;
 }
 
-}  // namespace detail
-
-/// If the rows look copied, those that count, provided they are more than k; and otherwise none.
-/// O(n log n), and O(1) unless every axis has ties.
-inline std::vector<Row> original_rows(const Space& space, Index k, Execution& execution) {
-  if (space.axes.empty()) return {};
-  const Axis& finest = **std::ranges::max_element(space.axes, {}, &Axis::distinct);
-  // The sign test needs more than 16 values.
-  if (!finest.has_ties() || finest.distinct <= 16) return {};
+/// `original_rows`, as the ties of one axis show them.
+inline std::vector<Row> originals_along(const Axis& finest, const Space& space, Index k,
+                                        Execution& execution) {
   RowCodes rest = space.joint_labels(execution);
   std::vector<RowCodes> ranks;
   for (const Axis* axis : space.axes) {
@@ -98,8 +92,8 @@ inline std::vector<Row> original_rows(const Space& space, Index k, Execution& ex
     rest = code_pairs(rest, ranks.back(), execution);
   }
   Runs runs(finest, execution);
-  if (!(rest.distinct == 1 ? detail::repeats_off_grid(finest, runs, execution)
-                           : detail::agree_beyond_chance(finest, runs, rest, ranks, execution)))
+  if (!(rest.distinct == 1 ? repeats_off_grid(finest, runs, execution)
+                           : agree_beyond_chance(finest, runs, rest, ranks, execution)))
     return {};
   const RowCodes cells =
       code_pairs(rest, {.codes = std::move(runs.of_row), .distinct = finest.distinct}, execution);
@@ -107,7 +101,25 @@ inline std::vector<Row> original_rows(const Space& space, Index k, Execution& ex
   if (cells.distinct == finest.distinct &&
       uneven_share(distinct_values(finest, runs, execution).span(), 1.5, execution) < 0.4)
     return {};
-  return cells.distinct > k ? detail::without_copies(cells, execution) : std::vector<Row>();
+  return cells.distinct > k ? without_copies(cells, execution) : std::vector<Row>();
+}
+
+}  // namespace detail
+
+/// If the rows look copied, those that count, provided they are more than k; and otherwise none.
+/// O(n log n), and O(1) unless every axis has ties.
+inline std::vector<Row> original_rows(const Space& space, Index k, Execution& execution) {
+  Index most = 0;
+  for (const Axis* axis : space.axes) most = std::max(most, axis->distinct);
+  // The sign test needs more than 16 values.
+  if (most == space.size || most <= 16) return {};
+  // Each of the finest axes has a say, so that the order of the columns changes nothing.
+  for (const Axis* axis : space.axes) {
+    if (axis->distinct < most) continue;
+    std::vector<Row> kept = detail::originals_along(*axis, space, k, execution);
+    if (!kept.empty()) return kept;
+  }
+  return {};
 }
 
 }  // namespace depstat
