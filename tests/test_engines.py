@@ -228,9 +228,9 @@ def test_information_with_labels(rng, flags):
     for given in (None, data[2]):
         expected = ref.mutual_information(data[0], data[1], given, discrete=flags)
         assert expected > 0
-        assert on_threads(ds.mutual_information, *data[:2], given, discrete=(False, flags[1])) == approx(
-            expected, abs=1e-12
-        )
+        assert on_threads(
+            ds.mutual_information, *data[:2], given, discrete=(False, flags[1])
+        ) == approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("kind", DISTRIBUTIONS)

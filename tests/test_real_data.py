@@ -20,6 +20,16 @@ def test_eckerle4(data_folder):
     assert ds.dcor(x, y) == approx(0.42754308, abs=5e-9)  # R: energy::dcor(x, y)
 
 
+@pytest.mark.parametrize("name", ["Power", "Range"])
+def test_heaped_columns_get_an_estimate(data_folder, name):
+    planes = pd.read_csv(data_folder / "aircraft/aircraft.dat", sep=r"\s+")
+    column = planes[name]
+    with pytest.warns(UserWarning, match="look copied"):
+        assert 8 < ds.entropy(column) < 9.5
+    with pytest.warns(UserWarning, match="look copied"):
+        assert ds.kl_divergence(column[planes.Period == 2], column[planes.Period == 3]) < 0.6
+
+
 def test_aircraft(data_folder):
     planes = pd.read_csv(data_folder / "aircraft/aircraft.dat", sep=r"\s+").query("Period == 3")
     speed, span = np.log(planes.Speed), np.log(planes.Span)

@@ -362,9 +362,10 @@ def mutual_information(
     z = np.zeros(n) if given is None else given
     flags = [*discrete[:2], given is None or discrete[2]]
     if all(flags):
-        for v in (x, y):
-            if sum(p < 1.5 / n for p in _frequencies(v).values()) > max(n // 2, 20):
-                raise ValueError("most rows are like IDs: among them no label occurs twice")
+        shares = [_frequencies(v).values() for v in (x, y)]
+        once = max(sum(p < 1.5 / n for p in each) for each in shares)
+        if once > max(n // 2, 20) and min(map(len, shares)) > 1:
+            raise ValueError("most rows are like IDs: among them no label occurs twice")
         h = _plug_in_entropy
         return max(h(x, z) + h(y, z) - h(x, y, z) - h(z), 0)
     rng = np.random.default_rng(0)
