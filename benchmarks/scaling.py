@@ -19,8 +19,6 @@ linear_cka = partial(ds.cka, kernel="linear")
 #: A function, and a shape on each side of a change in its route.
 SWITCHES = [
     ("dcor, n = 2,000, d = 15 to 16", ds.dcor, (2000, 15), (2000, 16)),
-    ("dcor, n = 2,000, d = 256 to 257", ds.dcor, (2000, 256), (2000, 257)),
-    ("dcor, d = 30, n = 128 to 129", ds.dcor, (128, 30), (129, 30)),
     ("dcor, d = 400, n = 800 to 801", ds.dcor, (800, 400), (801, 400)),
     ("cka, d = 5, n = 1,024 to 1,025", ds.cka, (1024, 5), (1025, 5)),
     ("cka, d = 600, n = 1,024 to 1,025", ds.cka, (1024, 600), (1025, 600)),
