@@ -35,6 +35,9 @@ if(DEPSTAT_WERROR)
   add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 endif()
 
+# By default GCC lets its memory double before it collects garbage.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-expand=50>")
+
 if(DEPSTAT_PYTHON)
   add_subdirectory(cpp/bindings)
 else()

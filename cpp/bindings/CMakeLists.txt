@@ -18,7 +18,8 @@ if(OpenMP_CXX_FOUND)
   check_cxx_symbol_exists(omp_pause_resource_all omp.h DEPSTAT_HAS_OMP_PAUSE)
 endif()
 
-foreach(set IN LISTS DEPSTAT_INSTRUCTION_SETS)
+string(REPLACE "," ";" chosen_sets "${DEPSTAT_INSTRUCTION_SETS}")
+foreach(set IN LISTS chosen_sets)
   pybind11_add_module(_core_${set} NO_EXTRAS
     module.cpp arguments.cpp runtime.cpp geometry.cpp matrices.cpp statistics.cpp information.cpp
     inference.cpp screening.cpp genetics.cpp comparison.cpp)

@@ -28,8 +28,9 @@ class CentredBlocks {
     if (by_features || !is_stored) features_ = variable.features(execution);
     EntryFunction entries;
     if (is_stored) {
-      store(variable.variable(), execution);
-      entries = entries_of(std::as_const(*stored_).matrix());
+      PaddedMatrix& stored = stored_.emplace(size, size);
+      store(variable.variable(), stored, execution);
+      entries = entries_of(std::as_const(stored).matrix());
     } else {
       prepare_formula(variable.variable(), execution);
       entries = [this](std::span<const Row> rows, std::span<const Row> cols, double* out) {
@@ -54,11 +55,11 @@ class CentredBlocks {
   Margin& margin() { return *margin_; }
 
  private:
-  void store(const Variable& variable, Execution& execution) {
+  void store(const Variable& variable, PaddedMatrix& stored, Execution& execution) {
     const Stratification& strata = *strata_;
     const auto source = variable.every_pair(Form::unbiased, execution);
     log2_unit_ = source->log2_unit();
-    auto matrix = stored_.emplace(strata.size(), strata.size()).matrix();
+    auto matrix = stored.matrix();
     store_pairs(*source, 0, matrix, execution);
     execution.for_each(strata.count(), strata.count() >= 8, [&](Index s) {
       auto rows = strata.part(matrix, s);

@@ -71,7 +71,7 @@ class StratifiedSpectrum {
     std::iota(heaviest.begin(), heaviest.end(), 0);
     std::erase_if(heaviest,
                   [&, least = 1e-30 * loads_.maxCoeff()](Index s) { return loads_[s] <= least; });
-    std::ranges::stable_sort(heaviest, std::greater{}, [&](Index s) { return sizes[s]; });
+    std::ranges::sort(heaviest, {}, [&](Index s) { return std::pair(-sizes[s], s); });
     find_shape(heaviest, weigh_own_blocks(heaviest, execution), execution);
     describe_rows(execution);
   }
