@@ -22,7 +22,7 @@ def exact_joint_linear(variables, weights):
     return float(p @ np.prod(grams, axis=0) @ p - 2 * mixed + np.prod([p @ k @ p for k in grams]))
 
 
-def wild(x, *rows):
+def with_outliers(x, *rows):
     x = x.copy()
     x[list(rows)] = 1e15
     return x
@@ -65,9 +65,17 @@ def test_offsets_outliers_and_unique_labels_keep_the_evidence(rng):
     y, kernel = x + 0.3 * noise, ds.Euclidean().to_kernel()
     assert rejects(ds.joint_hsic_test, x + 1e9, y + 1e9, z + 1e9, kernel="linear")
     assert rejects(ds.joint_hsic_test, x + 1e9, y, z, kernel=kernel)
-    assert rejects(ds.joint_hsic_test, wild(x, 0), wild(y, 1), wild(z, 2), kernel=kernel)
+    assert rejects(
+        ds.joint_hsic_test,
+        with_outliers(x, 0),
+        with_outliers(y, 1),
+        with_outliers(z, 2),
+        kernel=kernel,
+    )
     assert rejects(ds.joint_hsic_test, np.arange(100).astype(str), x, y)
-    assert rejects(ds.partial_dcov_test, wild(x, 0, 1), wild(y, 0, 1), wild(z, 0, 1))
+    assert rejects(
+        ds.partial_dcov_test, with_outliers(x, 0, 1), with_outliers(y, 0, 1), with_outliers(z, 0, 1)
+    )
     assert rejects(ds.partial_dcov_test, z + 1e-7 * x, z + 1e-7 * y, z)
 
 
@@ -75,7 +83,7 @@ def test_the_joint_test_keeps_its_level_with_stand_in_kernels(rng):
     kernels = [ds.Gaussian(1), ds.Linear(), ds.Linear()]
     options = {"kernel": kernels, "method": "permutation", "n_resamples": 19, "rng": rng}
     p = [
-        ds.joint_hsic_test(x, y[:, 0] + 1e9, wild(z[:, 0], 3), **options).pvalue
+        ds.joint_hsic_test(x, y[:, 0] + 1e9, with_outliers(z[:, 0], 3), **options).pvalue
         for x, y, z in rng.normal(size=(200, 3, 12, 30))
     ]
     assert np.mean(p) == approx(0.525, abs=0.07)

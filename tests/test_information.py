@@ -164,12 +164,12 @@ def test_a_function_of_whole_numbers(end, times):
 @pytest.mark.parametrize("outlier", [99999, -1e15, 1e300])
 def test_one_outlier_changes_little(rng, outlier):
     rows, other = correlated(rng, 1000, 0.8), correlated(rng, 1000, 0.3)
-    wild = rows.copy()
-    wild[0, 0] = outlier
-    assert ds.mutual_information(*wild.T) == approx(ds.mutual_information(*rows.T), abs=0.02)
-    assert ds.kl_divergence(wild, other) == approx(ds.kl_divergence(rows, other), abs=0.02)
-    assert ds.kl_divergence(other, wild) == approx(ds.kl_divergence(other, rows), abs=0.02)
-    assert ds.entropy(wild) == approx(ds.entropy(rows), abs=0.02)
+    far = rows.copy()
+    far[0, 0] = outlier
+    assert ds.mutual_information(*far.T) == approx(ds.mutual_information(*rows.T), abs=0.02)
+    assert ds.kl_divergence(far, other) == approx(ds.kl_divergence(rows, other), abs=0.02)
+    assert ds.kl_divergence(other, far) == approx(ds.kl_divergence(other, rows), abs=0.02)
+    assert ds.entropy(far) == approx(ds.entropy(rows), abs=0.02)
 
 
 def test_small_tied_samples_ignore_units_offsets_and_order(rng):

@@ -18,7 +18,7 @@ REFUSALS = {
     "ds.mutual_information(x, x, k=1001)": "ValueError.*1,?000",
     "ds.dcov_test(x, x, method='permutation', n_resamples=10**7 + 1)": "ValueError.*10,000,000",
     "ds.dcov2(1e200 * x, 1e200 * x)": "OverflowError",
-    "ds.dcov2(wild, wild, unbiased=True)": "ValueError.*1e120",
+    "ds.dcov2(far, far, unbiased=True)": "ValueError.*1e120",
     "ds.pairwise(flat(5, 10**6))": "MemoryError.*network",
     "ds.network(flat(12, 10**6), top_k=10**6)": "MemoryError.*top_k",
     "ds.compare_groups(flat(10**6), np.arange(10**6) // 2)": "MemoryError.*reference",
@@ -46,7 +46,7 @@ def errors():
         def flat(*shape):
             return np.broadcast_to(np.int8(1), shape)
         x, G = rng.normal(size=2000), rng.integers(3, size=(2000, 2))
-        wild = np.r_[[[1e150, 0]], rng.random((9, 2))]
+        far = np.r_[[[1e150, 0]], rng.random((9, 2))]
         mapped = int(open("/proc/self/status").read().split("VmSize:")[1].split()[0]) * 1024
         resource.setrlimit(resource.RLIMIT_AS, (mapped + 400 * 2**20,) * 2)
         for call in {list(REFUSALS)}:

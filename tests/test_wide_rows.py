@@ -29,7 +29,7 @@ HARD = {
     "mostly copies": lambda x: x[np.arange(len(x)) % 3],
     "clusters": lambda x: x + 1e7 * (np.arange(len(x)) % 2)[:, None],
     "offset": lambda x: x + 1e12,
-    "a wild row": lambda x: np.vstack([1e7 * x[:1], x[1:]]),
+    "an outlier": lambda x: np.vstack([1e7 * x[:1], x[1:]]),
     "huge": lambda x: 1e200 * x,
     "tiny": lambda x: 1e-200 * x,
     "constant": np.ones_like,
