@@ -4,63 +4,104 @@
 namespace depstat::bindings {
 namespace {
 
+using genetics::Scan;
 using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
-using Labels = py::array_t<std::int32_t, py::array::c_style>;
 
-std::unique_ptr<genetics::Scan> prepare_scan(
-    const Doubles& trait, const Labels& strata, const std::vector<bool>& haploid,
-    const py::array_t<double, py::array::f_style>& covariates, std::optional<double> b,
-    const std::array<double, 3>& filters, std::uint64_t seed, int threads) {
-  const std::span values(trait.data(), trait.size());
-  const std::span labels(strata.data(), strata.size());
-  if (covariates.ndim() != 2 || covariates.shape(0) != trait.size())
-    throw std::invalid_argument("the covariates need a row for each sample");
-  const auto table = Eigen::MatrixXd::Map(covariates.data(), trait.size(), covariates.shape(1));
-  const genetics::Filters limits{filters[0], filters[1], filters[2]};
-  return without_gil(threads, [&](Execution& execution) {
-    if (table.cols() == 0 && !b)
-      return std::make_unique<genetics::Scan>(genetics::Trait(values, labels, execution), haploid,
-                                              limits, seed);
-    return std::make_unique<genetics::Scan>(genetics::TraitModel(values, labels, table, execution),
-                                            std::ssize(values), haploid, b, limits, seed,
-                                            execution);
+/// A field of one of the classes in _gwas/model, which make their arrays fit together.
+template <class T>
+std::vector<T> list_of(const py::handle& owner, const char* name) {
+  const py::array_t<T, py::array::c_style | py::array::forcecast> array(owner.attr(name));
+  return std::vector<T>(array.data(), array.data() + array.size());
+}
+
+Eigen::Map<const genetics::Table> table_of(const Doubles& array) {
+  return {array.data(), array.shape(0), array.shape(1)};
+}
+
+Eigen::ArrayXd column_of(const py::handle& owner, const char* name) {
+  const Doubles array(owner.attr(name));
+  return Eigen::ArrayXd::Map(array.data(), array.size());
+}
+
+Index add_design(Scan& scan, const py::handle& design, const Doubles& weights, const Doubles& responses) {
+  genetics::Design::Inputs inputs{.samples = list_of<Row>(design, "samples"),
+                                  .strata = list_of<Row>(design, "strata"),
+                                  .haploid = list_of<bool>(design, "haploid"),
+                                  .weights = Eigen::ArrayXd::Map(weights.data(), weights.size()),
+                                  .covariates = table_of(Doubles(design.attr("covariates"))),
+                                  .responses = table_of(responses)};
+  const Index sides = scan.settings.test == genetics::Test::mean ? 2 : 1;
+  const py::gil_scoped_release released;
+  scan.designs.emplace_back(std::move(inputs), scan.samples, sides, scan.columns);
+  return std::ssize(scan.designs) - 1;
+}
+
+void add_trait(Scan& scan, const py::handle& model, Index design, std::optional<Index> response, std::optional<Index> variances) {
+  const genetics::Design& own = scan.designs.at(design);
+  const auto number = [&](const char* name) { return model.attr(name).cast<double>(); };
+  const py::object table = model.attr("cells");
+  const genetics::Cells cells({.of_position = list_of<Row>(table, "of_sample"),
+                               .groups = list_of<Row>(table, "groups"),
+                               .sizes = column_of(table, "sizes"),
+                               .means = table_of(Doubles(table.attr("means"))),
+                               .steps = column_of(table, "steps")});
+  const auto set = [&](const char* name, bool is_scaled) {
+    const py::object range = model.attr(name);
+    return cells.set(range.attr("start").cast<Index>(), range.attr("stop").cast<Index>(), is_scaled);
+  };
+  const Doubles features(model.attr("features"));
+  scan.traits.push_back({
+      .design = design,
+      .variances = variances,
+      .response = response,
+      .unit = number("unit"),
+      .features = {table_of(features), list_of<double>(model, "errors"), list_of<Index>(model, "sides"), own, scan.columns},
+      .cells = cells,
+      .values = {list_of<double>(model, "sorted"), list_of<Row>(model, "order"), number("low"), number("high"), own},
+      .location = set("location", false),
+      .spread = set("spread", false),
+      .distance = set("distance", true),
+      .mean = cells.set(features.shape(0), features.shape(0) + (response ? 1 : 0), false),
+      .rest = number("rest"),
+      .rest_squares = number("rest_squares"),
+      .has_exact_dcor = number("has_exact_dcor") != 0,
+      .needs_exact_dcor = number("needs_exact_dcor") != 0,
+      .is_normal = number("is_normal") != 0,
   });
 }
 
-/// Rows of N, frequency, dCor, log p, slope, its error, its p-value and the outcome.
-Doubles run_scan(genetics::Scan& scan, const Bytes& packed, int threads) {
+Doubles run_scan(const Scan& scan, const Bytes& packed, int threads) {
   const genetics::PackedGenotypes genotypes{
-      .data = packed.data(), .variants = packed.shape(0), .samples = scan.samples()};
+      .data = packed.data(), .variants = packed.shape(0), .samples = scan.samples};
   if (packed.shape(1) != genotypes.row_bytes())
     throw std::invalid_argument("the genotypes are of another number of samples than the trait");
-  Doubles table({Index{8}, genotypes.variants});
-  without_gil(threads, [&, out = table.mutable_data()](Execution& execution) {
-    std::vector<genetics::Association> results(genotypes.variants);
-    scan.run(genotypes, results.data(), execution);
-    for (Index v = 0; v < genotypes.variants; ++v) {
-      const auto& [n, frequency, dcor, log_p, additive, outcome] = results[v];
-      const std::array fields{n,
-                              frequency,
-                              dcor,
-                              log_p,
-                              additive.slope,
-                              additive.error,
-                              additive.p,
-                              static_cast<double>(outcome)};
-      for (Index k = 0; k < std::ssize(fields); ++k) out[(k * genotypes.variants) + v] = fields[k];
-    }
-  });
+  Doubles table({std::ssize(scan.traits), std::ssize(genetics::field_names), genotypes.variants});
+  without_gil(threads, [&, out = table.mutable_data()](Execution& execution) { scan.run(genotypes, out, execution); });
   return table;
 }
 
 }  // namespace
 
 void register_genetics(py::module_& module) {
+  module.attr("scan_tests") = genetics::test_names;
+  module.attr("scan_fields") = genetics::field_names;
+  module.attr("scan_effects") = genetics::effect_names;
   module.attr("scan_methods") = genetics::method_names;
   module.attr("scan_reasons") = genetics::reason_names;
-  py::class_<genetics::Scan>(module, "GenomeScan", py::module_local())
-      .def(py::init(&prepare_scan))
+  py::class_<Scan>(module, "GenomeScan", py::module_local())
+      .def(py::init([](Index samples, int test, double b, double frequency, double count, double missing) {
+        return Scan(samples, {static_cast<genetics::Test>(test), b, {frequency, count, missing}});
+      }))
+      .def("add_design", add_design)
+      .def("add_trait", add_trait)
+      .def("finish", [](Scan& scan) { scan.columns.finish(); })
       .def("run", run_scan);
+  module.def("normal_scores", [](const Doubles& centred_ranks, Index size) {
+    Execution execution(1);
+    const double* ranks = centred_ranks.data();
+    const Buffer<double> scores = normal_scores(centred_ranks.size(), size, execution, [=](Index j) { return ranks[j]; });
+    return Doubles(scores.size(), scores.data());
+  });
   module.def("pack_genotypes", [](const py::array& counts, int threads) {
     const DataView table = view(counts);
     Bytes packed({table.cols(), ceil_div(table.rows(), 4)});

@@ -5,6 +5,7 @@
 #include <bit>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "depstat/support/arrays.hpp"
 #include "depstat/support/data_view.hpp"
@@ -16,6 +17,15 @@ static_assert(std::endian::native == std::endian::little);
 /// The codes of no, one and two copies of A1.
 inline constexpr std::array<unsigned, 3> call_codes{3, 2, 0};
 inline constexpr unsigned missing_code = 1;
+
+inline constexpr std::uint64_t low_bits = 0x5555555555555555U;
+
+/// Sets the low bit of each call that has the code.
+template <class Words>
+Words marks(Words words, unsigned code) {
+  words ^= ~(low_bits * code);
+  return words & (words >> 1U) & low_bits;
+}
 
 struct PackedGenotypes {
   const std::uint8_t* data = nullptr;
@@ -31,39 +41,53 @@ struct PackedGenotypes {
     return (unsigned{row(variant)[sample / 4]} >> (2 * (sample % 4))) & 3U;
   }
 
-  /// Marks those of the 64 samples from `first`, a multiple of 64, that have the code. Interleaving
-  /// two words halves the loops over the bits, whose ends no processor can predict.
-  [[nodiscard]] std::uint64_t marks(Index variant, Index first, unsigned wanted) const {
-    constexpr std::uint64_t low_bits = 0x5555555555555555U;
-    std::array<std::uint64_t, 2> words{};
-    std::array<std::uint64_t, 2> valid{low_bits, low_bits};
-    if (first + 64 <= samples) {
-      std::memcpy(words.data(), row(variant) + (first / 4), 16);
+  /// The calls of a variant from a byte on, padded with zeros.
+  template <class Words>
+  [[nodiscard]] Words load(Index variant, Index byte) const {
+    Words words{};
+    if (byte + Index{sizeof words} <= row_bytes()) {
+      std::memcpy(&words, row(variant) + byte, sizeof words);
     } else {
-      std::memcpy(words.data(), row(variant) + (first / 4), row_bytes() - (first / 4));
-      for (Index w = 0; w < 2; ++w) {
-        const Index count = std::clamp<Index>(samples - first - (32 * w), 0, 32);
-        valid[w] = count == 0 ? 0 : low_bits >> (64 - (2 * count));
-      }
+      std::memcpy(&words, row(variant) + byte, row_bytes() - byte);
     }
-    for (std::size_t w = 0; w < 2; ++w) {
-      words[w] ^= ~(low_bits * wanted);
-      words[w] &= (words[w] >> 1U) & valid[w];
-    }
-    return words[0] | (words[1] << 1U);
+    return words;
   }
 
-  /// The sample, among 64, that a bit of `marks` stands for.
-  static constexpr Index sample_of(Index bit) { return (bit / 2) + (32 * (bit % 2)); }
-
-  /// Calls body(sample) for each missing call.
-  template <class Body>
-  void for_missing(Index variant, const Body& body) const {
-    for (Index first = 0; first < samples; first += 64) {
-      for (std::uint64_t bits = marks(variant, first, missing_code); bits != 0; bits &= bits - 1)
-        body(first + sample_of(std::countr_zero(bits)));
+  /// Whether A1 looks like the major allele, in the first 512 samples.
+  [[nodiscard]] bool is_mostly_first(Index variant) const {
+    int balance = 0;
+    for (Index byte = 0; byte < std::min<Index>(row_bytes(), 128); byte += 8) {
+      const auto word = load<std::uint64_t>(variant, byte);
+      balance += std::popcount(marks(word, call_codes[2])) - std::popcount(marks(word, call_codes[0]));
     }
+    return balance > std::max<Index>(0, std::min<Index>(round_up(samples, 32), 512) - samples);
   }
+};
+
+/// Lists the samples that have a code. Words without one cost no branch.
+class SampleFinder {
+ public:
+  void find(const PackedGenotypes& genotypes, Index variant, unsigned code, std::vector<Row>& found) {
+    const Index words = ceil_div(genotypes.row_bytes(), 8);
+    marked_.resize(words + simd::lanes);
+    Index count = 0;
+    simd::Pack numbers = simd::lane_numbers();
+    for (Index word = 0; word < words; word += simd::lanes, numbers += simd::lanes) {
+      const simd::Bits some = marks(genotypes.load<simd::Bits>(variant, 8 * word), code);
+      const simd::Pack is_marked = some != 0 ? simd::broadcast(1) : simd::Pack{};
+      count += simd::store_chosen(&marked_[count], simd::less_bits(simd::Pack{}, is_marked), numbers);
+    }
+    found.clear();
+    for (Index k = 0; k < count && marked_[k] < static_cast<double>(words); ++k) {
+      const auto word = static_cast<Index>(marked_[k]);
+      auto bits = marks(genotypes.load<std::uint64_t>(variant, 8 * word), code);
+      for (; bits != 0; bits &= bits - 1) found.push_back((32 * word) + (std::countr_zero(bits) / 2));
+    }
+    while (!found.empty() && found.back() >= genotypes.samples) found.pop_back();
+  }
+
+ private:
+  std::vector<double> marked_;
 };
 
 /// Packs allele counts that have a column for each variant. NaN, -1 and -9 are missing calls.

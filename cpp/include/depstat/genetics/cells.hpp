@@ -1,0 +1,168 @@
+// A trait's distribution under the null: groups of samples that may be permuted, each cut into cells
+// of nearly equal features. It tells where a score's normal limit fails, and gives the tail there.
+#pragma once
+
+#include "depstat/genetics/features.hpp"
+#include "depstat/genetics/saddlepoint.hpp"
+
+namespace depstat::genetics {
+
+/// The error in the log of a p-value that is left uncorrected, at a normal deviate: 6% at 0.05 and
+/// 24% at 1e-5. Far below that only the order of magnitude matters.
+inline double tolerance(double z) {
+  const double log = 1 + (z * z / 2);
+  return 0.02 * log * std::max(1.0, log / 25);
+}
+
+/// Consecutive features that are tested together, and how far they are from normal.
+struct FeatureSet {
+  Index begin = 0;
+  Index end = 0;
+  /// Whether each counts in proportion to its variance, and not equally.
+  bool is_scaled = false;
+  /// The squared skewness and the excess kurtosis; for several features, Móri's and Mardia's.
+  double third = 0;
+  double fourth = 0;
+  /// The farthest value in standard deviations, if no normal sample would reach it.
+  double outlier = 0;
+
+  [[nodiscard]] Index size() const { return end - begin; }
+};
+
+/// A sum of scores, with a coefficient for each feature of a set and each side of the genotype.
+struct Contrast {
+  const FeatureSet* set = nullptr;
+  std::vector<Pair> coefficients{};
+  Index leading = 0;  ///< The feature that adds most.
+  double deviation = 0;
+  double z = 0;
+};
+
+class Cells {
+ public:
+  struct Inputs {
+    std::vector<Row> of_position;
+    /// The group of each cell, in ascending order.
+    std::vector<Row> groups;
+    /// The samples in each, or those expected.
+    Eigen::ArrayXd sizes;
+    /// A row for each feature, with its mean in each cell.
+    Table means;
+    /// For a trait with many ties, each feature's change from the commonest value to the nearest.
+    Eigen::ArrayXd steps;
+  };
+
+  /// One variant's called samples in each cell, and genotypes in each group.
+  struct Counts {
+    bool is_known = false;
+    Eigen::ArrayXd sizes;
+    std::vector<ByGenotype> genotypes;
+    Eigen::ArrayXd one;
+    Eigen::ArrayXd two;
+    Saddlepoint saddlepoint;
+  };
+
+  explicit Cells(Inputs inputs) : own_(std::move(inputs)), group_sizes_(own_.groups.back() + 1) {
+    for (const Row cell : own_.of_position) group_sizes_[own_.groups[cell]] += 1;
+    for (Row group = 0; group <= group_sizes_.size(); ++group)
+      starts_.push_back(std::ranges::lower_bound(own_.groups, group) - own_.groups.begin());
+  }
+
+  [[nodiscard]] FeatureSet set(Index begin, Index end, bool is_scaled) const {
+    FeatureSet set{.begin = begin, .end = end, .is_scaled = is_scaled};
+    if (begin == end) return set;
+    const double count = own_.sizes.sum();
+    Table values = own_.means.middleRows(begin, set.size());
+    Eigen::ArrayXd variances(set.size());
+    Eigen::ArrayXd squares = Eigen::ArrayXd::Zero(values.cols());
+    const auto mean = [&](const Eigen::ArrayXd& of) { return (of * own_.sizes).sum() / count; };
+    for (Index k = 0; k < set.size(); ++k) variances[k] = mean(values.row(k).square()) + 1e-300;
+    const double largest = variances.maxCoeff();
+    for (Index k = 0; k < set.size(); ++k) {
+      const double unit = is_scaled ? largest : variances[k];
+      values.row(k) /= std::sqrt(unit);
+      variances[k] /= unit;
+      squares += values.row(k).transpose().square();
+    }
+    for (Index k = 0; k < set.size(); ++k) set.third += std::pow(mean(squares * values.row(k).transpose()), 2);
+    set.fourth = mean(squares.square()) - std::pow(variances.sum(), 2) - (2 * variances.square().sum());
+    const double farthest = std::sqrt(squares.maxCoeff());
+    if (farthest > std::sqrt(2 * std::log(count)) + 1) set.outlier = farthest;
+    return set;
+  }
+
+  /// The contrast's normal deviate by the saddlepoint; or nothing where the first terms of
+  /// Edgeworth's series, the jump of one outlier and the steps of a lattice leave the limit valid.
+  std::optional<double> deviate(const Contrast& contrast, Variant& variant, const Design& design,
+                                const Design::Fit& fit, Counts& counts) const {
+    const FeatureSet& set = *contrast.set;
+    const Pair& leading = contrast.coefficients[contrast.leading];
+    const Eigen::Array3d weights(fit.weights.data());
+    Eigen::Array3d points = values_of(leading);
+    points = (points - ((points * weights).sum() / weights.sum())) / std::sqrt(leading.dot(fit.scatter * leading));
+    points *= (Eigen::Array3d(fit.counts.data()) > 0).cast<double>();
+    const double z = contrast.z;
+    const double step = lattice_step(contrast, fit);
+    const double jump = set.outlier > 0 ? std::cosh(std::min(50.0, z * points.abs().maxCoeff() * set.outlier / 2)) : 1;
+    const double skew = (weights * points.cube()).sum() * z * z * z;
+    const double kurtosis = (weights * (z * points).square().square()).sum();
+    const double error = (set.third * skew * skew / 72) + (std::max(0.0, set.fourth) * kurtosis * jump / 24) + (z * step / 8);
+    if (error <= tolerance(z)) return std::nullopt;
+
+    count(variant, design, fit, counts);
+    counts.one.setZero(own_.sizes.size());
+    counts.two.setZero(own_.sizes.size());
+    for (Index k = 0; k < set.size(); ++k) {
+      const Eigen::Array3d values = values_of(contrast.coefficients[k]);
+      counts.one += values[1] * own_.means.row(set.begin + k).transpose();
+      counts.two += values[2] * own_.means.row(set.begin + k).transpose();
+    }
+    counts.saddlepoint.clear();
+    for (std::size_t g = 0; g < group_sizes_.size(); ++g) {
+      const Index c = starts_[g];
+      counts.saddlepoint.add_group(counts.genotypes[g], starts_[g + 1] - c, &counts.sizes[c], &counts.one[c], &counts.two[c]);
+    }
+    // A deviate of 0 would make the standard error infinite.
+    return std::max(0.1, normal_deviate(counts.saddlepoint.log_tails(z, step)));
+  }
+
+  void count(Variant& variant, const Design& design, const Design::Fit& fit, Counts& counts) const {
+    if (std::exchange(counts.is_known, true)) return;
+    counts.sizes = own_.sizes;
+    for (const Row p : fit.missing) counts.sizes[own_.of_position[p]] -= 1;
+    counts.sizes = counts.sizes.max(0.0);
+    counts.genotypes.assign(group_sizes_.size(), fit.counts);
+    if (group_sizes_.size() == 1) return;
+    for (std::size_t g = 0; g < group_sizes_.size(); ++g) counts.genotypes[g] = {group_sizes_[g], 0, 0};
+    for (const Index copies : {Index{1}, Index{2}, Variant::no_call}) {
+      design.for_positions(variant.samples(copies), [&](Row p) {
+        ByGenotype& own = counts.genotypes[own_.groups[own_.of_position[p]]];
+        own[0] -= 1;
+        if (copies != Variant::no_call) own[copies] += 1;
+      });
+    }
+  }
+
+ private:
+  /// What coefficients of the two sides give each genotype.
+  static Eigen::Array3d values_of(const Pair& sides) { return {0, sides.sum(), 2 * sides[0]}; }
+
+  /// In standard deviations: the change when one sample, of the genotype that adds most to the
+  /// variance, takes the trait's next value.
+  [[nodiscard]] double lattice_step(const Contrast& contrast, const Design::Fit& fit) const {
+    if (own_.steps.size() == 0) return 0;
+    Pair sides = Pair::Zero();
+    for (Index k = 0; k < contrast.set->size(); ++k) sides += contrast.coefficients[k] * own_.steps[contrast.set->begin + k];
+    const Eigen::Array3d values = values_of(sides);
+    const Eigen::Array3d gaps = (values - values[std::ranges::max_element(fit.counts) - fit.counts.begin()]).abs();
+    Index most = 0;
+    (gaps.square() * Eigen::Array3d(fit.weights.data())).maxCoeff(&most);
+    return gaps[most] / contrast.deviation;
+  }
+
+  Inputs own_;
+  std::vector<double> group_sizes_;
+  std::vector<Index> starts_;
+};
+
+}  // namespace depstat::genetics

@@ -1,0 +1,373 @@
+// Strata, covariates and weights that some traits share, and a genotype's least-squares fit on them.
+//
+// The fit is over the called samples. It needs the genotype's products with the covariates, and a
+// pass over the missing calls; with strata, also one over the carriers of the rarer allele.
+#pragma once
+
+#include "depstat/genetics/variant.hpp"
+
+namespace depstat::genetics {
+
+/// Why a variant is not tested, after the ways in which a p-value is found.
+enum class Outcome : std::uint8_t {
+  spectral,
+  gaussian,
+  saddlepoint,
+  no_calls,
+  too_many_missing,
+  constant_genotype,
+  low_frequency,
+  low_count,
+  constant_trait,
+  collinear,
+  too_few_calls,
+};
+
+inline constexpr std::array method_names{"spectral", "gaussian", "saddlepoint"};
+inline constexpr std::array reason_names{
+    "no calls",  "too many missing calls", "constant genotype",         "low frequency",
+    "low count", "constant trait",         "collinear with covariates", "too few calls"};
+static_assert(method_names.size() == static_cast<std::size_t>(Outcome::no_calls));
+static_assert(method_names.size() + reason_names.size() ==
+              static_cast<std::size_t>(Outcome::too_few_calls) + 1);
+
+struct Filters {
+  double min_frequency = 0;
+  double min_count = 0;
+  double max_missing = 1;
+};
+
+using Table = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+/// Adds `factor` times one run of numbers to another.
+inline void add_scaled(double* to, const double* from, double factor, Index count) {
+  for (Index k = 0; k < count; k += simd::lanes)
+    simd::store(to + k, simd::load(to + k) + (factor * simd::load(from + k)));
+}
+
+/// Its arrays have an entry for each sample that is used, at the sample's position.
+class Design {
+ public:
+  struct Inputs {
+    std::vector<Row> samples;
+    /// Numbered from 0. The samples of a `haploid` stratum have one allele, coded as two.
+    std::vector<Row> strata;
+    std::vector<bool> haploid;
+    /// Of mean 1; or none, for ordinary least squares.
+    Eigen::ArrayXd weights;
+    /// A row for each, of unit variance.
+    Table covariates;
+    /// A row for each trait that ordinary least squares fits, scaled so that its usual size is 1.
+    Table responses;
+  };
+
+  /// A variant's fit, and the space to find it in.
+  struct Fit {
+    /// Nothing if the variant can be tested.
+    std::optional<Outcome> reason;
+    ByGenotype counts{};
+    ByGenotype weights{};
+    double frequency = 0;
+    /// The weighted sums of squares and products of what the fit leaves.
+    Eigen::Matrix2d scatter;
+    /// Whether it leaves more of the heterozygotes than the allele count explains.
+    bool has_dominance = false;
+    /// The called samples less the fitted terms, and their weight likewise.
+    double degrees = 0;
+    double free_weight = 0;
+    /// For each response, the sum of squares of its residual, and its product with the genotype's.
+    std::vector<double> squares;
+    std::vector<Pair> products;
+    /// The fit is an intercept for each stratum, and a slope for each covariate.
+    std::vector<Pair> intercepts;
+    std::vector<Pair> slopes;
+    /// The positions without a call, and their fitted genotypes.
+    std::vector<Row> missing;
+    std::vector<Pair> imputed;
+    std::vector<ByGenotype> stratum_counts;
+    std::vector<ByGenotype> stratum_weights;
+    /// Each stratum's weighted sums of the covariates and responses.
+    Table sums;
+    /// The covariates' rows of the weighted Gram matrix, and then of its Cholesky factor.
+    Table factor;
+    std::vector<Pair> whitened;
+
+    [[nodiscard]] double called() const { return counts[0] + counts[1] + counts[2]; }
+    [[nodiscard]] double weight() const { return weights[0] + weights[1] + weights[2]; }
+  };
+
+  /// The responses meet `response_sides` sides of the genotype.
+  Design(Inputs inputs, Index sample_count, Index response_sides, Columns& columns)
+      : samples(std::move(inputs.samples)),
+        strata(std::move(inputs.strata)),
+        positions(sample_count, unused),
+        covariates(inputs.covariates.rows()),
+        responses_(inputs.responses.rows()),
+        haploid_(std::move(inputs.haploid)),
+        weights_(inputs.weights.size() > 0 ? inputs.weights : Eigen::ArrayXd::Ones(size())),
+        rows_(Table::Zero(size(), round_up(covariates + responses_, simd::lanes))),
+        stratum_sizes_(haploid_.size()),
+        stratum_weights_(haploid_.size()) {
+    const auto add = [&](Eigen::ArrayXd values, double error, Index sides) {
+      return columns.add(samples, values, error, sides);
+    };
+    count_column_ = add(Eigen::ArrayXd::Ones(size()), 1e-9, 2);
+    weight_column_ = inputs.weights.size() > 0 ? add(weights_, 1e-6, 2) : count_column_;
+    // A covariate's rounding moves the slope by far less, and the less the more samples there are.
+    const double error = std::min(6e-5, 1e-9 * static_cast<double>(size()));
+    for (Index j = 0; j < covariates; ++j) add(weights_ * inputs.covariates.row(j).transpose(), error, 2);
+    for (Index t = 0; t < responses_; ++t) add(inputs.responses.row(t), 1e-11, response_sides);
+    for (Row p = 0; p < size(); ++p) {
+      for (Index j = 0; j < covariates; ++j) rows_(p, j) = inputs.covariates(j, p);
+      for (Index t = 0; t < responses_; ++t) rows_(p, covariates + t) = inputs.responses(t, p);
+      positions[samples[p]] = p;
+      stratum_sizes_[strata[p]] += 1;
+      stratum_weights_[strata[p]] += weights_[p];
+    }
+    sum_anew([](Row /*position*/) { return true; }, whole_);
+  }
+
+  [[nodiscard]] Index size() const { return std::ssize(samples); }
+  [[nodiscard]] Index stratum_count() const { return std::ssize(haploid_); }
+  [[nodiscard]] const double* covariates_of(Row position) const { return rows_.data() + (position * rows_.cols()); }
+
+  void fit(Variant& variant, const Filters& filters, Fit& fit) const {
+    fit.missing.clear();
+    for_positions(variant.samples(Variant::no_call), [&](Row p) { fit.missing.push_back(p); });
+    count(variant, fit);
+    if ((fit.reason = filtered(filters, fit))) return;
+    fit.sums = whole_.sums;
+    fit.factor = whole_.factor;
+    fit.squares = whole_.squares;
+    accumulate(fit.missing, -1, fit);
+    // The subtraction loses digits if the missing calls took nearly all of a sum of squares.
+    bool is_lost = false;
+    for (Index t = 0; t < responses_; ++t) is_lost = is_lost || fit.squares[t] < 1e-4 * whole_.squares[t];
+    if (is_lost) sum_anew([&](Row p) { return variant.copies(samples[p]) != Variant::no_call; }, fit);
+    project(variant, fit);
+  }
+
+  /// Calls body(position) for those of the samples that are used.
+  template <class Body>
+  void for_positions(const std::vector<Row>& some, const Body& body) const {
+    for (const Row sample : some) {
+      if (positions[sample] != unused) body(positions[sample]);
+    }
+  }
+
+  /// The scatter of the `plain` fit's residuals under this design's weights, scaled to a mean of 1:
+  /// the variance of an ordinary score if the weights are the samples' variances.
+  [[nodiscard]] Eigen::Matrix2d sandwich(const Fit& plain, const Fit& own) const {
+    Eigen::Matrix2d scatter = own.scatter;
+    const auto gap_along = [&](const double* row, Index from) {
+      Pair gap = Pair::Zero();
+      for (Index j = from; j < covariates; ++j) gap += row[j] * (plain.slopes[j] - own.slopes[j]);
+      return gap;
+    };
+    for (Index j = 0; j < covariates; ++j) {
+      const Pair gap = gap_along(&own.factor(j, 0), j);
+      scatter += gap * gap.transpose();
+    }
+    for (Index s = 0; s < stratum_count(); ++s) {
+      const double weight = total(own.stratum_weights[s]);
+      if (total(own.stratum_counts[s]) == 0) continue;
+      const Pair gap = plain.intercepts[s] - own.intercepts[s] + (gap_along(own.sums.row(s).data(), 0) / weight);
+      scatter += weight * gap * gap.transpose();
+    }
+    return scatter * (own.called() / own.weight());
+  }
+
+  static double total(const ByGenotype& parts) { return parts[0] + parts[1] + parts[2]; }
+
+  static constexpr Row unused = std::numeric_limits<Row>::max();
+  std::vector<Row> samples;
+  std::vector<Row> strata;
+  std::vector<Row> positions;  ///< Of each genotyped sample.
+  Index covariates;
+
+ private:
+  void count(Variant& variant, Fit& fit) const {
+    auto& counts = fit.stratum_counts;
+    auto& weights = fit.stratum_weights;
+    counts.assign(stratum_count(), {});
+    weights.assign(stratum_count(), {});
+    const auto add = [&](Index copies, Row p, double sign) {
+      counts[strata[p]][copies] += sign;
+      weights[strata[p]][copies] += sign * weights_[p];
+    };
+    if (stratum_count() == 1) {
+      const Pair ones = variant.sums(count_column_).array().rint();
+      const Pair weighted = variant.sums(weight_column_);
+      counts[0] = {-static_cast<double>(fit.missing.size()), ones[1], (ones[0] - ones[1]) / 2};
+      weights[0] = counts[0];
+      if (weight_column_ != count_column_) {
+        weights[0] = {0, weighted[1], counts[0][2] > 0 ? (weighted[0] - weighted[1]) / 2 : 0};
+        for (const Row p : fit.missing) weights[0][0] -= weights_[p];
+      }
+    } else {
+      for (const Index copies : {1, 2}) for_positions(variant.samples(copies), [&](Row p) { add(copies, p, 1); });
+      for (const Row p : fit.missing) add(0, p, -1);
+    }
+    fit.counts = fit.weights = {};
+    for (Index s = 0; s < stratum_count(); ++s) {
+      counts[s][0] += stratum_sizes_[s] - counts[s][1] - counts[s][2];
+      weights[s][0] = counts[s][0] > 0 ? weights[s][0] + stratum_weights_[s] - weights[s][1] - weights[s][2] : 0;
+      for (Index copies = 0; copies < 3; ++copies) {
+        fit.counts[copies] += counts[s][copies];
+        fit.weights[copies] += weights[s][copies];
+      }
+    }
+  }
+
+  /// Finds the frequency too.
+  std::optional<Outcome> filtered(const Filters& filters, Fit& fit) const {
+    double alleles = 0;
+    double copies = 0;
+    bool varies = false;
+    for (Index s = 0; s < stratum_count(); ++s) {
+      const ByGenotype& counts = fit.stratum_counts[s];
+      alleles += total(counts) * (haploid_[s] ? 1 : 2);
+      copies += (counts[1] + (2 * counts[2])) / (haploid_[s] ? 2 : 1);
+      varies = varies || std::ranges::max(counts) < total(counts);
+    }
+    fit.frequency = copies / alleles;
+    const double minor = std::min(copies, alleles - copies);
+    if (alleles == 0) return Outcome::no_calls;
+    if (static_cast<double>(fit.missing.size()) / static_cast<double>(size()) > filters.max_missing)
+      return Outcome::too_many_missing;
+    if (!varies) return Outcome::constant_genotype;
+    if (minor / alleles < filters.min_frequency) return Outcome::low_frequency;
+    if (minor < filters.min_count) return Outcome::low_count;
+    return std::nullopt;
+  }
+
+  template <class Predicate>
+  void sum_anew(const Predicate& is_wanted, Fit& fit) const {
+    fit.sums.setZero(stratum_count(), rows_.cols());
+    fit.factor.setZero(round_up(covariates, block), rows_.cols());
+    fit.squares.assign(rows_.cols(), 0);
+    std::vector<Row> some;
+    for (Row p = 0; p < size(); ++p) {
+      if (is_wanted(p)) some.push_back(p);
+      if (some.size() < 256 && p + 1 < size()) continue;
+      accumulate(some, 1, fit);
+      some.clear();
+    }
+  }
+
+  /// Adds samples to the sums, the Gram matrix and the responses' squares, or takes them out.
+  void accumulate(const std::vector<Row>& some, double sign, Fit& fit) const {
+    const Index width = rows_.cols();
+    for (const Row p : some) add_scaled(fit.sums.row(strata[p]).data(), covariates_of(p), sign * weights_[p], width);
+    for (Index k = 0; k < width; k += simd::lanes) {
+      simd::Pack squares{};
+      for (Index first = 0; first < std::min(covariates, k + simd::lanes); first += block) {
+        std::array<simd::Pack, block> sums{};
+        for (const Row p : some) {
+          const double* row = covariates_of(p);
+          const simd::Pack weighted = weights_[p] * simd::load(row + k);
+          simd::unroll<block>([&](auto j) { sums[j] += row[first + j] * weighted; });
+        }
+        for (Index j = 0; j < block; ++j) {
+          double* to = &fit.factor(first + j, k);
+          simd::store(to, simd::load(to) + (sign * sums[j]));
+        }
+      }
+      if (k + simd::lanes <= covariates) continue;
+      for (const Row p : some) squares += simd::load(covariates_of(p) + k) * simd::load(covariates_of(p) + k);
+      for (Index j = std::max(k, covariates); j < k + simd::lanes; ++j)
+        fit.squares[j - covariates] += sign * squares[j - k];
+    }
+  }
+
+  /// Takes out each stratum's mean, and then one covariate after another.
+  void project(const Variant& variant, Fit& fit) const {
+    const Index width = rows_.cols();
+    fit.whitened.resize(covariates);
+    fit.products.resize(responses_);
+    for (Index j = 0; j < covariates; ++j) fit.whitened[j] = variant.sums(weight_column_ + 1 + j);
+    for (Index t = 0; t < responses_; ++t) fit.products[t] = variant.sums(weight_column_ + 1 + covariates + t);
+    fit.scatter << fit.weights[1] + (4 * fit.weights[2]), fit.weights[1], fit.weights[1], fit.weights[1];
+    // Removes the part that follows a unit vector, given its products with genotype and columns.
+    const auto remove = [&](const Pair& genotype, const double* row, double scale, Index from) {
+      fit.scatter -= scale * genotype * genotype.transpose();
+      for (Index j = from; j < covariates; ++j) {
+        const Index begin = j - (j % simd::lanes);
+        add_scaled(&fit.factor(j, begin), row + begin, -scale * row[j], width - begin);
+        fit.whitened[j] -= scale * row[j] * genotype;
+      }
+      for (Index t = 0; t < responses_; ++t) {
+        fit.products[t] -= scale * row[covariates + t] * genotype;
+        fit.squares[t] -= scale * row[covariates + t] * row[covariates + t];
+      }
+    };
+    fit.degrees = fit.free_weight = 0;
+    fit.intercepts.assign(stratum_count(), Pair::Zero());
+    for (Index s = 0; s < stratum_count(); ++s) {
+      const ByGenotype& weights = fit.stratum_weights[s];
+      const double count = total(fit.stratum_counts[s]);
+      if (count == 0) continue;
+      const Pair sums(weights[1] + (2 * weights[2]), weights[1]);
+      remove(sums, fit.sums.row(s).data(), 1 / total(weights), 0);
+      fit.intercepts[s] = sums / total(weights);
+      fit.degrees += count - 1;
+      fit.free_weight += total(weights) * (1 - (1 / count));
+    }
+    const Eigen::Matrix2d within = fit.scatter;
+    const double weight_of_one = fit.free_weight / fit.degrees;
+    for (Index j = 0; j < covariates; ++j) {
+      // The called samples, or the strata, can make a covariate redundant.
+      const bool is_new = fit.factor(j, j) > 1e-10 * whole_.factor(j, j);
+      const double scale = is_new ? 1 / std::sqrt(fit.factor(j, j)) : 0;
+      fit.factor.row(j) *= scale;
+      fit.whitened[j] *= scale;
+      remove(fit.whitened[j], &fit.factor(j, 0), 1, j + 1);
+      fit.degrees -= is_new ? 1 : 0;
+    }
+    fit.free_weight = weight_of_one * fit.degrees;
+    // Below this share, what is left is the rounding of the covariates.
+    constexpr double least = 1e-5;
+    if (!(fit.scatter(0, 0) > least * within(0, 0))) fit.reason = Outcome::collinear;
+    if (fit.degrees < 2) fit.reason = Outcome::too_few_calls;
+    const double dominance = fit.scatter(1, 1) - (fit.scatter(0, 1) * fit.scatter(0, 1) / fit.scatter(0, 0));
+    fit.has_dominance = std::ranges::min(fit.counts) > 0 && dominance > least * std::min(within(1, 1), 1e4);
+    impute(fit);
+  }
+
+  void impute(Fit& fit) const {
+    fit.slopes = fit.whitened;
+    for (Index j = covariates; j-- > 0;) {
+      for (Index k = j + 1; k < covariates; ++k) fit.slopes[j] -= fit.factor(j, k) * fit.slopes[k];
+      fit.slopes[j] *= fit.factor(j, j) > 0 ? 1 / fit.factor(j, j) : 0;
+    }
+    const auto along = [&](const double* row) {
+      Pair sum = Pair::Zero();
+      for (Index j = 0; j < covariates; ++j) sum += row[j] * fit.slopes[j];
+      return sum;
+    };
+    for (Index s = 0; s < stratum_count(); ++s) {
+      if (total(fit.stratum_counts[s]) > 0)
+        fit.intercepts[s] -= along(fit.sums.row(s).data()) / total(fit.stratum_weights[s]);
+    }
+    fit.imputed.resize(fit.missing.size());
+    for (std::size_t k = 0; k < fit.missing.size(); ++k)
+      fit.imputed[k] = fit.intercepts[strata[fit.missing[k]]] + along(covariates_of(fit.missing[k]));
+  }
+
+  /// The rows of the Gram matrix that are summed at once.
+  static constexpr Index block = simd::lanes;
+
+  Index responses_;
+  std::vector<bool> haploid_;
+  Eigen::ArrayXd weights_;
+  /// Each sample's covariates and responses.
+  Table rows_;
+  std::vector<double> stratum_sizes_;
+  std::vector<double> stratum_weights_;
+  Index count_column_ = 0;
+  /// The covariates and responses follow it.
+  Index weight_column_ = 0;
+  Fit whole_;
+};
+
+}  // namespace depstat::genetics
