@@ -232,7 +232,6 @@ def test_bad_input_is_refused(rng):
         ("infinite", (G, np.append(y[1:], np.inf)), {}),
         ("0, 1 and 2", (G, np.arange(300) % 3), {}),
         ("the value -9", (G, np.arange(300) - 100), {}),
-        ("300 strata", (G, y), {"strata": y}),
         ("min_maf must lie", (G, y), {"min_maf": 5}),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -241,7 +240,7 @@ def test_bad_input_is_refused(rng):
 
 def test_a_misspelt_stratum_is_pointed_out(rng):
     G, y = genotypes(rng, 40, [0.3]), rng.normal(size=40)
-    for odd, message in ((["Lund.", "Oslo"], "'Lund.' has one sample"), (["LUND"] * 2, "in case")):
+    for odd, message in ((["Lnud", "Oslo"], "'Lnud' has one sample"), (["LUND"] * 2, "holds both")):
         with pytest.warns(UserWarning, match=message):
             ds.gwas(G, y, strata=["Lund", "Oslo"] * 19 + odd)
 

@@ -137,8 +137,7 @@ def test_cases_are_found_in_every_coding(cohort, codes):
     assert_allclose(result.beta, ds.gwas(G, y > 2).beta, atol=1e-14)
     if codes == ("1", "2"):
         status.mask(np.arange(N) < 4, "0").to_csv("p.csv")
-        with pytest.warns(UserWarning, match="0 is then missing"):
-            assert ds.gwas("c.bed", "p.csv").n.max() == N - 4
+        assert ds.gwas("c.bed", "p.csv", coding="plink").n.max() == N - 4
         assert ds.gwas("c.bed", "p.csv", coding="literal").n.max() == N
 
 

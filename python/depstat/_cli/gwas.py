@@ -7,11 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._gwas.job import fingerprint, prepare_scan
-from .._gwas.samples.missing_codes import CODINGS
-from .._gwas.scanner import TESTS
+from .._gwas.chromosomes import chromosome_set
+from .._gwas.formats import open_genotypes
+from .._gwas.formats.source import chunk_of
+from .._gwas.job import Job, fingerprint
+from .._gwas.samples.coding import CODINGS
+from .._gwas.samples.traits import SampleTables, not_scanned, read_traits
+from .._gwas.scanner import TESTS, Settings
 from .._gwas.stream import stream
 from .._gwas.summary import Summary
+from .._inference.plan import seed_of
+from .._runtime.options import thread_count
 from . import options
 from .console import note, summarise, warn
 
@@ -25,11 +31,14 @@ def _chunk(text: str) -> tuple[int, int]:
 
 
 def register(parser: ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="FILE", help=".bed, .pgen, .vcf(.gz) or .bcf")
     file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("input", nargs="?", **file, help=".bed, .pgen, .vcf(.gz) or .bcf, or its prefix")
+    add("--bfile", type="{}.bed".format, metavar="PREFIX", help="the same as PREFIX.bed")
+    add("--pfile", type="{}.pgen".format, metavar="PREFIX", help="the same as PREFIX.pgen")
     add = parser.add_argument_group("samples, joined by ID").add_argument
     add("--pheno", **file, required=True, help="a table of traits")
-    add("--pheno-name", **options.NAMES, help="the traits; several get an output file each")
+    add("--pheno-name", **options.NAMES, help="the traits (default: all), with a file for each")
     add("--strata", **file, help="a table of groups within which to compare")
     add("--strata-name", **options.NAMES, help="its columns, or without --strata those of --pheno")
     add("--covar", **file, help="a table of covariates, which are numbers or words")
@@ -38,7 +47,7 @@ def register(parser: ArgumentParser) -> None:
         **options.NAMES,
         help="its columns (default: all), or without --covar those of --pheno",
     )
-    add("--categorical", **options.NAMES, help="covariates whose numbers are codes")
+    add("--categorical", **options.NAMES, help="covariates and traits whose numbers are codes")
     add("--sex", **file, help="a table with the column SEX (default: the fam or psam)")
     add("--coding", choices=CODINGS, default="auto", help="whether -9 and 0 can be missing values")
     add("--rank-normal", action="store_true", help="scan the normal quantiles of the ranks")
@@ -47,11 +56,12 @@ def register(parser: ArgumentParser) -> None:
     add("--test", choices=TESTS, default="omnibus", help="any effect, or one on the mean")
     add("--b", type=float, default=3.0, help="the mean test's distance between homozygotes")
     add = parser.add_argument_group("variants").add_argument
-    add("--min-maf", type=float, default=0, metavar="F", help="least minor allele frequency")
-    add("--min-mac", type=options.at_least(0), default=1, metavar="N", help="and count")
-    add("--max-missing", type=float, default=1, metavar="F", help="greatest share of missing calls")
+    share: dict[str, Any] = {"type": float, "nargs": "?", "metavar": "F"}
+    add("--min-maf", "--maf", **share, default=0, const=0.01, help="least minor allele frequency")
+    add("--min-mac", "--mac", type=options.at_least(0), default=1, metavar="N", help="and count")
+    add("--max-missing", "--geno", **share, default=1, const=0.1, help="greatest share missing")
     add("--hard-calls", action="store_true", help="use the calls of a file that has dosages")
-    add("--autosomes", type=options.at_least(1), default=22, metavar="N", help="N + 1 is X")
+    add("--autosomes", type=options.at_least(1), metavar="N", help="N + 1 is X (default: 22)")
     add = parser.add_argument_group("on several machines").add_argument
     add("--chunk", type=_chunk, metavar="I/N", help="scan only the I-th of N runs of variants")
     add("--scheduler", metavar="ADDRESS", help="scan on the workers of this Dask scheduler")
@@ -74,14 +84,35 @@ def _for_trait(args: Namespace, name: str) -> Namespace:
     return Namespace(**vars(args) | {"output": tagged(args.output), "plot": tagged(args.plot)})
 
 
+def _tables(args: Namespace) -> SampleTables:
+    return SampleTables(
+        phenotype=args.pheno,
+        pheno_name=args.pheno_name,
+        strata=args.strata,
+        strata_name=args.strata_name,
+        covariates=args.covar,
+        covar_name=args.covar_name,
+        categorical=args.categorical,
+        sex=args.sex,
+        coding=args.coding,
+        rank_normal=args.rank_normal,
+        reading=options.reading(args),
+    )
+
+
 def run(args: Namespace) -> None:
     from .scan_outputs import ScanOutput
 
-    files = {"genotypes": args.input, "phenotype": args.pheno, "covariates": args.covar}
-    arguments = vars(args) | files | options.run_options(args)
-    source, chunk, job = prepare_scan(arguments, options.reading(args))
-    traits = job.traits
-    each = [_for_trait(args, trait.name) for trait in traits] if traits[1:] else [args]
+    source = open_genotypes(args.input or args.bfile or args.pfile, args.hard_calls)
+    chunk, chromosomes = chunk_of(source, args.chunk), chromosome_set(source, args.autosomes)
+    filters = args.min_maf, args.min_mac, args.max_missing
+    seed, threads = seed_of(args.seed), thread_count(args.threads)
+    settings = Settings(*filters, chromosomes, seed, threads, args.test, args.b)
+    traits, faults = read_traits(source.samples, _tables(args))
+    if faults:
+        # At once, since the scan may take hours.
+        warn(f"going on without {', '.join(map(repr, faults))}")
+    each = [_for_trait(args, trait.name) for trait in traits] if traits[1:] or faults else [args]
     if len({str(own.output or own.plot).casefold() for own in each}) < len(each) and (
         args.output or args.plot
     ):
@@ -92,7 +123,7 @@ def run(args: Namespace) -> None:
         outputs = []
         for own, trait in zip(each, traits, strict=True):
             output = ScanOutput(own, inputs, Summary(trait, args.top, chunk.title), chunk.start)
-            made_from = fingerprint(source, chunk, trait, job.settings)
+            made_from = fingerprint(source, chunk, trait, settings)
             stack.enter_context(output.opened(made_from | {"hard_calls": args.hard_calls}))
             outputs.append(output)
         rest = replace(chunk, start=min(output.stop for output in outputs))
@@ -103,7 +134,7 @@ def run(args: Namespace) -> None:
             from .._gwas.cluster import connect
 
             client = stack.enter_context(connect(args.scheduler))
-        job = replace(job, finish=outputs[0].finish)
+        job = Job(traits, settings, outputs[0].finish)
         stream(source, rest, job, lambda k, x: outputs[k].add(x), options.progress(args), client)
         for output in outputs:
             output.save()
@@ -118,3 +149,5 @@ def run(args: Namespace) -> None:
         if summary.best:
             best = {key: [row[key] for row in summary.best] for key in SHOWN}
             summarise(args, f"The strongest variants for {summary.trait.name!r}", best)
+    if faults:
+        raise ValueError(not_scanned(faults))

@@ -4,12 +4,16 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from .._inference.plan import Rng
-from .._runtime.options import Data
-from .job import prepare_scan
+from .._inference.plan import Rng, seed_of
+from .._runtime.options import Data, thread_count
+from .chromosomes import chromosome_set
+from .formats import open_genotypes
+from .formats.source import chunk_of
+from .job import Job
 from .result import collect
-from .samples.missing_codes import Coding
-from .scanner import Rows
+from .samples.coding import Coding
+from .samples.traits import SampleTables, not_scanned, read_traits
+from .scanner import Rows, Settings
 from .stream import stream
 from .summary import Summary, tally
 
@@ -19,6 +23,7 @@ def gwas(
     phenotype: Data,
     *,
     pheno_name: str | Sequence[str] | None = None,
+    id_column: str | None = None,
     strata: Data = None,
     strata_name: str | Sequence[str] | None = None,
     covariates: Data = None,
@@ -33,7 +38,7 @@ def gwas(
     min_mac: int = 1,
     max_missing: float = 1,
     hard_calls: bool = False,
-    autosomes: int = 22,
+    autosomes: int | None = None,
     chunk: tuple[int, int] | None = None,
     client: Any = None,
     rng: Rng = 0,
@@ -45,12 +50,14 @@ def gwas(
     Parameters
     ----------
     genotypes : path or matrix
-        A .bed, .pgen, .vcf, .vcf.gz or .bcf file; or counts of 0, 1 and 2 with a row for each
-        sample, in which NaN, -1 and -9 are missing calls.
+        A .bed, .pgen, .vcf, .vcf.gz or .bcf file, or its prefix; or counts of 0, 1 and 2 with a
+        row for each sample, in which NaN, -1 and -9 are missing calls.
     phenotype : path, pandas object, mapping or array
         Joined to the genotypes by ID, or by position if either has no IDs.
     pheno_name : str or list of str, optional
-        The columns of `phenotype` to scan.
+        The columns of `phenotype` to scan, by default all that have no other role.
+    id_column : str, optional
+        The column of the tables that holds the samples' IDs.
     strata : as `phenotype`, optional
         Labels. Samples are compared only with those that have the same ones.
     strata_name : str or list of str, optional
@@ -60,14 +67,14 @@ def gwas(
     covar_name : str or list of str, optional
         The columns of `covariates` to use, by default all; or without it, those of `phenotype`.
     categorical : str or list of str, optional
-        The covariates whose numbers are codes for categories.
+        The covariates and traits whose numbers are codes for categories.
     test : "omnibus" or "mean"
         Any effect, or effects on the mean alone.
     b : float
         The mean test's distance between the homozygotes, in [0, 4]. 4 gives the additive test.
     sex : as `phenotype`, optional
         1 or M, and 2 or F, for X and Y. A file or a frame of several columns needs one named
-        SEX. The default is the fam's or psam's.
+        SEX. The default is the fam's or psam's, or else the covariate SEX.
     coding : "auto", "plink" or "literal"
         Whether -9, the label NONE, and 0 beside 1 and 2, are missing values as in PLINK.
     rank_normal : bool
@@ -76,8 +83,8 @@ def gwas(
         Skip variants by minor allele frequency or count, or by their share of missing calls.
     hard_calls : bool
         Use the calls of a file that also has dosages, which is otherwise refused.
-    autosomes : int
-        The next two chromosome numbers stand for X and Y.
+    autosomes : int, optional
+        The next numbers stand for X, Y, XY and MT. The default is the file's ##chrSet, or 22.
     chunk : (i, N), optional
         Scan only the i-th of N equal runs of variants, counting from 1. The q-values and the
         summary are then those of the chunk.
@@ -88,7 +95,8 @@ def gwas(
     Returns
     -------
     GwasResult
-        For several traits, a dict of them by name.
+        For several traits, a dict of them by name. It lacks any trait that cannot be scanned,
+        and a warning then gives the name and the cause.
 
     Examples
     --------
@@ -100,7 +108,27 @@ def gwas(
     >>> ds.gwas(G, y).top(1).names.tolist()
     ['7']
     """
-    source, part, job = prepare_scan(locals(), {})
+    source = open_genotypes(genotypes, hard_calls)
+    part, chromosomes = chunk_of(source, chunk), chromosome_set(source, autosomes)
+    seed, threads = seed_of(rng), thread_count(n_threads)
+    settings = Settings(min_maf, min_mac, max_missing, chromosomes, seed, threads, test, b)
+    tables = SampleTables(
+        phenotype=phenotype,
+        pheno_name=pheno_name,
+        strata=strata,
+        strata_name=strata_name,
+        covariates=covariates,
+        covar_name=covar_name,
+        categorical=categorical,
+        sex=sex,
+        coding=coding,
+        rank_normal=rank_normal,
+        reading={} if id_column is None else {"id": id_column},
+    )
+    traits, faults = read_traits(source.samples, tables)
+    if faults:
+        warnings.warn(not_scanned(faults), stacklevel=2)
+    job = Job(traits, settings)
     summaries = [Summary(trait, 0, part.title) for trait in job.traits]
     batches: list[list[Rows]] = [[] for _ in job.traits]
 
@@ -112,4 +140,4 @@ def gwas(
     for message in filter(None, map(Summary.warning, summaries)):
         warnings.warn(message, stacklevel=2)
     results = list(map(collect, batches, summaries))
-    return results[0] if len(results) == 1 else {result.trait: result for result in results}
+    return {result.trait: result for result in results} if results[1:] or faults else results[0]

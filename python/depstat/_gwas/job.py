@@ -1,18 +1,15 @@
-"""Setting up a scan: what it does to each block, wherever it runs, and what its rows depend on."""
+"""A scan: what it does to each block, wherever it runs, and what its rows depend on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._inference.plan import seed_of
-from .._runtime.options import thread_count
 from .._runtime.version import __version__
-from .formats import open_genotypes
-from .formats.source import Chunk, Genotypes, chunk_of
-from .samples.traits import Trait, read_traits
+from .formats.source import Chunk, Genotypes
+from .samples.traits import Trait
 from .scanner import Rows, Settings
 
 
@@ -26,18 +23,6 @@ class Job:
     settings: Settings
     #: Takes a block's rows and the number of its first variant. On a cluster, workers call it.
     finish: Callable[[Rows, int], Any] = _as_they_are
-
-
-def prepare_scan(
-    options: Mapping[str, Any], reading: Mapping[str, Any]
-) -> tuple[Genotypes, Chunk, Job]:
-    """From the arguments of `gwas` by name, which are also the command's options."""
-    values = {**options, "threads": thread_count(options["n_threads"])}
-    values["seed"] = seed_of(options["rng"])
-    settings = Settings(**{field.name: values[field.name] for field in fields(Settings)})
-    source = open_genotypes(options["genotypes"], options["hard_calls"])
-    traits = read_traits(source.samples, options, reading)
-    return source, chunk_of(source, options["chunk"]), Job(traits, settings)
 
 
 def _digest(value: object) -> str:

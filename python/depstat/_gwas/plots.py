@@ -9,7 +9,6 @@ from .._plots.canvas import AS_TEXT, MARKED, PLAIN, axes_for, notice, shortened
 from .._plots.ranks import plot_qq
 from .._runtime.extras import require
 from .._runtime.options import Array, Doubles, check_choice
-from .scanner import Rows
 from .summary import GENOME_WIDE
 
 #: Of the points in one cell of this grid, only one is drawn.
@@ -21,7 +20,7 @@ _SHADES = PLAIN, "#9dbbdc"
 Marks: TypeAlias = tuple[list[tuple[str, int]], Array, Array, Array]
 
 
-def marks(rows: Rows) -> Marks:
+def marks(rows: dict[str, Any]) -> Marks:
     """The little of a block that the plots need, in a form that a journal can hold."""
     return (
         [(name, len(list(run))) for name, run in groupby(rows["CHROM"])],

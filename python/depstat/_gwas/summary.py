@@ -1,5 +1,6 @@
 """What a scan found, gathered block by block in constant memory."""
 
+import math
 from collections import Counter
 from typing import Any, TypedDict
 
@@ -18,6 +19,7 @@ class Tally(TypedDict):
     """What a summary needs of one block."""
 
     reasons: dict[str, int]
+    calls: dict[str, int]
     significant: int
     bins: Array
     best: list[dict[str, Any]]
@@ -28,15 +30,29 @@ def tally(rows: Rows, top: int) -> Tally:
     tested = np.flatnonzero(~untested)
     p: Doubles = rows["P"][tested]
     ranks = -rows["NEG_LOG10_P"]
+    # On this scale, the bins give the χ² of any p-value to three digits or more.
+    bins = _EDGES / (1 + np.sqrt(np.abs(ranks[tested])))
     if len(tested) > top:
         tested = tested[ranks[tested] <= np.partition(ranks[tested], top)[top]]
     best = tested[np.argsort(ranks[tested], kind="stable")[:top]]
     return Tally(
         reasons={**Counter(rows["REASON"][untested].tolist()), "": len(p)},
+        calls=dict(rows.calls),
         significant=int(np.sum(p <= GENOME_WIDE)),
-        bins=(p * _EDGES).astype(np.int32),
+        bins=bins.astype(np.int32),
         best=[{key: column[k] for key, column in rows.items()} for k in best],
     )
+
+
+def _chi_square(neg_log10_p: float) -> float:
+    """With one degree of freedom."""
+    from statistics import NormalDist
+
+    if neg_log10_p < 300:
+        return NormalDist().inv_cdf(10**-neg_log10_p / 2) ** 2
+    # The tail's first term.
+    log_p = -neg_log10_p * math.log(10)
+    return -2 * log_p - math.log(-math.pi * log_p)
 
 
 class Summary:
@@ -45,6 +61,7 @@ class Summary:
         self._title = title
         #: How many variants have each reason; the tested ones have the empty one.
         self.reasons: Counter[str] = Counter()
+        self._calls: Counter[str] = Counter()
         self.significant = 0
         #: The best rows, best first.
         self.best: list[dict[str, Any]] = []
@@ -53,6 +70,7 @@ class Summary:
 
     def add(self, block: Tally) -> None:
         self.reasons.update(block["reasons"])
+        self._calls.update(block["calls"])
         self.significant += block["significant"]
         np.add.at(self._histogram, block["bins"], 1)
         best = self.best + block["best"]
@@ -60,14 +78,12 @@ class Summary:
 
     @property
     def inflation(self) -> float:
-        """The χ² of the median p-value, over that of ½."""
-        from statistics import NormalDist
-
-        if not self.reasons[""]:
+        """The median χ² of the p-values, over that of ½."""
+        if not (tested := self.reasons[""]):
             return float("nan")
-        middle = np.searchsorted(np.cumsum(self._histogram), self.reasons[""] / 2)
-        quantile = NormalDist().inv_cdf
-        return (quantile(min(1, (int(middle) + 0.5) / _EDGES) / 2) / quantile(0.25)) ** 2
+        middle = np.searchsorted(np.cumsum(self._histogram), [(tested + 1) // 2, tested // 2 + 1])
+        logs = (_EDGES / (middle + 0.5) - 1) ** 2
+        return sum(map(_chi_square, logs.tolist())) / 2 / _chi_square(math.log10(2))
 
     def warning(self) -> str | None:
         if not (tested := self.reasons[""]):
@@ -83,7 +99,7 @@ class Summary:
 
     def lines(self) -> list[str]:
         def counts(kind: str, verb: str, left: int, dropped: dict[str, int]) -> str:
-            steps = "".join(f"; {step}: {count:,}" for step, count in dropped.items() if step)
+            steps = "".join(f"; {step}: {n:,}" for step, n in dropped.items() if step and n)
             total = left + sum(count for step, count in dropped.items() if step)
             return f"{kind}: {left:,} of {total:,} {verb}{steps}"
 
@@ -91,12 +107,11 @@ class Summary:
         kept = ~np.isnan(trait.values)
         lines = [counts("Samples", "used", int(kept.sum()), trait.dropped)]
         lines += [f"  {note}" for note in trait.notes]
-        if 0 < (unsexed := np.sum(kept & (trait.sexes == 0))) < kept.sum():
-            lines.append(f"  {unsexed:,} of unknown sex are left out on X and Y")
         return [
             *filter(None, [self._title]),
             *lines,
             counts("Variants", "tested", self.reasons[""], self.reasons),
+            counts("Calls", "used", self._calls[""], dict(sorted(self._calls.items()))),
             f"Genomic inflation factor: {self.inflation:.3f}",
             f"Variants with P <= {GENOME_WIDE:.0e}: {self.significant:,}",
         ]

@@ -9,17 +9,27 @@ from .plink import Bed, Pgen
 from .source import Genotypes
 from .vcf import Vcf
 
+SUFFIXES = (".bed", ".pgen", ".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
+
+
+def _completed(prefix: Path) -> Path:
+    found = [path for suffix in SUFFIXES if (path := Path(f"{prefix}{suffix}")).exists()]
+    if found[1:]:
+        raise ValueError(f"{prefix} may mean {' or '.join(map(str, found))}; name one of them")
+    if not found:
+        raise ValueError(
+            f"cannot read {prefix}: name a .bed, .pgen, .vcf, .vcf.gz or .bcf file, or its prefix"
+        )
+    return found[0]
+
 
 def open_genotypes(genotypes: Data, hard_calls: bool) -> Genotypes:
     check_flag("hard_calls", hard_calls)
     if not is_path(genotypes):
         return Matrix(genotypes)
     path = Path(genotypes)
-    name = path.name.lower()
-    if name.endswith(".bed"):
+    if not path.name.lower().endswith(SUFFIXES):
+        path = _completed(path)
+    if path.suffix.lower() == ".bed":
         return Bed(path)
-    if name.endswith(".pgen"):
-        return Pgen(path, hard_calls)
-    if name.endswith((".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")):
-        return Vcf(path, hard_calls)
-    raise ValueError(f"cannot read {path}: name a .bed, .pgen, .vcf, .vcf.gz or .bcf file")
+    return (Pgen if path.suffix.lower() == ".pgen" else Vcf)(path, hard_calls)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, dropwhile, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,55 +18,31 @@ import numpy as np
 from ..._runtime.extras import require
 from ..._runtime.native import core
 from ..._runtime.options import Array
-from .source import HARD_CALLS, Block, Genotypes, Samples, variant_columns
+from .fields import Fields
+from .source import HARD_CALLS, Block, Genotypes, Samples
 
 MAGIC = b"\x6c\x1b\x01"
-PVAR_COLUMNS = ("CHROM", "POS", "ID", "ALT", "REF")
+#: In the order of the fields of `Samples`.
+SAMPLE_COLUMNS: tuple[str, ...] = ("IID", "FID", "SEX", "SID")
+#: The pvar's name for each column of the output. A bim's first allele is ALT.
+PVAR_COLUMNS = {"CHROM": "CHROM", "POS": "POS", "ID": "ID", "A1": "ALT", "A2": "REF"}
 
 
-def _batches(path: Path) -> Iterator[list[str]]:
-    with path.open(encoding="utf-8-sig", errors="backslashreplace") as text:
-        yield from iter(lambda: text.readlines(2**16), [])
-
-
-def _lines(path: Path) -> Iterator[str]:
-    """Those that are not blank."""
-    return filter(str.strip, chain.from_iterable(_batches(path)))
-
-
-def _headed(path: Path, starts: tuple[str, ...]) -> tuple[list[str] | None, Iterator[str]]:
-    """The names in a pvar's or psam's header, if it has one, and the lines below it."""
-    names = None
-    for line in _lines(path):
-        if not line.startswith("#"):
-            break
-        if line.startswith(starts):
-            names = line[1:].split()
-    return names, dropwhile(lambda line: line.startswith("#"), _lines(path))
-
-
-def _columns(path: Path, lines: list[str], width: int, *, exact: bool) -> list[list[str]]:
-    """The first `width` fields of each line."""
-    if exact:
-        # Splitting all at once is several times as fast as line by line.
-        cells = "".join(lines).split()
-    else:
-        cells = [cell for line in lines for cell in line.split(None, width)[:width]]
-    if len(cells) != width * len(lines):
-        fields = next(f for f in map(str.split, lines) if len(f) < width or (exact and f[width:]))
-        raise ValueError(
-            f"{path}: the line {' '.join(fields)[:60]!r} has {len(fields)} fields, not {width}"
-        )
-    return [cells[k::width] for k in range(width)]
+def _beside(path: Path, *suffixes: str) -> Path:
+    """The first that exists."""
+    paths = [path.with_suffix(suffix) for suffix in suffixes]
+    return next(filter(Path.exists, paths), paths[0])
 
 
 def _read_samples(path: Path) -> Samples:
-    names, lines = _headed(path, ("#FID", "#IID"))
-    names = names or ["FID", "IID", "PAT", "MAT", "SEX"]
-    columns = dict(zip(names, _columns(path, list(lines), len(names), exact=False), strict=True))
-    if not (ids := columns.get("IID")):
-        raise ValueError(f"{path} lists no samples")
-    return Samples(str(path), len(ids), ids, columns.get("FID"), columns.get("SEX"))
+    file = Fields(path, ("#FID", "#IID"))
+    names = file.names or ["FID", "IID", "PAT", "MAT", "SEX"]
+    places = {name: names.index(name) for name in SAMPLE_COLUMNS if name in names}
+    with file.lines() as lines:
+        if "IID" not in places or not (rows := list(lines)):
+            raise ValueError(f"{path} lists no samples")
+    columns = {name: column.tolist() for name, column in file.columns(rows, places).items()}
+    return Samples(str(path), len(rows), *map(columns.get, SAMPLE_COLUMNS))
 
 
 @dataclass(frozen=True)
@@ -88,38 +64,39 @@ class Plink(Genotypes):
     """A source in which any block can be read without those before it."""
 
     _bytes_per_call: float
+    variant_count: int
 
-    def __init__(self, path: Path, variants: str, samples: str) -> None:
-        self.paths = path, path.with_suffix(variants), path.with_suffix(samples)
+    def __init__(self, path: Path, variants: Path, samples: Path) -> None:
+        self.paths = path, variants, samples
         #: The calls, for a process in any folder.
         self.file = path.absolute()
-        self._names: list[str] | None = None
+        self.samples = _read_samples(samples)
+        self._fields = fields = Fields(variants, ("#CHROM",))
+        names = fields.names or ["CHROM", "ID", *["CM"] * (fields.width > 5), "POS", "ALT", "REF"]
+        if not set(names).issuperset(PVAR_COLUMNS.values()):
+            raise ValueError(f"{variants} needs the columns {', '.join(PVAR_COLUMNS.values())}")
+        self._places = {key: names.index(name) for key, name in PVAR_COLUMNS.items()}
+        self.header = "".join(fields.comments)
+        counts = fields.first_fields()
+        self.chromosomes, self.variant_count = list(counts), counts.total()
 
     @abstractmethod
     def reader(self) -> AbstractContextManager[Read]: ...
 
-    def _variant_lines(self) -> Iterator[str]:
-        return _lines(self.paths[1])
-
     def spans(self, start: int, stop: int | None) -> Iterator[Span]:
-        lines = islice(self._variant_lines(), start, stop)
-        while some := list(islice(lines, self.block_size(self._bytes_per_call))):
-            yield Span(start, some)
-            start += len(some)
+        with self._fields.lines() as lines:
+            wanted = islice(lines, start, stop)
+            while some := list(islice(wanted, self.block_size(self._bytes_per_call))):
+                yield Span(start, some)
+                start += len(some)
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
         with self.reader() as read:
             yield from map(read, self.spans(start, stop))
 
     def _variants(self, span: Span) -> dict[str, Any]:
-        """A bim's first allele is the one counted, which a pvar calls ALT."""
-        path, names = self.paths[1], self._names
-        places = [names.index(name) for name in PVAR_COLUMNS] if names else [0, 3, 1, 4, 5]
-        columns = _columns(path, span.lines, max(places) + 1, exact=not names)
-        try:
-            return variant_columns(*(columns[place] for place in places))
-        except (ValueError, OverflowError) as error:
-            raise ValueError(f"{path} has a position that is no whole number: {error}") from None
+        columns = self._fields.columns(span.lines, self._places)
+        return {key: v.copy() if key == "POS" else v.tolist() for key, v in columns.items()}
 
 
 _spare: deque[Array] = deque(maxlen=2)
@@ -142,8 +119,7 @@ class Bed(Plink):
     _bytes_per_call = 1 / 4
 
     def __init__(self, path: Path) -> None:
-        super().__init__(path, ".bim", ".fam")
-        bed, bim, fam = self.paths
+        bed, bim, fam = path, _beside(path, ".bim", ".bim.zst"), path.with_suffix(".fam")
         with bed.open("rb") as file:
             if (magic := file.read(3)) != MAGIC:
                 old = magic == MAGIC[:2] + b"\0"
@@ -151,9 +127,8 @@ class Bed(Plink):
                     "is sample-major; plink2 --make-bed converts it" if old else "is no bed file"
                 )
                 raise ValueError(f"{bed} {cause}")
-        self.samples = _read_samples(fam)
-        self.variant_count = count = sum(map(bool, _lines(bim)))
-        self._width = (self.samples.count + 3) // 4
+        super().__init__(bed, bim, fam)
+        count, self._width = self.variant_count, (self.samples.count + 3) // 4
         size, expected = bed.stat().st_size, len(MAGIC) + count * self._width
         if size != expected:
             raise ValueError(
@@ -198,22 +173,14 @@ class Pgen(Plink):
     _bytes_per_call = 4
 
     def __init__(self, path: Path, hard_calls: bool) -> None:
-        super().__init__(path, ".pvar", ".psam")
-        _, pvar, psam = self.paths
         path.stat()
-        if not pvar.exists() and path.with_suffix(".pvar.zst").exists():
-            raise ValueError(f"{pvar} is compressed; plink2 --zst-decompress unpacks it")
-        self.samples = _read_samples(psam)
+        # plink2 --make-bpgen writes a bim and a fam.
+        variants = _beside(path, ".pvar", ".pvar.zst", ".bim", ".bim.zst")
+        is_bim = variants.name.endswith((".bim", ".bim.zst"))
+        super().__init__(path, variants, path.with_suffix(".fam" if is_bim else ".psam"))
         self._hard_calls = hard_calls
-        self._names, _ = _headed(pvar, ("#CHROM",))
-        if self._names and not set(self._names).issuperset(PVAR_COLUMNS):
-            raise ValueError(f"{pvar} needs the columns {', '.join(PVAR_COLUMNS)}")
         alts = (alt for span in self.spans(0, None) for alt in self._variants(span)["A1"])
         self._more_alleles: Array = np.fromiter((alt.count(",") for alt in alts), np.uint8)
-        self.variant_count = len(self._more_alleles)
-
-    def _variant_lines(self) -> Iterator[str]:
-        return _headed(self.paths[1], ("#CHROM",))[1]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -251,4 +218,5 @@ class Pgen(Plink):
             packed = core.pack_genotypes(counts.T, 1)
         except ValueError as error:
             raise ValueError(f"in {self.paths[0]}, {error}; {HARD_CALLS}") from None
-        return Block(self._variants(span), packed, self._more_alleles[start:stop] > 0)
+        skipped = {"multi-allelic": self._more_alleles[start:stop] > 0}
+        return Block(self._variants(span), packed, skipped)

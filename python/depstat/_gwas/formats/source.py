@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,9 @@ HARD_CALLS = (
     "dosages are never rounded, but --hard-calls (hard_calls=True) uses the file's own calls"
 )
 
+#: Why a source may have no calls to give for a variant.
+SKIP_REASONS = ("multi-allelic", "no GT field", "polyploid")
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -27,6 +30,7 @@ class Samples:
     ids: list[str] | None = None
     families: list[str] | None = None
     sexes: list[str] | None = None
+    sids: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,8 @@ class Block:
     variants: dict[str, Any]
     #: A row for each variant, coded as in a bed file.
     packed: Array
-    multi_allelic: Array | None = None
+    #: For some of SKIP_REASONS, the variants whose rows mean nothing.
+    skipped: dict[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.packed)
@@ -48,6 +53,10 @@ class Genotypes(ABC):
     #: None if only reading them all would tell.
     variant_count: int | None = None
     paths: Sequence[Path] = ()
+    #: The lines above the variants.
+    header = ""
+    #: Those that are known before the scan.
+    chromosomes: Sequence[str] = ()
 
     @abstractmethod
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]: ...
@@ -88,4 +97,4 @@ def chunk_of(source: Genotypes, chunk: tuple[int, int] | None) -> Chunk:
 
 def variant_columns(*columns: Sequence[Any]) -> dict[str, Any]:
     named: dict[str, Any] = dict(zip(("CHROM", "POS", "ID", "A1", "A2"), columns, strict=True))
-    return named | {"POS": np.fromiter(map(int, named["POS"]), np.int64, len(named["POS"]))}
+    return named | {"POS": np.array(named["POS"], np.int64)}

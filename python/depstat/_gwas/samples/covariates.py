@@ -1,110 +1,85 @@
-"""From a table of covariates to a matrix of full rank."""
+"""From columns of covariates to a matrix of full rank."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
 from ..._inputs.sample import central_value
-from ..._runtime.options import Array, Data, Doubles
-from ..formats.source import Samples
-from .joining import join
-from .missing_codes import without_coded_labels, without_nines
+from ..._runtime.options import Array, Doubles
+from .coding import Column
 
 MAX_COLUMNS = 256
 
 
-@dataclass(frozen=True)
+def _standardised(values: Doubles) -> Doubles:
+    """With mean 0 and length 1. The first step keeps the squares from overflowing."""
+    scaled: Doubles = values / max(values.max(), -values.min())
+    scaled -= scaled.mean()
+    scaled /= np.sqrt(np.einsum("i,i", scaled, scaled))
+    return scaled
+
+
+def _terms(name: str, column: Column, kept: Array) -> dict[str, Array]:
+    """Categories become indicators of all levels but the first. A constant makes no term."""
+    values = column.values[kept]
+    if column.levels is None:
+        return {name: values - central_value(values)} if values.min() < values.max() else {}
+    present = np.flatnonzero(np.bincount(values.astype(np.intp)))
+    if len(present) > MAX_COLUMNS:
+        raise ValueError(
+            f"the covariate {name!r} has {len(present):,} categories, and the limit "
+            f"is {MAX_COLUMNS}"
+        )
+    return {f"{name}={column.levels[k]}": values == k for k in present[1:]}
+
+
 class Covariates:
-    """Each column has an entry for each genotyped sample: a number or NaN, or a label or None."""
+    """For the traits that use the samples `kept`."""
 
-    columns: dict[str, Array]
-    count: int
-
-    def _lacks(self, name: str) -> Array:
-        values = self.columns[name]
-        return np.asarray(np.equal(values, None) if values.dtype == object else np.isnan(values))  # type: ignore[call-overload]
-
-    @property
-    def complete(self) -> Array:
-        lacking = [np.zeros(self.count, bool), *map(self._lacks, self.columns)]
-        return ~np.array(np.any(lacking, axis=0))
-
-    def notes(self, wanted: Array) -> list[str]:
-        """What each costs of the `wanted` samples."""
-        if not self.columns:
-            return []
-        kinds = (name + " (categories)" * (v.dtype == object) for name, v in self.columns.items())
-        counts = {name: np.sum(self._lacks(name) & wanted) for name in self.columns}
-        lacking = [f"{count:,} lack {name}" for name, count in counts.items() if count]
-        return [f"adjusted for {', '.join(kinds)}", *lacking]
-
-    def matrix(self, kept: Array) -> Doubles:
-        """Categories become indicators of all levels but the first. Rows not `kept` are 0."""
-        levels = {name: np.unique(values[kept]) for name, values in self.columns.items()}
-        parts: dict[str, Array] = {}
-        for name, values in self.columns.items():
-            if len(levels[name]) < 2:
-                raise ValueError(
-                    f"the covariate {name!r} is the same for all {kept.sum():,} samples "
-                    "that are used; leave it out"
-                )
-            if values.dtype != object:
-                parts[name] = values[kept] - central_value(values[kept])
-            elif len(levels[name]) <= MAX_COLUMNS:
-                parts |= {f"{name}={level}": values[kept] == level for level in levels[name][1:]}
+    def __init__(self, columns: Mapping[str, Column], kept: Array) -> None:
+        terms: dict[str, Array] = {}
+        used, constant = [], []
+        for name, column in columns.items():
+            if own := _terms(name, column, kept):
+                used.append(name + " (categories)" * (column.levels is not None))
             else:
-                raise ValueError(
-                    f"the covariate {name!r} has {len(levels[name]):,} categories, and the limit "
-                    f"is {MAX_COLUMNS}"
-                )
-        if parts and len(parts) > min(MAX_COLUMNS, kept.sum() - 5):
+                constant.append(f"{name} is the same for all samples used, and is passed over")
+            terms |= own
+        self.notes = [f"adjusted for {', '.join(used)}"] * bool(used) + constant
+        if terms and len(terms) > min(MAX_COLUMNS, kept.sum() - 5):
             raise ValueError(
-                f"the covariates make {len(parts):,} columns for {kept.sum():,} samples; "
+                f"the covariates make {len(terms):,} columns for {kept.sum():,} samples; "
                 f"the limit is {MAX_COLUMNS}, and five fewer than the samples"
             )
-        matrix = np.zeros((self.count, len(parts)), order="F")
-        for column, values in zip(matrix.T, parts.values(), strict=True):
-            column[kept] = values
-        if parts:
-            _check_rank(matrix[kept], list(parts))
-        return matrix
+        self._names = list(terms)
+        #: Its other rows are 0.
+        self.matrix = np.zeros((len(kept), len(terms)), order="F")
+        self._scaled = np.empty((len(terms), np.count_nonzero(kept)))
+        for k, values in enumerate(terms.values()):
+            self.matrix[:, k][kept] = values
+            self._scaled[k] = _standardised(values.astype(np.float64, copy=False))
+        self._correlations = self._scaled @ self._scaled.T
+        for k, name in enumerate(terms):
+            # Sums that were rounded to a few digits are collinear too.
+            if others := self._determining(self._correlations[:k, k], 1e-8):
+                raise ValueError(
+                    f"the covariates are collinear: {name!r} follows from {others}; leave one out"
+                )
 
+    def _determining(self, correlations: Doubles, tolerance: float) -> str:
+        """The terms that determine a variable, given its correlations with the first few."""
+        k = len(correlations)
+        weights = np.linalg.solve(self._correlations[:k, :k], correlations)
+        if 1 - weights @ correlations >= tolerance:
+            return ""
+        return ", ".join(repr(self._names[j]) for j in range(k) if abs(weights[j]) > 1e-3)
 
-def _check_rank(matrix: Doubles, names: Sequence[str]) -> None:
-    matrix /= np.abs(matrix).max(axis=0)
-    matrix -= matrix.mean(axis=0)
-    matrix /= np.linalg.norm(matrix, axis=0)
-    correlations = matrix.T @ matrix
-    for k in range(1, len(names)):
-        weights = np.linalg.solve(correlations[:k, :k], correlations[:k, k])
-        # Sums that were rounded to a few digits are collinear too.
-        if 1 - weights @ correlations[:k, k] < 1e-8:
-            others = ", ".join(repr(names[j]) for j in range(k) if abs(weights[j]) > 1e-3)
+    def check_trait(self, name: str, values: Doubles) -> None:
+        """`values` are those of the kept samples."""
+        if self._names and (
+            others := self._determining(self._scaled @ _standardised(values), 1e-12)
+        ):
             raise ValueError(
-                f"the covariates are collinear: {names[k]!r} follows from {others}; leave one out"
+                f"the covariates leave nothing of the trait {name!r}, which follows from {others}; "
+                "no column can be both the trait and a covariate, and --covar-name chooses these"
             )
-
-
-def read_covariates(
-    samples: Samples,
-    data: Data,
-    names: Sequence[str],
-    categorical: Sequence[str],
-    coding: str,
-    reading: Mapping[str, Any],
-) -> Covariates:
-    """Columns of words are categories, as are those that `categorical` names."""
-    if data is None:
-        if categorical:
-            raise ValueError("categorical names covariates, but there are none")
-        return Covariates({}, samples.count)
-    table = join(data, "covariates", samples, names, labels=categorical, reading=reading)
-    columns = {
-        name: without_coded_labels(values, coding)
-        if values.dtype == object
-        else without_nines(name, values, coding)[0]
-        for name, values in table.columns.items()
-    }
-    return Covariates(columns, samples.count)

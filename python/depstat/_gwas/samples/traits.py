@@ -1,10 +1,9 @@
 """From joined columns to the traits that are scanned, with a count of what each step drops."""
 
-import warnings
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,15 +11,33 @@ from ..._inputs.convert import is_path
 from ..._inputs.sample import central_value
 from ..._runtime.options import Array, Data, Doubles, check_choice, check_flag
 from ..formats.source import Samples
-from .covariates import read_covariates
-from .joining import Joined, check_same_order, join
-from .missing_codes import CODINGS, decoded, without_coded_labels
+from .coding import CODINGS, Column, decoded, decoded_trait, numbered
+from .covariates import Covariates
+from .joining import check_same_order, join
+from .sexes import completed_sexes, is_ambiguous, sexes_of
 
-MAX_STRATA = 256
-MALE, FEMALE = 1, 2
-SEXES = dict.fromkeys(("1", "1.0", "m", "male"), MALE) | dict.fromkeys(
-    ("2", "2.0", "f", "female"), FEMALE
-)
+Names: TypeAlias = str | Sequence[str] | None
+
+#: The columns of a psam that are no traits.
+PEDIGREE = ("SID", "PAT", "MAT", "SEX")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleTables:
+    """The arguments of `gwas` that describe the samples."""
+
+    phenotype: Data
+    pheno_name: Names
+    strata: Data
+    strata_name: Names
+    covariates: Data
+    covar_name: Names
+    categorical: Names
+    sex: Data
+    coding: str
+    rank_normal: bool
+    #: For `join`.
+    reading: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,8 +53,18 @@ class Trait:
     #: How many samples each step dropped.
     dropped: dict[str, int]
     notes: list[str]
-    #: A column for each, with categories as indicators.
+    #: A column for each, with categories as indicators. Traits with the same samples share it.
     covariates: Doubles
+    #: Whether it has two values. They are then 0 and 1, with 1 for the case or the greater.
+    is_binary: bool = False
+    #: What a difference of 1 in `values` is in the trait's own unit.
+    step: float = 1.0
+    #: If it is a category of three levels or more, those that `values` are the numbers of.
+    levels: list[str] | None = None
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else [] if names is None else list(names)
 
 
 def _rank_normal(values: Doubles) -> Doubles:
@@ -49,100 +76,163 @@ def _rank_normal(values: Doubles) -> Doubles:
     return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))[level]
 
 
-def _strata(labels: Joined, coding: str) -> Array:
-    """A number for each combination of labels, and -1 where one is missing."""
-    numbers: dict[Any, int] = {}
-    rows = zip(*(without_coded_labels(v, coding) for v in labels.columns.values()), strict=True)
-    codes = [-1 if None in row else numbers.setdefault(row, len(numbers)) for row in rows]
-    if len(numbers) > MAX_STRATA:
-        raise ValueError(
-            f"{labels.owner} makes {len(numbers):,} strata, and the limit is {MAX_STRATA}"
+class _Cohort:
+    """What all traits have in common."""
+
+    def __init__(self, samples: Samples, tables: SampleTables) -> None:
+        self._samples, self._tables = samples, tables
+        self._last: tuple[Array, Covariates] | None = None
+        pheno_names, categorical = _listed(tables.pheno_name), _listed(tables.categorical)
+        strata_names, covar_names = _listed(tables.strata_name), _listed(tables.covar_name)
+        adjusts = bool(covar_names) or tables.covariates is not None
+        self._declared = [name for name in categorical if name in pheno_names or not adjusts]
+        self._table = table = join(
+            tables.phenotype,
+            "phenotype",
+            samples,
+            pheno_names,
+            labels=self._declared,
+            reading=tables.reading,
         )
-    texts = [" ".join(row) for row in numbers]
-    spellings = Counter(text.casefold() for text in texts)
-    sizes = Counter(codes)
-    for code, text in enumerate(texts):
-        if spellings[text.casefold()] > 1 or (sizes[code] == 1 and len(texts) > 1):
-            doubt = "has one sample" if sizes[code] == 1 else "differs from another only in case"
-            warnings.warn(f"the stratum {text!r} {doubt}; is it misspelt?", stacklevel=2)
-            break
-    return np.array(codes)
+        strata, self._covariates = {}, {}
+        if strata_names or tables.strata is not None:
+            strata = self._columns(tables.strata, "strata", strata_names, True)
+        if adjusts:
+            labels = [name for name in categorical if name not in self._declared]
+            self._covariates = self._columns(tables.covariates, "covariates", covar_names, labels)
+        self._strata = self._combined(list(strata.values()))
+        self._sexes, notes = self._read_sexes()
+        self._notes = [*table.notes, *notes]
+        if table.unused:
+            self._notes.append(f"{table.unused:,} samples of {table.owner} have no genotypes")
+        self._lacking = {name: np.isnan(c.values) for name, c in self._covariates.items()}
+        self._complete = ~np.any([np.zeros(samples.count, bool), *self._lacking.values()], axis=0)
+        suffix = Path(tables.phenotype).suffix.lower() if is_path(tables.phenotype) else ""
+        self._in_fam = suffix in (".fam", ".psam")
+        others = [*strata] * bool(strata_names) + [*self._covariates] * bool(covar_names)
+        others += PEDIGREE * self._in_fam
+        self.names = [name for name in table.columns if pheno_names or name not in others]
+        if not self.names:
+            raise ValueError(f"{table.owner} has no column left that could be a trait")
 
+    def _columns(
+        self, data: Data, owner: str, names: list[str], labels: bool | list[str]
+    ) -> dict[str, Column]:
+        tables = self._tables
+        data = tables.phenotype if data is None else data
+        table = join(data, owner, self._samples, names, labels=labels, reading=tables.reading)
+        return {name: decoded(name, cells, tables.coding) for name, cells in table.columns.items()}
 
-def _sexes(samples: Samples, sex: Data, reading: Mapping[str, Any]) -> Array:
-    texts: Any = samples.sexes or [None] * samples.count
-    if sex is not None:
+    def _combined(self, columns: list[Column]) -> Array:
+        """A number for each combination of labels, and -1 where one is missing."""
+        codes = np.zeros(self._samples.count, int)
+        for column in columns:
+            known = (codes >= 0) & ~np.isnan(column.values)
+            pairs = (codes * len(column.levels or ()) + column.values)[known]
+            codes[known], codes[~known] = np.unique(pairs, return_inverse=True)[1], -1
+        return codes
+
+    def _read_sexes(self) -> tuple[Array, list[str]]:
+        samples, sex = self._samples, self._tables.sex
+        if sex is None:
+            return completed_sexes(samples.sexes, self._covariates, samples.count)
         names = ["SEX"] * (is_path(sex) or np.shape(sex)[1:] > (1,))
-        (texts,) = join(sex, "sex", samples, names, labels=True, reading=reading).columns.values()
-    code_of = {text: SEXES.get(str(text).casefold(), 0) for text in set(texts)}
-    if sex is not None and FEMALE not in code_of.values() and {"0", "0.0"} & set(code_of):
-        raise ValueError("sex is coded 0 and 1, which may mean either; write M and F, or 1 and 2")
-    return np.array([code_of[text] for text in texts], np.int8)
+        table = join(sex, "sex", samples, names, labels=True, reading=self._tables.reading)
+        (cells,) = table.columns.values()
+        if is_ambiguous(column := Column(*numbered(cells.tolist()))):
+            raise ValueError(
+                "sex is coded 0 and 1, which may mean either; write M and F, or 1 and 2"
+            )
+        return sexes_of(column), []
+
+    def column(self, name: str) -> Column:
+        cells, coding = self._table.columns[name], self._tables.coding
+        if cells.dtype == object and name in self._declared:
+            return decoded(name, cells, coding)
+        return decoded_trait(name, cells, coding, in_fam=self._in_fam)
+
+    def kept(self, column: Column) -> Array:
+        return np.asarray(~np.isnan(column.values) & (self._strata >= 0) & self._complete)
+
+    def _account(self, column: Column, kept: Array) -> tuple[dict[str, int], list[str]]:
+        """How many samples each step drops, and notes on that."""
+        valued = ~np.isnan(column.values)
+        grouped = valued & (self._strata >= 0)
+        steps = f"not in {self._table.owner}", "no value", "no stratum", "a missing covariate"
+        left = [np.count_nonzero(mask) for mask in (self._table.listed, valued, grouped, kept)]
+        costs = (-np.diff(left, prepend=len(kept))).tolist()
+        dropped = {step: count for step, count in zip(steps, costs, strict=True) if count}
+        lacking = {name: np.count_nonzero(mask & grouped) for name, mask in self._lacking.items()}
+        notes = [f"{count:,} lack {name}" for name, count in lacking.items() if count]
+        if self._strata.max() > 0:
+            count = np.count_nonzero(np.bincount(self._strata[kept]))
+            notes += [f"compared within {count:,} strata"] * bool(count > 1)
+        return dropped, notes
+
+    def trait(self, name: str, column: Column, kept: Array) -> Trait:
+        used, notes = column.values[kept], [*self._notes, *column.notes]
+        if not len(used) or (low := used.min()) == (high := used.max()):
+            raise ValueError(
+                f"{name!r} does not vary among the {len(used):,} samples that are left, so there "
+                "is nothing to test" + "".join(f"; {note}" for note in column.notes)
+            )
+        cases, controls = np.count_nonzero(used == high), np.count_nonzero(used == low)
+        step, levels = 1.0, None
+        if is_binary := bool(cases + controls == len(used)):
+            used, step = (used == high).astype(np.float64), 1.0 if column.levels else high - low
+            one, zero = (column.levels[int(v)] if column.levels else f"{v:g}" for v in (high, low))
+            notes.append(f"{cases:,} cases ({one}) and {controls:,} controls ({zero})")
+        elif column.levels:
+            present = np.unique(used)
+            if len(present) == len(used):
+                raise ValueError(f"{name!r} holds labels, of which none occurs twice")
+            used = np.searchsorted(present, used).astype(np.float64)
+            levels = [column.levels[int(k)] for k in present]
+            notes.append(f"a category of {len(levels):,} levels")
+        else:
+            used = (used - central_value(used)).astype(np.float64, copy=False)
+        if self._last is None or not np.array_equal(self._last[0], kept):
+            self._last = kept, Covariates(self._covariates, kept)
+        covariates = self._last[1]
+        covariates.check_trait(name, used)
+        values = np.full(len(kept), np.nan)
+        is_ranked = self._tables.rank_normal and not (is_binary or levels)
+        values[kept] = _rank_normal(used) if is_ranked else used
+        dropped, costs = self._account(column, kept)
+        notes += covariates.notes + costs
+        shared = self._strata, self._sexes
+        return Trait(
+            name, values, *shared, dropped, notes, covariates.matrix, is_binary, float(step), levels
+        )
 
 
-def read_traits(
-    samples: Samples, options: Mapping[str, Any], reading: Mapping[str, Any]
-) -> list[Trait]:
-    """`options` are the arguments of `gwas`. `reading` goes to `read_table`."""
-
-    def names(option: str) -> list[str]:
-        value = options[option]
-        return [value] if isinstance(value, str) else [] if value is None else list(value)
-
-    phenotype, strata = options["phenotype"], options["strata"]
-    sex, covariates = options["sex"], options["covariates"]
-    coding = check_choice("coding", options["coding"], CODINGS)
-    rank_normal = check_flag("rank_normal", options["rank_normal"])
+def read_traits(samples: Samples, tables: SampleTables) -> tuple[list[Trait], dict[str, str]]:
+    """Those that can be scanned, of which there is at least one, and why each other cannot."""
+    check_choice("coding", tables.coding, CODINGS)
+    check_flag("rank_normal", tables.rank_normal)
     if samples.ids is None:
-        check_same_order(phenotype=phenotype, strata=strata, sex=sex, covariates=covariates)
-    table = join(phenotype, "phenotype", samples, names("pheno_name"), reading=reading)
-    notes = list(table.notes)
-    if table.unused:
-        notes.append(f"{table.unused:,} samples of {table.owner} have no genotypes")
-    groups = np.zeros(samples.count, int)
-    if (strata_names := names("strata_name")) or strata is not None:
-        source = phenotype if strata is None else strata
-        labels = join(source, "strata", samples, strata_names, labels=True, reading=reading)
-        groups = _strata(labels, coding)
-    sexes = _sexes(samples, sex, reading)
-    if (covariate_names := names("covar_name")) and covariates is None:
-        covariates = phenotype
-    categorical = names("categorical")
-    given = read_covariates(samples, covariates, covariate_names, categorical, coding, reading)
+        roles = "phenotype", "strata", "sex", "covariates"
+        check_same_order(**{role: getattr(tables, role) for role in roles})
+    cohort = _Cohort(samples, tables)
+    columns, traits, faults = {}, {}, {}
+    for name in cohort.names:
+        try:
+            columns[name] = cohort.column(name)
+        except ValueError as error:
+            faults[name] = str(error)
+    kept = {name: cohort.kept(column) for name, column in columns.items()}
+    # Traits with the same samples follow each other, and so share their covariates.
+    for name in sorted(kept, key=lambda name: kept[name].tobytes()):
+        try:
+            traits[name] = cohort.trait(name, columns[name], kept[name])
+        except ValueError as error:
+            faults[name] = str(error)
+    if not traits:
+        raise ValueError(not_scanned(faults) if cohort.names[1:] else faults[cohort.names[0]])
+    return [traits[name] for name in cohort.names if name in traits], faults
 
-    traits = []
-    for name, column in table.columns.items():
-        values, said = decoded(name, column, coding, is_path(phenotype))
-        if name in given.columns and is_path(phenotype):
-            raise ValueError(
-                f"{name!r} is both the trait and a covariate; choose these with --covar-name"
-            )
-        valued = ~np.isnan(values)
-        grouped = valued & (groups >= 0)
-        kept = grouped & given.complete
-        dropped = {
-            f"not in {table.owner}": int(np.sum(~table.listed)),
-            "no value": int(np.sum(table.listed & ~valued)),
-            "no stratum": int(np.sum(valued & ~grouped)),
-            "a missing covariate": int(np.sum(grouped & ~kept)),
-        }
-        levels, counts = np.unique(values[kept], return_counts=True)
-        if len(levels) < 2:
-            raise ValueError(
-                f"{name!r} does not vary among the {kept.sum():,} samples that are left, so there "
-                "is nothing to test"
-            )
-        values = np.where(kept, values - central_value(values[kept]), np.nan).astype(np.float64)
-        if levels.tolist() in ([0, 1], [1, 2]):
-            said.append(
-                f"{counts[1]:,} cases ({levels[1]:g}) and {counts[0]:,} controls ({levels[0]:g})"
-            )
-        elif rank_normal:
-            values[kept] = _rank_normal(values[kept])
-        if count := len(np.unique(groups[kept])) - 1:
-            said.append(f"compared within {count + 1} strata")
-        dropped = {step: count for step, count in dropped.items() if count}
-        matrix = given.matrix(kept)
-        said += given.notes(grouped)
-        traits.append(Trait(name, values, groups, sexes, dropped, notes + said, matrix))
-    return traits
+
+def not_scanned(faults: Mapping[str, str]) -> str:
+    """Names every trait, and gives each cause once."""
+    causes = ". ".join(dict.fromkeys(faults.values()))
+    return f"could not scan {', '.join(map(repr, faults))}: {causes}"

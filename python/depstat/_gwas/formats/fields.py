@@ -1,0 +1,92 @@
+"""PLINK's text files, whose lines are fields with any white space between them."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import dropwhile, filterfalse, takewhile
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from ..._runtime.extras import require
+from ..._runtime.options import Array
+
+#: Consecutive lines with the same first field.
+_RUN = re.compile(r"\n[^\S\n]*(\S+).*(?:\n\1[ \t].*)*")
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[TextIO]:
+    opener: Any = open
+    faults: tuple[type[Exception], ...] = ()
+    if path.suffix == ".zst":
+        package = "compression" if sys.version_info >= (3, 14) else "backports"
+        zstd = require(f"{package}.zstd", "genotypes")
+        opener, faults = zstd.open, (EOFError, zstd.ZstdError)
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as text:
+            yield text
+    except faults as error:
+        raise ValueError(f"{path} is cut short or damaged: {error}") from None
+
+
+def _is_above_rows(line: str) -> bool:
+    return line.isspace() or line.startswith("#")
+
+
+class Fields:
+    """A line has as many fields as the first, or at least as many as a header names."""
+
+    def __init__(self, path: Path, header_starts: tuple[str, ...]) -> None:
+        self.path = path
+        with _open(path) as text:
+            #: The lines above the rows.
+            self.comments = list(takewhile(_is_above_rows, text))
+        headers = [line[1:].split() for line in self.comments if line.startswith(header_starts)]
+        self.names = list(takewhile("FORMAT".__ne__, headers[-1])) if headers else []
+        with self.lines() as lines:
+            self.width = len(self.names or next(lines, "").split())
+
+    @contextmanager
+    def lines(self) -> Iterator[Iterator[str]]:
+        with _open(self.path) as text:
+            yield filterfalse(str.isspace, dropwhile(_is_above_rows, text))
+
+    def first_fields(self) -> Counter[str]:
+        """How many lines start with each. That takes no step in Python for each line."""
+        counts: Counter[str] = Counter()
+        with _open(self.path) as text:
+            for _ in self.comments:
+                text.readline()
+            while batch := text.read(2**18) + text.readline():
+                for run in _RUN.finditer("\n" + batch):
+                    counts[run[1]] += run[0].count("\n")
+        return counts
+
+    def columns(self, lines: Iterable[str], places: Mapping[str, int]) -> dict[str, Array]:
+        """Those at `places`, by the same keys. POS holds integers, and the others text."""
+        types = ["S0"] * max(self.width, max(places.values()) + 1)
+        for name, place in places.items():
+            types[place] = "i8" if name == "POS" else "O"
+        used = range(len(types)) if self.names else None
+        try:
+            table = np.loadtxt(lines, ",".join(types) + ",", None, usecols=used, ndmin=1)
+        except ValueError:
+            raise ValueError(self._fault(len(types), places.get("POS"))) from None
+        return {name: table[f"f{place}"] for name, place in places.items()}
+
+    def _fault(self, width: int, position: int | None) -> str:
+        with _open(self.path) as text:
+            for number, fields in enumerate(map(str.split, text), 1):
+                if number <= len(self.comments) or not fields:
+                    continue
+                line = f"{self.path}, line {number}: {' '.join(fields)[:60]!r} has"
+                if len(fields) < width or (len(fields) > width and not self.names):
+                    like = f" as line {len(self.comments) + 1} has" * (width == self.width)
+                    return f"{line} {len(fields)} fields, not {width}{'' if self.names else like}"
+                if position and not re.fullmatch("[+-]?[0-9]{1,18}", fields[position]):
+                    return f"{line} a position that is no whole number"
+        return f"{self.path} changed while it was being read"
