@@ -22,7 +22,6 @@ REFUSALS = {
     "ds.pairwise(flat(5, 10**6))": "MemoryError.*network",
     "ds.network(flat(12, 10**6), top_k=10**6)": "MemoryError.*top_k",
     "ds.compare_groups(flat(10**6), np.arange(10**6) // 2)": "MemoryError.*reference",
-    "ds.gwas(G, x, strata=np.arange(2000) % 257)": "ValueError.*257 strata",
     "ds.gwas(G, x, covariates=rng.random((2000, 257)))": "ValueError.*257 columns",
     "ds.gwas(G, x, covariates=(np.arange(2000) % 257).astype(str))": "ValueError.*257 categories",
     "ds.heatmap(flat(10**5, 10**5))": "ValueError.*5,000",

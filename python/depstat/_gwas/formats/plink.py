@@ -138,19 +138,24 @@ class Bed(Plink):
                 + "the three files do not belong together"
             )
         if count:
-            self._check_last_byte(self._read(0, min(count, self.block_size(1))))
+            self._check_last_byte(min(count, 512))
 
-    def _check_last_byte(self, packed: Array) -> None:
+    def _check_last_byte(self, count: int) -> None:
         """The size cannot tell if the fam has up to three lines too few or too many."""
         bed, _, fam = self.paths
         used = 2 * (self.samples.count % 4) or 8
-        last = packed[:, -1].astype(np.uint16)
+        starts = len(MAGIC) + self._width * np.arange(count)
+        with bed.open("rb") as file:
+            first, last = (
+                np.array([os.pread(file.fileno(), 1, at)[0] for at in places.tolist()])
+                for places in (starts, starts + self._width - 1)
+            )
         if np.ptp(last >> used):
             raise ValueError(f"{bed} has calls for more samples than {fam} lists")
         is_padding = used > 2 and not (last >> (used - 2)).any()
-        if is_padding and np.count_nonzero(packed[:, 0] & 3) >= max(50, len(packed) / 2):
+        if is_padding and np.count_nonzero(first & 3) >= max(50, count / 2):
             warnings.warn(
-                f"the last sample has two copies of A1 at each of the first {len(packed):,} "
+                f"the last sample has two copies of A1 at each of the first {count:,} "
                 f"variants, as it would if {fam} listed more samples than {bed} holds",
                 stacklevel=2,
             )

@@ -55,30 +55,31 @@ class Covariates:
         #: Its other rows are 0.
         self.matrix = np.zeros((len(kept), len(terms)), order="F")
         self._scaled = np.empty((len(terms), np.count_nonzero(kept)))
-        for k, values in enumerate(terms.values()):
+        self._correlations = np.eye(len(terms))
+        for k, (name, values) in enumerate(terms.items()):
             self.matrix[:, k][kept] = values
             self._scaled[k] = _standardised(values.astype(np.float64, copy=False))
-        self._correlations = self._scaled @ self._scaled.T
-        for k, name in enumerate(terms):
             # Sums that were rounded to a few digits are collinear too.
-            if others := self._determining(self._correlations[:k, k], 1e-8):
+            correlations, others = self._fit(self._scaled[k], k, 1e-8)
+            if others:
                 raise ValueError(
                     f"the covariates are collinear: {name!r} follows from {others}; leave one out"
                 )
+            self._correlations[k, :k] = self._correlations[:k, k] = correlations
 
-    def _determining(self, correlations: Doubles, tolerance: float) -> str:
-        """The terms that determine a variable, given its correlations with the first few."""
-        k = len(correlations)
+    def _fit(self, scaled: Doubles, k: int, tolerance: float) -> tuple[Doubles, str]:
+        """A variable's correlations with the first `k` terms, and any that determine it."""
+        # A matrix product would leave BLAS's threads spinning beside those of the scan.
+        correlations = np.einsum("ij,j", self._scaled[:k], scaled)
         weights = np.linalg.solve(self._correlations[:k, :k], correlations)
         if 1 - weights @ correlations >= tolerance:
-            return ""
-        return ", ".join(repr(self._names[j]) for j in range(k) if abs(weights[j]) > 1e-3)
+            return correlations, ""
+        others = (repr(self._names[j]) for j in range(k) if abs(weights[j]) > 1e-3)
+        return correlations, ", ".join(others)
 
     def check_trait(self, name: str, values: Doubles) -> None:
         """`values` are those of the kept samples."""
-        if self._names and (
-            others := self._determining(self._scaled @ _standardised(values), 1e-12)
-        ):
+        if others := self._fit(_standardised(values), len(self._names), 1e-12)[1]:
             raise ValueError(
                 f"the covariates leave nothing of the trait {name!r}, which follows from {others}; "
                 "no column can be both the trait and a covariate, and --covar-name chooses these"
