@@ -1,0 +1,1 @@
+"""What the core needs of a trait: its features, cleared of strata and covariates."""

@@ -1,0 +1,200 @@
+"""The samples, strata and covariates that some traits share, and fits on them.
+
+A variable is a row with an entry for each sample that is used. Long products go to the core, since
+the sums of a BLAS depend on its number of threads.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..._runtime.native import core
+from ..._runtime.options import Array, Doubles
+
+#: The nonlinear terms take at most 256 MB.
+MAX_CELLS = 32_000_000
+#: A variable with no more values than this is a scale or a category.
+FEW_VALUES = 10
+
+
+def quantiles(values: Doubles, shares: list[float]) -> Doubles:
+    """Values of the sample itself."""
+    return np.sort(values)[np.rint(np.multiply(shares, len(values) - 1)).astype(np.intp)]
+
+
+def _hinges(values: Doubles, knots: Doubles) -> Doubles:
+    hinges: Doubles = values - knots[:, None]
+    return np.maximum(hinges, 0, out=hinges)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Blocks of functions of the covariates, of which the first is linear.
+
+    A block enters a fit whole or not at all, so the order of the covariates changes nothing.
+    """
+
+    blocks: tuple[Doubles, ...]
+    #: Turns the blocks' rows into orthonormal ones, each block's less what the earlier ones span.
+    whitening: Doubles
+    #: The block of each of those.
+    owners: Array
+
+    def extended(self, block: Doubles) -> "Basis":
+        gram = core.row_products(block, block)
+        scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-20 * block.shape[1]))
+        along = self.coordinates(block)
+        values, vectors = np.linalg.eigh((gram - along @ along.T) * scale * scale[:, None])
+        own = (vectors[:, values > 1e-9] / np.sqrt(values[values > 1e-9])).T * scale
+        blank = np.zeros((len(self.whitening), len(block)))
+        whitening = np.block([[self.whitening, blank], [-own @ along @ self.whitening, own]])
+        owners = np.append(self.owners, [len(self.blocks)] * len(own)).astype(np.intp)
+        return Basis((*self.blocks, block), whitening, owners)
+
+    def coordinates(self, rows: Doubles) -> Doubles:
+        products = [core.row_products(rows, block) for block in self.blocks]
+        return np.hstack([np.empty((len(rows), 0)), *products]) @ self.whitening.T
+
+    def part(self, coordinates: Doubles) -> Doubles:
+        slopes = np.split(coordinates @ self.whitening, np.cumsum(list(map(len, self.blocks))), 1)
+        parts = (core.row_sums(*pair) for pair in zip(slopes, self.blocks, strict=False) if pair[0].any())
+        return sum(parts, np.zeros((len(coordinates), 1)))
+
+    def deviates(self, rows: Doubles, coordinates: Doubles) -> Doubles:
+        """How far each row's fit on each block stands out from the noise, as a normal deviate."""
+        members = self.owners[:, None] == np.arange(len(self.blocks))
+        signals, sizes = coordinates**2 @ members, np.maximum(members.sum(axis=0), 1)
+        noise = np.einsum("ij,ij->i", rows, rows) - signals.sum(axis=1)
+        noise = np.maximum(noise, 1e-30) / max(1, rows.shape[1] - len(self.owners))
+        # Wilson and Hilferty's cube root of a chi-square.
+        spread = 2 / (9 * sizes)
+        return np.asarray((np.cbrt(signals / sizes / noise[:, None]) - 1 + spread) / np.sqrt(spread))
+
+    def terms(self, rows: Doubles, least: float) -> Doubles | None:
+        """The blocks on which any of the rows stands out, and the linear one; if there are any."""
+        chosen = np.any(self.deviates(rows, self.coordinates(rows)) > least, axis=0)
+        if not chosen.any():
+            return None
+        chosen[0] = True
+        return np.vstack(list(itertools.compress(self.blocks, chosen)))
+
+
+class Design:
+    def __init__(self, samples: Array, strata: Array, haploid: Array, covariates: Doubles) -> None:
+        """Strata are numbered from 0, and `haploid` has an entry for each."""
+        self.samples, self.strata, self.haploid = samples, strata, haploid
+        self.sizes = np.bincount(strata)
+        covariates = covariates / np.abs(covariates).max(axis=1, keepdims=True).clip(1e-300)
+        centred = self.centred(covariates)
+        deviations = np.sqrt(np.einsum("ij,ij->i", centred, centred) / len(samples))
+        # The strata may determine a covariate.
+        kept = deviations > 1e-9
+        self._uncentred = covariates[kept] if len(self.sizes) > 1 else centred[kept]
+        self.covariates: Doubles = centred[kept] / deviations[kept, None]
+
+    def sums(self, rows: Doubles) -> Doubles:
+        """Over each stratum."""
+        if len(self.sizes) == 1:
+            return np.asarray(rows.sum(axis=-1, keepdims=True))
+        sums = [np.bincount(self.strata, row) for row in np.atleast_2d(rows)]
+        return np.reshape(sums, (*rows.shape[:-1], len(self.sizes)))
+
+    def spread(self, of_strata: Doubles) -> Doubles:
+        """From a value for each stratum to what broadcasts over the samples."""
+        return of_strata if len(self.sizes) == 1 else of_strata.take(self.strata, axis=-1)
+
+    def centred(self, rows: Doubles, weights: Doubles | None = None) -> Doubles:
+        if weights is None:
+            return rows - self.spread(self.sums(rows) / self.sizes)
+        return rows - self.spread(self.sums(rows * weights) / self.sums(weights))
+
+    def aligned(self, values: Doubles) -> Doubles:
+        """Less each stratum's median."""
+        ordered, starts = values[np.lexsort((values, self.strata))], np.cumsum(self.sizes) - self.sizes
+        low, high = ordered[starts + (self.sizes - 1) // 2], ordered[starts + self.sizes // 2]
+        return values - self.spread(low / 2 + high / 2)
+
+    def _nonlinear_blocks(self) -> Iterator[Doubles]:
+        """The levels of covariates with few values and the squares of the others; then hinges at the
+        quintiles, and products, while there are 30 samples for each and 128 at most.
+        """
+        covariates, count = self._uncentred, len(self.samples)
+        ordered = np.sort(covariates)
+        steps = ordered[:, 1:] != ordered[:, :-1]
+        is_smooth = np.count_nonzero(steps, axis=1) >= FEW_VALUES
+        smooth = covariates[is_smooth] - ordered[is_smooth, count // 2, None]
+        levels = [
+            covariates[k] == level
+            for k in np.flatnonzero(~is_smooth)
+            for level in ordered[k, 1:][steps[k]][1:]
+        ]
+        if 2 * (len(self.sizes) + len(covariates) + len(smooth) + len(levels)) <= count:
+            yield np.vstack([smooth**2, *levels])
+        spare = min(count // 30, 128, MAX_CELLS // count - 2 * len(covariates)) - 8
+        for shares in ((2, 3), (1, 4)):
+            if 0 < 2 * len(smooth) <= spare:
+                spare -= 2 * len(smooth)
+                knots = ordered[is_smooth][:, [share * (count - 1) // 5 for share in shares]]
+                yield np.vstack(list(map(_hinges, covariates[is_smooth], knots)))
+        if 0 < len(covariates) * (len(covariates) - 1) // 2 <= spare:
+            yield np.vstack([row * covariates[:k] for k, row in enumerate(covariates)])
+
+    @cached_property
+    def _basis(self) -> Basis:
+        basis = Basis((), np.empty((0, 0)), np.empty(0, np.intp)).extended(self.covariates)
+        for block in filter(len, self._nonlinear_blocks()):
+            basis = basis.extended(self.centred(block))
+        return basis
+
+    def basis(self, trait: Doubles) -> Basis | None:
+        """With hinges on the trait's linear prediction, far out on which its law may bend."""
+        if not len(self.covariates):
+            return None
+        basis, count = self._basis, len(trait)
+        if count < 240:
+            return basis
+        slopes = np.linalg.lstsq(
+            core.row_products(self.covariates, self.covariates),
+            core.row_products(self.covariates, trait[None]),
+            rcond=1e-9,
+        )[0]
+        (index,) = core.row_sums(slopes.T, self.covariates)
+        shares = [0.01, 0.1, 0.3, 0.7, 0.9, 0.97, 0.99, 1 - max(0.002, 20 / count)]
+        # Equal predictions differ by rounding.
+        index = np.round(index / np.abs(index).max().clip(1e-300), 9)
+        return basis.extended(self.centred(_hinges(index, quantiles(index, shares))))
+
+    def regression(self, target: Doubles, terms: Doubles | None, *, is_logistic: bool) -> Doubles:
+        """The fitted means of logistic or Poisson regression on the strata and the terms."""
+        # Strata of zeros, and separation, would send the fit to infinity.
+        least = 1e-4 * min(target.mean(), 1 - target.mean() if is_logistic else np.inf)
+        target = target.clip(least, 1 - least if is_logistic else None)
+        means = self.spread(self.sums(target) / self.sizes) + np.zeros(len(target))
+        if terms is None:
+            return means
+
+        def loss(links: Doubles) -> float:
+            logs = np.logaddexp(0, links) if is_logistic else np.exp(links.clip(max=300))
+            return float(np.sum(logs - target * links))
+
+        links = np.log(means / (1 - means) if is_logistic else means)
+        now = loss(links)
+        for _ in range(30):
+            weights = (means * (1 - means) if is_logistic else means).clip(1e-3 * least)
+            within = self.centred(terms, weights)
+            gradient = core.row_products(within, (target - means)[None])
+            curvature = core.row_products(within * weights, within)
+            scale = 1 / np.sqrt(curvature.diagonal().clip(1e-300))[:, None]
+            slopes = scale * np.linalg.lstsq(curvature * scale * scale.T, gradient * scale, rcond=1e-10)[0]
+            step = core.row_sums(slopes.T, within)[0]
+            step += self.spread(self.sums(target - means) / self.sums(weights))
+            while (after := loss(links + step)) > now and np.abs(step).max() > 1e-9:
+                step /= 2
+            links, gain, now = links + step, now - after, after
+            means = np.exp(-np.logaddexp(0, -links) if is_logistic else links)
+            if gain < 1e-7 * weights.mean():
+                break
+        return np.asarray(means.clip(least, 1 - least if is_logistic else None))

@@ -1,0 +1,67 @@
+"""The leading eigenfunctions of a sample's centred distances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._runtime.options import Array, Doubles
+
+#: With the location and the spread they fill a line of cache. DCOR is then mostly within 2%.
+FEATURES = 14
+KNOTS = 48
+
+
+@dataclass(frozen=True)
+class Eigenfunctions:
+    #: A row for each, whose variance is its eigenvalue.
+    rows: Doubles
+    #: The sum of the other eigenvalues, and of their squares.
+    rest: float = 0
+    rest_squares: float = 0
+
+
+def _knots(ordered: Doubles) -> Doubles:
+    """An interval's error is its width times its share of the sample; these make them equal."""
+    last = len(ordered) - 1
+    if np.count_nonzero(is_new := ordered[1:] != ordered[:-1]) < KNOTS:
+        return np.append(ordered[0], ordered[1:][is_new])
+    ranks = np.rint(last * np.sin(np.linspace(0, np.pi / 2, 1024)) ** 2).astype(np.intp)
+    costs = np.cumsum(np.sqrt(np.diff(ordered[ranks]) * np.diff(ranks)))
+    chosen = np.searchsorted(costs, costs[-1] * np.arange(1, KNOTS) / KNOTS)
+    return np.unique(ordered[[0, last, *ranks[chosen], *ranks[chosen[np.diff(chosen, append=0) == 0] + 1]]])
+
+
+def of_numbers(values: Doubles, order: Array) -> Eigenfunctions:
+    """The kernel of |y - y'| is ∫ φ(y) φ(y') dt, with φ(y) the step function 1{y > t} of t.
+
+    Its means between some knots are ramps in y, whose covariance is a small matrix.
+    """
+    ordered, count = values[order], len(values)
+    knots = _knots(ordered)
+    widths = np.diff(knots)
+    sizes = np.diff(np.searchsorted(ordered, knots[:-1]), append=count)
+    pieces = np.empty(count, np.intp)
+    pieces[order] = np.arange(len(widths)).repeat(sizes)
+    shares = (values - knots[pieces]) / widths[pieces]
+    above = count - np.cumsum(sizes)
+    means = (above + np.bincount(pieces, shares)) / count
+    moments = np.minimum.outer(means, means)
+    np.fill_diagonal(moments, (above + np.bincount(pieces, shares**2)) / count)
+    roots = np.sqrt(widths)
+    eigenvalues, vectors = np.linalg.eigh((moments - np.outer(means, means)) * np.outer(roots, roots))
+    eigenvalues, kept = eigenvalues[::-1], min(FEATURES, len(widths))
+    rises = vectors.T[::-1][:kept] * roots
+    starts = np.cumsum(rises, axis=1) - rises - (rises @ means)[:, None]
+    rows = np.empty((kept, count))
+    for row, start, rise in zip(rows, starts, rises, strict=True):
+        np.add(start.take(pieces), rise.take(pieces) * shares, out=row)
+    below = np.arange(1, count) / count
+    rest = max(0, np.sum(np.diff(ordered) * below * (1 - below)) - eigenvalues[:kept].sum())
+    return Eigenfunctions(rows, rest, np.sum(eigenvalues[kept:] ** 2) + rest**2 / KNOTS / 4)
+
+
+def of_labels(codes: Array) -> Eigenfunctions:
+    """Any two levels lie 1 apart."""
+    shares = np.bincount(codes) / len(codes)
+    vectors = np.linalg.eigh(np.diag(shares) - np.outer(shares, shares))[1].T[:0:-1]
+    return Eigenfunctions((vectors - (vectors @ shares)[:, None]).take(codes, axis=1))
