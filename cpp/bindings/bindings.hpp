@@ -91,5 +91,6 @@ void register_inference(py::module_& module);
 void register_genetics(py::module_& module);
 void register_screening(py::module_& module);
 void register_comparison(py::module_& module);
+void register_text(py::module_& module);
 
 }  // namespace depstat::bindings

@@ -12,4 +12,5 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_genetics(module);
   register_screening(module);
   register_comparison(module);
+  register_text(module);
 }

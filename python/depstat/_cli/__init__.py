@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
+from .._runtime.native import core
 from .._runtime.options import in_command
+from .._runtime.resources import address_limit
 from . import compare, gwas, network, screen, test
 from .console import say, warn
 from .signals import stopping_on_signals
@@ -38,37 +40,48 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return f"out of memory: {error}".removesuffix(": ")
-    expected = isinstance(error, ValueError | TypeError | OSError | ImportError)
-    return str(error) if expected else f"{type(error).__name__}: {error}"
+    if isinstance(error, ValueError | TypeError | OSError):
+        return str(error)
+    # A library that is denied memory or a thread may fail in any way.
+    limit = address_limit()
+    hint = f" (ulimit allows only {limit / 1e6:,.0f} MB of memory)" if limit else ""
+    return (
+        "" if isinstance(error, ImportError) else f"{type(error).__name__}: "
+    ) + f"{error}{hint}"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Writing to a stream that was closed must fail, and no output file may take its number.
+    sys.stdout, sys.stderr = (
+        stream or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+        for stream in (sys.stdout, sys.stderr)
+    )
     args = _parser().parse_args(argv)
     # Collecting the libraries' objects at exit is an eighth of a short run.
     atexit.register(gc.freeze)
     if args.threads:
         # polars reads this when it is first imported, which is later.
         os.environ["POLARS_MAX_THREADS"] = str(min(args.threads, os.cpu_count() or 1))
+    if address_limit():
+        core.exit_on_abort("depstat: error: out of memory under ulimit\n")
     before = in_command.set(True)
     try:
         with stopping_on_signals(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: warn(str(message))
             args.run(args)
-        sys.stdout.flush()
     except KeyboardInterrupt:
         say("depstat: interrupted")
         return 130
     except BrokenPipeError:
-        # Or Python would complain as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except Exception as error:
-        if os.environ.get("DEPSTAT_TRACEBACK"):
+    # A panic in polars is no Exception.
+    except BaseException as error:
+        if isinstance(error, SystemExit) or os.environ.get("DEPSTAT_TRACEBACK"):
             raise
         say(f"depstat: error: {_describe(error)}")
         return 1

@@ -1,8 +1,10 @@
 """What the command prints. Text from files is escaped, so that it cannot steer a terminal."""
 
+import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TextIO
 
 import numpy as np
@@ -18,11 +20,35 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+@contextmanager
+def _writing(stream: TextIO) -> Iterator[None]:
+    """A failure on standard output ends the run. One on standard error costs only the messages."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        # Or Python would fail again as it flushes at exit.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if stream is not sys.stderr:
+            raise OSError(error.errno, error.strerror, "standard output") from error
+
+
+def write_out(pieces: Iterable[bytes]) -> None:
+    """Under PYTHONUNBUFFERED a write may take only a part, and raise nothing."""
+    with _writing(sys.stdout):
+        for rest in map(memoryview, pieces):
+            while rest:
+                rest = rest[sys.stdout.buffer.write(rest) :]
+
+
 def say(text: str, stream: TextIO | None = None) -> None:
     """Print one line, to standard error unless told otherwise."""
     stream = stream or sys.stderr
     encoding = stream.encoding or "utf-8"
-    print(_printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    with _writing(stream):
+        # The line's end is a write of its own, which fails if the text was cut short.
+        print(_printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def note(args: Namespace, text: str) -> None:

@@ -1,6 +1,5 @@
 """The files that a run writes. Their names are checked before the work starts."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -8,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .._files.atomic import atomic_file
+from .._files.atomic import atomic_file, naming_errors
+from .._files.output_formats import Format
 from .._runtime.extras import require
-from .console import note
+from .console import note, write_out
 
 PICTURES = (".png", ".pdf", ".svg")
 
@@ -54,23 +54,25 @@ def plot_path(args: Namespace) -> Path | None:
 def draw(args: Namespace, plotted: Any, picture: Path, file: BinaryIO) -> None:
     kind = [args.plot_kind] if getattr(args, "plot_kind", None) else []
     figure = plotted.plot(*kind).figure
-    figure.savefig(file, format=picture.suffix[1:].lower(), dpi=150)
+    with naming_errors(picture):
+        figure.savefig(file, format=picture.suffix[1:].lower(), dpi=150)
     require("matplotlib.pyplot", "plot").close(figure)
 
 
 @contextmanager
 def open_outputs(args: Namespace, *inputs: Path | None) -> Iterator[Outputs]:
     """The table is saved before the plot is drawn, so a fault in drawing does not lose it."""
-    from .._files.output_formats import Format
-
     table, picture, outputs = table_path(args), plot_path(args), Outputs()
     guards: dict[str, Any] = {"force": args.force, "inputs": [path for path in inputs if path]}
     with atomic_file(picture, **guards) if picture else nullcontext() as canvas:
         kind = Format.of(args.output) if args.output else None
         with atomic_file(table, **guards) if table else nullcontext() as file:
             yield outputs
-            if kind:
-                kind.write(outputs.columns, file or sys.stdout.buffer)
+            if kind and file:
+                with naming_errors(args.output):
+                    kind.write(outputs.columns, file)
+            elif kind:
+                write_out(kind.pieces(outputs.columns))
         if table:
             note(args, f"Wrote {table}")
         if picture and canvas:

@@ -1,6 +1,5 @@
 """The table, summary and plot of one trait of a genome scan, fed block by block."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -14,7 +13,7 @@ from .._files.resumable import ResumableTable
 from .._gwas.plots import Points, marks
 from .._gwas.scanner import Rows
 from .._gwas.summary import Summary, tally
-from .console import note
+from .console import note, write_out
 from .outputs import draw, plot_path, table_path
 
 #: A block as it is written, and the notes on it that the summary and the plot need.
@@ -42,7 +41,7 @@ class ScanOutput:
         self._table = ResumableTable(path, args.force, inputs) if path else None
         self._picture = plot_path(args)
         self._points = Points()
-        kind = Format.of(args.output) if args.output else None
+        kind = Format.of(args.output, rounds=True) if args.output else None
         self.finish = partial(_finish, kind, args.top, bool(self._picture), first)
 
     @contextmanager
@@ -51,8 +50,8 @@ class ScanOutput:
         table, picture = self._table, self._picture
         made_from = made_from | {"top": self._args.top, "plot": picture and str(picture.resolve())}
         with table.opened(made_from, self._note) if table else nullcontext():
-            # If the table is there, the picture may be that run's too.
-            self._redraws = self._args.force or bool(table and table.is_saved)
+            # If the table is there, the picture may be an earlier run's too.
+            self._redraws = self._args.force or bool(table and table.owns_target)
             if picture:
                 check_writable(picture, self._redraws, self._inputs)
             yield
@@ -71,7 +70,7 @@ class ScanOutput:
         if self._table:
             self._table.append(batch, notes)
         elif batch:
-            sys.stdout.buffer.write(batch)
+            write_out([batch])
         self._note(notes)
 
     def save(self) -> None:

@@ -1,11 +1,9 @@
 """Writing files so that each is either complete or absent, and none is replaced unasked."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 
@@ -33,6 +31,8 @@ def check_target(path: Path, force: bool, inputs: Iterable[Path]) -> None:
 
 def check_writable(path: Path, force: bool, inputs: Iterable[Path]) -> None:
     """For a file that is written after long work. This leaves nothing if the run is killed."""
+    from tempfile import TemporaryFile
+
     check_target(path, force, inputs)
     with naming_errors(path):
         TemporaryFile(dir=path.resolve().parent).close()
@@ -45,18 +45,22 @@ def atomic_file(
     """A hidden file that becomes `path` if the block ends well. Enter it before the work starts."""
     check_target(path, force, inputs)
     target = path.resolve()
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
+    with naming_errors(path):
+        file = partial.open("xb")
     try:
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        yield file
         with naming_errors(path):
-            file = partial.open("xb")
-        with file:
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
-            yield file
             file.flush()
             os.fsync(file.fileno())
+            file.close()
         # Another run may have taken the name meanwhile.
         check_target(path, force, ())
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+        # Closing would try a failed write again, and hide its error.
+        with suppress(OSError):
+            file.close()

@@ -67,10 +67,15 @@ def _memory() -> int:
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *limits])
 
 
+def address_limit() -> int | None:
+    """The lower of `ulimit -v` and `ulimit -d`, in bytes. They count what is only reserved too."""
+    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return min((limit for limit in limits if limit != resource.RLIM_INFINITY), default=None)
+
+
 def usable_memory() -> int:
-    """The least of the machine's memory, a container's limit and `ulimit -v`, in bytes."""
-    space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return _memory() if space == resource.RLIM_INFINITY else min(_memory(), space)
+    """The least of the machine's memory, a container's limit and `ulimit`, in bytes."""
+    return min(_memory(), address_limit() or _memory())
 
 
 def result_room() -> int:

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <exception>
 #include <functional>
+#include <limits>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -40,7 +42,6 @@ class Execution {
   [[nodiscard]] int threads() const {
 #ifdef _OPENMP
     if (requested_threads_ == 0) return omp_get_max_threads();
-    // OpenMP aborts the process when it cannot start a thread.
     static const int most = std::max(16, 4 * omp_get_num_procs());
     return std::min(requested_threads_, most);
 #else
@@ -150,6 +151,29 @@ class Execution {
   struct Abandoned : std::exception {};
   static constexpr int patience = 10'000;
 
+  /// OpenMP ends the process if it cannot start a thread, so those that a team lacks are tried
+  /// first, with one to spare. If the system denies one, the team grows by half of those that
+  /// started, which leaves memory for the work, and never grows again.
+  static int granted(int wanted) {
+    // OpenMP keeps a team for each calling thread.
+    static thread_local int team = 1, most = std::numeric_limits<int>::max();
+    wanted = std::min(wanted, most);
+    if (wanted <= team) return team = wanted;
+    std::mutex gate;
+    std::vector<std::thread> trials;
+    std::unique_lock closed(gate);
+    try {
+      while (std::ssize(trials) <= wanted - team) {
+        trials.emplace_back([&] { const std::scoped_lock passed(gate); });
+      }
+    } catch (const std::exception&) {
+      wanted = most = team + static_cast<int>(trials.size()) / 2;
+    }
+    closed.unlock();
+    for (std::thread& trial : trials) trial.join();
+    return team = wanted;
+  }
+
   void run_team([[maybe_unused]] Index count, const Member& member) {
     std::atomic<Index> next = 0;
     std::atomic<int> working = 0;
@@ -160,10 +184,13 @@ class Execution {
     };
     in_team_ = true;
 #ifdef _OPENMP
+    const int size = granted(threads());
     // A team of constant size lets OpenMP keep its threads between loops.
-#pragma omp parallel num_threads(threads())
+#pragma omp parallel num_threads(size)
 #endif
     {
+      // glibc allocates a thread's state for exceptions on first use, and aborts if it cannot.
+      [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
       try {
         ++working;
         if (next < count) member(next_task);
