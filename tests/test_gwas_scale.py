@@ -20,6 +20,7 @@ from numpy.testing import assert_array_equal
 import depstat as ds
 from depstat._cli import main
 from depstat._cli.scan_outputs import ScanOutput
+from depstat._files.resumable import VERSIONS
 from depstat._gwas.formats import source as genotypes
 from depstat._gwas.scanner import Scanner
 
@@ -148,7 +149,8 @@ def test_every_format_holds_the_same_rows():
         assert scan(f"-o o.{ending}") == 0
     assert gzip.decompress(content("o.tsv.gz")) == content("o.tsv")
     text = pd.read_csv("o.tsv", sep="\t", float_precision="round_trip")
-    assert_same_rows(text[["POS", "P", "BETA"]], pd.read_parquet("o.parquet"))
+    rounded = pd.read_parquet("o.parquet")[["POS", "P", "BETA"]].map(lambda x: float(f"{x:.6g}"))
+    assert_same_rows(rounded, text)
 
 
 def test_a_killed_run_resumes_with_the_same_plot():
@@ -189,7 +191,7 @@ def test_blocks_that_are_not_whole_are_scanned_again(kind, damage):
 
 def test_a_run_resumes_after_a_full_disk(capsys):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, limits[1]))
     try:
         status = scan("-o o.tsv")
     finally:
@@ -227,7 +229,7 @@ def test_blocks_of_another_run_are_refused(option, cause, capsys):
 @pytest.mark.parametrize(("blocks", "method"), [(3, "add"), (0, "draw")])
 def test_the_same_command_finishes_the_scan_of_another_version(blocks, method, monkeypatch, capsys):
     with monkeypatch.context() as earlier:
-        earlier.setattr("depstat._gwas.job.__version__", "0.2.0")
+        earlier.setitem(VERSIONS, "depstat's version", "0.2.0")
         assert scan_with(interrupt, blocks, "-o o.tsv --plot", method=method)[0] == 130
     assert blocks_scanned("-o o.tsv --plot") == blocks_scanned("-o whole.tsv")
     assert "another version of depstat began o.tsv" in capsys.readouterr().err

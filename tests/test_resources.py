@@ -108,6 +108,6 @@ def test_a_result_must_fit_in_half_of_the_limit(container, rng, membership, file
 
 
 def test_ulimit_counts(monkeypatch):
-    limits = {resource.RLIMIT_AS: (16_000_000, resource.RLIM_INFINITY)}
+    limits = {resource.RLIMIT_AS: (16_000_000, -1), resource.RLIMIT_DATA: (20_000_000, -1)}
     monkeypatch.setattr(resource, "getrlimit", limits.get)
     assert resources.result_room() == 8_000_000

@@ -37,7 +37,8 @@ def _writing(stream: TextIO) -> Iterator[None]:
 def write_out(pieces: Iterable[bytes]) -> None:
     """Under PYTHONUNBUFFERED a write may take only a part, and raise nothing."""
     with _writing(sys.stdout):
-        for rest in map(memoryview, pieces):
+        for piece in pieces:
+            rest = memoryview(piece)
             while rest:
                 rest = rest[sys.stdout.buffer.write(rest) :]
 

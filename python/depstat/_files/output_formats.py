@@ -106,8 +106,10 @@ class Format:
         if seen is values:
             return _Kind.CELL, None, None, cells
         typed = _typed(values)
-        if isinstance(typed, list) or getattr(typed, "dtype", None) == np.uint64:
-            cells = core.TextCells(list(typed), self.separator)
+        if isinstance(typed, np.ndarray) and typed.dtype == np.uint64:
+            typed = typed.tolist()
+        if isinstance(typed, list):
+            cells = core.TextCells(typed, self.separator)
             self._seen[name] = values, cells
             return _Kind.CELL, None, None, cells
         if not isinstance(typed, Coded) and typed.dtype == bool:

@@ -10,7 +10,7 @@ from typing import Any
 from .resources import address_limit
 
 #: The address space that polars needs to start on one thread, and the limit that earns another.
-POLARS_BYTES, THREAD_BYTES = 350 * 10**6, 10**9
+POLARS_BYTES, THREAD_BYTES = 260 * 10**6, 10**9
 M_ARENA_MAX = -8
 
 
