@@ -73,13 +73,20 @@ def refusal(capsys, line=SCAN):
     return capsys.readouterr().err
 
 
+def six_digits(column):
+    return [float(f"{x:.6g}") if isinstance(x, float) else x for x in column]
+
+
 def test_the_command_writes_the_scan_in_input_order(cohort, capsys):
     assert main(f"{SCAN} --out o.tsv --plot --top 2".split()) == 0
     table, expected = read("o.tsv"), ds.gwas(*cohort).to_dict()
     assert list(table) == list(expected)
     assert table["ID"].tolist() == open_bed("c.bed").sid.tolist()
     for key in list(expected)[5:-1]:
-        assert_array_equal(table[key], expected[key])
+        if key == "NEG_LOG10_P":
+            assert_allclose(table[key], expected[key], rtol=0, atol=5.1e-7)
+        else:
+            assert_array_equal(table[key], six_digits(expected[key]))
     out, err = capsys.readouterr()
     assert "sid101" in out.splitlines()[2]
     assert "61 of 61 used" in err
@@ -95,7 +102,7 @@ def test_several_traits_get_a_file_each(cohort, capsys):
     G, y = cohort
     for name, trait in (("y", y), ("a_b", y > 2)):
         expected = ds.gwas(G[:60], trait[:60], strata=np.arange(60) % 2)
-        assert_allclose(read(f"o.{name}.tsv.gz")["DCOR"], expected.statistic, rtol=1e-10)
+        assert_array_equal(read(f"o.{name}.tsv.gz")["DCOR"], six_digits(expected.statistic))
 
 
 @pytest.mark.parametrize(

@@ -131,6 +131,19 @@ def test_little_address_space_gives_the_file_or_one_line(megabytes):
 
 
 @linux
+def test_scipy_is_not_loaded_where_it_would_hang():
+    script = """
+        import resource
+        from depstat._runtime.extras import require
+        mapped = int(open("/proc/self/status").read().split("VmSize:")[1].split()[0]) * 1024
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + 60 * 2**20,) * 2)
+        require("scipy.special", "plot")
+    """
+    with pytest.raises(AssertionError, match=r"MemoryError: .* that scipy needs"):
+        run_script(script)
+
+
+@linux
 def test_an_abort_under_a_limit_is_an_error():
     script = """
         import os, resource

@@ -45,7 +45,7 @@ def _describe(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return f"out of memory: {error}".removesuffix(": ")
-    if isinstance(error, ValueError | TypeError | OSError):
+    if isinstance(error, ValueError | TypeError | OSError) and str(error):
         return str(error)
     # A library that is denied memory or a thread may fail in any way.
     limit = address_limit()

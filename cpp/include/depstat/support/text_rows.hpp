@@ -91,7 +91,7 @@ inline constexpr auto triples = [] {
   return table;
 }();
 
-inline const auto powers = [] {
+inline const auto powers = []() noexcept {
   std::array<double, 617> table{};
   for (int k = 0; k < 617; ++k) table[k] = std::pow(10.0, k - 308);
   return table;
