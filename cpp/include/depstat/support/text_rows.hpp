@@ -91,11 +91,13 @@ inline constexpr auto triples = [] {
   return table;
 }();
 
-inline const auto powers = []() noexcept {
+inline std::array<double, 617> powers_of_ten() noexcept {
   std::array<double, 617> table{};
   for (int k = 0; k < 617; ++k) table[k] = std::pow(10.0, k - 308);
   return table;
-}();
+}
+
+inline const auto powers = powers_of_ten();
 
 inline double ten_to(int exponent) { return powers[exponent + 308]; }
 
