@@ -127,7 +127,7 @@ def test_one_column_with_row_names_from_r(read):
 def test_cells_keep_their_place_across_batches(read, rng, monkeypatch):
     monkeypatch.setattr(delimited, "BATCH_CELLS", 7)
     values = rng.normal(size=(300, 3))
-    table = read("a,b,c\n" + "\n".join(",".join(map(repr, row)) for row in values.tolist()))
+    table = read("a;b;c\n" + "\n".join(";".join(map(repr, row)) for row in values.tolist()))
     assert_array_equal(table.numbers([0, 1, 2]), values)
     assert table.text(2) == list(map(repr, values[:, 2].tolist()))
 
@@ -146,12 +146,12 @@ def test_cells_keep_their_place_across_batches(read, rng, monkeypatch):
 )
 def test_labels_are_told_from_numbers_with_words_astray(read, cells, labels):
     table = read("v,w\n" + "".join(f"{cell},1\n" for cell in cells.split()))
-    assert table.holds_labels(0) is labels
+    assert table.label_columns([0]) == [0] * labels
 
 
 def test_labels_keep_what_only_numbers_call_missing(read):
     table = read("drug,n\nNone,1\n-,2\nNA,3\n,4\ne\u0301,5\n")
-    assert table.labels(0) == ["None", "-", None, None, "é"]
+    assert table.labels(0).tolist() == ["None", "-", None, None, "é"]
 
 
 def test_names_are_found_in_any_case_unless_that_is_ambiguous(read):
@@ -165,7 +165,7 @@ def test_names_are_found_in_any_case_unless_that_is_ambiguous(read):
 def test_transposing_keeps_text_and_places(read):
     table = read("gene,001,002\ng1,1,2\nkind,a,b\ng2,3,oops\n").transposed(0, [1, 2])
     assert table.names == ["", "g1", "kind", "g2"]
-    assert (table.text(0), table.labels(2)) == (["001", "002"], ["a", "b"])
+    assert (table.text(0), table.labels(2).tolist()) == (["001", "002"], ["a", "b"])
     assert_array_equal(table.numbers([1]), [[1], [2]])
     with pytest.raises(ValueError, match="line 4, column '002': cannot read 'oops'"):
         table.numbers([3])
@@ -185,9 +185,9 @@ def test_parquet_keeps_its_types(tmp_path):
     table = read_table(path)
     assert table.text(0) == columns["id"]
     assert_array_equal(table.numbers([1])[:, 0], np.float32([0.1, np.nan, 3]))
-    assert [table.holds_labels(k) for k in (1, 2, 3, 4)] == [False, True, True, False]
+    assert table.label_columns([1, 2, 3, 4]) == [2, 3]
     assert_array_equal(table.numbers([5, 6]), [[0, 1.5], [2, 2.25], [np.nan, np.nan]])
-    assert table.labels(3) == ["true", None, "false"]
+    assert table.labels(3).tolist() == ["true", None, "false"]
     with pytest.raises(ValueError, match="row 3, column 'dirty'"):
         table.numbers([4])
 
@@ -278,13 +278,18 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch, name):
 
 @pytest.mark.parametrize("size", [1, 3, 128])
 def test_lines_are_counted_across_batches(tmp_path, monkeypatch, size):
-    monkeypatch.setattr(delimited, "BATCH_ROWS", size)
+    monkeypatch.setattr(delimited, "BATCH_CELLS", size)
     path = tmp_path / "tall.csv"
     text = "a,b\n" + 'x,1\n\n"two\nlines",2\n , \n,3\n' * 50
     path.write_text(text)
-    lines = [start + k for start in range(2, 302, 6) for k in (0, 2, 5)]
-    assert delimited.read_grid(path, None, None).lines == lines
-    for end, fault in [('"y,4\nz,5\n', "a quote"), ('"' + "y\n" * 70_000, "field"), ("y", "the")]:
+    assert [read_table(path).place(row, 0) for row in (0, 1, 2, 149)] == [
+        f"line {line}, column 'a'" for line in (2, 4, 7, 301)
+    ]
+    for end, fault in [
+        ('"y,4\nz,5\n', "a quote"),
+        ('"' + "y\n" * 70_000, "a quote.*field"),
+        ("y", "the"),
+    ]:
         path.write_text(text + end)
         with pytest.raises(ValueError, match=f"line 302: {fault}"):
             read_table(path)

@@ -3,17 +3,18 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._files.cells import ID_NAME
 from .._files.delimited import NoHeaderError
 from .._files.h5ad import read_h5ad
 from .._files.tables import FileTable, read_table
-from .._inputs.joining import find_ids
+from .._inputs.identity import find_ids, is_id_name
 from .._inputs.name_lookup import Names
-from .._inputs.sample import is_wide
+from .._inputs.ordered_categories import order_of
+from .._inputs.sample import Sample, is_wide, with_missing
 from .._runtime.extras import require
 from .._runtime.options import Array, Data
 from .annotations import check_samples
@@ -26,7 +27,7 @@ pl = require("polars", "cli")
 
 
 class Features(NamedTuple):
-    #: A matrix, or a frame if some hold labels. It has no names, since they may repeat.
+    #: A matrix, or a `Sample` if some hold labels. It has no names, since they may repeat.
     values: Data
     names: Array
 
@@ -35,10 +36,6 @@ def _refuse(args: Namespace, options: Iterable[str], reason: str) -> None:
     for option in options:
         if (value := getattr(args, option)) is not None and value is not False:
             raise ValueError(f"--{option.replace('_', '-')} {reason}")
-
-
-def _roles(table: FileTable, id_name: str | None, categorical: Sequence[str]) -> Roles:
-    return Roles(table, None if id_name is None else table.find(id_name), categorical)
 
 
 def _number_series(name: str, values: Array) -> Any:
@@ -55,8 +52,27 @@ def _label_series(name: str, roles: Roles, column: int) -> Any:
 
 
 def _boolean_series(name: str, roles: Roles, column: int) -> Any:
-    words = np.array(roles.table.labels(column), object)[roles.rows]
+    words = roles.table.labels(column)[roles.rows]
     return pl.Series(name, [word and BOOLEANS[word.lower()] for word in words], pl.Boolean)
+
+
+def _with_labels(roles: Roles, columns: list[int], numbers: Array, is_label: Array) -> Sample:
+    """The columns in order. `numbers` has those that are not labels."""
+    labelled = np.array(columns)[is_label].tolist()
+    codes, levels = roles.factorised(labelled)
+    values = with_missing(codes, codes < 0)
+    if is_label.all():
+        sample = Sample("X", values, levels=levels)
+    else:
+        sample = Sample("X", np.empty((len(codes), len(columns)), numbers.dtype, "F"))
+        sample.values[:, is_label], sample.values[:, ~is_label] = values, numbers
+        sample.label_columns = is_label
+    for position, k, labels in zip(
+        np.flatnonzero(is_label).tolist(), labelled, levels, strict=True
+    ):
+        if (categories := roles.order(k)) and labels and (order := order_of(categories, labels)):
+            sample.orders[position] = order
+    return sample
 
 
 class Dataset:
@@ -68,13 +84,16 @@ class Dataset:
         self._excluded = list(args.exclude)
         #: The features that were given another role.
         self._taken: set[int] = set()
+        #: The one that the metadata was joined on.
+        self._key: list[int] = []
         #: Of the variables, and of features taken jointly.
         self.missing_rows = MissingRows()
-        self._tables = [self._h5ad() if args.input.suffix.lower() == ".h5ad" else self._table()]
+        #: That of the features first, unless they are in `_matrix`.
+        self._tables = self._h5ad() if args.input.suffix.lower() == ".h5ad" else [self._table()]
         if args.metadata is None:
             _refuse(args, ["metadata_id"], "needs --metadata")
         else:
-            self._join(self._tables[0])
+            self._join(self._tables[-1])
         for roles in self._tables:
             for text in roles.table.notes:
                 warn(text)
@@ -82,33 +101,44 @@ class Dataset:
             if not any(names.matches(name) for names, _ in self._sources()):
                 self._locate(name)
 
-    def _h5ad(self) -> Roles:
+    def _h5ad(self) -> list[Roles]:
         args = self._args
         _refuse(args, ["features_in_rows", "separator", "header"], "does not apply to h5ad files")
-        self._matrix, names, obs = read_h5ad(args.input, args.layer, args.obsm, args.na)
-        self._names = Names(names)
-        return _roles(obs, args.id, args.categorical)
+        matrix, names, obs = read_h5ad(args.input, args.layer, args.obsm, args.na)
+        # AnnData says what names its rows.
+        tables = [Roles(obs, args.id or "", args.categorical)]
+        if isinstance(matrix, FileTable):
+            self._names = matrix.lookup
+            return [Roles(matrix, None, args.categorical), *tables]
+        self._matrix, self._names = matrix, Names(names)
+        return tables
 
     def _table(self) -> Roles:
         args = self._args
         _refuse(args, ["layer", "obsm"], "applies only to h5ad files")
-        table = read_table(args.input, **reading(args))
-        roles = _roles(table, args.id, args.categorical)
+        options = reading(args)
+        id_name = options.pop("id")
+        table = read_table(args.input, **options)
         if args.features_in_rows:
-            roles = Roles(self._transposed(roles), 0, args.categorical)
-        self._names = roles.table.lookup
-        return roles
+            table = self._transposed(
+                Roles(replace(table, has_dates=False), id_name, args.categorical)
+            )
+            id_name = ""
+        self._names = table.lookup
+        return Roles(table, id_name, args.categorical)
 
     def _transposed(self, roles: Roles) -> FileTable:
-        table, key = roles.table, roles.key("--id")
+        table, key = roles.table, roles.key("--id", any_one=True)
         excluded = {k for name in self._excluded for k in table.lookup.matches(name)}
         self._excluded = [name for name in self._excluded if not table.lookup.matches(name)]
         # Unless all the features are labels, a column without a number describes them.
         numeric = set(np.flatnonzero(~np.isnan(table.values).all(axis=0)).tolist()) - {key}
-        text = roles.labelled - numeric if numeric else set()
+        ids = {k for k in numeric if k in roles.ids or is_id_name(table.names[k])}
+        described = {*table.lookup.matches("Description")}
+        text = {*range(len(table.names))} - numeric if numeric - ids - described else set()
+        text |= described
         self._leave_out([table.names[k] for k in sorted(text - excluded - {key})], "text")
-        ids = {k for k in numeric if k in roles.ids or ID_NAME.fullmatch(table.names[k])}
-        self._leave_out([table.names[k] for k in sorted(ids - excluded)], "IDs")
+        self._leave_out([table.names[k] for k in sorted(ids - text - excluded)], "IDs")
         dropped = text | ids | excluded | {key}
         samples = [
             k
@@ -128,19 +158,34 @@ class Dataset:
             table = read_table(args.metadata, decimal=reading(args)["decimal"], missing=args.na)
         except NoHeaderError as error:
             raise ValueError(f"{args.metadata} needs a first row of column names") from error
-        shared = data.table.names[data.key("--id")]
-        default = shared if shared and table.lookup.matches(shared) else None
-        metadata = _roles(table, args.metadata_id or default, args.categorical)
-        ours, theirs = data.row_ids("--id"), metadata.row_ids("--metadata-id")
+        key = data.key("--id")
+        shared = data.table.names[key]
+        is_shared = (
+            not data.table.identity.counts_rows(key) and shared and table.lookup.matches(shared)
+        )
+        metadata = Roles(
+            table,
+            shared if is_shared and args.metadata_id is None else args.metadata_id,
+            args.categorical,
+        )
+        sides = (data, key, "--id"), (metadata, metadata.key("--metadata-id"), "--metadata-id")
+        ours, theirs = (roles.row_ids(column, option) for roles, column, option in sides)
+        # Two tables of row numbers may be parts of one.
+        if not all(roles.table.identity.counts_rows(column) for roles, column, _ in sides):
+            for (roles, column, option), other in zip(sides, (theirs, ours), strict=True):
+                if roles.id_name is None:
+                    roles.table.identity.check_not_row_numbers(column, other, option)
         rows = find_ids(ours, theirs)
-        if not len(both := np.flatnonzero((rows >= 0) & list(map(bool, ours)))):
+        if not len(both := np.flatnonzero(rows >= 0)):
             some = [listed(list(filter(None, ids)), 3) for ids in (ours, theirs)]
             raise ValueError(
                 f"no ID is in both {args.input} ({some[0]}) and {args.metadata} "
                 f"({some[1]}); see --id, --metadata-id and --features-in-rows"
             )
-        note(args, f"Joined {counted(len(both), 'sample')} by ID")
-        data.rows, metadata.rows = both, rows[both]
+        on = " and ".join(f"{r.table.identity.title(k)} of {r.table.path}" for r, k, _ in sides)
+        note(args, f"{counted(len(both), 'sample')} joined on {on}")
+        self._key = [key] * (data is self._tables[0])
+        self._tables[0].rows, data.rows, metadata.rows = both, both, rows[both]
         for roles, ids in (data, ours), (metadata, theirs):
             if lost := len(ids) - len(both):
                 alone = np.delete(np.array(ids, object), roles.rows)
@@ -226,10 +271,9 @@ class Dataset:
         dropped |= self._taken
         if self._matrix is None:
             roles = self._tables[0]
-            ids = [k for k in roles.ids if k not in dropped]
-            if self._args.metadata:
-                ids = list(dict.fromkeys([roles.key("--id"), *ids]))
-            self._leave_out([names.names[k] for k in ids[self._args.features_in_rows :]], "IDs")
+            ids = sorted({*self._key, *roles.ids} - dropped)
+            shown = [k for k in ids if names.names[k] or not self._args.features_in_rows]
+            self._leave_out([names.names[k] for k in shown], "IDs")
             unnamed = [k for k, name in enumerate(names.names) if not name]
             dropped |= {*ids, *(k for k in unnamed if not any(roles.table.text(k)))}
         return [k for k in range(len(names.names)) if k not in dropped]
@@ -255,10 +299,8 @@ class Dataset:
         if not labelled:
             return values, columns
         note(self._args, f"Read as labels: {listed([names[k] for k in labelled])}")
-        series = {k: _number_series("", values[:, position]) for position, k in enumerate(numeric)}
-        for k in labelled:
-            series[k] = _label_series("", roles, k)
-        return pl.DataFrame({str(k): series[k] for k in columns}), columns
+        is_label = np.isin(columns, labelled)
+        return _with_labels(roles, columns, values, is_label), columns
 
     def features(self, *, jointly: bool = False) -> Features:
         """Take the variables first. `jointly` is for features that make up one point together."""
@@ -276,5 +318,5 @@ class Dataset:
         if repeats := [name for name, count in Counter(names).items() if count > 1]:
             warn(f"features that share a name are kept apart: {listed(repeats)}")
         if jointly:
-            self.missing_rows.add(values, names)
+            self.missing_rows.add(values.values if isinstance(values, Sample) else values, names)
         return Features(values, np.array(names, object))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import depstat
 
+from .._inputs.sample import Sample
 from .._screening.measure import MEASURES
 from . import options
 from .console import counted, note_reasons, summarise
@@ -35,7 +36,7 @@ def run(args: Namespace) -> None:
     unlimited = args.threshold is None and args.fdr is None
     with open_outputs(args, args.input, args.metadata) as outputs:
         X, names = Dataset(args).features()
-        if args.signed and hasattr(X, "columns"):
+        if args.signed and isinstance(X, Sample):
             raise ValueError("--signed needs numbers; name the columns of labels after --exclude")
         result = depstat.network(
             X,

@@ -25,6 +25,7 @@ def at_least(least: int) -> Callable[[str], int]:
 
 
 def add_reading(add: Callable[..., object]) -> None:
+    add("--id", metavar="NAME", help="the column that names the rows")
     add("--separator", choices=SEPARATORS, help="default: found from the file")
     add("--decimal", choices=DECIMALS, help="the decimal mark (default: found from the file)")
     add("--header", type=at_least(0), metavar="LINE", help="the line of names, or 0 for none")
@@ -32,8 +33,9 @@ def add_reading(add: Callable[..., object]) -> None:
 
 
 def reading(args: Namespace) -> dict[str, Any]:
-    """Those options as the keywords of `read_table`."""
+    """Those options as the keywords of `read_table`, and the column of IDs."""
     return {
+        "id": args.id,
         "separator": SEPARATORS.get(args.separator),
         "decimal": DECIMALS.get(args.decimal),
         "header": args.header,
@@ -50,7 +52,6 @@ def add_input(parser: ArgumentParser) -> None:
     add("--exclude", **NAMES, help="columns to leave out")
     add("--categorical", **NAMES, help="columns to read as labels, even if they hold numbers")
     add("--features-in-rows", action="store_true", help="each row is a feature, not a sample")
-    add("--id", metavar="NAME", help="the column that names the rows")
     add("--metadata", type=Path, metavar="FILE", help="a table of more columns, joined by ID")
     add("--metadata-id", metavar="NAME", help="its column of IDs")
     add("--layer", metavar="KEY", help="in h5ad, use this layer in place of X")

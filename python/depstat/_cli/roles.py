@@ -1,13 +1,12 @@
 """What each column of a table is: an ID, labels or numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from .._files.cells import ID_NAME
-from .._files.tables import FileTable
-from .._inputs.joining import repeated_id
+from .._files.tables import FileTable, Labels
+from .._inputs.identity import is_id_name, repeated_id
 from .._inputs.name_lookup import folded
 from .._runtime.options import Array, Doubles
 from .console import warn
@@ -15,7 +14,7 @@ from .console import warn
 BOOLEANS = {"false": False, "true": True}
 
 
-def _warn_of_near_duplicates(name: str, labels: Array) -> None:
+def _warn_of_near_duplicates(name: str, labels: Iterable[str | None]) -> None:
     # Not an error, since AA, Aa and aa are three genotypes.
     seen: dict[str, str] = {}
     for label in filter(None, dict.fromkeys(labels)):
@@ -44,57 +43,75 @@ def _by_value(name: str, labels: Array, values: Doubles) -> Array:
 class Roles:
     """A table, the rows of it that are in use, and the roles that the user gave to columns."""
 
-    def __init__(self, table: FileTable, id_column: int | None, categorical: Sequence[str]) -> None:
+    def __init__(self, table: FileTable, id_name: str | None, categorical: Sequence[str]) -> None:
         self.table = table
         self.rows: Array | slice = slice(None)
-        self._named_id = id_column
+        self.id_name = id_name
+        self._named_id = [] if id_name is None else [table.find(id_name)]
         self._declared = {k for name in categorical for k in table.lookup.matches(name)}
 
     @cached_property
     def labelled(self) -> set[int]:
-        worded = np.flatnonzero(self.table.is_word.any(axis=0)).tolist()
-        return self._declared | set(filter(self.table.holds_labels, worded))
+        table = self.table
+        worded = np.flatnonzero(table.is_word.any(axis=0)).tolist()
+        return {*self._declared, *table.categorical, *table.label_columns(worded)}
+
+    @cached_property
+    def _kinds(self) -> tuple[set[int], set[int]]:
+        """The columns in which all labels differ, and the columns of booleans."""
+        columns = sorted({*self.labelled, *self._padded_numbers()} - self._declared)
+        codes, levels = self.table.factorised(columns)
+        each = zip(columns, levels, (codes >= 0).sum(axis=0).tolist(), strict=True)
+        distinct, booleans = set(), set()
+        for k, labels, count in each:
+            if labels and all(label.lower() in BOOLEANS for label in labels):
+                booleans.add(k)
+            elif len(labels) == count > 1:
+                distinct.add(k)
+        return distinct, booleans - self.table.orders.keys()
 
     def all_differ(self, column: int) -> bool:
-        present = [label for label in self.table.labels(column) if label is not None]
-        return len(set(present)) == len(present) > 1
+        codes, (levels,) = self.table.factorised([column])
+        return len(levels) == np.sum(codes >= 0) > 1
 
-    def _numbered_ids(self) -> list[int]:
-        """Columns of whole numbers whose name, or zeros as in 001, give them away."""
+    def holds_booleans(self, column: int) -> bool:
+        return column in self._kinds[1]
+
+    def _padded_numbers(self) -> list[int]:
+        """Columns of whole numbers whose zeros, as in 001, give them away as IDs."""
         table = self.table
         first = table.values[:20]
         whole = np.flatnonzero((first == np.floor(first)).all(axis=0))
         whole = whole[(np.diff(np.sort(first[:, whole], axis=0), axis=0) != 0).all(axis=0)]
-        named = [k for k in whole.tolist() if ID_NAME.fullmatch(table.names[k])]
-        if not len(written := whole[~np.isin(whole, list(table.typed))]):
-            return named
+        if not len(written := whole[~np.isin(whole, list(table.numeric))]):
+            return []
         least = table.cells(np.nanargmin(table.values[:, written], axis=0), written)
-        return [*named, *written[least.str.contains(r"^0\d+$").to_numpy()].tolist()]
+        return list(written[least.str.contains(r"^0\d+$").to_numpy()].tolist())
 
     @cached_property
     def ids(self) -> list[int]:
-        """The columns that name rows, the likeliest first."""
-        given = [] if self._named_id is None else [self._named_id]
-        unnamed = [0] if not self.table.names[0] and any(self.table.text(0)) else []
-        suspects = sorted({*self.labelled, *self._numbered_ids()} - self._declared)
-        return list(dict.fromkeys([*given, *unnamed, *filter(self.all_differ, suspects)]))
+        """The columns that are no features."""
+        found = {*self.table.identity.columns, *self._kinds[0]} - self._declared
+        return sorted({*self._named_id, *found})
 
-    def key(self, option: str) -> int:
-        """The column to join by, or to name features by. Its values may still repeat."""
-        if self._named_id is not None:
-            return self._named_id
-        names = self.table.names
-        evident = [k for k in self.ids if k == 0 or ID_NAME.fullmatch(names[k])]
-        first = [0] if 0 in self.labelled or ID_NAME.fullmatch(names[0]) else []
-        if not (candidates := [*evident, *first, *self.ids]):
+    def key(self, option: str, *, any_one: bool = False) -> int:
+        """The column to join by, or with `any_one` to name features by. Its values may repeat."""
+        identity = self.table.identity
+        if any_one and self.id_name is None and (candidates := identity.candidates()):
+            return candidates[0]
+        if (column := identity.key(self.id_name, option)) is not None:
+            return column
+        if is_id_name(self.table.names[0]) or (0 in self.labelled and not self.ids):
+            return 0
+        if len(self.ids) != 1:
             raise ValueError(f"{self.table.path} has no evident column of IDs; pass {option} NAME")
-        return candidates[0]
+        return self.ids[0]
 
-    def row_ids(self, option: str) -> list[str]:
+    def row_ids(self, column: int, option: str) -> list[str]:
         """Empty for a row that has none."""
-        table, column = self.table, self.key(option)
-        ids = table.text(column)
-        if name := repeated_id(list(filter(None, ids))):
+        table = self.table
+        ids = table.identity.ids(column)
+        if name := repeated_id(ids):
             row = ids.index(name, ids.index(name) + 1)
             raise ValueError(
                 f"{table.path}, {table.place(row, column)}: the ID {name!r} repeats; if the IDs "
@@ -102,22 +119,23 @@ class Roles:
             )
         return ids
 
+    def factorised(self, columns: Sequence[int]) -> Labels:
+        labels = self.table.factorised(columns, self.rows)
+        # Many columns share their labels, and one warning serves them all.
+        for levels, k in dict(zip(map(tuple, labels.levels), columns, strict=True)).items():
+            _warn_of_near_duplicates(self.table.names[k], levels)
+        return labels
+
     def labels(self, column: int) -> Array:
         table, name = self.table, self.table.names[column]
-        labels = np.array(table.labels(column), object)[self.rows]
-        if column not in self._declared and not table.is_word[self.rows, column].any():
+        labels = table.labels(column)[self.rows]
+        if column not in self.labelled and not table.is_word[self.rows, column].any():
             labels = _by_value(name, labels, table.values[self.rows, column])
         _warn_of_near_duplicates(name, labels)
         return labels
 
     def order(self, column: int) -> list[str] | None:
         return None if column in self._declared else self.table.orders.get(column)
-
-    def holds_booleans(self, column: int) -> bool:
-        if column in self._declared or column in self.table.orders:
-            return False
-        words = {label.lower() for label in set(self.table.labels(column)) if label is not None}
-        return bool(words) and words <= BOOLEANS.keys()
 
     def numbers(self, columns: Sequence[int]) -> Array:
         advice = (

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inference import hypothesis_tests
+from .._inputs.sample import Sample
 from .._results.test_result import TestResult
 from . import options
 from .console import counted, listed, summarise
@@ -96,6 +97,8 @@ def _arguments(args: Namespace, data: "Dataset") -> tuple[list[Any], Any, str]:
         raise ValueError(f"{args.labels!r} has only one group")
     strata = None if strata is None else strata[np.concatenate(list(rows.values()))]
     words = f"of {subject} between the {len(rows):,} groups of {args.labels!r}"
+    if isinstance(x, Sample):
+        return [x.with_values(x.values[members]) for members in rows.values()], strata, words
     return [x[members] for members in rows.values()], strata, words
 
 

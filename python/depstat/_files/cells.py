@@ -1,6 +1,5 @@
 """What the text of a cell means: a number, a missing value or a word."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -13,11 +12,8 @@ from .._runtime.options import Array
 
 pl = require("polars", "cli")
 
-#: The usual headings of a column of IDs.
-ID_NAME = re.compile(
-    r"(.*[ _.-])?id|#?[fi]?id|index|row|name|unnamed: 0|__index_level_0__"
-    r"|(sample|subject|patient|participant|record|cell|gene|probe|feature)[ _.]?(id|no|number)?",
-    re.IGNORECASE,
+ISO_TIME = (
+    r"^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$"
 )
 
 
@@ -59,6 +55,19 @@ def _with_all_digits(values: Array, texts: Any) -> Array:
     values = values.astype(exact.dtype, copy=False)
     values[large[whole.is_not_null().to_numpy()]] = exact
     return values
+
+
+def read_times(cells: Any) -> Array:
+    """ISO dates as days, or as microseconds if any has a time, with NaN elsewhere."""
+    day, minute, second, zone = cells.str.extract_groups(ISO_TIME).struct.unnest().get_columns()
+    if minute.null_count() == len(cells):
+        times = day.str.to_date("%F", strict=False)
+    else:
+        offset = zone.replace("UTC", "Z").fill_null("Z")
+        whole = day + minute.fill_null("00:00") + second.fill_null(":00") + offset
+        times = whole.str.to_datetime("%F%T%.f%#z", time_unit="us", strict=False)
+    ticks: Array = times.to_physical().cast(pl.Float64).to_numpy()
+    return ticks
 
 
 def read_numbers(

@@ -1,7 +1,7 @@
 """From a text file to a header and a grid of cells.
 
-The csv module splits the lines. Unlike polars' reader it tells a short row from empty cells, counts
-lines, and costs the same for each cell however wide the table is.
+polars reads a regular table. The csv module takes every other, since it tells a short row from
+empty cells, counts lines, and costs the same for each cell however wide the table is.
 """
 
 import csv
@@ -9,31 +9,28 @@ import gzip
 import io
 import re
 import zlib
-from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import accumulate, chain, compress, islice
-from operator import itemgetter
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeAlias
+from typing import Any, NamedTuple, TextIO
 
+from .._inputs.identity import is_id_name
 from .._inputs.text_columns import MISSING
 from .._runtime.extras import require
-from .cells import ID_NAME
 
 pl = require("polars", "cli")
 
 SAMPLED_LINES = 200
 SAMPLED_CHARACTERS = 1_000_000
 BATCH_CELLS = 100_000
-#: Few enough lists that they do not wake the garbage collector.
-BATCH_ROWS = 128
+#: Past this, polars' cost for each column outweighs its speed.
+MAX_POLARS_COLUMNS = 1000
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-
-#: The lines on which some rows start, and their cells.
-Batch: TypeAlias = tuple[Sequence[int], list[list[str]]]
+#: A number with a fraction, which is no ID and no wide integer.
+FRACTION = re.compile(r"-?\d{1,15}\.\d*[1-9]\d*")
 
 
 class NoHeaderError(ValueError):
@@ -45,75 +42,55 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-@dataclass(frozen=True)
-class Grid:
-    names: list[str]
-    #: A polars Series of stripped text, row after row.
-    cells: Any
-    lines: list[int]
-    separator: str
-    notes: list[str]
+def read_bytes(path: Path) -> bytes:
+    """Gzipped or not."""
+    data = path.read_bytes()
+    try:
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is cut short or damaged: {error}") from error
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """UTF-8 text, gzipped or not."""
-    with path.open("rb") as file:
-        source = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        try:
-            with io.TextIOWrapper(source, encoding="utf-8-sig") as text:
-                yield text
-        except UnicodeDecodeError as error:
-            raise ValueError(
-                f"{path} is not UTF-8 text; save it as UTF-8 (in Excel, as 'CSV UTF-8')"
-            ) from error
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(f"{path} is cut short or damaged: {error}") from error
-        except csv.Error as error:
-            raise ValueError(f"{path}, {error}") from error
-
-
-def _batches(lines: Iterable[str], separator: str) -> Iterator[Batch]:
-    """The rows that are not blank. Regular ones pass through no Python code of their own."""
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    # An open quote swallows the rest of the file, and with it the empty line added here. The
-    # reader's strict mode would tell too, but it also refuses a space after a closing quote.
-    reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
-    line, size = 1, 1
-    rows: list[list[str]] = []
-    while True:
-        held, fault = len(rows), None
-        try:
-            rows.extend(islice(reader, size))
-        except csv.Error as error:
-            fault = error
-        starts: Sequence[int] = range(line, line + len(rows) + 1)
-        if starts[-1] != reader.line_num + 1:
-            starts = list(accumulate((1 + "".join(row).count("\n") for row in rows), initial=line))
-        # The last row is held back until it is known not to end the file.
-        ended, whole = len(rows) == held, len(rows) - (fault is None)
-        yield _without_blanks(starts[:whole], rows[:whole])
-        line, rows = starts[whole], rows[whole:]
-        if fault:
-            raise csv.Error(f"line {line}: {fault}; is a quote left open?") from fault
-        if ended and rows[0]:
-            raise csv.Error(f"line {line}: a quote is left open")
-        if ended:
-            return
-        size = min(2 * size, BATCH_ROWS, 1 + BATCH_CELLS // (1 + len(rows[0])))
-
-
-def _without_blanks(lines: Sequence[int], rows: list[list[str]]) -> Batch:
-    if all(rows) and all(map(str.strip, map(itemgetter(0), rows))):
-        return lines, rows
-    filled = [any(map(str.strip, cells)) for cells in rows]
-    return list(compress(lines, filled)), list(compress(rows, filled))
+def open_text(path: Path, data: bytes) -> Iterator[TextIO]:
+    try:
+        yield io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path} is not UTF-8 text; save it as UTF-8 (in Excel, as 'CSV UTF-8')"
+        ) from error
+    except csv.Error as error:
+        raise ValueError(f"{path}, {error}") from error
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    for batch in _batches(lines, separator):
-        yield from map(Row, *batch)
+    """Those that are not blank."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    # An open quote swallows the rest of the file, and with it the last line, which is added here.
+    # The reader's strict mode would tell too, but it also refuses a space after a closing quote.
+    reader = csv.reader(chain(lines, ["\x1c"]), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line:
+                _check_quotes(cells, separator, reader.line_num)
+            if any(map(str.strip, cells)):
+                if separator == " " and cells[0] == "#":
+                    cells[:2] = [" ".join(cells[:2])]
+                yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise csv.Error(f"line {line}: a quote is left open: {error}") from error
+
+
+def _check_quotes(cells: list[str], separator: str, last: int) -> None:
+    """Of a row that spans lines. Two lone quotes would swallow the rows between them."""
+    if cells[-1].endswith("\x1c"):
+        raise csv.Error("it runs to the end of the file")
+    lines = list(filter(str.strip, separator.join(cells).split("\n")))
+    if all(line.count(separator) >= len(cells) - 1 for line in lines):
+        raise csv.Error(f"it takes in the rows down to line {last}")
 
 
 def _sample(head: list[str], separator: str) -> list[Row]:
@@ -136,22 +113,22 @@ def _is_comment(row: Row) -> bool:
     return (row.cells[0] + " ").startswith(("# ", "##"))
 
 
-def _separator(head: list[str]) -> str:
+def _separator(head: list[str], prefer_spaces: bool) -> str:
     """The one that cuts the most lines alike. Spaces are the last resort, since names hold them."""
-    scores = {}
-    for separator in "\t;,|":
-        if any(separator in line for line in head):
-            count, width = _usual_width(_sample(head, separator))
-            scores[separator] = count if width > 1 else 0
-    best = max(scores, key=scores.__getitem__, default=" ")
-    if not scores.get(best):
-        return " " if _usual_width(_sample(head, " "))[1] > 1 else "\t"
-    if best == "\t" and "\t" not in head[0]:
-        # Some programs put spaces in the header and tabs in the rows.
-        rows = _sample(head, " ")
-        if _usual_width(rows)[0] == len(rows) > 1 and any(map(NUMBER.fullmatch, rows[1].cells)):
-            return " "
-    return best
+    samples = {s: _sample(head, s) for s in "\t;,|" if any(s in line for line in head)}
+    shapes = {s: shape for s, rows in samples.items() if (shape := _usual_width(rows))[1] > 1}
+    best = max(shapes, key=lambda s: shapes[s][0], default=None)
+    if best not in ("\t", None) or not any(" " in line for line in head):
+        return best or "\t"
+    rows = _sample(head, " ")
+    width = _usual_width(rows)[1]
+    if best is None:
+        return " " if width > 1 else "\t"
+    # Tabs and spaces are mixed if both together cut every line alike, and tabs alone do not.
+    alike = {len(row.cells) for row in rows if not row.cells[0].startswith("##")} == {width}
+    ragged = any(len(row.cells) != shapes[best][1] for row in samples[best])
+    mixed = ragged or (prefer_spaces and width > shapes[best][1])
+    return " " if alike and mixed and any(map(NUMBER.fullmatch, rows[:2][-1].cells)) else best
 
 
 def _filled(row: Row) -> int:
@@ -181,7 +158,7 @@ def _looks_like_data(header: Row, rows: list[Row]) -> bool:
     """Whether it has numbers wherever the next row has."""
     below = next((row.cells for row in rows if row.line > header.line), [])
     counted = [str(k) for k in range(len(header.cells))]
-    over_ids = not header.cells[0] or ID_NAME.fullmatch(header.cells[0])
+    over_ids = not header.cells[0] or is_id_name(header.cells[0])
     if len(below) != len(counted) or over_ids or header.cells == counted:
         return False
     pairs = zip(header.cells, below, strict=True)
@@ -214,53 +191,109 @@ def _head(text: TextIO, least: int) -> list[str]:
     return lines
 
 
-def _trim(path: Path, row: Row, width: int) -> None:
-    line, cells = row
-    if len(cells) < width or any(map(str.strip, cells[width:])):
-        raise ValueError(
-            f"{path}, line {line}: the table has {width:,} columns, but this row, which "
-            f"starts with {cells[0][:30]!r}, has {len(cells):,}"
-        )
-    del cells[width:]
+@dataclass(frozen=True)
+class Grid:
+    path: Path
+    data: bytes
+    separator: str
+    names: list[str]
+    #: The first rows of data.
+    sample: list[Row]
+    #: Those above them, down from the header.
+    heading: list[Row]
+    notes: list[str]
+
+    def cells(self) -> tuple[Any, list[int]]:
+        """A polars Series of stripped text, row after row, and the line of each row."""
+        width, above = len(self.names), self.heading[-1].line
+        parts, lines = [], []
+        batch: list[str] = []
+        with open_text(self.path, self.data) as text:
+            for line, cells in _rows(text, self.separator):
+                if line <= above:
+                    continue
+                if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+                    raise ValueError(
+                        f"{self.path}, line {line}: the table has {width:,} columns, but this "
+                        f"row, which starts with {cells[0][:30]!r}, has {len(cells):,}"
+                    )
+                batch += cells[:width]
+                lines.append(line)
+                if len(batch) >= BATCH_CELLS:
+                    parts.append(pl.Series(batch, dtype=pl.String).str.strip_chars())
+                    batch = []
+        parts.append(pl.Series(batch, dtype=pl.String).str.strip_chars())
+        return pl.concat(parts, rechunk=False), lines
+
+    def columns(self) -> list[Any] | None:
+        """Floats where the first rows have fractions, and otherwise text. None if it is irregular.
+
+        A regular table has a full row on each line, no decimal comma, and quotes only around cells.
+        """
+        data, separator, width = self.data, self.separator, len(self.names)
+        foreign = {",": b"", "\t": b",", " ": b",\t"}.get(separator)
+        if foreign is None or any(byte in data for byte in foreign):
+            return None
+        has_lone_returns = b"\r" in data and re.search(rb"\r(?!\n)", data)
+        if not self.sample or width > MAX_POLARS_COLUMNS or has_lone_returns:
+            return None
+        above = self.sample[0].line - 1
+        first = zip(*(row.cells for row in self.sample[:20]), strict=False)
+        kinds = [pl.Float64 if any(map(FRACTION.fullmatch, c)) else pl.String for c in first]
+        try:
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                separator=separator,
+                quote_char=None,
+                skip_lines=above,
+                schema={str(k): kind for k, kind in zip(range(width), kinds, strict=True)},
+                null_values={str(k): "NA" for k, kind in enumerate(kinds) if kind == pl.Float64},
+            )
+        except (pl.exceptions.PolarsError, ValueError):
+            return None
+        if any(frame.null_count().row(0)):
+            # polars pads short rows with nulls, and takes each space for a separator.
+            start = sum(map(len, islice(io.BytesIO(data), above)))
+            if data.count(separator.encode(), start) != len(frame) * (width - 1):
+                return None
+            if frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+                return None
+            if separator == " " and any(gap in data for gap in (b"  ", b"\n ", b" \n", b" \r")):
+                return None
+        text = pl.col(pl.String)
+        if b'"' in data:
+            whole = text.str.contains(r'^("[^"]*"|[^"]*)$').all()
+            if pl.String in kinds and not all(frame.select(whole).row(0)):
+                return None
+            frame = frame.with_columns(text.str.strip_chars('"'))
+        if separator != " " and b" " in data:
+            frame = frame.with_columns(text.str.strip_chars())
+        return list(frame.get_columns())
 
 
-def _body(path: Path, batches: Iterable[Batch], header: int, width: int) -> tuple[Any, list[int]]:
-    parts = []
-    lines: list[int] = []
-    cells: list[str] = []
-    for starts, rows in batches:
-        above = bisect(starts, header)
-        del rows[:above]
-        if set(map(len, rows)) != {width}:
-            for row in map(Row, starts[above:], rows):
-                _trim(path, row, width)
-        cells += chain.from_iterable(rows)
-        lines += starts[above:]
-        if len(cells) >= BATCH_CELLS:
-            parts.append(pl.Series(cells, dtype=pl.String).str.strip_chars())
-            cells = []
-    parts.append(pl.Series(cells, dtype=pl.String).str.strip_chars())
-    return pl.concat(parts, rechunk=False), lines
-
-
-def read_grid(path: Path, separator: str | None, header_line: int | None) -> Grid:
-    with open_text(path) as text:
+def read_grid(
+    path: Path, data: bytes, separator: str | None, header_line: int | None, prefer_spaces: bool
+) -> Grid:
+    with open_text(path, data) as text:
         head = _head(text, (header_line or 0) + 8)
-        separator = separator or _separator(head)
+        separator = separator or _separator(head, prefer_spaces)
         # If sampling gave up at the first row, reading it again says why.
         if not (rows := _sample(head, separator) or list(islice(_rows(head, separator), 1))):
             raise ValueError(f"{path} holds no table")
-        start, names = _header(path, rows, header_line)
-        notes = [f"{path}: the header is on line {start}"] if rows[0].line < start else []
-        names = names.copy()
-        names[0] = names[0].removeprefix("# ")
-        below = [row for row in rows if row.line > start]
-        width = _usual_width(below)[1]
-        longer = [row.cells for row in below if len(row.cells) == len(names) + 1 == width]
-        if any(cells[-1] for cells in longer) and len({c[0] for c in longer}) == len(longer):
-            # R writes no name over its row names.
-            names.insert(0, "")
-        while len(names) > max(width, 1) and not names[-1]:
-            names.pop()
-        cells, lines = _body(path, _batches(chain(head, text), separator), start, len(names))
-    return Grid(names, cells, lines, separator, notes)
+    header = _header(path, rows, header_line)
+    notes = [f"{path}: the header is on line {header.line}"] if rows[0].line < header.line else []
+    names = [header.cells[0].removeprefix("# "), *header.cells[1:]]
+    below = [row for row in rows if row.line > header.line]
+    heading = [header]
+    is_oxford = names[0].upper() == "ID_1" or ".sample" in path.suffixes
+    if is_oxford and below and below[0].cells[0] == "0" and {*below[0].cells} <= {*"0DCPB"}:
+        heading.append(below.pop(0))
+    width = _usual_width(below)[1]
+    longer = [row.cells for row in below if len(row.cells) == len(names) + 1 == width]
+    if any(cells[-1] for cells in longer) and len({c[0] for c in longer}) == len(longer):
+        # R writes no name over its row names.
+        names.insert(0, "")
+    while len(names) > max(width, 1) and not names[-1]:
+        names.pop()
+    return Grid(path, data, separator, names, below, heading, notes)

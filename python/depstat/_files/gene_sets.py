@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from .delimited import open_text
+from .delimited import open_text, read_bytes
 
 
 def read_gene_sets(path: Path) -> dict[str, list[str]]:
     """Each line holds a name, a description and the members, with tabs between."""
     sets: dict[str, list[str]] = {}
-    with open_text(path) as text:
+    with open_text(path, read_bytes(path)) as text:
         for number, line in enumerate(text, 1):
             if not line.strip() or line.startswith("#"):
                 continue

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.options import Array, Data
-from .convert import is_missing
+from .frames import is_missing
 from .table import Table
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._runtime.options import Array, Data
+from .frames import check_no_ids, is_missing, names_of
+from .frames import frame_library as frame_library
 from .ordered_categories import order_of
 from .sample import Sample, common_type, fits_float64, with_missing
 
@@ -18,7 +20,7 @@ MAX_ROWS = 2**31 - 1
 
 def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
     """With `mixed`, columns of labels may stand beside columns of numbers."""
-    sample = _convert(data, name)
+    sample = data if isinstance(data, Sample) else _convert(data, name)
     if sample.label_columns is not None and not mixed:
         kinds = int(sample.label_columns.argmax()), int(sample.label_columns.argmin())
         names = sample.column_names
@@ -57,9 +59,8 @@ def _convert(data: Data, name: str) -> Sample:
     library = None if type(data) is np.ndarray else frame_library(data)
     if library is None:
         return _from_array_like(data, name)
-    if isinstance(data, sys.modules[library].DataFrame):
+    if frame_library(data, tables_only=True):
         sample = _from_frame(data, name, library)
-        sample.column_names = list(data.columns)
     else:
         sample = _from_series(data, name, library)
     if library == "pandas":
@@ -71,40 +72,53 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def frame_library(data: Data) -> str | None:
-    # Whoever passes such an object has already imported its library.
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas and isinstance(
-        data, pandas.DataFrame | pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
-    ):
-        return "pandas"
-    if polars and isinstance(data, polars.DataFrame | polars.Series):
-        return "polars"
-    return None
+def _as_matrix(frame: Data, library: str) -> Array | None:
+    """In one piece, if its columns are numbers of one type and that rounds none."""
+    if library == "pyarrow" or len(dtypes := set(frame.dtypes)) > 1:
+        return None
+    if library == "pandas":
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
+        return frame.to_numpy() if plain else None
+    if not all(dtype.is_numeric() and "128" not in str(dtype) for dtype in dtypes):
+        return None
+    values: Array = frame.to_numpy()
+    return None if values.dtype.kind == "f" and not all(d.is_float() for d in dtypes) else values
 
 
 def _from_frame(frame: Data, name: str, library: str) -> Sample:
-    dtypes = set(frame.dtypes.tolist() if library == "pandas" else frame.dtypes)
-    if library == "pandas":
-        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
-        columns = (series for _, series in frame.items())
+    names, values = names_of(frame), _as_matrix(frame, library)
+    if values is not None:
+        sample = _from_array(values, name)
     else:
-        plain = all(dtype.is_numeric() and "128" not in str(dtype) for dtype in dtypes)
-        columns = frame.iter_columns()
-    if plain and len(dtypes) <= 1:
-        values = frame.to_numpy()
-        rounded = (
-            library == "polars"
-            and values.dtype.kind == "f"
-            and not all(d.is_float() for d in dtypes)
+        each = (s for _, s in frame.items()) if library == "pandas" else (frame[n] for n in names)
+        columns = zip(each, names, strict=True)
+        sample = _side_by_side(
+            [_from_series(s, f"{name}[{n!r}]", library) for s, n in columns], name
         )
-        if not rounded:
-            return _from_array(values, name)
-    samples = [_from_series(series, f"{name}[{series.name!r}]", library) for series in columns]
-    return _side_by_side(samples, name)
+    if len(names) > 1 and (values is None or values.dtype.kind != "f"):
+        check_no_ids(frame, name, names)
+    sample.column_names = names
+    return sample
+
+
+def _from_arrow(column: Data, name: str) -> Sample:
+    types = sys.modules["pyarrow"].types
+    column = column.combine_chunks() if hasattr(column, "chunks") else column
+    if types.is_dictionary(column.type):
+        _check_shape(np.empty(len(column)), name)
+        labels = column.to_pylist()
+        sample = _from_labels(labels, dict.fromkeys(labels), name, is_text=False)
+        if column.type.ordered:
+            _set_order(sample, column.dictionary.to_pylist())
+        return sample
+    if types.is_integer(column.type) and column.null_count:
+        return _from_objects(column.to_pylist(), name)
+    return _from_array(column.to_numpy(zero_copy_only=False), name)
 
 
 def _from_series(series: Data, name: str, library: str) -> Sample:
+    if library == "pyarrow":
+        return _from_arrow(series, name)
     if library == "polars":
         if series.dtype.is_integer() and (series.null_count() or "128" in str(series.dtype)):
             return _from_objects(series.to_list(), name)
@@ -125,6 +139,8 @@ def _from_series(series: Data, name: str, library: str) -> Sample:
         if not is_text and dtype.ordered:
             _set_order(sample, list(dtype.categories))
         return sample
+    if isinstance(dtype, pandas.ArrowDtype):
+        return _from_arrow(sys.modules["pyarrow"].array(series), name)
     if isinstance(dtype, pandas.PeriodDtype):
         return _from_series(pandas.PeriodIndex(series).to_timestamp(), name, library)
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -139,10 +155,17 @@ def _set_order(sample: Sample, categories: list[Any]) -> None:
         sample.orders = {0: order}
 
 
+def _holds(items: Sequence[Any], kind: type) -> bool:
+    return any(issubclass(each, kind) for each in set(map(type, items)))
+
+
 def _from_array_like(data: Data, name: str) -> Sample:
     if hasattr(data, "tocsr"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    masked = sys.modules.get("numpy.ma")
     try:
+        if masked and isinstance(data, list | tuple) and _holds(data, masked.MaskedArray):
+            data = masked.stack(data)
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{name} is not a table: its rows differ in length") from error
@@ -203,11 +226,6 @@ def _from_array(array: Array, name: str) -> Sample:
     return _side_by_side(columns, name)
 
 
-def is_missing(value: object) -> bool:
-    # pandas' NA refuses to say whether it equals itself.
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
 def _from_objects(items: list[Any], name: str) -> Sample:
     """One column of Python objects: all numbers, all times, or all labels."""
     try:
@@ -245,11 +263,15 @@ def _from_objects(items: list[Any], name: str) -> Sample:
             i for i, v in enumerate(items) if not isinstance(v, Number) and not is_missing(v)
         )
         raise ValueError(f"{name} mixes numbers with {items[row]!r} at row {row}")
+    return _from_labels(items, distinct, name, is_text=all_are(str))
+
+
+def _from_labels(items: list[Any], distinct: dict[Any, Any], name: str, *, is_text: bool) -> Sample:
     # Sorted labels get the same codes whatever the order of the rows.
-    present.sort(key=str)
-    distinct = dict.fromkeys(distinct, -1) | {label: code for code, label in enumerate(present)}
-    codes = np.fromiter(map(distinct.__getitem__, items), np.int32, len(items))
-    return _from_codes(codes, present, name, all_are(str))
+    present = sorted((label for label in distinct if not is_missing(label)), key=str)
+    code_of = dict.fromkeys(distinct, -1) | {label: code for code, label in enumerate(present)}
+    codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
+    return _from_codes(codes, present, name, is_text)
 
 
 def _from_codes(codes: Array, labels: list[Any], name: str, is_text: bool) -> Sample:

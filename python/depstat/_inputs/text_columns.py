@@ -1,6 +1,7 @@
 """Tells a column of labels from a column of numbers with a few stray words."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,10 @@ NO_NUMBER = sorted({text.lower() for text in (*MISSING, *MISSING_NUMBER)})
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def are_labels(
-    numbers: tuple[int, int], formatted: tuple[int, int], words: tuple[int, int]
-) -> bool:
-    """Each pair counts a column's cells and its distinct values. `words` includes `formatted`."""
+def are_labels(numbers: tuple[Any, Any], formatted: tuple[Any, Any], words: tuple[Any, Any]) -> Any:
+    """Each pair counts columns' cells and distinct values. `words` includes `formatted`."""
     cells, values = (n + 2 * d - w for n, d, w in zip(numbers, formatted, words, strict=True))
-    return cells < 0 and values <= 0
+    return (cells < 0) & (values <= 0)
 
 
 def check_text_columns(sample: Sample, advice: str) -> None:

@@ -27,6 +27,7 @@ class Samples:
     ids: list[str] | None = None
     families: list[str] | None = None
     sexes: list[str] | None = None
+    sids: list[str] | None = None
 
 
 @dataclass(frozen=True)

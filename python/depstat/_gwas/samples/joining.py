@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.convert import frame_library, is_path
-from ..._inputs.joining import find_ids, repeated_id
+from ..._inputs.convert import is_path
+from ..._inputs.identity import as_ids, find_ids, repeated_id
+from ..._runtime.forks import with_polars
 from ..._runtime.options import Array, Data
 from ..formats.source import Samples
-from .tables import Labels, from_file, from_memory
+from .tables import Labels, Request, from_file, from_memory, own_ids
 
 
 @dataclass(frozen=True)
@@ -29,65 +30,57 @@ class Joined:
 
 def check_same_order(**tables: Data) -> None:
     """Tables that all go by the positions of the genotypes must agree in any IDs that they have."""
-    first = None
-    for owner, data in tables.items():
-        ids = getattr(data, "index", None) if frame_library(data) == "pandas" else None
-        if (ids := data if isinstance(data, Mapping) else ids) is None:
-            continue
-        listed = list(map(str, ids))
-        first = first or (owner, listed)
-        if listed != first[1]:
+    listed = [(owner, ids) for owner, data in tables.items() if (ids := own_ids(data, owner))]
+    for owner, ids in listed[1:]:
+        if ids != listed[0][1]:
             raise ValueError(
-                f"{first[0]} and {owner} have different indexes, and the genotypes have no IDs to "
-                "join them by; put both in the order of the genotypes"
+                f"{listed[0][0]} and {owner} have different indexes or IDs, and the genotypes have "
+                "no IDs to join them by; put both in the order of the genotypes"
             )
 
 
-def _has_families(samples: Samples) -> bool:
-    """Many files fill the family column with 0, or with the individual's ID."""
-    families = samples.families or []
-    if families == samples.ids or families.count("0") == len(families):
-        return False
-    pairs = zip(families, samples.ids or (), strict=False)
-    return any(family not in ("0", "", name) for family, name in pairs)
+def _parts(samples: Samples) -> dict[str, list[str]]:
+    """Those that say something. Many files fill FID or SID with 0, or with the individual's ID."""
+    ids, parts = samples.ids or [], {}
+    for part, values in {"FID": samples.families, "IID": ids, "SID": samples.sids}.items():
+        if values and (part == "IID" or (values != ids and values.count("0") < len(ids))):
+            pairs = zip(values, ids, strict=True)
+            if part == "IID" or any(value not in ("0", "", name) for value, name in pairs):
+                parts[part] = as_ids(values)
+    return parts
 
 
-def _keys(samples: Samples, by_family: bool) -> list[str]:
-    keys = samples.ids or []
-    if by_family and samples.families:
-        return list(map(" ".join, zip(samples.families, keys, strict=True)))
+def _keys(owner: str, parts: dict[str, list[str]], shared: list[str]) -> list[str]:
+    columns = [parts[part] for part in shared]
+    keys = list(map(" ".join, zip(*columns, strict=True))) if columns[1:] else columns[0]
+    if (key := repeated_id(keys)) is not None:
+        advice = "".join(f"; both need the column {part}" for part in parts if part not in shared)
+        raise ValueError(f"{owner} has the duplicate ID {key!r}, {keys.count(key)} times{advice}")
     return keys
 
 
-def _check_distinct(samples: Samples, keys: list[str], by_family: bool) -> None:
-    if (key := repeated_id(keys)) is not None:
-        count = keys.count(key)
-        advice = "; both files need an FID column" if _has_families(samples) > by_family else ""
-        raise ValueError(f"{samples.owner} has the duplicate ID {key!r}, {count} times{advice}")
-
-
-def _match(genotyped: Samples, other: Samples) -> Array:
-    """Each genotyped sample's row in `other`, or -1."""
+def _match(genotyped: Samples, other: Samples) -> tuple[Array, list[str]]:
+    """Each genotyped sample's row in `other` or -1, and the parts of the IDs that were compared."""
     if genotyped.ids is None or other.ids is None:
         if genotyped.count != other.count:
             raise ValueError(
                 f"{genotyped.owner} has {genotyped.count:,} samples but {other.owner} has "
                 f"{other.count:,}, and without IDs they are paired by position"
             )
-        return np.arange(other.count)
-    by_family = _has_families(other) and _has_families(genotyped)
-    wanted, keys = _keys(genotyped, by_family), _keys(other, by_family)
-    _check_distinct(genotyped, wanted, by_family)
-    if wanted == keys:
-        return np.arange(other.count)
+        return np.arange(other.count), []
+    ours, theirs = _parts(genotyped), _parts(other)
+    shared = [part for part in ours if part in theirs]
+    wanted = _keys(genotyped.owner, ours, shared)
+    if all(ours[part] == theirs[part] for part in shared):
+        return np.arange(other.count), shared
+    keys = _keys(other.owner, theirs, shared)
     rows = find_ids(wanted, keys)
     if rows.max() < 0:
         raise ValueError(
             f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {other.owner} has "
             f"{keys[:3]}"
         )
-    _check_distinct(other, keys, by_family)
-    return rows
+    return rows, shared
 
 
 def join(
@@ -99,16 +92,26 @@ def join(
     labels: Labels = False,
     reading: Mapping[str, Any],
 ) -> Joined:
-    """By ID as text, unless either side has none. `reading` goes to `read_table`."""
-    notes: Sequence[str] = ()
+    """By ID as text, unless either side has none.
+
+    In `reading`, "id" may name the column of IDs, and the rest goes to `read_table`.
+    """
+    options = dict(reading)
+    request = Request(owner, samples, names, labels, options.pop("id", None))
     if is_path(data):
-        listed, columns, notes = from_file(Path(data), samples, names, labels, reading)
+        listed, columns, key, notes = with_polars(from_file, Path(data), request, options)
     else:
-        listed, columns = from_memory(data, owner, names, labels)
-    rows = _match(samples, listed)
-    found = rows >= 0
+        listed, columns, key, notes = from_memory(data, request)
+    rows, shared = _match(samples, listed)
+    absent = np.flatnonzero(rows < 0)
     ordered: dict[str, Array] = {}
     for name, values in columns.items():
         ordered[name] = values[rows]
-        ordered[name][~found] = None if values.dtype == object else np.nan
-    return Joined(listed.owner, ordered, found, listed.count - int(found.sum()), notes)
+        ordered[name][absent] = None if values.dtype == object else np.nan
+    how = (
+        f"joined on {' and '.join(key[part] for part in shared)}"
+        if shared
+        else "paired by position"
+    )
+    unused = listed.count - samples.count + len(absent)
+    return Joined(listed.owner, ordered, rows >= 0, unused, [*notes, f"{listed.owner} {how}"])

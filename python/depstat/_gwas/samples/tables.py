@@ -1,14 +1,19 @@
 """Columns about samples and their IDs, from a file or from memory."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..._inputs.convert import as_sample, is_missing
+from ..._inputs.convert import as_sample
+from ..._inputs.frames import column_of, frame_library, index_of, names_of, texts_of
+from ..._inputs.identity import Identity, as_ids
+from ..._inputs.name_lookup import Names
 from ..._inputs.sample import as_floats
-from ..._runtime.options import Array, Data, Doubles
+from ..._runtime.options import Array, Data, Doubles, option_name
 from ..formats.source import Samples
 
 if TYPE_CHECKING:
@@ -26,114 +31,188 @@ STATUS = {
 }
 
 
-def _status(labels: Sequence[Any]) -> Doubles | None:
-    words = [None if label is None else str(label).casefold() for label in labels]
-    if not set(words) <= {None, *STATUS}:
+class Request(NamedTuple):
+    """What is wanted of a table."""
+
+    #: The argument that it was passed as.
+    role: str
+    genotyped: Samples
+    names: Sequence[str]
+    labels: Labels
+    id_name: str | None
+
+
+class Listing(NamedTuple):
+    samples: Samples
+    columns: dict[str, Array]
+    #: The names of the columns that the parts of the samples' IDs came from.
+    key: dict[str, str]
+    notes: Sequence[str] = ()
+
+
+def _status(labels: Array) -> Doubles | None:
+    """Words for cases and controls, or categories that are numbers."""
+    try:
+        value_of = {
+            label: np.nan if label is None else float(STATUS.get(label.casefold(), label))
+            for label in set(labels)
+        }
+    except ValueError:
         return None
-    return np.array([np.nan if word is None else STATUS[word] for word in words])
+    return np.fromiter(map(value_of.__getitem__, labels), float, len(labels))
 
 
-def _open_table(
-    path: Path, samples: Samples, reading: Mapping[str, Any]
-) -> tuple["FileTable", list[int]]:
-    """The table, and its columns of IDs with the individual's last."""
-    from ..._files.cells import ID_NAME
-    from ..._files.delimited import NoHeaderError
+def _key(
+    identity: Identity, request: Request, used: Sequence[int], is_file: bool
+) -> dict[str, int]:
+    """The columns of the ID's parts."""
+    option, known = option_name("id_column", "--id"), request.genotyped.ids or []
+    chosen = request.id_name
+    # The option is for the traits, and for each other table that has such a column.
+    if chosen and request.role != "phenotype" and not Names(identity.names).matches(chosen):
+        chosen = None
+    if not known or (column := identity.key(chosen, option, known, used)) is None:
+        return {"IID": 0} if is_file else {}
+    # Frames that all have the default index are rows of one table.
+    is_default = request.genotyped.owner == "genotypes" and identity.names[column] == ""
+    if chosen is None and not (is_default and "0" in known):
+        identity.check_not_row_numbers(column, known, option)
+    return identity.parts if column == identity.parts.get("IID") else {"IID": column}
+
+
+def _plan(
+    identity: Identity, length: int, request: Request, is_file: bool
+) -> tuple[Listing, dict[int, bool]]:
+    """The samples, and for each column to use whether it is declared to hold labels."""
+    owner, names, labels = identity.owner, identity.names, request.labels
+    lookup = Names(names)
+    chosen = [lookup.find(str(name), owner) for name in request.names]
+    key = _key(identity, request, chosen, is_file)
+    if ids := [k for k in chosen if k in key.values()] if labels is not True else []:
+        raise ValueError(f"{names[ids[0]]!r} identifies the rows of {owner}, and is no variable")
+    if not chosen:
+        ids = [*key.values(), *identity.columns]
+        chosen = [k for k, name in enumerate(names) if name and k not in ids]
+        if not chosen or (is_file and chosen[1:] and isinstance(labels, bool)):
+            others = ", ".join(repr(names[k]) for k in chosen[:10]) or "none"
+            raise ValueError(f"name the columns of {owner} to use; beside the IDs it has {others}")
+    if len({names[k] for k in chosen}) < len(chosen):
+        raise ValueError(f"two of the columns to use in {owner} have the same name")
+    declared = [] if isinstance(labels, bool) else [lookup.find(str(n), owner) for n in labels]
+    if stray := [names[k] for k in declared if k not in chosen]:
+        raise ValueError(f"{stray[0]!r} is declared categorical, but is not among the covariates")
+    parts = {part: identity.ids(k) for part, k in key.items()}
+    samples = Samples(str(owner), length, parts.get("IID"), parts.get("FID"), sids=parts.get("SID"))
+    titles = {part: identity.title(k) for part, k in key.items()}
+    return Listing(samples, {}, titles), {k: labels is True or k in declared for k in chosen}
+
+
+def _open_table(path: Path, request: Request, reading: Mapping[str, Any]) -> "FileTable":
+    from ..._files.delimited import NoHeaderError, read_bytes
     from ..._files.tables import read_table
 
-    ids = samples.ids or []
+    known = request.genotyped.ids or []
+    reading = {**reading, "prefer_spaces": True, "data": read_bytes(path)}
+    is_fam = ".fam" in path.suffixes[-2:]
     try:
-        table = None if path.suffix == ".fam" else read_table(path, **reading)
+        table = None if is_fam or reading.get("header") == 0 else read_table(path, **reading)
     except NoHeaderError:
         table = None
-    if table is None or not set(table.names[:2]).isdisjoint(ids):
-        # PLINK's older files start with the two IDs, and have no header.
-        table = read_table(path, **{**reading, "header": 0})
-        return table, [0, 1] if len(table.names) > 2 else [0]
-    family, individual = (
-        table.lookup.matches(name) or table.lookup.matches("#" + name) for name in ("FID", "IID")
-    )
-    if individual:
-        return table, family[:1] + individual[:1]
-    named = [k for k, name in enumerate(table.names) if ID_NAME.fullmatch(name)] or [0]
-    if len(named) > 1:
-        known = set(ids)
-        named = [max(named, key=lambda k: len(known.intersection(table.text(k))))]
-    return table, named
+    if table is not None and (
+        table.identity.parts or not any(name in known for name in as_ids(table.names[:2]))
+    ):
+        return table
+    # PLINK's older files start with the IDs, and have no header.
+    table = read_table(path, **reading | {"header": 0})
+    ids = ["IID"]
+    if len(table.names) > 2:
+        first, second = (len(set(table.identity.ids(k)).intersection(known)) for k in (0, 1))
+        ids = ids if first > second else ["FID", "IID", *["PAT", "MAT", "SEX"] * is_fam]
+    names = [*ids, *table.names[len(ids) :]]
+    typed = [*request.names, *(() if isinstance(request.labels, bool) else request.labels)]
+    if not any(re.fullmatch(r"[Vv]\d+", name) for name in typed):
+        prefix = "COVAR" if request.role == "covariates" else "PHENO"
+        names[len(ids) :] = [f"{prefix}{k + 1}" for k in range(len(names) - len(ids))]
+    return replace(table, names=names[: len(table.names)], stored=[2, 3, 4] * is_fam)
 
 
-def from_file(
-    path: Path, samples: Samples, names: Sequence[str], labels: Labels, reading: Mapping[str, Any]
-) -> tuple[Samples, dict[str, Array], Sequence[str]]:
-    if samples.ids is None:
+def from_file(path: Path, request: Request, reading: Mapping[str, Any]) -> Listing:
+    if request.genotyped.ids is None:
         raise ValueError(f"the genotypes have no IDs to join {path} by; pass its values instead")
-    table, id_columns = _open_table(path, samples, reading)
-    chosen = [table.find(name) for name in names or ["V6"] * (path.suffix == ".fam")]
-    if not chosen:
-        chosen = [k for k, name in enumerate(table.names) if name and k not in id_columns]
-        if not chosen or (chosen[1:] and isinstance(labels, bool)):
-            others = ", ".join(repr(table.names[k]) for k in chosen[:10]) or "none"
-            raise ValueError(f"name the columns of {path} to use; beside the IDs it has {others}")
-    columns = {}
+    table = _open_table(path, request, reading)
+    listing, chosen = _plan(table.identity, len(table), request, is_file=True)
+    are_covariates = not isinstance(request.labels, bool)
     values: Array | None
-    declared = [] if isinstance(labels, bool) else [table.find(name) for name in labels]
-    if stray := [table.names[k] for k in declared if k not in chosen]:
-        raise ValueError(f"{stray[0]!r} is declared categorical, but is not among the covariates")
-    for k in chosen:
-        if labels if isinstance(labels, bool) else k in declared or table.holds_labels(k):
-            values = np.array(table.labels(k), object)
-        elif not table.is_word[:, k].any() or (values := _status(table.labels(k))) is None:
-            values = table.numbers([k], "if it marks a missing value, pass it to --na")[:, 0]
-        columns[table.names[k]] = values
-    if len(columns) < len(chosen):
-        raise ValueError(f"two of the columns to use in {path} have the same name")
-    families = table.text(id_columns[0]) if len(id_columns) > 1 else None
-    listed = Samples(str(path), len(table), table.text(id_columns[-1]), families)
-    return listed, columns, table.notes
+    for k, declared in chosen.items():
+        if declared or (are_covariates and table.label_columns([k])):
+            values = table.labels(k)
+        else:
+            try:
+                values = table.numbers([k], "if it marks a missing value, pass it to --na")[:, 0]
+            except ValueError:
+                if (values := _status(table.labels(k))) is None or np.isinf(values).any():
+                    raise
+        listing.columns[table.names[k]] = values
+    return listing._replace(notes=table.notes)
 
 
-def _cells(data: Data, name: object, position: int) -> list[Any]:
-    return list(data[name] if hasattr(data, "columns") else np.asarray(data, object)[:, position])
+def _columns(data: Data, role: str) -> list[tuple[str, Data]]:
+    if frame_library(data, tables_only=True):
+        return [(str(name), column_of(data, k, name)) for k, name in enumerate(names_of(data))]
+    if isinstance(data, Mapping):
+        data = list(data.values())
+    elif frame_library(data):
+        return [(str(getattr(data, "name", None) or role), data)]
+    if (width := as_sample(data, role, mixed=True).width) == 1:
+        return [(role, data)]
+    matrix = data if isinstance(data, np.ndarray) else np.array(data, object)
+    return [(str(k), matrix[:, k]) for k in range(width)]
 
 
-def from_memory(
-    data: Data, owner: str, names: Sequence[str], labels: Labels
-) -> tuple[Samples, dict[str, Array]]:
-    if names and hasattr(data, "columns"):
-        if absent := [name for name in names if name not in data.columns]:
-            raise ValueError(f"{owner} has no column {absent[0]!r}")
-        data = data[list(names)]
-    elif absent := [name for name in names if name != getattr(data, "name", None)]:
+def _identity(data: Data, role: str) -> tuple[Identity, Sequence[Data]]:
+    """Of an object's index and columns, side by side. Only a frame has IDs among its columns."""
+    index = index_of(data)
+    names, columns = zip(*index, *_columns(data, role), strict=True)
+    searched = len(names) if frame_library(data, tables_only=True) else len(index)
+
+    def text(k: int) -> list[str]:
+        return texts_of(columns[k]) if k < searched else []
+
+    return Identity(role, names, text, range(len(index))), columns
+
+
+def own_ids(data: Data, role: str) -> list[str] | None:
+    """Those of a table in memory, if it has any."""
+    if not isinstance(data, Mapping) and not frame_library(data):
+        return None
+    identity, _ = _identity(data, role)
+    found = [*identity.candidates(), *identity.columns]
+    return identity.ids(found[0]) if found else None
+
+
+def from_memory(data: Data, request: Request) -> Listing:
+    role, is_frame = request.role, frame_library(data, tables_only=True)
+    if request.names and not frame_library(data):
         raise ValueError(
-            f"{owner} has no column {absent[0]!r}; only a data frame has named columns"
+            f"{role} has no column {request.names[0]!r}; only a data frame has named columns"
         )
-    sample = as_sample(
-        list(data.values()) if isinstance(data, Mapping) else data, owner, mixed=True
-    )
-    sample.check_finite(1, allow_nan=True)
-    index = data if isinstance(data, Mapping) else sample.index
-    default = [owner] if sample.width == 1 else range(sample.width)
-    columns = {}
-    for k, name in enumerate(sample.column_names or default):
-        values: Array | None = as_floats(sample.values[:, k])
-        levels = sample.levels[k] if sample.levels else None
-        is_label = bool(levels) or (sample.label_columns is not None and sample.label_columns[k])
-        wanted = labels if isinstance(labels, bool) else is_label or str(name) in map(str, labels)
-        if wanted or is_label:
-            cells = (
-                sample.values[:, k].tolist() if levels or not is_label else _cells(data, name, k)
-            )
-            texts = [
-                None if is_missing(cell) else str(levels[int(cell)] if levels else cell)
-                for cell in cells
-            ]
-            values = np.array(texts, object) if wanted else _status(texts)
-        if values is None:
-            raise TypeError(f"{owner} must hold numbers, or the words case and control")
-        columns[str(name)] = values
-    for name in () if isinstance(labels, bool) else labels:
-        if str(name) not in columns:
-            raise ValueError(f"{owner} has no column {name!r}")
-    if len(columns) < sample.width:
-        raise ValueError(f"{owner} has two columns of the same name")
-    return Samples(owner, len(sample), None if index is None else list(map(str, index))), columns
+    identity, columns = _identity(data, role)
+    names = identity.names
+    if len(names) == 1 or not frame_library(data):
+        request = request._replace(id_name=None)
+    listing, chosen = _plan(identity, len(columns[-1]), request, is_file=False)
+    for k, declared in chosen.items():
+        sample = as_sample(columns[k], f"{role}[{names[k]!r}]" if is_frame else role)
+        sample.check_finite(1, allow_nan=True)
+        values: Array | None = as_floats(sample.values[:, 0])
+        if declared or sample.levels:
+            present = sample.values[:, 0] == sample.values[:, 0]
+            values = np.full(len(sample), None, object)
+            levels = sample.levels[0] if sample.levels else None
+            cells = sample.values[present, 0].tolist()
+            values[present] = [str(levels[int(cell)] if levels else cell) for cell in cells]
+            if request.labels is False and (values := _status(values)) is None:
+                raise TypeError(f"{sample.name} must hold numbers, or the words case and control")
+        assert values is not None
+        listing.columns[names[k] if is_frame or len(chosen) > 1 else role] = values
+    return listing

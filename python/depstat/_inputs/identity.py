@@ -1,0 +1,161 @@
+"""Which columns identify the rows of a table, whatever it came from, and joining by them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, cached_property
+from itertools import repeat
+
+import numpy as np
+
+from .._runtime.options import Array
+from .name_lookup import Names
+
+#: Patterns of names in lower case. These are what pandas, polars and R call a stored index.
+INDEX_NAME = r"unnamed: \d+|__index_level_\d+__|\.\.\.1|row\.?names|row_nr"
+COUNTER_NAME = rf"|index|level_0|row|{INDEX_NAME}"
+SURE_NAME = rf"(.*[ _.-])?e?id|#?[fi]?id|id_[12]|index|{INDEX_NAME}"
+ID_NAME = (
+    rf"{SURE_NAME}|level_0|row|name|(sample|subject|patient|participant|person|record|cell|gene"
+    r"|probe|feature)[ _.]?(id|no|number)?"
+)
+#: PLINK's parts of an ID, and their names in an Oxford sample file.
+PARTS = {"FID": ("FID", "#FID", "ID_1"), "IID": ("IID", "#IID", "ID_2"), "SID": ("SID",)}
+#: How many rows show what kind of column it is.
+SAMPLED_ROWS = 1000
+
+
+def is_id_name(name: str) -> bool:
+    return bool(re.fullmatch(ID_NAME, name.lower()))
+
+
+def as_ids(texts: list[str]) -> list[str]:
+    """Whole numbers that were stored as floats, such as 7.0 or 1e+05, get their plain digits."""
+    if "." not in (joined := "".join(texts)) and "e+" not in joined:
+        return texts
+    try:
+        values = np.array(["nan" if text in ("", "NA") else text for text in texts], float)
+    except ValueError:
+        return texts
+    if (np.abs(values) >= 2**53).any() or (values % 1 > 0).any():
+        return texts
+    return [f"{value:.0f}" if value == value else "" for value in values.tolist()]
+
+
+class Identity:
+    """`text` gives the cells of a column, with "" for none. `stored` columns hold an index."""
+
+    def __init__(
+        self,
+        owner: object,
+        names: Sequence[str],
+        text: Callable[[int], list[str]],
+        stored: Collection[int] = (),
+    ) -> None:
+        self.owner, self.names, self._stored = owner, names, stored
+        self.ids = cache(lambda column: as_ids(text(column)))
+
+    @cached_property
+    def _named(self) -> list[int]:
+        matches = re.compile(ID_NAME).fullmatch
+        return [k for k, name in enumerate(self.names) if matches(name.lower())]
+
+    @cached_property
+    def parts(self) -> dict[str, int]:
+        """The columns FID, IID and SID, if there is an IID."""
+        places = {name.upper(): k for k, name in reversed(list(enumerate(self.names)))}
+        found = {part: places[n] for part, names in PARTS.items() for n in names if n in places}
+        return found if "IID" in found else {}
+
+    @cached_property
+    def _index(self) -> list[int]:
+        named = [k for k in self._named if re.fullmatch(INDEX_NAME, self.names[k].lower())]
+        return [*self._stored, *named, *[0] * (self.names[0] == "")]
+
+    def _head(self, column: int) -> list[str]:
+        return list(filter(None, self.ids(column)[:SAMPLED_ROWS]))
+
+    def _distinct(self, column: int) -> float:
+        """The share of its values that differ, or 0 if they are measurements."""
+        head = self._head(column)
+        if len(head) < 2 or any(re.fullmatch(r"[+-]?\d*[.,]\d+(e.*)?", text) for text in head):
+            return 0
+        return len(set(head)) / len(head)
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """Those that are never a feature or a covariate."""
+        found = {*self._index, *self.parts.values()}
+        for k in self._named:
+            # A site_id that most rows share is a grouping, and a cell_number may be a count.
+            least = 0.51 if re.fullmatch(SURE_NAME, self.names[k].lower()) else 1
+            if k not in found and self._distinct(k) >= least:
+                found.add(k)
+        return sorted(found)
+
+    def counts_rows(self, column: int, others: int = 0) -> bool:
+        """Whether it may be row numbers, beside a table of `others` rows."""
+        ids = self.ids(column)
+        if not re.fullmatch(COUNTER_NAME, self.names[column].lower()):
+            return False
+        return all(map(str.isdecimal, ids)) and min(map(int, ids)) <= max(len(ids), others)
+
+    def candidates(self, known: Sequence[str] = (), used: Collection[int] = ()) -> list[int]:
+        """The columns that could name the rows. Row numbers yield to any other.
+
+        `known` are the other table's IDs, and the `used` columns hold data.
+        """
+        if self.parts:
+            return [self.parts["IID"]]
+        found = [k for k in {*self._index, *self._named} if self._distinct(k) > 0.5]
+        counters = sorted(k for k in found if self.counts_rows(k, len(known)))
+        first = next((k for k in range(len(self.names)) if k not in counters), 0)
+        if first not in (*found, *used) and self._distinct(first) > 0.9:
+            head = self._head(first)
+            is_text = not any(re.fullmatch(r"[+-]?\d+", text) for text in head)
+            found += [first] * (is_text or not set(head).isdisjoint(known))
+        real = sorted({*found} - {*counters} - {*used})
+        return [k for k in real if self.ids(k) not in [self.ids(j) for j in real if j < k]] or (
+            counters[:1]
+        )
+
+    def key(
+        self, chosen: str | None, option: str, known: Sequence[str] = (), used: Collection[int] = ()
+    ) -> int | None:
+        """The column to join on: the `chosen` one, or else the only candidate or the index."""
+        if chosen is not None:
+            return Names(self.names).find(chosen, self.owner)
+        found = self.candidates(known, used)
+        if len(found) > 1:
+            names = " and ".join(repr(self.names[k]) for k in found)
+            raise ValueError(
+                f"{names} could each identify the rows of {self.owner}; choose one with {option}"
+            )
+        return next((k for k in (*found, *self._index) if k not in used), None)
+
+    def check_not_row_numbers(self, column: int, other: Sequence[str], option: str) -> None:
+        """Row numbers match IDs that are numbers, and give everyone a neighbour's row."""
+        ids = self.ids(column)
+        if self.counts_rows(column, len(other)) and ("0" in ids or set(ids) != set(other)):
+            raise ValueError(
+                f"{self.owner} has no column of IDs, only what may be row numbers; add one, or "
+                f"if these are the IDs, choose them with {option} set to {self.names[column]!r}"
+            )
+
+    def title(self, column: int) -> str:
+        return self.names[column] or "the row names"
+
+
+def repeated_id(ids: Sequence[str]) -> str | None:
+    """The first that occurs more than once, other than the empty one."""
+    # Sorting the hashes is quicker than filling a set.
+    if np.diff(np.sort(np.fromiter(map(hash, ids), np.int64, len(ids)))).all():
+        return None
+    return next((name for name, count in Counter(ids).items() if name and count > 1), None)
+
+
+def find_ids(wanted: Sequence[str], known: Sequence[str]) -> Array:
+    """The position in `known` of each wanted ID, or -1. An empty ID matches nothing."""
+    row_of = dict(zip(known, range(len(known)), strict=True))
+    row_of.pop("", None)
+    return np.fromiter(map(row_of.get, wanted, repeat(-1)), np.intp, len(wanted))
