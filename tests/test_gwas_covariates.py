@@ -144,7 +144,7 @@ def test_bad_covariates_are_named(rng):
             "'south' follows from 'site=south';",
         ),
         (table.assign(batch=7), "'batch' is the same for all 100"),
-        (table.assign(name=[f"s{k}" for k in range(100)]), "102 columns for 100 samples"),
+        (table.assign(ward=[f"s{k}" for k in range(100)]), "102 columns for 100 samples"),
         (table.assign(copy=2 * y), "leave nothing of the trait"),
     ]:
         with pytest.raises(ValueError, match=message):

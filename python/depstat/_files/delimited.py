@@ -267,7 +267,7 @@ class Grid:
             if pl.String in kinds and not all(frame.select(whole).row(0)):
                 return None
             frame = frame.with_columns(text.str.strip_chars('"'))
-        if separator != " " and b" " in data:
+        if not data.isascii() or any(s.encode() in data for s in {" ", "\t"} - {separator}):
             frame = frame.with_columns(text.str.strip_chars())
         return list(frame.get_columns())
 

@@ -103,13 +103,33 @@ class FileTable:
         """The position of a column. Letter case matters only where it tells columns apart."""
         return self.lookup.find(name, self.path)
 
-    def _column(self, column: int) -> Any:
-        return self.cells(np.arange(len(self)), np.array([column])).fill_null("")
+    def _column(self, column: int, rows: slice = slice(None)) -> Any:
+        return self.cells(np.arange(len(self))[rows], np.array([column])).fill_null("")
 
-    def text(self, column: int) -> list[str]:
+    def text(self, column: int, rows: slice = slice(None)) -> list[str]:
         """The cells as they were written, so that the ID 001 stays 001."""
-        listed: list[str] = _normalised(self._column(column)).to_list()
+        listed: list[str] = _normalised(self._column(column, rows)).to_list()
         return listed
+
+    def find_rows(self, wanted: Mapping[int, list[str]]) -> Array | None:
+        """The row of each wanted ID or -1, without making Python strings of the table's.
+
+        The first column decides. None leaves it to the caller: an ID repeats, is empty or may be
+        spelt otherwise, none is found, or another of the columns disagrees.
+        """
+        pairs = [(pl.Series(ids, dtype=pl.String), self._column(k)) for k, ids in wanted.items()]
+        if any(ids.str.contains(r"^$|\.|e\+|[^ -~]").any() for ids in pairs[0]):
+            return None
+        ours, theirs = (ids.hash().to_numpy() for ids in pairs[0])
+        asked, ascending = np.argsort(ours), np.argsort(theirs)
+        ours, theirs = ours[asked], theirs[ascending]
+        places = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
+        rows = np.empty(len(ours), np.intp)
+        rows[asked] = np.where(theirs[places] == ours, ascending[places], -1)
+        found = rows >= 0
+        agree = all(a.filter(found).equals(b.gather(rows[found])) for a, b in pairs)
+        plain = agree and found.any() and np.diff(ours).all() and np.diff(theirs).all()
+        return rows if plain else None
 
     def factorised(self, columns: Sequence[int], rows: Array | slice = slice(None)) -> Labels:
         """Many columns take no more calls than one."""
@@ -281,6 +301,8 @@ def _as_text(series: Any) -> Any:
 def _as_numbers(series: Any) -> Array:
     if series.dtype.is_decimal():
         return read_numbers(_as_text(series), "", None, ())[0]
+    if series.dtype == pl.Float64:
+        return np.asarray(series.to_numpy())
     series = series.to_physical()
     rounded: Array = series.cast(pl.Float64).to_numpy()
     if series.dtype.is_integer() and (np.abs(rounded) >= 2**53).any():
@@ -322,6 +344,8 @@ def from_columns(
         return values, is_word
 
     def cells(rows: Array, at: Array) -> Any:
+        if len(at) == 1:
+            return _as_text(columns[at[0]].gather(rows))
         needed = np.flatnonzero(np.bincount(at))
         texts = pl.concat([_as_text(columns[k]) for k in needed])
         return texts.gather(np.searchsorted(needed, at) * length + rows)

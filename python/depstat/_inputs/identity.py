@@ -43,17 +43,18 @@ def as_ids(texts: list[str]) -> list[str]:
 
 
 class Identity:
-    """`text` gives the cells of a column, with "" for none. `stored` columns hold an index."""
+    """`text` gives some rows of a column, with "" for none. `stored` columns hold an index."""
 
     def __init__(
         self,
         owner: object,
         names: Sequence[str],
-        text: Callable[[int], list[str]],
+        text: Callable[[int, slice], list[str]],
         stored: Collection[int] = (),
     ) -> None:
         self.owner, self.names, self._stored = owner, names, stored
-        self.ids = cache(lambda column: as_ids(text(column)))
+        self.ids = cache(lambda k: as_ids(text(k, slice(None))))
+        self._head = cache(lambda k: list(filter(None, as_ids(text(k, slice(SAMPLED_ROWS))))))
 
     @cached_property
     def _named(self) -> list[int]:
@@ -72,13 +73,10 @@ class Identity:
         named = [k for k in self._named if re.fullmatch(INDEX_NAME, self.names[k].lower())]
         return [*self._stored, *named, *[0] * (self.names[0] == "")]
 
-    def _head(self, column: int) -> list[str]:
-        return list(filter(None, self.ids(column)[:SAMPLED_ROWS]))
-
     def _distinct(self, column: int) -> float:
         """The share of its values that differ, or 0 if they are measurements."""
         head = self._head(column)
-        if len(head) < 2 or any(re.fullmatch(r"[+-]?\d*[.,]\d+(e.*)?", text) for text in head):
+        if len(head) < 2 or re.search(r"(?m)^[+-]?\d*[.,]\d+(e.*)?$", "\n".join(head)):
             return 0
         return len(set(head)) / len(head)
 
@@ -95,9 +93,9 @@ class Identity:
 
     def counts_rows(self, column: int, others: int = 0) -> bool:
         """Whether it may be row numbers, beside a table of `others` rows."""
-        ids = self.ids(column)
         if not re.fullmatch(COUNTER_NAME, self.names[column].lower()):
             return False
+        ids = self.ids(column)
         return all(map(str.isdecimal, ids)) and min(map(int, ids)) <= max(len(ids), others)
 
     def candidates(self, known: Sequence[str] = (), used: Collection[int] = ()) -> list[int]:
@@ -115,9 +113,8 @@ class Identity:
             is_text = not any(re.fullmatch(r"[+-]?\d+", text) for text in head)
             found += [first] * (is_text or not set(head).isdisjoint(known))
         real = sorted({*found} - {*counters} - {*used})
-        return [k for k in real if self.ids(k) not in [self.ids(j) for j in real if j < k]] or (
-            counters[:1]
-        )
+        unlike = [k for k in real if all(self.ids(j) != self.ids(k) for j in real if j < k)]
+        return unlike or counters[:1]
 
     def key(
         self, chosen: str | None, option: str, known: Sequence[str] = (), used: Collection[int] = ()
@@ -131,12 +128,13 @@ class Identity:
             raise ValueError(
                 f"{names} could each identify the rows of {self.owner}; choose one with {option}"
             )
-        return next((k for k in (*found, *self._index) if k not in used), None)
+        return next(iter([*found, *self._index]), None)
 
     def check_not_row_numbers(self, column: int, other: Sequence[str], option: str) -> None:
         """Row numbers match IDs that are numbers, and give everyone a neighbour's row."""
-        ids = self.ids(column)
-        if self.counts_rows(column, len(other)) and ("0" in ids or set(ids) != set(other)):
+        if not self.counts_rows(column, len(other)):
+            return
+        if "0" in (ids := set(self.ids(column))) or ids != set(other):
             raise ValueError(
                 f"{self.owner} has no column of IDs, only what may be row numbers; add one, or "
                 f"if these are the IDs, choose them with {option} set to {self.names[column]!r}"

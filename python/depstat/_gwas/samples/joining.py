@@ -12,7 +12,7 @@ from ..._inputs.identity import as_ids, find_ids, repeated_id
 from ..._runtime.forks import with_polars
 from ..._runtime.options import Array, Data
 from ..formats.source import Samples
-from .tables import Labels, Request, from_file, from_memory, own_ids
+from .tables import Labels, Listing, Request, from_file, from_memory, own_ids
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,20 @@ def check_same_order(**tables: Data) -> None:
             )
 
 
-def _parts(samples: Samples) -> dict[str, list[str]]:
-    """Those that say something. Many files fill FID or SID with 0, or with the individual's ID."""
-    ids, parts = samples.ids or [], {}
-    for part, values in {"FID": samples.families, "IID": ids, "SID": samples.sids}.items():
-        if values and (part == "IID" or (values != ids and values.count("0") < len(ids))):
-            pairs = zip(values, ids, strict=True)
-            if part == "IID" or any(value not in ("0", "", name) for value, name in pairs):
-                parts[part] = as_ids(values)
-    return parts
+def _telling(parts: Mapping[str, list[str] | None]) -> dict[str, list[str]]:
+    """Many files fill FID or SID with 0, or with the individual's ID, which tells nothing."""
+    ids = parts["IID"] or []
+
+    def tells(values: list[str]) -> bool:
+        if values == ids or values.count("0") == len(ids):
+            return False
+        return any(value not in ("0", "", name) for value, name in zip(values, ids, strict=True))
+
+    return {part: v for part, v in parts.items() if v and (part == "IID" or tells(v))}
 
 
 def _keys(owner: str, parts: dict[str, list[str]], shared: list[str]) -> list[str]:
-    columns = [parts[part] for part in shared]
+    columns = [as_ids(parts[part]) for part in shared]
     keys = list(map(" ".join, zip(*columns, strict=True))) if columns[1:] else columns[0]
     if (key := repeated_id(keys)) is not None:
         advice = "".join(f"; both need the column {part}" for part in parts if part not in shared)
@@ -59,28 +60,45 @@ def _keys(owner: str, parts: dict[str, list[str]], shared: list[str]) -> list[st
     return keys
 
 
-def _match(genotyped: Samples, other: Samples) -> tuple[Array, list[str]]:
-    """Each genotyped sample's row in `other` or -1, and the parts of the IDs that were compared."""
-    if genotyped.ids is None or other.ids is None:
-        if genotyped.count != other.count:
+def _match(genotyped: Samples, other: Listing) -> tuple[Array, list[str]]:
+    """Each genotyped sample's row in `other` or -1, and the parts of the IDs that decided."""
+    owner, key = str(other.identity.owner), other.key
+    if not key:
+        if genotyped.count != other.length:
             raise ValueError(
-                f"{genotyped.owner} has {genotyped.count:,} samples but {other.owner} has "
-                f"{other.count:,}, and without IDs they are paired by position"
+                f"{genotyped.owner} has {genotyped.count:,} samples but {owner} has "
+                f"{other.length:,}, and without IDs they are paired by position"
             )
-        return np.arange(other.count), []
-    ours, theirs = _parts(genotyped), _parts(other)
-    shared = [part for part in ours if part in theirs]
-    wanted = _keys(genotyped.owner, ours, shared)
-    if all(ours[part] == theirs[part] for part in shared):
-        return np.arange(other.count), shared
-    keys = _keys(other.owner, theirs, shared)
-    rows = find_ids(wanted, keys)
-    if rows.max() < 0:
+        return np.arange(other.length), []
+    ours = _telling({"IID": genotyped.ids, "FID": genotyped.families, "SID": genotyped.sids})
+    by_column = {key[part]: ids for part, ids in ours.items() if part in key}
+    if other.file and (rows := other.file.find_rows(by_column)) is not None:
+        return rows, ["IID"]
+    theirs = _telling({part: other.identity.ids(k) for part, k in key.items()})
+    shared = [part for part in theirs if part in ours]
+    wanted, keys = _keys(genotyped.owner, ours, shared), _keys(owner, theirs, shared)
+    if (rows := find_ids(wanted, keys)).max() < 0:
         raise ValueError(
-            f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {other.owner} has "
+            f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {owner} has "
             f"{keys[:3]}"
         )
     return rows, shared
+
+
+def _join(data: Data, request: Request, reading: Mapping[str, Any]) -> Joined:
+    table = from_file(Path(data), request, reading) if is_path(data) else from_memory(data, request)
+    rows, shared = _match(request.genotyped, table)
+    absent = np.flatnonzero(rows < 0)
+    for name, values in table.columns.items():
+        table.columns[name] = values[rows]
+        table.columns[name][absent] = None if values.dtype == object else np.nan
+    owner = str(table.identity.owner)
+    on = " and ".join(table.identity.title(table.key[part]) for part in shared)
+    notes = [
+        *(table.file.notes if table.file else ()),
+        f"{owner} joined on {on}" if on else f"{owner} paired by position",
+    ]
+    return Joined(owner, table.columns, rows >= 0, table.length - len(rows) + len(absent), notes)
 
 
 def join(
@@ -98,20 +116,8 @@ def join(
     """
     options = dict(reading)
     request = Request(owner, samples, names, labels, options.pop("id", None))
-    if is_path(data):
-        listed, columns, key, notes = with_polars(from_file, Path(data), request, options)
-    else:
-        listed, columns, key, notes = from_memory(data, request)
-    rows, shared = _match(samples, listed)
-    absent = np.flatnonzero(rows < 0)
-    ordered: dict[str, Array] = {}
-    for name, values in columns.items():
-        ordered[name] = values[rows]
-        ordered[name][absent] = None if values.dtype == object else np.nan
-    how = (
-        f"joined on {' and '.join(key[part] for part in shared)}"
-        if shared
-        else "paired by position"
+    return (
+        with_polars(_join, data, request, options)
+        if is_path(data)
+        else _join(data, request, options)
     )
-    unused = listed.count - samples.count + len(absent)
-    return Joined(listed.owner, ordered, rows >= 0, unused, [*notes, f"{listed.owner} {how}"])

@@ -43,11 +43,12 @@ class Request(NamedTuple):
 
 
 class Listing(NamedTuple):
-    samples: Samples
+    identity: Identity
+    length: int
+    #: The columns that hold the parts of the samples' IDs.
+    key: dict[str, int]
     columns: dict[str, Array]
-    #: The names of the columns that the parts of the samples' IDs came from.
-    key: dict[str, str]
-    notes: Sequence[str] = ()
+    file: "FileTable | None" = None
 
 
 def _status(labels: Array) -> Doubles | None:
@@ -88,7 +89,9 @@ def _plan(
     lookup = Names(names)
     chosen = [lookup.find(str(name), owner) for name in request.names]
     key = _key(identity, request, chosen, is_file)
-    if ids := [k for k in chosen if k in key.values()] if labels is not True else []:
+    # Once another column is the key, one that only looks like an ID may be asked for by name.
+    barred = [*key.values(), *identity.parts.values()] if key else identity.columns
+    if labels is not True and (ids := [k for k in chosen if k in barred]):
         raise ValueError(f"{names[ids[0]]!r} identifies the rows of {owner}, and is no variable")
     if not chosen:
         ids = [*key.values(), *identity.columns]
@@ -101,10 +104,7 @@ def _plan(
     declared = [] if isinstance(labels, bool) else [lookup.find(str(n), owner) for n in labels]
     if stray := [names[k] for k in declared if k not in chosen]:
         raise ValueError(f"{stray[0]!r} is declared categorical, but is not among the covariates")
-    parts = {part: identity.ids(k) for part, k in key.items()}
-    samples = Samples(str(owner), length, parts.get("IID"), parts.get("FID"), sids=parts.get("SID"))
-    titles = {part: identity.title(k) for part, k in key.items()}
-    return Listing(samples, {}, titles), {k: labels is True or k in declared for k in chosen}
+    return Listing(identity, length, key, {}), {k: labels is True or k in declared for k in chosen}
 
 
 def _open_table(path: Path, request: Request, reading: Mapping[str, Any]) -> "FileTable":
@@ -153,7 +153,7 @@ def from_file(path: Path, request: Request, reading: Mapping[str, Any]) -> Listi
                 if (values := _status(table.labels(k))) is None or np.isinf(values).any():
                     raise
         listing.columns[table.names[k]] = values
-    return listing._replace(notes=table.notes)
+    return listing._replace(file=table)
 
 
 def _columns(data: Data, role: str) -> list[tuple[str, Data]]:
@@ -175,8 +175,8 @@ def _identity(data: Data, role: str) -> tuple[Identity, Sequence[Data]]:
     names, columns = zip(*index, *_columns(data, role), strict=True)
     searched = len(names) if frame_library(data, tables_only=True) else len(index)
 
-    def text(k: int) -> list[str]:
-        return texts_of(columns[k]) if k < searched else []
+    def text(k: int, rows: slice) -> list[str]:
+        return texts_of(columns[k], rows) if k < searched else []
 
     return Identity(role, names, text, range(len(index))), columns
 
