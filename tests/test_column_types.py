@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import depstat as ds
 from depstat._files.delimited import Grid
 from depstat._files.tables import read_table
+from depstat.sklearn import SureIndependenceScreening
 from test_cli import Shell, assert_same
 
 N = 36
@@ -139,6 +140,14 @@ def test_wide_labels_take_about_the_time_of_numbers(rng, depstat):
         seconds.append(time.process_time() - start)
     assert table["statistic"]["v7"] == pytest.approx(ds.dcor(cells[:, 7], y))
     assert seconds[1] < 5 * seconds[0] + 0.5
+
+
+def test_features_with_gaps_can_be_selected(rng):
+    X = rng.normal(size=(100, 6))
+    y = X[:, 2] + X[:, 4]
+    X[rng.random(X.shape) < 0.1], X[:, 0] = np.nan, np.nan
+    selector = SureIndependenceScreening("regression", k=2, nan_policy="omit")
+    assert_array_equal(selector.fit_transform(X, y), X[:, [2, 4]])
 
 
 def outcome(path):

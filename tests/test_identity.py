@@ -134,6 +134,20 @@ def test_tables_beside_a_matrix_must_agree(table, rng):
         ds.gwas(G, table, covariates=pl.from_pandas(ages[::-1]))
 
 
+def test_the_row_numbers_of_genotypes_are_no_ids(table, rng):
+    G = pd.DataFrame(rng.binomial(2, 0.5, (N, 3)))
+    with pytest.raises(ValueError, match="index of genotypes seems to be row numbers"):
+        ds.gwas(G, table)
+    assert_array_equal(ds.gwas(G, table.y[::-1]).beta, ds.gwas(G, table.y.to_numpy()).beta)
+
+
+def test_names_may_be_lists_and_runs(table):
+    frame = table.assign(**dict.fromkeys(["PC1", "PC2", "PC3", "a-b", "age"], table.y))
+    for data in frame, saved(frame):
+        found = joined(data, ["age,PC1-PC3", "a-b"], role="covariates", labels=[])
+        assert list(found.columns) == ["age", "PC1", "PC2", "PC3", "a-b"]
+
+
 @pytest.mark.parametrize(
     ("header", "row"),
     [

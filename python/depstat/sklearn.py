@@ -12,7 +12,16 @@ import numpy as np
 from ._inputs.alignment import check_paired
 from ._inputs.convert import as_sample
 from ._runtime.extras import require
-from ._runtime.options import Array, Data, Doubles, check_choice, check_count, check_flag
+from ._runtime.options import (
+    Array,
+    Data,
+    Doubles,
+    NanPolicy,
+    check_choice,
+    check_count,
+    check_flag,
+    omits_nan,
+)
 from ._screening.forward_selection import select_forward
 from ._screening.screen import screen
 
@@ -100,6 +109,8 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
     n_candidates : int, optional
         How many of the best-scoring features forward selection chooses from, not counting copies.
         The default is 500 or twice `k`, whichever is more.
+    nan_policy : {"raise", "omit"}
+        With "omit", each feature is scored on the rows that it has, adjusted for chance.
     n_threads : int, optional
 
     Attributes
@@ -130,28 +141,38 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         k: int | None = None,
         forward: bool = False,
         n_candidates: int | None = None,
+        nan_policy: NanPolicy = "raise",
         n_threads: int | None = None,
     ) -> None:
         self.task = task
         self.k = k
         self.forward = forward
         self.n_candidates = n_candidates
+        self.nan_policy = nan_policy
         self.n_threads = n_threads
 
     def fit(self, X: Data, y: Data) -> "SureIndependenceScreening":
         """Score the features, and choose among them. `X` is dense, sparse or a data frame."""
         task = check_choice("task", self.task, ("classification", "regression"))
         forward = check_flag("forward", self.forward)
+        if (omit := omits_nan(self.nan_policy)) and forward:
+            raise ValueError("forward selection needs every value; impute those that are missing")
         _check_indexes(X, y)
+        finite = "allow-nan" if omit else True
         X, y = _validation.validate_data(
-            self, X, y, ensure_min_samples=4 if forward else 2, **_ACCEPTED
+            self,
+            X,
+            y,
+            ensure_min_samples=4 if forward else 2,
+            ensure_all_finite=finite,
+            **_ACCEPTED,
         )
         n, width = X.shape
         k = min(int(n / math.log(n)) if self.k is None else check_count("k", self.k), width)
         pool = max(500, 2 * k) if self.n_candidates is None else self.n_candidates
         pool = check_count("n_candidates", pool, least=k)
         y = _target(y, task)
-        result = screen(X, y, n_threads=self.n_threads)
+        result = screen(X, y, nan_policy=self.nan_policy, adjusted=omit, n_threads=self.n_threads)
         best = result.top(width if forward else k)
         order, scores = best.columns, best.statistic
         if forward:
@@ -167,5 +188,6 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -137,7 +137,7 @@ class Dataset:
         described = {*table.lookup.matches("Description")}
         text = {*range(len(table.names))} - numeric if numeric - ids - described else set()
         text |= described
-        self._leave_out([table.names[k] for k in sorted(text - excluded - {key})], "text")
+        self._leave_out([table.names[k] for k in sorted(text - excluded - {key})], "text or empty")
         self._leave_out([table.names[k] for k in sorted(ids - text - excluded)], "IDs")
         dropped = text | ids | excluded | {key}
         samples = [

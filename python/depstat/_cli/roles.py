@@ -72,7 +72,7 @@ class Roles:
 
     def all_differ(self, column: int) -> bool:
         codes, (levels,) = self.table.factorised([column])
-        return len(levels) == np.sum(codes >= 0) > 1
+        return len(levels) == int(np.sum(codes >= 0)) > 1
 
     def holds_booleans(self, column: int) -> bool:
         return column in self._kinds[1]

@@ -331,7 +331,7 @@ def from_columns(
             is_word[:, texts] = words
             parts.append((texts, numbers))
         for position in np.flatnonzero(~texts):
-            if (k := at[position]) in numeric:
+            if (k := int(at[position])) in numeric:
                 parts.append((position, _as_numbers(columns[k])))
             else:
                 values[:, position], is_word[:, position] = np.nan, columns[k].is_not_null()
@@ -345,7 +345,7 @@ def from_columns(
 
     def cells(rows: Array, at: Array) -> Any:
         if len(at) == 1:
-            return _as_text(columns[at[0]].gather(rows))
+            return _as_text(columns[int(at[0])].gather(rows))
         needed = np.flatnonzero(np.bincount(at))
         texts = pl.concat([_as_text(columns[k]) for k in needed])
         return texts.gather(np.searchsorted(needed, at) * length + rows)

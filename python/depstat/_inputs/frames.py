@@ -77,7 +77,7 @@ def index_of(data: Data) -> list[tuple[str, Data]]:
 
 def texts_of(column: Data, rows: slice) -> list[str]:
     """With "" for missing values."""
-    column = getattr(column, "iloc", column)[rows]
+    column = column.iloc[rows] if hasattr(column, "iloc") else column[rows]
     if hasattr(column, "to_pylist"):
         column = column.to_pylist()
     cells = column.to_list() if hasattr(column, "to_list") else column

@@ -8,7 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from .._runtime.options import Array
+from .._runtime.options import Array, in_command
 from .name_lookup import Names
 
 #: Patterns of names in lower case. These are what pandas, polars and R call a stored index.
@@ -111,7 +111,7 @@ class Identity:
         if first not in (*found, *used) and self._distinct(first) > 0.9:
             head = self._head(first)
             is_text = not any(re.fullmatch(r"[+-]?\d+", text) for text in head)
-            found += [first] * (is_text or not set(head).isdisjoint(known))
+            found += [first] * (is_text or 2 * len(set(head).intersection(known)) > len(head))
         real = sorted({*found} - {*counters} - {*used})
         unlike = [k for k in real if all(self.ids(j) != self.ids(k) for j in real if j < k)]
         return unlike or counters[:1]
@@ -135,9 +135,10 @@ class Identity:
         if not self.counts_rows(column, len(other)):
             return
         if "0" in (ids := set(self.ids(column))) or ids != set(other):
+            in_order = "" if in_command.get() else ", or pass .to_numpy() to pair rows by position"
             raise ValueError(
-                f"{self.owner} has no column of IDs, only what may be row numbers; add one, or "
-                f"if these are the IDs, choose them with {option} set to {self.names[column]!r}"
+                f"{self.owner} has no IDs, only what may be row numbers; add them{in_order}. If "
+                f"these are the IDs, set {option} to {self.names[column]!r}"
             )
 
     def title(self, column: int) -> str:

@@ -42,3 +42,13 @@ class Names:
         if not found:
             raise ValueError(f"{owner} has no {kind} {name!r}; {known_names(name, self.names)}")
         return found[0]
+
+    def select(self, text: str, owner: object) -> list[int]:
+        """As in PLINK: a name, several with commas between, or a run of columns such as PC1-PC9."""
+        if "," in text and not self.matches(text):
+            return [k for part in filter(None, text.split(",")) for k in self.select(part, owner)]
+        ends = text.split("-")
+        if len(ends) == 2 and not self.matches(text) and all(map(self.matches, ends)):
+            first, last = sorted(self.find(end, owner) for end in ends)
+            return list(range(first, last + 1))
+        return [self.find(text, owner)]

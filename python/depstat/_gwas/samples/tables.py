@@ -41,6 +41,10 @@ class Request(NamedTuple):
     labels: Labels
     id_name: str | None
 
+    @property
+    def declared(self) -> Sequence[str]:
+        return () if isinstance(self.labels, bool) else self.labels
+
 
 class Listing(NamedTuple):
     identity: Identity
@@ -74,10 +78,15 @@ def _key(
         chosen = None
     if not known or (column := identity.key(chosen, option, known, used)) is None:
         return {"IID": 0} if is_file else {}
-    # Frames that all have the default index are rows of one table.
-    is_default = request.genotyped.owner == "genotypes" and identity.names[column] == ""
-    if chosen is None and not (is_default and "0" in known):
+    # A frame of genotypes may have row numbers too, which match only other row numbers.
+    is_numbered = request.genotyped.owner == "genotypes" and "0" in known
+    if chosen is None and not is_numbered:
         identity.check_not_row_numbers(column, known, option)
+    elif chosen is None and identity.names[column] and "0" not in identity.ids(column):
+        raise ValueError(
+            f"{identity.owner} has IDs, but the index of genotypes seems to be row numbers; give "
+            "it the IDs, or pass genotypes.to_numpy() to pair the rows by position"
+        )
     return identity.parts if column == identity.parts.get("IID") else {"IID": column}
 
 
@@ -87,7 +96,7 @@ def _plan(
     """The samples, and for each column to use whether it is declared to hold labels."""
     owner, names, labels = identity.owner, identity.names, request.labels
     lookup = Names(names)
-    chosen = [lookup.find(str(name), owner) for name in request.names]
+    chosen = [k for name in request.names for k in lookup.select(str(name), owner)]
     key = _key(identity, request, chosen, is_file)
     # Once another column is the key, one that only looks like an ID may be asked for by name.
     barred = [*key.values(), *identity.parts.values()] if key else identity.columns
@@ -101,7 +110,7 @@ def _plan(
             raise ValueError(f"name the columns of {owner} to use; beside the IDs it has {others}")
     if len({names[k] for k in chosen}) < len(chosen):
         raise ValueError(f"two of the columns to use in {owner} have the same name")
-    declared = [] if isinstance(labels, bool) else [lookup.find(str(n), owner) for n in labels]
+    declared = [k for name in request.declared for k in lookup.select(str(name), owner)]
     if stray := [names[k] for k in declared if k not in chosen]:
         raise ValueError(f"{stray[0]!r} is declared categorical, but is not among the covariates")
     return Listing(identity, length, key, {}), {k: labels is True or k in declared for k in chosen}
@@ -123,17 +132,19 @@ def _open_table(path: Path, request: Request, reading: Mapping[str, Any]) -> "Fi
     ):
         return table
     # PLINK's older files start with the IDs, and have no header.
-    table = read_table(path, **reading | {"header": 0})
+    reading = {**reading, "header": 0}
+    table = read_table(path, **reading)
     ids = ["IID"]
     if len(table.names) > 2:
         first, second = (len(set(table.identity.ids(k)).intersection(known)) for k in (0, 1))
         ids = ids if first > second else ["FID", "IID", *["PAT", "MAT", "SEX"] * is_fam]
     names = [*ids, *table.names[len(ids) :]]
-    typed = [*request.names, *(() if isinstance(request.labels, bool) else request.labels)]
-    if not any(re.fullmatch(r"[Vv]\d+", name) for name in typed):
+    if not any(re.match(r"[Vv]\d", name) for name in (*request.names, *request.declared)):
         prefix = "COVAR" if request.role == "covariates" else "PHENO"
         names[len(ids) :] = [f"{prefix}{k + 1}" for k in range(len(names) - len(ids))]
-    return replace(table, names=names[: len(table.names)], stored=[2, 3, 4] * is_fam)
+    # A fam file stands for its sixth column.
+    stored = [k for k in range(len(names)) if is_fam and k != 5]
+    return replace(table, names=names[: len(table.names)], stored=stored)
 
 
 def from_file(path: Path, request: Request, reading: Mapping[str, Any]) -> Listing:
