@@ -41,7 +41,7 @@ def saved(frame, name="p.csv", **options):
     return name
 
 
-def joined(data, names=(), samples=GENOTYPED, role="phenotype", labels=False, **reading):
+def joined(data, names=(), samples=GENOTYPED, role="phenotype", labels=(), **reading):
     return join(data, role, samples, names, labels=labels, reading=reading)
 
 
@@ -121,6 +121,11 @@ def test_families_and_sources_tell_samples_apart(table):
     assert_joined(joined(pairs.to_dict()), "IID")
 
 
+def test_repeated_ids_are_not_paired_by_position(table):
+    with pytest.raises(ValueError, match="duplicate ID"):
+        joined(pl.from_pandas(table.assign(eid=NUMBERS % 5)), ["y"])
+
+
 def test_an_id_is_no_trait(table):
     with pytest.raises(ValueError, match="'IID' identifies the rows"):
         joined(table.rename(columns={"eid": "IID"}), ["IID"])
@@ -154,6 +159,9 @@ def test_names_may_be_lists_and_runs(table):
         ("", "{id} {id} {y}"),
         ("", "{id} {id}\t{y}"),
         ("", "0\t{id}\t{y}"),
+        ("absent absent NA", "{id} {id} {y}"),
+        ("# FID IID y", "{id},{id},{y}"),
+        ("# FID,IID,y", "{id} {id} {y}"),
         ("FID IID\ty", "{id} {id}\t{y}"),
         ("FID\tIID\ty", "{id}\t{id}  {y}"),
         ("# FID IID y", "{id:.18e} {id:.18e} {y:.18e}"),

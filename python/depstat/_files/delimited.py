@@ -175,6 +175,11 @@ def _header(path: Path, rows: list[Row], line: int | None) -> Row:
         return chosen[0]
     header = _find_header(rows)
     if _looks_like_data(header, rows):
+        # np.savetxt writes its header as a comment, with whatever separator it was given.
+        for row in [row for row in rows if row.line < header.line and _is_comment(row)][-1:]:
+            names = re.findall(r"[^#\s,;]+", " ".join(row.cells))
+            if len(names) == len(header.cells):
+                return Row(row.line, names)
         raise NoHeaderError(
             f"{path}, line {header.line}: numbers stand where the column names should; pass "
             f"--header {header.line} if they are the names, or --header 0 if there are none"

@@ -114,12 +114,10 @@ class FileTable:
     def find_rows(self, wanted: Mapping[int, list[str]]) -> Array | None:
         """The row of each wanted ID or -1, without making Python strings of the table's.
 
-        The first column decides. None leaves it to the caller: an ID repeats, is empty or may be
-        spelt otherwise, none is found, or another of the columns disagrees.
+        The first column decides. None leaves it to the caller: an ID repeats, a lacking one
+        may be spelt otherwise, none is found, or another column disagrees.
         """
         pairs = [(pl.Series(ids, dtype=pl.String), self._column(k)) for k, ids in wanted.items()]
-        if any(ids.str.contains(r"^$|\.|e\+|[^ -~]").any() for ids in pairs[0]):
-            return None
         ours, theirs = (ids.hash().to_numpy() for ids in pairs[0])
         asked, ascending = np.argsort(ours), np.argsort(theirs)
         ours, theirs = ours[asked], theirs[ascending]
@@ -127,6 +125,8 @@ class FileTable:
         rows = np.empty(len(ours), np.intp)
         rows[asked] = np.where(theirs[places] == ours, ascending[places], -1)
         found = rows >= 0
+        if not found.all() and any(ids.str.contains(r"\.|e\+|[^ -~]").any() for ids in pairs[0]):
+            return None
         agree = all(a.filter(found).equals(b.gather(rows[found])) for a, b in pairs)
         plain = agree and found.any() and np.diff(ours).all() and np.diff(theirs).all()
         return rows if plain else None
@@ -347,7 +347,7 @@ def from_columns(
         if len(at) == 1:
             return _as_text(columns[int(at[0])].gather(rows))
         needed = np.flatnonzero(np.bincount(at))
-        texts = pl.concat([_as_text(columns[k]) for k in needed])
+        texts = pl.concat([_as_text(columns[k]) for k in needed.tolist()])
         return texts.gather(np.searchsorted(needed, at) * length + rows)
 
     def place(row: int, column: int) -> str:

@@ -128,7 +128,9 @@ class Identity:
             raise ValueError(
                 f"{names} could each identify the rows of {self.owner}; choose one with {option}"
             )
-        return next(iter([*found, *self._index]), None)
+        # A column that can only be the ID is the key even if it repeats, so that the join says so.
+        plain = [k for k in self._named if self.names[k].lower() in ("id", "eid", "sample_id")]
+        return next(iter([*found, *(plain if self.names[1:] else ()), *self._index]), None)
 
     def check_not_row_numbers(self, column: int, other: Sequence[str], option: str) -> None:
         """Row numbers match IDs that are numbers, and give everyone a neighbour's row."""

@@ -107,7 +107,7 @@ def join(
     samples: Samples,
     names: Sequence[str],
     *,
-    labels: Labels = False,
+    labels: Labels = (),
     reading: Mapping[str, Any],
 ) -> Joined:
     """By ID as text, unless either side has none.

@@ -13,7 +13,7 @@ from ..._inputs.frames import column_of, frame_library, index_of, names_of, text
 from ..._inputs.identity import Identity, as_ids
 from ..._inputs.name_lookup import Names
 from ..._inputs.sample import as_floats
-from ..._runtime.options import Array, Data, Doubles, option_name
+from ..._runtime.options import Array, Data, option_name
 from ..formats.source import Samples
 
 if TYPE_CHECKING:
@@ -21,14 +21,6 @@ if TYPE_CHECKING:
 
 #: Whether all columns are labels; or the names of those that are, besides any columns of words.
 Labels: TypeAlias = bool | Sequence[str]
-
-#: Words that can stand for a control and a case.
-STATUS = {
-    word: float(k % 2)
-    for k, word in enumerate(
-        ["control", "case", "unaffected", "affected", "no", "yes", "false", "true"]
-    )
-}
 
 
 class Request(NamedTuple):
@@ -53,18 +45,6 @@ class Listing(NamedTuple):
     key: dict[str, int]
     columns: dict[str, Array]
     file: "FileTable | None" = None
-
-
-def _status(labels: Array) -> Doubles | None:
-    """Words for cases and controls, or categories that are numbers."""
-    try:
-        value_of = {
-            label: np.nan if label is None else float(STATUS.get(label.casefold(), label))
-            for label in set(labels)
-        }
-    except ValueError:
-        return None
-    return np.fromiter(map(value_of.__getitem__, labels), float, len(labels))
 
 
 def _key(
@@ -105,15 +85,33 @@ def _plan(
     if not chosen:
         ids = [*key.values(), *identity.columns]
         chosen = [k for k, name in enumerate(names) if name and k not in ids]
-        if not chosen or (is_file and chosen[1:] and isinstance(labels, bool)):
-            others = ", ".join(repr(names[k]) for k in chosen[:10]) or "none"
-            raise ValueError(f"name the columns of {owner} to use; beside the IDs it has {others}")
+    if not chosen or (labels is True and is_file and chosen[1:] and not request.names):
+        others = ", ".join(repr(names[k]) for k in chosen[:10]) or "none"
+        raise ValueError(f"name the columns of {owner} to use; beside the IDs it has {others}")
     if len({names[k] for k in chosen}) < len(chosen):
         raise ValueError(f"two of the columns to use in {owner} have the same name")
     declared = [k for name in request.declared for k in lookup.select(str(name), owner)]
     if stray := [names[k] for k in declared if k not in chosen]:
         raise ValueError(f"{stray[0]!r} is declared categorical, but is not among the covariates")
     return Listing(identity, length, key, {}), {k: labels is True or k in declared for k in chosen}
+
+
+def _second_is_id(table: "FileTable", known: list[str]) -> bool:
+    """Whether it starts with two IDs, of which the second matches no fewer genotypes."""
+    if len(table.names) < 3:
+        return False
+    first, second = (len(set(table.identity.ids(k)).intersection(known)) for k in (0, 1))
+    return second >= max(first, 1)
+
+
+def _has_header(table: "FileTable", request: Request) -> bool:
+    """Of a table whose first row could be names."""
+    known = request.genotyped.ids or []
+    if table.identity.parts or request.id_name in table.names:
+        return True
+    is_genotyped = any(name in known for name in as_ids(table.names[:2]))
+    is_named = table.identity.columns or any(map(table.lookup.matches, request.names))
+    return not is_genotyped and (bool(is_named) or not _second_is_id(table, known))
 
 
 def _open_table(path: Path, request: Request, reading: Mapping[str, Any]) -> "FileTable":
@@ -127,17 +125,14 @@ def _open_table(path: Path, request: Request, reading: Mapping[str, Any]) -> "Fi
         table = None if is_fam or reading.get("header") == 0 else read_table(path, **reading)
     except NoHeaderError:
         table = None
-    if table is not None and (
-        table.identity.parts or not any(name in known for name in as_ids(table.names[:2]))
-    ):
+    if table is not None and _has_header(table, request):
         return table
     # PLINK's older files start with the IDs, and have no header.
     reading = {**reading, "header": 0}
     table = read_table(path, **reading)
-    ids = ["IID"]
-    if len(table.names) > 2:
-        first, second = (len(set(table.identity.ids(k)).intersection(known)) for k in (0, 1))
-        ids = ids if first > second else ["FID", "IID", *["PAT", "MAT", "SEX"] * is_fam]
+    ids = (
+        ["FID", "IID", *["PAT", "MAT", "SEX"] * is_fam] if _second_is_id(table, known) else ["IID"]
+    )
     names = [*ids, *table.names[len(ids) :]]
     if not any(re.match(r"[Vv]\d", name) for name in (*request.names, *request.declared)):
         prefix = "COVAR" if request.role == "covariates" else "PHENO"
@@ -152,18 +147,15 @@ def from_file(path: Path, request: Request, reading: Mapping[str, Any]) -> Listi
         raise ValueError(f"the genotypes have no IDs to join {path} by; pass its values instead")
     table = _open_table(path, request, reading)
     listing, chosen = _plan(table.identity, len(table), request, is_file=True)
-    are_covariates = not isinstance(request.labels, bool)
-    values: Array | None
     for k, declared in chosen.items():
-        if declared or (are_covariates and table.label_columns([k])):
-            values = table.labels(k)
-        else:
+        values = None
+        if not declared and k not in table.categorical:
             try:
                 values = table.numbers([k], "if it marks a missing value, pass it to --na")[:, 0]
             except ValueError:
-                if (values := _status(table.labels(k))) is None or np.isinf(values).any():
+                if not table.label_columns([k]):
                     raise
-        listing.columns[table.names[k]] = values
+        listing.columns[table.names[k]] = table.labels(k) if values is None else values
     return listing._replace(file=table)
 
 
@@ -215,15 +207,12 @@ def from_memory(data: Data, request: Request) -> Listing:
     for k, declared in chosen.items():
         sample = as_sample(columns[k], f"{role}[{names[k]!r}]" if is_frame else role)
         sample.check_finite(1, allow_nan=True)
-        values: Array | None = as_floats(sample.values[:, 0])
+        values = as_floats(sample.values[:, 0])
         if declared or sample.levels:
-            present = sample.values[:, 0] == sample.values[:, 0]
-            values = np.full(len(sample), None, object)
-            levels = sample.levels[0] if sample.levels else None
+            present = values == values
             cells = sample.values[present, 0].tolist()
-            values[present] = [str(levels[int(cell)] if levels else cell) for cell in cells]
-            if request.labels is False and (values := _status(values)) is None:
-                raise TypeError(f"{sample.name} must hold numbers, or the words case and control")
-        assert values is not None
+            labels = [sample.levels[0][int(cell)] for cell in cells] if sample.levels else cells
+            values = np.full(len(sample), None, object)
+            values[present] = list(map(str, labels))
         listing.columns[names[k] if is_frame or len(chosen) > 1 else role] = values
     return listing
