@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.convert import frame_library, is_path
-from ..._inputs.joining import find_ids, repeated_id
+from ..._inputs.convert import is_path
+from ..._inputs.identity import as_ids, find_ids, repeated_id
+from ..._runtime.forks import with_polars
 from ..._runtime.options import Array, Data
 from ..formats.source import Samples
-from .tables import Labels, from_file, from_memory
+from .tables import Labels, Listing, Request, from_file, from_memory, own_ids
 
 
 @dataclass(frozen=True)
@@ -29,65 +30,75 @@ class Joined:
 
 def check_same_order(**tables: Data) -> None:
     """Tables that all go by the positions of the genotypes must agree in any IDs that they have."""
-    first = None
-    for owner, data in tables.items():
-        ids = getattr(data, "index", None) if frame_library(data) == "pandas" else None
-        if (ids := data if isinstance(data, Mapping) else ids) is None:
-            continue
-        listed = list(map(str, ids))
-        first = first or (owner, listed)
-        if listed != first[1]:
+    listed = [(owner, ids) for owner, data in tables.items() if (ids := own_ids(data, owner))]
+    for owner, ids in listed[1:]:
+        if ids != listed[0][1]:
             raise ValueError(
-                f"{first[0]} and {owner} have different indexes, and the genotypes have no IDs to "
-                "join them by; put both in the order of the genotypes"
+                f"{listed[0][0]} and {owner} have different indexes or IDs, and the genotypes have "
+                "no IDs to join them by; put both in the order of the genotypes"
             )
 
 
-def _has_families(samples: Samples) -> bool:
-    """Many files fill the family column with 0, or with the individual's ID."""
-    families = samples.families or []
-    if families == samples.ids or families.count("0") == len(families):
-        return False
-    pairs = zip(families, samples.ids or (), strict=False)
-    return any(family not in ("0", "", name) for family, name in pairs)
+def _telling(parts: Mapping[str, list[str] | None]) -> dict[str, list[str]]:
+    """Many files fill FID or SID with 0, or with the individual's ID, which tells nothing."""
+    ids = parts["IID"] or []
+
+    def tells(values: list[str]) -> bool:
+        if values == ids or values.count("0") == len(ids):
+            return False
+        return any(value not in ("0", "", name) for value, name in zip(values, ids, strict=True))
+
+    return {part: v for part, v in parts.items() if v and (part == "IID" or tells(v))}
 
 
-def _keys(samples: Samples, by_family: bool) -> list[str]:
-    keys = samples.ids or []
-    if by_family and samples.families:
-        return list(map(" ".join, zip(samples.families, keys, strict=True)))
+def _keys(owner: str, parts: dict[str, list[str]], shared: list[str]) -> list[str]:
+    columns = [as_ids(parts[part]) for part in shared]
+    keys = list(map(" ".join, zip(*columns, strict=True))) if columns[1:] else columns[0]
+    if (key := repeated_id(keys)) is not None:
+        advice = "".join(f"; both need the column {part}" for part in parts if part not in shared)
+        raise ValueError(f"{owner} has the duplicate ID {key!r}, {keys.count(key)} times{advice}")
     return keys
 
 
-def _check_distinct(samples: Samples, keys: list[str], by_family: bool) -> None:
-    if (key := repeated_id(keys)) is not None:
-        count = keys.count(key)
-        advice = "; both files need an FID column" if _has_families(samples) > by_family else ""
-        raise ValueError(f"{samples.owner} has the duplicate ID {key!r}, {count} times{advice}")
-
-
-def _match(genotyped: Samples, other: Samples) -> Array:
-    """Each genotyped sample's row in `other`, or -1."""
-    if genotyped.ids is None or other.ids is None:
-        if genotyped.count != other.count:
+def _match(genotyped: Samples, other: Listing) -> tuple[Array, list[str]]:
+    """Each genotyped sample's row in `other` or -1, and the parts of the IDs that decided."""
+    owner, key = str(other.identity.owner), other.key
+    if not key:
+        if genotyped.count != other.length:
             raise ValueError(
-                f"{genotyped.owner} has {genotyped.count:,} samples but {other.owner} has "
-                f"{other.count:,}, and without IDs they are paired by position"
+                f"{genotyped.owner} has {genotyped.count:,} samples but {owner} has "
+                f"{other.length:,}, and without IDs they are paired by position"
             )
-        return np.arange(other.count)
-    by_family = _has_families(other) and _has_families(genotyped)
-    wanted, keys = _keys(genotyped, by_family), _keys(other, by_family)
-    _check_distinct(genotyped, wanted, by_family)
-    if wanted == keys:
-        return np.arange(other.count)
-    rows = find_ids(wanted, keys)
-    if rows.max() < 0:
+        return np.arange(other.length), []
+    ours = _telling({"IID": genotyped.ids, "FID": genotyped.families, "SID": genotyped.sids})
+    by_column = {key[part]: ids for part, ids in ours.items() if part in key}
+    if other.file and (rows := other.file.find_rows(by_column)) is not None:
+        return rows, ["IID"]
+    theirs = _telling({part: other.identity.ids(k) for part, k in key.items()})
+    shared = [part for part in theirs if part in ours]
+    wanted, keys = _keys(genotyped.owner, ours, shared), _keys(owner, theirs, shared)
+    if (rows := find_ids(wanted, keys)).max() < 0:
         raise ValueError(
-            f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {other.owner} has "
+            f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {owner} has "
             f"{keys[:3]}"
         )
-    _check_distinct(other, keys, by_family)
-    return rows
+    return rows, shared
+
+
+def _join(data: Data, request: Request, reading: Mapping[str, Any]) -> Joined:
+    table = from_file(Path(data), request, reading) if is_path(data) else from_memory(data, request)
+    rows, shared = _match(request.genotyped, table)
+    absent = np.flatnonzero(rows < 0)
+    for name, values in table.columns.items():
+        table.columns[name] = values[rows]
+        table.columns[name][absent] = None if values.dtype == object else np.nan
+    owner = str(table.identity.owner)
+    on = " and ".join(table.identity.title(table.key[part]) for part in shared)
+    notes = [
+        *(table.file.notes if table.file else ()),
+        f"{owner} joined on {on}" if on else f"{owner} paired by position",
+    ]
+    return Joined(owner, table.columns, rows >= 0, table.length - len(rows) + len(absent), notes)
 
 
 def join(
@@ -96,19 +107,17 @@ def join(
     samples: Samples,
     names: Sequence[str],
     *,
-    labels: Labels = False,
+    labels: Labels = (),
     reading: Mapping[str, Any],
 ) -> Joined:
-    """By ID as text, unless either side has none. `reading` goes to `read_table`."""
-    notes: Sequence[str] = ()
-    if is_path(data):
-        listed, columns, notes = from_file(Path(data), samples, names, labels, reading)
-    else:
-        listed, columns = from_memory(data, owner, names, labels)
-    rows = _match(samples, listed)
-    found = rows >= 0
-    ordered: dict[str, Array] = {}
-    for name, values in columns.items():
-        ordered[name] = values[rows]
-        ordered[name][~found] = None if values.dtype == object else np.nan
-    return Joined(listed.owner, ordered, found, listed.count - int(found.sum()), notes)
+    """By ID as text, unless either side has none.
+
+    In `reading`, "id" may name the column of IDs, and the rest goes to `read_table`.
+    """
+    options = dict(reading)
+    request = Request(owner, samples, names, labels, options.pop("id", None))
+    return (
+        with_polars(_join, data, request, options)
+        if is_path(data)
+        else _join(data, request, options)
+    )
