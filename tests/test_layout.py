@@ -33,6 +33,8 @@ PYTHON_LAYERS = [
     "_files",
     "_gwas/formats",
     "_gwas/samples",
+    "_gwas/chromosomes.py",
+    "_gwas/model",
     "_gwas",
     "reference.py",
     "__init__.py",

@@ -23,7 +23,8 @@ Eigen::ArrayXd column_of(const py::handle& owner, const char* name) {
   return Eigen::ArrayXd::Map(array.data(), array.size());
 }
 
-Index add_design(Scan& scan, const py::handle& design, const Doubles& weights, const Doubles& responses) {
+Index add_design(Scan& scan, const py::handle& design, const Doubles& weights,
+                 const Doubles& responses) {
   genetics::Design::Inputs inputs{.samples = list_of<Row>(design, "samples"),
                                   .strata = list_of<Row>(design, "strata"),
                                   .haploid = list_of<bool>(design, "haploid"),
@@ -36,7 +37,8 @@ Index add_design(Scan& scan, const py::handle& design, const Doubles& weights, c
   return std::ssize(scan.designs) - 1;
 }
 
-void add_trait(Scan& scan, const py::handle& model, Index design, std::optional<Index> response, std::optional<Index> variances) {
+void add_trait(Scan& scan, const py::handle& model, Index design,
+               const std::optional<std::tuple<Index, Index, std::optional<Index>>>& response) {
   const genetics::Design& own = scan.designs.at(design);
   const auto number = [&](const char* name) { return model.attr(name).cast<double>(); };
   const py::object table = model.attr("cells");
@@ -44,22 +46,31 @@ void add_trait(Scan& scan, const py::handle& model, Index design, std::optional<
                                .groups = list_of<Row>(table, "groups"),
                                .sizes = column_of(table, "sizes"),
                                .means = table_of(Doubles(table.attr("means"))),
-                               .steps = column_of(table, "steps")});
+                               .steps = column_of(table, "steps"),
+                               .is_uneven = number("is_uneven") != 0,
+                               .has_cases = number("has_cases") != 0});
   const auto set = [&](const char* name, bool is_scaled) {
     const py::object range = model.attr(name);
-    return cells.set(range.attr("start").cast<Index>(), range.attr("stop").cast<Index>(), is_scaled);
+    return cells.set(range.attr("start").cast<Index>(), range.attr("stop").cast<Index>(),
+                     is_scaled);
   };
   const Doubles features(model.attr("features"));
+  const auto errors = list_of<double>(model, "errors");
+  const genetics::FeatureSet spread = set("spread", false);
+  // Only the additive test and that of spread can do without the heterozygotes.
+  std::vector<Index> sides(errors.size(), scan.settings.test == genetics::Test::additive ? 1 : 2);
+  if (spread.size() > 0) sides[spread.begin] = 1;
   scan.traits.push_back({
       .design = design,
-      .variances = variances,
-      .response = response,
+      .response = response ? std::optional(std::make_from_tuple<genetics::Response>(*response))
+                           : std::nullopt,
       .unit = number("unit"),
-      .features = {table_of(features), list_of<double>(model, "errors"), list_of<Index>(model, "sides"), own, scan.columns},
+      .features = {table_of(features), errors, sides, own, scan.columns},
       .cells = cells,
-      .values = {list_of<double>(model, "sorted"), list_of<Row>(model, "order"), number("low"), number("high"), own},
+      .values = {list_of<double>(model, "sorted"), list_of<Row>(model, "order"), number("low"),
+                 number("high"), own},
       .location = set("location", false),
-      .spread = set("spread", false),
+      .spread = spread,
       .distance = set("distance", true),
       .mean = cells.set(features.shape(0), features.shape(0) + (response ? 1 : 0), false),
       .rest = number("rest"),
@@ -70,13 +81,24 @@ void add_trait(Scan& scan, const py::handle& model, Index design, std::optional<
   });
 }
 
+template <class Left, class Right>
+Doubles product(const Left& left, const Right& right) {
+  Doubles result({left.rows(), right.cols()});
+  auto out = genetics::Table::Map(result.mutable_data(), left.rows(), right.cols());
+  const py::gil_scoped_release released;
+  out.matrix().noalias() = left * right;
+  return result;
+}
+
 Doubles run_scan(const Scan& scan, const Bytes& packed, int threads) {
   const genetics::PackedGenotypes genotypes{
       .data = packed.data(), .variants = packed.shape(0), .samples = scan.samples};
   if (packed.shape(1) != genotypes.row_bytes())
     throw std::invalid_argument("the genotypes are of another number of samples than the trait");
   Doubles table({std::ssize(scan.traits), std::ssize(genetics::field_names), genotypes.variants});
-  without_gil(threads, [&, out = table.mutable_data()](Execution& execution) { scan.run(genotypes, out, execution); });
+  without_gil(threads, [&, out = table.mutable_data()](Execution& execution) {
+    scan.run(genotypes, out, execution);
+  });
   return table;
 }
 
@@ -89,17 +111,25 @@ void register_genetics(py::module_& module) {
   module.attr("scan_methods") = genetics::method_names;
   module.attr("scan_reasons") = genetics::reason_names;
   py::class_<Scan>(module, "GenomeScan", py::module_local())
-      .def(py::init([](Index samples, int test, double b, double frequency, double count, double missing) {
+      .def(py::init([](Index samples, int test, double b, double frequency, double count,
+                       double missing) {
         return Scan(samples, {static_cast<genetics::Test>(test), b, {frequency, count, missing}});
       }))
       .def("add_design", add_design)
       .def("add_trait", add_trait)
       .def("finish", [](Scan& scan) { scan.columns.finish(); })
       .def("run", run_scan);
+  module.def("row_products", [](const Doubles& a, const Doubles& b) {
+    return product(table_of(a).matrix(), table_of(b).matrix().transpose());
+  });
+  module.def("row_sums", [](const Doubles& weights, const Doubles& rows) {
+    return product(table_of(weights).matrix(), table_of(rows).matrix());
+  });
   module.def("normal_scores", [](const Doubles& centred_ranks, Index size) {
     Execution execution(1);
     const double* ranks = centred_ranks.data();
-    const Buffer<double> scores = normal_scores(centred_ranks.size(), size, execution, [=](Index j) { return ranks[j]; });
+    const Buffer<double> scores =
+        normal_scores(centred_ranks.size(), size, execution, [=](Index j) { return ranks[j]; });
     return Doubles(scores.size(), scores.data());
   });
   module.def("pack_genotypes", [](const py::array& counts, int threads) {

@@ -37,6 +37,9 @@ eigen: str
 # What the members of the core's enums are called, by their values
 route_names: list[str]
 status_reasons: list[str]
+scan_tests: list[str]
+scan_fields: list[str]
+scan_effects: list[str]
 scan_methods: list[str]
 scan_reasons: list[str]
 
@@ -198,18 +201,17 @@ def group_matrix(
     data: _Variable, rows: _Array, bounds: _Array, unbiased: bool, report: _Report, threads: int, /
 ) -> _Doubles: ...
 def pack_genotypes(counts: _Array, threads: int, /) -> _Array: ...
+def row_products(a: _Doubles, b: _Doubles, /) -> _Doubles: ...
+def row_sums(weights: _Doubles, rows: _Doubles, /) -> _Doubles: ...
+def normal_scores(centred_ranks: _Array, size: int, /) -> _Doubles: ...
 
 class GenomeScan:
     def __init__(
-        self,
-        trait: _Doubles,
-        strata: _Array,
-        haploid: Sequence[bool],
-        covariates: _Doubles,
-        b: float | None,
-        filters: tuple[float, float, float],
-        seed: int,
-        threads: int,
-        /,
+        self, samples: int, test: int, b: float, frequency: float, count: float, missing: float, /
     ) -> None: ...
+    def add_design(self, design: object, weights: _Doubles, responses: _Doubles, /) -> int: ...
+    def add_trait(
+        self, model: object, design: int, response: tuple[int, int, int | None] | None, /
+    ) -> None: ...
+    def finish(self) -> None: ...
     def run(self, packed: _Array, threads: int, /) -> _Doubles: ...

@@ -16,7 +16,7 @@ from .._gwas.samples.traits import SampleTables, not_scanned, read_traits
 from .._gwas.scanner import TESTS, Settings
 from .._gwas.stream import stream
 from .._gwas.summary import Summary
-from .._inference.plan import seed_of
+from .._runtime.native import core
 from .._runtime.options import thread_count
 from . import options
 from .console import note, summarise, warn
@@ -106,8 +106,8 @@ def run(args: Namespace) -> None:
     source = open_genotypes(args.input or args.bfile or args.pfile, args.hard_calls)
     chunk, chromosomes = chunk_of(source, args.chunk), chromosome_set(source, args.autosomes)
     filters = args.min_maf, args.min_mac, args.max_missing
-    seed, threads = seed_of(args.seed), thread_count(args.threads)
-    settings = Settings(*filters, chromosomes, seed, threads, args.test, args.b)
+    threads = thread_count(args.threads) or core.default_threads()
+    settings = Settings(*filters, chromosomes, threads, args.test, args.b)
     traits, faults = read_traits(source.samples, _tables(args))
     if faults:
         # At once, since the scan may take hours.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from .._inference.plan import Rng, seed_of
+from .._runtime.native import core
 from .._runtime.options import Data, thread_count
 from .chromosomes import chromosome_set
 from .formats import open_genotypes
@@ -29,7 +30,7 @@ def gwas(
     covariates: Data = None,
     covar_name: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None,
-    test: Literal["omnibus", "mean"] = "omnibus",
+    test: Literal["omnibus", "dcov", "mean", "additive"] = "omnibus",
     b: float = 3.0,
     sex: Data = None,
     coding: Coding = "auto",
@@ -110,8 +111,9 @@ def gwas(
     """
     source = open_genotypes(genotypes, hard_calls)
     part, chromosomes = chunk_of(source, chunk), chromosome_set(source, autosomes)
-    seed, threads = seed_of(rng), thread_count(n_threads)
-    settings = Settings(min_maf, min_mac, max_missing, chromosomes, seed, threads, test, b)
+    seed_of(rng)
+    threads = thread_count(n_threads) or core.default_threads()
+    settings = Settings(min_maf, min_mac, max_missing, chromosomes, threads, test, b)
     tables = SampleTables(
         phenotype=phenotype,
         pheno_name=pheno_name,

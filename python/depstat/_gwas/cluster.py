@@ -14,19 +14,16 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._runtime.extras import require
 from .._runtime.version import __version__
 from .formats.plink import Plink, Read, Span
 from .formats.source import Block, Chunk, Genotypes, Samples
-from .job import Job
+from .job import Job, Scanned
 from .scanner import Scanner
 
 distributed = require("distributed", "dask")
-
-#: A block's number of variants, and its finished rows for each trait.
-Scanned: TypeAlias = tuple[int, list[Any]]
 
 #: With many samples a block has few variants, and a task for each would swamp the scheduler.
 TASK_VARIANTS, TASK_BLOCKS = 2**13, 32
@@ -61,10 +58,9 @@ class _ScanPlugin(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
 
     def setup(self, worker: Any) -> None:
         self._address = worker.address
-        # Tasks take turns to scan with all the worker's threads, so that they share one scanner.
         settings = replace(self._job.settings, threads=worker.state.nthreads)
-        self._scanners = [Scanner(trait, settings) for trait in self._job.traits]
-        self._reading, self._scanning = threading.Lock(), threading.Lock()
+        self._scanner = Scanner(self._job.traits, settings)
+        self._reading = threading.Lock()
         self._files = ExitStack()
         self._read: Read | None = None
 
@@ -101,9 +97,7 @@ class _ScanPlugin(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
             )
         for piece in pieces:
             block = self._block(piece) if isinstance(piece, Span) else piece
-            with self._scanning:
-                tables = [scanner.rows(block) for scanner in self._scanners]
-            yield len(block), [self._job.finish(rows, start) for rows in tables]
+            yield self._job.scan(self._scanner, block, start, 1)
             start += len(block)
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._runtime.version import __version__
-from .formats.source import Chunk, Genotypes
+from .formats.source import Block, Chunk, Genotypes
 from .samples.traits import Trait
-from .scanner import Rows, Settings
+from .scanner import Rows, Scanner, Settings
+
+#: A block's number of variants, and its finished rows for each trait.
+Scanned: TypeAlias = tuple[int, list[Any]]
 
 
 def _as_they_are(rows: Rows, start: int) -> Rows:
@@ -23,6 +25,9 @@ class Job:
     settings: Settings
     #: Takes a block's rows and the number of its first variant. On a cluster, workers call it.
     finish: Callable[[Rows, int], Any] = _as_they_are
+
+    def scan(self, scanner: Scanner, block: Block, start: int, threads: int) -> Scanned:
+        return len(block), [self.finish(rows, start) for rows in scanner.rows(block, threads)]
 
 
 def _digest(value: object) -> str:
@@ -46,7 +51,6 @@ def fingerprint(
 ) -> dict[str, Any]:
     """Plain data, under names that a message can show."""
     return {
-        "depstat's version": __version__,
         "the genotype files": list(map(_identity, source.paths)),
         "the size of a block": source.block_size(1),
         "chunk": chunk.title,

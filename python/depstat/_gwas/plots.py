@@ -26,7 +26,7 @@ def marks(rows: dict[str, Any]) -> Marks:
         [(name, len(list(run))) for name, run in groupby(rows["CHROM"])],
         rows["POS"],
         rows["NEG_LOG10_P"].astype(np.float32),
-        rows["P_METHOD"] == "bound",
+        np.zeros(len(rows["POS"]), bool),
     )
 
 

@@ -29,6 +29,14 @@ FIELDS = {
     "SE": "standard_error",
     "P_ADD": "additive_pvalue",
     "REASON": "reason",
+    "P_DOM": "dominance_pvalue",
+    "P_SPREAD": "spread_pvalue",
+    "P_DCOV": "dcov_pvalue",
+    "EFFECT": "effect",
+    "N_0": "n_0",
+    "N_1": "n_1",
+    "N_2": "n_2",
+    "N_CASES": "n_cases",
 }
 
 
@@ -49,6 +57,14 @@ class GwasResult(NamedResult):
     beta: Doubles
     standard_error: Doubles
     additive_pvalue: Doubles
+    dominance_pvalue: Doubles
+    spread_pvalue: Doubles
+    dcov_pvalue: Doubles
+    effect: Array
+    n_0: Array
+    n_1: Array
+    n_2: Array
+    n_cases: Array | None = None
     trait: str
     inflation: float
     summary: str
@@ -57,7 +73,8 @@ class GwasResult(NamedResult):
 
     def to_dict(self) -> dict[str, Array]:
         """The columns that the command writes."""
-        return {column: getattr(self, field) for column, field in FIELDS.items()}
+        columns = {column: getattr(self, field) for column, field in FIELDS.items()}
+        return {column: values for column, values in columns.items() if values is not None}
 
     def plot(self, kind: str = "both", *, ax: Any = None) -> Any:
         """Draw a "manhattan" plot, a "qq" plot or "both". Returns the first one's axes."""
@@ -71,9 +88,13 @@ class GwasResult(NamedResult):
 def collect(batches: Sequence[Rows], summary: Summary) -> GwasResult:
     fields: dict[str, Any] = {
         field: np.concatenate(
-            [np.asarray(rows[key], object if type(rows[key]) is list else None) for rows in batches]
+            [
+                np.asarray(rows[key][:], object if type(rows[key]) is list else None)
+                for rows in batches
+            ]
         )
         for key, field in FIELDS.items()
+        if key in batches[0]
     }
     qvalue = fields["pvalue"].copy()
     tested = ~np.isnan(qvalue)
@@ -82,7 +103,7 @@ def collect(batches: Sequence[Rows], summary: Summary) -> GwasResult:
         **fields,
         qvalue=qvalue,
         _sort_keys=np.column_stack([fields["neg_log10_pvalue"], fields["statistic"]]),
-        is_upper_bound=fields["method"] == "bound",
+        is_upper_bound=np.zeros(len(qvalue), bool),
         measure="dcor",
         trait=summary.trait.name,
         inflation=summary.inflation,

@@ -1,31 +1,37 @@
 """From a block of variants to its rows, which depend only on it, the trait and the settings."""
 
+import threading
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .._files.output_formats import Coded
 from .._geometry.metrics import Genotype
 from .._results.p_values import from_logs
 from .._runtime.native import core
 from .._runtime.options import Array, Doubles, check_choice, check_count, check_number
+from .._runtime.threads import thread_map
 from .chromosomes import ChromosomeSet, Kind
 from .formats.source import SKIP_REASONS, Block
+from .model.engine import add_traits, used_on
 from .samples.sexes import FEMALE, MALE
 from .samples.traits import Trait
+
+TESTS = tuple(core.scan_tests)
+EFFECTS = (*core.scan_effects, "")
 
 #: The core's outcomes in its order, and then those that are decided here.
 METHODS = tuple(core.scan_methods)
 REASONS = (*core.scan_reasons, "sex unknown", *SKIP_REASONS)
 OUTCOMES = METHODS + REASONS
-_METHOD_OF = np.array(METHODS + ("",) * len(REASONS), object)
-_REASON_OF = np.array(("",) * len(METHODS) + REASONS, object)
+_METHOD_OF = METHODS + ("",) * len(REASONS)
+_REASON_OF = ("",) * len(METHODS) + REASONS
 
-TESTS = ("omnibus", "mean")
-
-#: A trait with no more values than this is a scale, whose steps mean the same in every stratum.
-FEW_VALUES = 10
+COUNTS = ("N_0", "N_1", "N_2")
+COMPONENTS = ("P_ADD", "P_DOM", "P_SPREAD", "P_DCOV")
 
 
 class Rows(dict[str, Any]):
@@ -41,7 +47,6 @@ class Settings:
     min_mac: int
     max_missing: float
     chromosomes: ChromosomeSet
-    seed: int
     threads: int
     test: str
     b: float
@@ -57,101 +62,123 @@ class Settings:
             raise ValueError("b applies only to the mean test")
 
 
-def _aligned(values: Doubles, strata: Array) -> Doubles:
-    """Less each stratum's median, so that a shift of a whole stratum changes nothing."""
-    if not strata.any() or len(np.unique(values)) <= FEW_VALUES:
-        return values
-    medians = np.array([np.median(values[strata == s]) for s in range(strata.max() + 1)])
-    return np.asarray(values - medians[strata])
-
-
-def _without_heterozygotes(packed: Array, low_bits: Array) -> tuple[Array, int]:
-    """With the code 10 as 01, a missing call, where the low bit is set; and how many those are."""
-    found = (packed >> 1) & ~packed & low_bits
-    return packed ^ found * np.uint8(3), int(np.unpackbits(found[found != 0]).sum())
-
-
-class Scanner:
-    def __init__(self, trait: Trait, settings: Settings) -> None:
-        if trait.levels:
-            raise NotImplementedError(f"{trait.name!r} is a category, which cannot be scanned yet")
-        self._trait = trait
-        self._settings = settings
-        self._scans: dict[Kind, core.GenomeScan | None] = {}
-        used = ~np.isnan(trait.values)
-        males = used & (trait.sexes == MALE)
-        self._males = np.packbits(np.column_stack([males, np.zeros_like(males)]), bitorder="little")
-        self._used = int(used.sum())
-        on_x = {"unknown sex": int(np.sum(used & (trait.sexes == 0)))}
-        on_y = on_x | {"female on Y": int(np.sum(used & (trait.sexes == FEMALE)))}
-        self._left_out = {"X": on_x, "Y": on_y}
-
-    def _prepare(self, kind: Kind) -> "core.GenomeScan | None":
-        trait, settings = self._trait, self._settings
-        kept = ~np.isnan(trait.values)
-        labels = 2 * trait.strata
-        if kind in ("X", "Y"):
-            kept &= trait.sexes == MALE if kind == "Y" else trait.sexes != 0
-            labels = labels + (trait.sexes == MALE)
-        if not kept.any():
-            return None
-        values, strata = np.full(len(kept), np.nan), np.zeros(len(kept), np.int32)
-        present, strata[kept] = np.unique(labels[kept], return_inverse=True)
-        values[kept] = _aligned(trait.values[kept], strata[kept])
-        haploid = ((present % 2 == 1) | (kind == "haploid")).tolist()
-        filters = settings.min_maf, settings.min_mac, settings.max_missing
-        b = settings.b if settings.test == "mean" else None
-        return core.GenomeScan(
-            values, strata, haploid, trait.covariates, b, filters, settings.seed, settings.threads
-        )
-
-    def _scan(self, kind: Kind, packed: Array, calls: Counter[str]) -> Doubles:
-        if kind not in self._scans:
-            self._scans[kind] = self._prepare(kind)
-        counts = {why: n * len(packed) for why, n in self._left_out.get(kind, {}).items()}
-        if (scan := self._scans[kind]) is None:
-            calls.update(counts)
-            return _untested("sex unknown")
-        if kind in ("X", "Y"):
-            packed, counts["male heterozygous"] = _without_heterozygotes(packed, self._males)
-        table = scan.run(packed, self._settings.threads)
-        counts[""] = int(table[0].sum())
-        calls.update(counts, missing=self._used * len(packed) - sum(counts.values()))
-        # As in PLINK, the slope and its error are per allele where a sample has only one.
-        table[4:6] *= self._trait.step * (2 if kind in ("Y", "haploid") else 1)
-        return table
-
-    def rows(self, block: Block) -> Rows:
-        chromosomes = block.variants["CHROM"]
-        kind_of = {name: self._settings.chromosomes.kind(name) for name in set(chromosomes)}
-        table, calls = np.empty((8, len(block))), Counter[str]()
-        readable = np.ones(len(block), bool)
-        for reason, skipped in block.skipped.items():
-            table[:, skipped], readable[skipped] = _untested(reason), False
-        for kind in (kinds := sorted(set(kind_of.values()))):
-            own = readable & ([kind_of[c] == kind for c in chromosomes] if kinds[1:] else True)
-            if own.any():
-                some = slice(None) if own.all() else own
-                table[:, some] = self._scan(kind, block.packed[some], calls)
-        n, frequency, dcor, log_p, beta, error, additive_p, outcome = table
-        pvalue, neg_log10 = from_logs(log_p)
-        codes = outcome.astype(np.intp)
-        columns = {
-            "A1_FREQ": frequency,
-            "N": n.astype(np.int64),
-            "DCOR": dcor,
-            "P": pvalue,
-            "NEG_LOG10_P": neg_log10,
-            "P_METHOD": _METHOD_OF[codes],
-            "BETA": beta,
-            "SE": error,
-            "P_ADD": additive_p,
-            "REASON": _REASON_OF[codes],
-        }
-        rows = Rows(block.variants | columns)
-        rows.calls = calls
-        return rows
+def _low_bits(marked: Array) -> Array:
+    """A packed row in which the marked samples have the code 01."""
+    return np.packbits(np.column_stack([marked, np.zeros_like(marked)]), bitorder="little")
 
 
 def _untested(reason: str) -> Doubles:
-    return np.array([0, *[np.nan] * 6, OUTCOMES.index(reason)])[:, None]
+    known = dict.fromkeys(COUNTS, 0) | {
+        "EFFECT": EFFECTS.index(""),
+        "OUTCOME": OUTCOMES.index(reason),
+    }
+    return np.array([known.get(name, np.nan) for name in core.scan_fields])[:, None]
+
+
+class _Chromosomes:
+    """The scan of one kind of chromosome."""
+
+    def __init__(self, traits: Sequence[Trait], settings: Settings, kind: Kind) -> None:
+        sexes, self._has_sexes = traits[0].sexes, kind in ("X", "Y")
+        filters = settings.min_maf, settings.min_mac, settings.max_missing
+        self._scan = core.GenomeScan(len(sexes), TESTS.index(settings.test), settings.b, *filters)
+        with thread_map(min(settings.threads, len(traits))) as each:
+            self._places = add_traits(self._scan, traits, kind, settings.test != "additive", each)
+        self._used = [np.count_nonzero(used_on(kind, trait)) for trait in traits]
+        absent = {"X": {"unknown sex": 0}, "Y": {"unknown sex": 0, "female on Y": FEMALE}}
+        valued = [~np.isnan(trait.values) for trait in traits]
+        self._left_out = [
+            {
+                why: np.count_nonzero(own & (sexes == sex))
+                for why, sex in absent.get(kind, {}).items()
+            }
+            for own in valued
+        ]
+        self._males = _low_bits(sexes == MALE)
+        self._valued = [_low_bits(own) for own in valued if self._has_sexes]
+
+    def run(self, packed: Array, threads: int, calls: Sequence[Counter[str]]) -> list[Doubles]:
+        """A table for each trait, whose `calls` it counts."""
+        lost = [0] * len(calls)
+        if self._has_sexes:
+            # A male's heterozygous call, 10, becomes a missing one, 01.
+            found = (packed >> 1) & ~packed & self._males
+            packed = packed ^ found * np.uint8(3)
+            rows, places = np.nonzero(found)
+            lost = [
+                int(np.unpackbits(found[rows, places] & own[places]).sum()) for own in self._valued
+            ]
+        tables = self._scan.run(packed, threads)
+        for k, place in enumerate(self._places):
+            calls[k].update({why: n * len(packed) for why, n in self._left_out[k].items()})
+            if isinstance(place, int):
+                used = int(tables[place, 1:4].sum())
+                missing = self._used[k] * len(packed) - used - lost[k]
+                calls[k].update({"": used, "missing": missing, "male heterozygous": lost[k]})
+        return [
+            tables[at] if isinstance(at, int) else _untested(at).repeat(len(packed), 1)
+            for at in self._places
+        ]
+
+
+def _rows(variants: dict[str, Any], table: Doubles, trait: Trait, calls: Counter[str]) -> Rows:
+    found = dict(zip(core.scan_fields, table, strict=True))
+    counts = {name: found[name].astype(np.int64) for name in COUNTS}
+    outcomes = found["OUTCOME"].astype(np.intp)
+    pvalue, neg_log10 = from_logs(found["P"])
+    rows = Rows(
+        **variants,
+        A1_FREQ=found["A1_FREQ"],
+        N=sum(counts.values()),
+        DCOR=found["DCOR"],
+        P=pvalue,
+        NEG_LOG10_P=neg_log10,
+        P_METHOD=Coded(outcomes, _METHOD_OF),
+        BETA=found["BETA"],
+        SE=found["SE"],
+        P_ADD=from_logs(found["P_ADD"])[0],
+        REASON=Coded(outcomes, _REASON_OF),
+        **{name: from_logs(found[name])[0] for name in COMPONENTS[1:]},
+        EFFECT=Coded(found["EFFECT"].astype(np.intp), EFFECTS),
+        **counts,
+    )
+    if trait.is_binary:
+        rows["N_CASES"] = found["N_CASES"].astype(np.int64)
+    rows.calls = calls
+    return rows
+
+
+class Scanner:
+    """Any number of threads may use one."""
+
+    def __init__(self, traits: Sequence[Trait], settings: Settings) -> None:
+        self._traits, self._settings = traits, settings
+        self._scans: dict[Kind, _Chromosomes] = {}
+        self._preparing = threading.Lock()
+
+    def _scan(self, kind: Kind) -> _Chromosomes:
+        with self._preparing:
+            if kind not in self._scans:
+                self._scans[kind] = _Chromosomes(self._traits, self._settings, kind)
+            return self._scans[kind]
+
+    def rows(self, block: Block, threads: int) -> list[Rows]:
+        """For each trait."""
+        chromosomes = block.variants["CHROM"]
+        kind_of = {name: self._settings.chromosomes.kind(name) for name in set(chromosomes)}
+        kinds, calls = sorted(set(kind_of.values())), [Counter[str]() for _ in self._traits]
+        skipped = {why: mask for why, mask in block.skipped.items() if mask.any()}
+        if len(kinds) == 1 and not skipped:
+            tables = self._scan(kinds[0]).run(block.packed, threads, calls)
+        else:
+            whole = np.empty((len(calls), len(core.scan_fields), len(block)))
+            readable = np.ones(len(block), bool)
+            for reason, mask in skipped.items():
+                whole[..., mask], readable[mask] = _untested(reason), False
+            for kind in kinds:
+                if (own := readable & [kind_of[name] == kind for name in chromosomes]).any():
+                    whole[..., own] = self._scan(kind).run(block.packed[own], threads, calls)
+            tables = list(whole)
+        return [
+            _rows(block.variants, *each) for each in zip(tables, self._traits, calls, strict=True)
+        ]

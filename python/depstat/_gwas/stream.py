@@ -1,37 +1,39 @@
-"""Running a scan through a whole source, while other threads read ahead and write behind."""
+"""Running a scan through a whole source, with a block for each thread."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
 from typing import Any
 
 from .._runtime.progress import progress_bar
+from .._runtime.threads import thread_map
+from .formats.plink import Plink
 from .formats.source import Chunk, Genotypes
-from .job import Job
+from .job import Job, Scanned
 from .scanner import Scanner
 
 
-def _scan_here(
-    source: Genotypes,
-    chunk: Chunk,
-    job: Job,
-    take: Callable[[int, Any], None],
-    advance: Callable[[int], None],
-) -> None:
-    from concurrent.futures import ThreadPoolExecutor
+def _scan_here(source: Genotypes, chunk: Chunk, job: Job) -> Generator[Scanned, None, None]:
+    """A thread reads, scans and formats its block while that is in its cache."""
+    scanner, threads = Scanner(job.traits, job.settings), job.settings.threads
+    is_one_block = chunk.stop is not None and chunk.stop - chunk.start <= source.block_size(1 / 4)
 
-    scanners = [Scanner(trait, job.settings) for trait in job.traits]
-    blocks, start = source.blocks(chunk.start, chunk.stop), chunk.start
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
-        reading, writing = reader.submit(next, blocks, None), writer.submit(lambda: None)
-        while block := reading.result():
-            reading = reader.submit(next, blocks, None)
-            for k, scanner in enumerate(scanners):
-                rows = scanner.rows(block)
-                writing.result()
-                writing = writer.submit(lambda k, *made: take(k, job.finish(*made)), k, rows, start)
-            start += len(block)
-            advance(len(block))
-        writing.result()
+    def numbered() -> Iterator[tuple[int, Any]]:
+        start = chunk.start
+        for piece in (source.spans if isinstance(source, Plink) else source.blocks)(
+            start, chunk.stop
+        ):
+            yield start, piece
+            start += len(piece)
+
+    def scan(item: tuple[int, Any]) -> Scanned:
+        start, piece = item
+        return job.scan(
+            scanner, read(piece) if read else piece, start, threads if is_one_block else 1
+        )
+
+    with ExitStack() as stack:
+        read = stack.enter_context(source.reader()) if isinstance(source, Plink) else None
+        yield from stack.enter_context(thread_map(1 if is_one_block else threads))(scan, numbered())
 
 
 def stream(
@@ -43,24 +45,19 @@ def stream(
     client: Any = None,
 ) -> None:
     """Calls take(k, finished rows) for each block in order, and each trait's number k."""
-    done = 0
-    with progress_bar(progress, "Scanning") as report:
+    if client is None:
+        blocks = _scan_here(source, chunk, job)
+    else:
+        from .cluster import scan_on
 
-        def advance(count: int) -> None:
-            nonlocal done
+        blocks = scan_on(client, source, chunk, job)
+    done = 0
+    with progress_bar(progress, "Scanning") as report, closing(blocks):
+        for count, results in blocks:
+            for k, result in enumerate(results):
+                take(k, result)
             done += count
             if report and chunk.stop:
                 report(done / (chunk.stop - chunk.start))
-
-        if client is None:
-            _scan_here(source, chunk, job, take, advance)
-        else:
-            from .cluster import scan_on
-
-            with closing(scan_on(client, source, chunk, job)) as blocks:
-                for count, results in blocks:
-                    for k, result in enumerate(results):
-                        take(k, result)
-                    advance(count)
     if not done and not chunk.start:
         raise ValueError(f"{source.paths[0] if source.paths else 'genotypes'} has no variants")

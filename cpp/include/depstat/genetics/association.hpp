@@ -34,12 +34,18 @@ struct Association {
   Outcome outcome = Outcome::spectral;
 };
 
+/// A trait as ordinary least squares fits it.
+struct Response {
+  Index design = 0;
+  Index row = 0;
+  /// The design whose weights are its variances, if those differ.
+  std::optional<Index> variances;
+};
+
 struct Trait {
   Index design = 0;
-  /// The design whose weights are the response's variances, if those differ.
-  std::optional<Index> variances;
-  /// Its row in the design. Cases and controls, and categories, have none.
-  std::optional<Index> response;
+  /// Cases and controls, and categories, have none.
+  std::optional<Response> response;
   double unit = 1;
   Features features;
   /// The response follows the features here.
@@ -64,28 +70,35 @@ class Tester {
  public:
   explicit Tester(const Settings& settings) : settings_(settings) {}
 
-  /// `scatter` is that of the response's score.
-  Association run(const Trait& trait, Variant& variant, const Design& design, const Design::Fit& fit,
-                  const Eigen::Matrix2d& scatter) {
+  /// There is a fit for each design.
+  Association run(const Trait& trait, Variant& variant, std::span<const Design> designs,
+                  std::span<const Design::Fit> fits) {
+    const Design::Fit& fit = fits[trait.design];
+    ordinary_ = trait.response ? &fits[trait.response->design] : &fit;
+    if (const auto reason = ordinary_->reason ? ordinary_->reason : fit.reason)
+      return {.outcome = *reason};
     trait_ = &trait;
     variant_ = &variant;
-    design_ = &design;
+    design_ = &designs[trait.design];
     fit_ = &fit;
     counts_.is_known = false;
     row_ = {};
     if (trait.values.is_constant(variant, fit)) return {.outcome = Outcome::constant_trait};
     trait.features.score(variant, fit, scores_);
     if (trait.response) {
-      if (!(fit.squares[*trait.response] > 1e-12)) return {.outcome = Outcome::constant_trait};
-      scores_.products.back() = fit.products[*trait.response];
-      scores_.variances.back() = fit.squares[*trait.response] / fit.degrees;
-      least_squares(scatter);
+      const auto& [design, row, variances] = *trait.response;
+      if (!(ordinary_->squares[row] > 1e-12)) return {.outcome = Outcome::constant_trait};
+      scores_.products.back() = ordinary_->products[row];
+      scores_.variances.back() = ordinary_->squares[row] / ordinary_->degrees;
+      sandwich_ = variances ? designs[*variances].sandwich(*ordinary_, fits[*variances])
+                            : ordinary_->scatter;
+      least_squares();
     } else {
-      row_.log_additive = test(trait.location, along({1, 0}), fit.scatter).log_p;
-      if (trait.location.size() == 1) logistic();
+      row_.log_additive = test(trait.location, along({1, 0})).log_p;
+      if (trait.cells.has_cases()) logistic();
     }
     row_.log_p = row_.log_additive;
-    if (settings_.test != Test::additive) components(scatter);
+    if (settings_.test != Test::additive) components();
     return row_;
   }
 
@@ -101,14 +114,20 @@ class Tester {
   /// The larger and the smaller eigenvalue of a matrix whose eigenvalues are real and not negative.
   static Pair eigenvalues(const Eigen::Matrix2d& matrix) {
     const double gap = matrix(0, 0) - matrix(1, 1);
-    const double larger = (matrix.trace() + std::sqrt(std::max(0.0, (gap * gap) + (4 * matrix(0, 1) * matrix(1, 0))))) / 2;
+    const double larger =
+        (matrix.trace() +
+         std::sqrt(std::max(0.0, (gap * gap) + (4 * matrix(0, 1) * matrix(1, 0))))) /
+        2;
     const double smaller = matrix.trace() - larger;
     return {larger, smaller > 1e-6 * larger ? smaller : 0};
   }
 
   /// The sum over a set of the scores' squared lengths in `metric`. Where its limit fails, the
   /// statistic shrinks as the saddlepoint shrinks the deviate in the observed direction.
-  Result test(const FeatureSet& set, const Eigen::Matrix2d& metric, const Eigen::Matrix2d& scatter) {
+  Result test(const FeatureSet& set, const Eigen::Matrix2d& metric) {
+    const bool is_response = &set == &trait_->mean;
+    const Eigen::Matrix2d& scatter = is_response ? sandwich_ : fit_->scatter;
+    saddlepoint_.reset();
     contrast_.set = &set;
     contrast_.coefficients.resize(set.size());
     // The leading features have a term each, and the others share one.
@@ -121,7 +140,8 @@ class Tester {
     for (Index k = 0; k < set.size(); ++k) {
       const double own = scores_.variances[set.begin + k];
       const double weight = set.is_scaled || own == 0 ? 1 : 1 / own;
-      const Pair& side = contrast_.coefficients[k] = weight * metric * scores_.products[set.begin + k];
+      const Pair& side = contrast_.coefficients[k] =
+          weight * metric * scores_.products[set.begin + k];
       const double part = side.dot(scores_.products[set.begin + k]);
       statistic += part;
       variance += own * side.dot(scatter * side);
@@ -138,19 +158,20 @@ class Tester {
     Result result{.statistic = statistic};
     // In the bulk, an error decides nothing.
     if (statistic > 1.44 * sides.sum() * (sums[0] + sums[1] + sums[2] + sums[3]))
-      saddlepoint_ = trait_->cells.deviate(contrast_, *variant_, *design_, *fit_, counts_);
-    else
-      saddlepoint_.reset();
+      saddlepoint_ = trait_->cells.deviate(contrast_, *variant_, *design_,
+                                           is_response ? *ordinary_ : *fit_, counts_);
     if (saddlepoint_ && *saddlepoint_ < contrast_.z) {
       statistic *= std::pow(*saddlepoint_ / contrast_.z, 2);
       result.is_corrected = true;
       row_.outcome = Outcome::saddlepoint;
     }
-    if (&set == &trait_->mean && sides[1] == 0) return result;
+    if (is_response && sides[1] == 0) return result;
     if (set.size() == 1 && (sides[1] == 0 || sides[1] > (1 - 1e-6) * sides[0])) {
       double squared = statistic / (sides[0] * sums[0]);
       if (trait_->is_normal && &set == &trait_->location && !result.is_corrected)
-        squared = std::pow(correlation_deviate(squared / fit_->degrees, fit_->degrees - (sides[1] == 0 ? 1 : 1.5)), 2);
+        squared = std::pow(
+            correlation_deviate(squared / fit_->degrees, fit_->degrees - (sides[1] == 0 ? 1 : 1.5)),
+            2);
       result.log_p = sides[1] == 0 ? log_normal_tails(std::sqrt(squared)) : -squared / 2;
       return result;
     }
@@ -165,7 +186,8 @@ class Tester {
   }
 
   /// Whether the exact test for normal errors, of deviate z, holds; and else the deviate that does.
-  /// It follows `test` of the response. `ratio` is that of the score's true to its ordinary variance.
+  /// It follows `test` of the response. `ratio` is that of the score's true to its ordinary
+  /// variance.
   std::optional<double> departure(double z, double ratio) {
     const double valid = saddlepoint_.value_or(z / std::sqrt(ratio));
     row_.outcome = Outcome::gaussian;
@@ -174,16 +196,15 @@ class Tester {
     return valid;
   }
 
-  void least_squares(const Eigen::Matrix2d& scatter) {
-    const double xx = fit_->scatter(0, 0);
+  void least_squares() {
+    const double xx = ordinary_->scatter(0, 0);
     const double xy = scores_.products.back()[0];
-    const double yy = fit_->squares[*trait_->response];
+    const double yy = scores_.variances.back() * ordinary_->degrees;
     const double r2 = std::min(1.0, xy * xy / (xx * yy));
-    const double degrees = fit_->degrees - 1;
+    const double degrees = ordinary_->degrees - 1;
     row_.slope = xy / xx * trait_->unit;
-    saddlepoint_.reset();
-    test(trait_->mean, along({1, 0}), scatter);
-    const double ratio = scatter(0, 0) / xx;
+    test(trait_->mean, along({1, 0}));
+    const double ratio = sandwich_(0, 0) / xx;
     if (const auto z = departure(correlation_deviate(r2, degrees), ratio)) {
       row_.log_additive = log_normal_tails(*z);
       row_.error = std::abs(row_.slope) / *z;
@@ -196,64 +217,76 @@ class Tester {
   void logistic() {
     const double score = scores_.products[0][0];
     const double variance = scores_.variances[0] * fit_->scatter(0, 0);
-    const double z = row_.outcome == Outcome::saddlepoint ? *saddlepoint_ : std::abs(score) / std::sqrt(variance);
+    const double z = row_.outcome == Outcome::saddlepoint ? *saddlepoint_
+                                                          : std::abs(score) / std::sqrt(variance);
     trait_->cells.count(*variant_, *design_, *fit_, counts_);
     row_.slope = log_odds_ratio(counts_, score, variance) * trait_->unit;
     row_.error = z > 1e-6 ? std::abs(row_.slope) / z : trait_->unit / std::sqrt(variance);
   }
 
-  double mean_test(const Eigen::Matrix2d& scatter) {
+  double mean_test() {
+    const Eigen::Matrix2d& scatter = ordinary_->scatter;
+    const double degrees = ordinary_->degrees;
     const Eigen::Matrix2d metric = Pair(settings_.b, 4 - settings_.b).asDiagonal();
-    if (!trait_->response) return test(trait_->location, metric, scatter).log_p;
-    const Pair sides = eigenvalues(metric * fit_->scatter);
-    if (!(sides[0] > 1e-8 * fit_->scatter.trace())) return 0;
-    saddlepoint_.reset();
-    const Result robust = test(trait_->mean, metric, scatter);
+    if (!trait_->response) return test(trait_->location, metric).log_p;
+    const Pair sides = eigenvalues(metric * scatter);
+    if (!(sides[0] > 1e-8 * scatter.trace())) return 0;
+    const Result robust = test(trait_->mean, metric);
     if (robust.statistic == 0) return 0;
-    const double yy = fit_->squares[*trait_->response];
+    const double yy = scores_.variances.back() * ordinary_->degrees;
     const Pair& side = contrast_.coefficients[0];
-    const double ordinary = side.dot(fit_->scatter * side);
+    const double ordinary = side.dot(scatter * side);
     const double r2 = std::pow(side.dot(scores_.products.back()), 2) / (ordinary * yy);
-    const auto z = departure(correlation_deviate(r2, fit_->degrees - 1), side.dot(scatter * side) / ordinary);
+    const auto z =
+        departure(correlation_deviate(r2, degrees - 1), side.dot(sandwich_ * side) / ordinary);
     if (z) return robust.log_p < 0 ? robust.log_p : log_normal_tails(*z);
-    return log_mean_test_tail(robust.statistic / (sides[0] * fit_->degrees), sides[1] / sides[0], fit_->degrees - 2);
+    return log_mean_test_tail(robust.statistic / (sides[0] * degrees), sides[1] / sides[0],
+                              degrees - 2);
   }
 
-  void components(const Eigen::Matrix2d& response_scatter) {
+  void components() {
     const Eigen::Matrix2d& scatter = fit_->scatter;
     const Outcome of_additive = std::exchange(row_.outcome, Outcome::spectral);
-    const Result dcov = test(trait_->distance, Eigen::Matrix2d::Identity(), scatter);
+    const Result dcov = test(trait_->distance, Eigen::Matrix2d::Identity());
     const Outcome of_dcov = row_.outcome;
     row_.log_dcov = dcov.log_p;
     if (!trait_->response && of_additive == Outcome::saddlepoint) row_.outcome = of_additive;
-    const double additive = trait_->response ? test(trait_->location, along({1, 0}), scatter).log_p : row_.log_additive;
+    const double additive =
+        trait_->response ? test(trait_->location, along({1, 0})).log_p : row_.log_additive;
     double genotypic = additive;
     const Pair dominance(-scatter(0, 1) / scatter(0, 0), 1);
     if (fit_->has_dominance) {
-      const Eigen::Matrix2d inverse = (along({1, 0}) / scatter(0, 0)) + (along(dominance) / dominance.dot(scatter * dominance));
-      genotypic = test(trait_->location, inverse, scatter).log_p;
+      const Eigen::Matrix2d inverse =
+          (along({1, 0}) / scatter(0, 0)) + (along(dominance) / dominance.dot(scatter * dominance));
+      genotypic = test(trait_->location, inverse).log_p;
     }
-    if (trait_->spread.size() > 0) row_.log_spread = test(trait_->spread, along({1, 0}), scatter).log_p;
+    if (trait_->spread.size() > 0) row_.log_spread = test(trait_->spread, along({1, 0})).log_p;
     const Outcome of_omnibus = row_.outcome;
-    if (fit_->has_dominance) row_.log_dominance = test(trait_->location, along(dominance), scatter).log_p;
-    row_.outcome = settings_.test == Test::dcov ? of_dcov : settings_.test == Test::mean ? Outcome::spectral : of_omnibus;
-    row_.log_p = settings_.test == Test::dcov   ? row_.log_dcov
-                 : settings_.test == Test::mean ? mean_test(response_scatter)
-                                                : log_combined(std::array{additive, genotypic, row_.log_spread, row_.log_dcov}, omnibus_weights);
+    if (fit_->has_dominance) row_.log_dominance = test(trait_->location, along(dominance)).log_p;
+    row_.outcome = settings_.test == Test::dcov   ? of_dcov
+                   : settings_.test == Test::mean ? Outcome::spectral
+                                                  : of_omnibus;
+    row_.log_p = settings_.test == Test::dcov ? row_.log_dcov
+                 : settings_.test == Test::mean
+                     ? mean_test()
+                     : log_combined(std::array{additive, genotypic, row_.log_spread, row_.log_dcov},
+                                    omnibus_weights);
     const double location = std::min(additive, genotypic);
     // A shift moves the distances from the median too, in the second order.
     if (location < std::log(1e-3) && row_.log_spread < 0)
-      row_.log_spread = std::max(row_.log_spread, log_normal_tails(trait_->values.spread_after_shifts(*variant_, *fit_)));
+      row_.log_spread = std::max(
+          row_.log_spread, log_normal_tails(trait_->values.spread_after_shifts(*variant_, *fit_)));
     row_.effect = effect(additive, location);
     row_.dcor = dcor(dcov.statistic);
   }
 
-  /// The kind with the most evidence, where the simpler ones have a start. A large shift of a skewed
-  /// trait is not quite additive in its ranks.
+  /// The kind with the most evidence, where the simpler ones have a start. A large shift of a
+  /// skewed trait is not quite additive in its ranks.
   [[nodiscard]] Effect effect(double additive, double location) const {
     if (row_.log_dcov < 2 * std::fmin(location, row_.log_spread)) return Effect::shape;
     if (row_.log_spread < location) return Effect::spread;
-    return row_.log_dominance < std::min(std::log(0.05), 0.04 * additive) ? Effect::dominance : Effect::additive;
+    return row_.log_dominance < std::min(std::log(0.05), 0.04 * additive) ? Effect::dominance
+                                                                          : Effect::additive;
   }
 
   /// The eigenvalues that have no feature add their mean, unless their spread could be felt.
@@ -261,11 +294,17 @@ class Tester {
     const Eigen::Matrix2d& scatter = fit_->scatter;
     statistic += trait_->rest * scatter.trace();
     const double doubt = std::sqrt(2 * trait_->rest_squares) * scatter.norm();
-    const bool is_wanted = trait_->needs_exact_dcor || settings_.test == Test::dcov || row_.log_p < std::log(1e-4) || 3 * doubt > 0.1 * statistic;
-    if (trait_->has_exact_dcor && is_wanted) return std::min(1.0, trait_->values.dcor(*variant_, *fit_));
+    const bool is_wanted = trait_->needs_exact_dcor || settings_.test == Test::dcov ||
+                           row_.log_p < std::log(1e-4) || 3 * doubt > 0.1 * statistic;
+    if (trait_->has_exact_dcor && is_wanted)
+      return std::min(1.0, trait_->values.dcor(*variant_, *fit_));
     double squares = trait_->rest_squares;
-    for (Index k = trait_->distance.begin; k < trait_->distance.end; ++k) squares += scores_.variances[k] * scores_.variances[k];
-    return squares > 0 ? std::sqrt(std::min(1.0, statistic / (scatter.norm() * std::sqrt(squares) * fit_->free_weight))) : 0;
+    for (Index k = trait_->distance.begin; k < trait_->distance.end; ++k)
+      squares += scores_.variances[k] * scores_.variances[k];
+    return squares > 0
+               ? std::sqrt(std::min(
+                     1.0, statistic / (scatter.norm() * std::sqrt(squares) * fit_->free_weight)))
+               : 0;
   }
 
   /// Of the additive, genotypic, spread and dCov tests; see benchmarks/gwas_calibration.py.
@@ -276,6 +315,9 @@ class Tester {
   Variant* variant_ = nullptr;
   const Design* design_ = nullptr;
   const Design::Fit* fit_ = nullptr;
+  const Design::Fit* ordinary_ = nullptr;
+  /// The scatter that gives the response's score its true variance.
+  Eigen::Matrix2d sandwich_;
   Scores scores_;
   Contrast contrast_;
   /// The deviate that the last test's saddlepoint gave.

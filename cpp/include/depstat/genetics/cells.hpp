@@ -1,5 +1,6 @@
-// A trait's distribution under the null: groups of samples that may be permuted, each cut into cells
-// of nearly equal features. It tells where a score's normal limit fails, and gives the tail there.
+// A trait's distribution under the null: groups of samples that may be permuted, each cut into
+// cells of nearly equal features. It tells where a score's normal limit fails, and gives the tail
+// there.
 #pragma once
 
 #include "depstat/genetics/features.hpp"
@@ -50,6 +51,10 @@ class Cells {
     Table means;
     /// For a trait with many ties, each feature's change from the commonest value to the nearest.
     Eigen::ArrayXd steps;
+    /// Whether the features' correlations differ between groups, so that only the table knows the
+    /// variance of a sum of several.
+    bool is_uneven = false;
+    bool has_cases = false;
   };
 
   /// One variant's called samples in each cell, and genotypes in each group.
@@ -63,7 +68,10 @@ class Cells {
   };
 
   explicit Cells(Inputs inputs) : own_(std::move(inputs)), group_sizes_(own_.groups.back() + 1) {
-    for (const Row cell : own_.of_position) group_sizes_[own_.groups[cell]] += 1;
+    for (const Row cell : own_.of_position) {
+      group_sizes_[own_.groups[cell]] += 1;
+      cases_ += cell % 2;
+    }
     for (Row group = 0; group <= group_sizes_.size(); ++group)
       starts_.push_back(std::ranges::lower_bound(own_.groups, group) - own_.groups.begin());
   }
@@ -84,8 +92,10 @@ class Cells {
       variances[k] /= unit;
       squares += values.row(k).transpose().square();
     }
-    for (Index k = 0; k < set.size(); ++k) set.third += std::pow(mean(squares * values.row(k).transpose()), 2);
-    set.fourth = mean(squares.square()) - std::pow(variances.sum(), 2) - (2 * variances.square().sum());
+    for (Index k = 0; k < set.size(); ++k)
+      set.third += std::pow(mean(squares * values.row(k).transpose()), 2);
+    set.fourth =
+        mean(squares.square()) - std::pow(variances.sum(), 2) - (2 * variances.square().sum());
     const double farthest = std::sqrt(squares.maxCoeff());
     if (farthest > std::sqrt(2 * std::log(count)) + 1) set.outlier = farthest;
     return set;
@@ -99,15 +109,20 @@ class Cells {
     const Pair& leading = contrast.coefficients[contrast.leading];
     const Eigen::Array3d weights(fit.weights.data());
     Eigen::Array3d points = values_of(leading);
-    points = (points - ((points * weights).sum() / weights.sum())) / std::sqrt(leading.dot(fit.scatter * leading));
+    points = (points - ((points * weights).sum() / weights.sum())) /
+             std::sqrt(leading.dot(fit.scatter * leading));
     points *= (Eigen::Array3d(fit.counts.data()) > 0).cast<double>();
     const double z = contrast.z;
     const double step = lattice_step(contrast, fit);
-    const double jump = set.outlier > 0 ? std::cosh(std::min(50.0, z * points.abs().maxCoeff() * set.outlier / 2)) : 1;
+    const double jump =
+        set.outlier > 0 ? std::cosh(std::min(50.0, z * points.abs().maxCoeff() * set.outlier / 2))
+                        : 1;
     const double skew = (weights * points.cube()).sum() * z * z * z;
     const double kurtosis = (weights * (z * points).square().square()).sum();
-    const double error = (set.third * skew * skew / 72) + (std::max(0.0, set.fourth) * kurtosis * jump / 24) + (z * step / 8);
-    if (error <= tolerance(z)) return std::nullopt;
+    const double error = (set.third * skew * skew / 72) +
+                         (std::max(0.0, set.fourth) * kurtosis * jump / 24) + (z * step / 8);
+    const bool is_uneven = own_.is_uneven && set.size() > 1;
+    if (error <= tolerance(z) && !is_uneven) return std::nullopt;
 
     count(variant, design, fit, counts);
     counts.one.setZero(own_.sizes.size());
@@ -120,10 +135,22 @@ class Cells {
     counts.saddlepoint.clear();
     for (std::size_t g = 0; g < group_sizes_.size(); ++g) {
       const Index c = starts_[g];
-      counts.saddlepoint.add_group(counts.genotypes[g], starts_[g + 1] - c, &counts.sizes[c], &counts.one[c], &counts.two[c]);
+      counts.saddlepoint.add_group(counts.genotypes[g], starts_[g + 1] - c, &counts.sizes[c],
+                                   &counts.one[c], &counts.two[c]);
     }
+    const double deviation = counts.saddlepoint.deviation();
+    const double share = is_uneven ? std::min(1.0, contrast.deviation / deviation) : 1;
     // A deviate of 0 would make the standard error infinite.
-    return std::max(0.1, normal_deviate(counts.saddlepoint.log_tails(z, step)));
+    return std::max(0.1, normal_deviate(counts.saddlepoint.log_tails(share * z, share * step)));
+  }
+
+  [[nodiscard]] bool has_cases() const { return own_.has_cases; }
+
+  /// The called cases, where they have the odd cells.
+  [[nodiscard]] double cases(const Design::Fit& fit) const {
+    if (!own_.has_cases) return 0;
+    return cases_ - static_cast<double>(std::ranges::count_if(
+                        fit.missing, [&](Row p) { return own_.of_position[p] % 2 == 1; }));
   }
 
   void count(Variant& variant, const Design& design, const Design::Fit& fit, Counts& counts) const {
@@ -133,7 +160,8 @@ class Cells {
     counts.sizes = counts.sizes.max(0.0);
     counts.genotypes.assign(group_sizes_.size(), fit.counts);
     if (group_sizes_.size() == 1) return;
-    for (std::size_t g = 0; g < group_sizes_.size(); ++g) counts.genotypes[g] = {group_sizes_[g], 0, 0};
+    for (std::size_t g = 0; g < group_sizes_.size(); ++g)
+      counts.genotypes[g] = {group_sizes_[g], 0, 0};
     for (const Index copies : {Index{1}, Index{2}, Variant::no_call}) {
       design.for_positions(variant.samples(copies), [&](Row p) {
         ByGenotype& own = counts.genotypes[own_.groups[own_.of_position[p]]];
@@ -152,9 +180,11 @@ class Cells {
   [[nodiscard]] double lattice_step(const Contrast& contrast, const Design::Fit& fit) const {
     if (own_.steps.size() == 0) return 0;
     Pair sides = Pair::Zero();
-    for (Index k = 0; k < contrast.set->size(); ++k) sides += contrast.coefficients[k] * own_.steps[contrast.set->begin + k];
+    for (Index k = 0; k < contrast.set->size(); ++k)
+      sides += contrast.coefficients[k] * own_.steps[contrast.set->begin + k];
     const Eigen::Array3d values = values_of(sides);
-    const Eigen::Array3d gaps = (values - values[std::ranges::max_element(fit.counts) - fit.counts.begin()]).abs();
+    const Eigen::Array3d gaps =
+        (values - values[std::ranges::max_element(fit.counts) - fit.counts.begin()]).abs();
     Index most = 0;
     (gaps.square() * Eigen::Array3d(fit.weights.data())).maxCoeff(&most);
     return gaps[most] / contrast.deviation;
@@ -163,6 +193,7 @@ class Cells {
   Inputs own_;
   std::vector<double> group_sizes_;
   std::vector<Index> starts_;
+  double cases_ = 0;
 };
 
 }  // namespace depstat::genetics

@@ -1,4 +1,5 @@
-// Strata, covariates and weights that some traits share, and a genotype's least-squares fit on them.
+// Strata, covariates and weights that some traits share, and a genotype's least-squares fit on
+// them.
 //
 // The fit is over the called samples. It needs the genotype's products with the covariates, and a
 // pass over the missing calls; with strata, also one over the carriers of the rarer allele.
@@ -115,7 +116,8 @@ class Design {
     weight_column_ = inputs.weights.size() > 0 ? add(weights_, 1e-6, 2) : count_column_;
     // A covariate's rounding moves the slope by far less, and the less the more samples there are.
     const double error = std::min(6e-5, 1e-9 * static_cast<double>(size()));
-    for (Index j = 0; j < covariates; ++j) add(weights_ * inputs.covariates.row(j).transpose(), error, 2);
+    for (Index j = 0; j < covariates; ++j)
+      add(weights_ * inputs.covariates.row(j).transpose(), error, 2);
     for (Index t = 0; t < responses_; ++t) add(inputs.responses.row(t), 1e-11, response_sides);
     for (Row p = 0; p < size(); ++p) {
       for (Index j = 0; j < covariates; ++j) rows_(p, j) = inputs.covariates(j, p);
@@ -129,7 +131,9 @@ class Design {
 
   [[nodiscard]] Index size() const { return std::ssize(samples); }
   [[nodiscard]] Index stratum_count() const { return std::ssize(haploid_); }
-  [[nodiscard]] const double* covariates_of(Row position) const { return rows_.data() + (position * rows_.cols()); }
+  [[nodiscard]] const double* covariates_of(Row position) const {
+    return rows_.data() + (position * rows_.cols());
+  }
 
   void fit(Variant& variant, const Filters& filters, Fit& fit) const {
     fit.missing.clear();
@@ -142,8 +146,10 @@ class Design {
     accumulate(fit.missing, -1, fit);
     // The subtraction loses digits if the missing calls took nearly all of a sum of squares.
     bool is_lost = false;
-    for (Index t = 0; t < responses_; ++t) is_lost = is_lost || fit.squares[t] < 1e-4 * whole_.squares[t];
-    if (is_lost) sum_anew([&](Row p) { return variant.copies(samples[p]) != Variant::no_call; }, fit);
+    for (Index t = 0; t < responses_; ++t)
+      is_lost = is_lost || fit.squares[t] < 1e-4 * whole_.squares[t];
+    if (is_lost)
+      sum_anew([&](Row p) { return variant.copies(samples[p]) != Variant::no_call; }, fit);
     project(variant, fit);
   }
 
@@ -171,7 +177,8 @@ class Design {
     for (Index s = 0; s < stratum_count(); ++s) {
       const double weight = total(own.stratum_weights[s]);
       if (total(own.stratum_counts[s]) == 0) continue;
-      const Pair gap = plain.intercepts[s] - own.intercepts[s] + (gap_along(own.sums.row(s).data(), 0) / weight);
+      const Pair gap =
+          plain.intercepts[s] - own.intercepts[s] + (gap_along(own.sums.row(s).data(), 0) / weight);
       scatter += weight * gap * gap.transpose();
     }
     return scatter * (own.called() / own.weight());
@@ -205,13 +212,16 @@ class Design {
         for (const Row p : fit.missing) weights[0][0] -= weights_[p];
       }
     } else {
-      for (const Index copies : {1, 2}) for_positions(variant.samples(copies), [&](Row p) { add(copies, p, 1); });
+      for (const Index copies : {1, 2})
+        for_positions(variant.samples(copies), [&](Row p) { add(copies, p, 1); });
       for (const Row p : fit.missing) add(0, p, -1);
     }
     fit.counts = fit.weights = {};
     for (Index s = 0; s < stratum_count(); ++s) {
       counts[s][0] += stratum_sizes_[s] - counts[s][1] - counts[s][2];
-      weights[s][0] = counts[s][0] > 0 ? weights[s][0] + stratum_weights_[s] - weights[s][1] - weights[s][2] : 0;
+      weights[s][0] = counts[s][0] > 0
+                          ? weights[s][0] + stratum_weights_[s] - weights[s][1] - weights[s][2]
+                          : 0;
       for (Index copies = 0; copies < 3; ++copies) {
         fit.counts[copies] += counts[s][copies];
         fit.weights[copies] += weights[s][copies];
@@ -258,7 +268,8 @@ class Design {
   /// Adds samples to the sums, the Gram matrix and the responses' squares, or takes them out.
   void accumulate(const std::vector<Row>& some, double sign, Fit& fit) const {
     const Index width = rows_.cols();
-    for (const Row p : some) add_scaled(fit.sums.row(strata[p]).data(), covariates_of(p), sign * weights_[p], width);
+    for (const Row p : some)
+      add_scaled(fit.sums.row(strata[p]).data(), covariates_of(p), sign * weights_[p], width);
     for (Index k = 0; k < width; k += simd::lanes) {
       simd::Pack squares{};
       for (Index first = 0; first < std::min(covariates, k + simd::lanes); first += block) {
@@ -274,7 +285,8 @@ class Design {
         }
       }
       if (k + simd::lanes <= covariates) continue;
-      for (const Row p : some) squares += simd::load(covariates_of(p) + k) * simd::load(covariates_of(p) + k);
+      for (const Row p : some)
+        squares += simd::load(covariates_of(p) + k) * simd::load(covariates_of(p) + k);
       for (Index j = std::max(k, covariates); j < k + simd::lanes; ++j)
         fit.squares[j - covariates] += sign * squares[j - k];
     }
@@ -286,8 +298,10 @@ class Design {
     fit.whitened.resize(covariates);
     fit.products.resize(responses_);
     for (Index j = 0; j < covariates; ++j) fit.whitened[j] = variant.sums(weight_column_ + 1 + j);
-    for (Index t = 0; t < responses_; ++t) fit.products[t] = variant.sums(weight_column_ + 1 + covariates + t);
-    fit.scatter << fit.weights[1] + (4 * fit.weights[2]), fit.weights[1], fit.weights[1], fit.weights[1];
+    for (Index t = 0; t < responses_; ++t)
+      fit.products[t] = variant.sums(weight_column_ + 1 + covariates + t);
+    fit.scatter << fit.weights[1] + (4 * fit.weights[2]), fit.weights[1], fit.weights[1],
+        fit.weights[1];
     // Removes the part that follows a unit vector, given its products with genotype and columns.
     const auto remove = [&](const Pair& genotype, const double* row, double scale, Index from) {
       fit.scatter -= scale * genotype * genotype.transpose();
@@ -329,8 +343,10 @@ class Design {
     constexpr double least = 1e-5;
     if (!(fit.scatter(0, 0) > least * within(0, 0))) fit.reason = Outcome::collinear;
     if (fit.degrees < 2) fit.reason = Outcome::too_few_calls;
-    const double dominance = fit.scatter(1, 1) - (fit.scatter(0, 1) * fit.scatter(0, 1) / fit.scatter(0, 0));
-    fit.has_dominance = std::ranges::min(fit.counts) > 0 && dominance > least * std::min(within(1, 1), 1e4);
+    const double dominance =
+        fit.scatter(1, 1) - (fit.scatter(0, 1) * fit.scatter(0, 1) / fit.scatter(0, 0));
+    fit.has_dominance =
+        std::ranges::min(fit.counts) > 0 && dominance > least * std::min(within(1, 1), 1e4);
     impute(fit);
   }
 
@@ -351,7 +367,8 @@ class Design {
     }
     fit.imputed.resize(fit.missing.size());
     for (std::size_t k = 0; k < fit.missing.size(); ++k)
-      fit.imputed[k] = fit.intercepts[strata[fit.missing[k]]] + along(covariates_of(fit.missing[k]));
+      fit.imputed[k] =
+          fit.intercepts[strata[fit.missing[k]]] + along(covariates_of(fit.missing[k]));
   }
 
   /// The rows of the Gram matrix that are summed at once.

@@ -31,7 +31,8 @@ class Features {
     }
     Eigen::ArrayXd row = Eigen::ArrayXd::Zero(width_);
     for (Row p = 0; size_ > 0 && p < design.size(); ++p) {
-      for (Index k = 0; k < size_; ++k) row[k] = rows_[(p * width_) + k] = static_cast<float>(rounded(k, p));
+      for (Index k = 0; k < size_; ++k)
+        row[k] = rows_[(p * width_) + k] = static_cast<float>(rounded(k, p));
       squares_ += row.square();
       add_scaled(&stratum_sums_(design.strata[p], 0), row.data(), 1, width_);
       for (Index j = 0; j < design.covariates; ++j)
@@ -59,8 +60,10 @@ class Features {
           called[3][half] += squares * values * values;
         });
       };
-      for (Index s = 0; s < stratum_sums_.rows(); ++s) add(&stratum_sums_(s, 0), fit.intercepts[s], 1, 0);
-      for (Index j = 0; j < covariate_sums_.rows(); ++j) add(&covariate_sums_(j, 0), fit.slopes[j], 0, 0);
+      for (Index s = 0; s < stratum_sums_.rows(); ++s)
+        add(&stratum_sums_(s, 0), fit.intercepts[s], 1, 0);
+      for (Index j = 0; j < covariate_sums_.rows(); ++j)
+        add(&covariate_sums_(j, 0), fit.slopes[j], 0, 0);
       for (std::size_t m = 0; m < fit.missing.size(); ++m)
         add(&rows_[fit.missing[m] * width_], -fit.imputed[m], -1, -1);
       const auto sums = std::bit_cast<std::array<std::array<double, step>, 4>>(called);

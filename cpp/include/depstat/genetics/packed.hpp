@@ -58,7 +58,8 @@ struct PackedGenotypes {
     int balance = 0;
     for (Index byte = 0; byte < std::min<Index>(row_bytes(), 128); byte += 8) {
       const auto word = load<std::uint64_t>(variant, byte);
-      balance += std::popcount(marks(word, call_codes[2])) - std::popcount(marks(word, call_codes[0]));
+      balance +=
+          std::popcount(marks(word, call_codes[2])) - std::popcount(marks(word, call_codes[0]));
     }
     return balance > std::max<Index>(0, std::min<Index>(round_up(samples, 32), 512) - samples);
   }
@@ -67,7 +68,8 @@ struct PackedGenotypes {
 /// Lists the samples that have a code. Words without one cost no branch.
 class SampleFinder {
  public:
-  void find(const PackedGenotypes& genotypes, Index variant, unsigned code, std::vector<Row>& found) {
+  void find(const PackedGenotypes& genotypes, Index variant, unsigned code,
+            std::vector<Row>& found) {
     const Index words = ceil_div(genotypes.row_bytes(), 8);
     marked_.resize(words + simd::lanes);
     Index count = 0;
@@ -75,13 +77,15 @@ class SampleFinder {
     for (Index word = 0; word < words; word += simd::lanes, numbers += simd::lanes) {
       const simd::Bits some = marks(genotypes.load<simd::Bits>(variant, 8 * word), code);
       const simd::Pack is_marked = some != 0 ? simd::broadcast(1) : simd::Pack{};
-      count += simd::store_chosen(&marked_[count], simd::less_bits(simd::Pack{}, is_marked), numbers);
+      count +=
+          simd::store_chosen(&marked_[count], simd::less_bits(simd::Pack{}, is_marked), numbers);
     }
     found.clear();
     for (Index k = 0; k < count && marked_[k] < static_cast<double>(words); ++k) {
       const auto word = static_cast<Index>(marked_[k]);
       auto bits = marks(genotypes.load<std::uint64_t>(variant, 8 * word), code);
-      for (; bits != 0; bits &= bits - 1) found.push_back((32 * word) + (std::countr_zero(bits) / 2));
+      for (; bits != 0; bits &= bits - 1)
+        found.push_back((32 * word) + (std::countr_zero(bits) / 2));
     }
     while (!found.empty() && found.back() >= genotypes.samples) found.pop_back();
   }

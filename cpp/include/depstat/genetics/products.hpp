@@ -79,9 +79,8 @@ void multiply(const Ints* counts, Index words, const std::int32_t* digits, Ints*
         });
       }
     }
-    simd::unroll<Sides * Planes>([&](auto k) __attribute__((always_inline)) {
-      totals[k] += sums[k].total();
-    });
+    simd::unroll<Sides * Planes>(
+        [&](auto k) __attribute__((always_inline)) { totals[k] += sums[k].total(); });
   }
 }
 
@@ -127,17 +126,20 @@ class Columns {
   explicit Columns(Index samples) : words_(ceil_div(samples, 16)) {}
 
   /// Adds a column that is 0 outside `samples`, and returns its number. The values are rounded in
-  /// place, with a standard deviation of at most `error`. With one side, the heterozygotes' sum is 0.
+  /// place, with a standard deviation of at most `error`. With one side, the heterozygotes' sum is
+  /// 0.
   Index add(std::span<const Row> samples, Eigen::ArrayXd& values, double error, Index sides) {
     Eigen::ArrayXd rest = values;
     for (double unit = values.abs().maxCoeff() / 127; unit > 0; unit /= 254) {
-      Plane& plane = planes_[sides - 1].emplace_back(size_, unit, std::vector<std::int8_t>(16 * words_));
+      Plane& plane =
+          planes_[sides - 1].emplace_back(size_, unit, std::vector<std::int8_t>(16 * words_));
       const Eigen::ArrayXd digits = (rest * (1 / unit)).rint().min(127.0).max(-127.0);
       rest -= unit * digits;
       for (Index k = 0; k < digits.size(); ++k) {
         // The four samples at one place of four bytes go together.
         const Row i = samples[k];
-        plane.digits[(i & ~15U) | ((i & 3U) << 2U) | ((i >> 2U) & 3U)] = static_cast<std::int8_t>(digits[k]);
+        plane.digits[(i & ~15U) | ((i & 3U) << 2U) | ((i >> 2U) & 3U)] =
+            static_cast<std::int8_t>(digits[k]);
       }
       if (rest.square().mean() <= error * error) break;
     }
@@ -153,15 +155,16 @@ class Columns {
       for (Index first = 0; first < std::ssize(planes);) {
         const Index left = std::ssize(planes) - first;
         const Index width = round_up(ceil_div(left, ceil_div(left, most)), 2);
-        Group& group = groups_.emplace_back(
-            sides == 1 ? detail::kernel<1>(width) : detail::kernel<2>(width), width, sides,
-            std::vector<std::int32_t>(4 * words_ * width));
+        Group& group =
+            groups_.emplace_back(sides == 1 ? detail::kernel<1>(width) : detail::kernel<2>(width),
+                                 width, sides, std::vector<std::int32_t>(4 * words_ * width));
         for (Index k = 0; k < std::min(width, left); ++k, ++first) {
           const std::vector<std::int8_t> digits = std::move(planes[first].digits);
           for (Index four = 0; four < 4 * words_; ++four)
             std::memcpy(&group.digits[(four * width) + k], &digits[4 * four], 4);
           for (Index side = 0; side < sides; ++side)
-            terms_.emplace_back(sum_count_ + (side * width) + k, (2 * planes[first].column) + side, planes[first].unit);
+            terms_.emplace_back(sum_count_ + (side * width) + k, (2 * planes[first].column) + side,
+                                planes[first].unit);
         }
         sum_count_ += sides * width;
       }
@@ -227,8 +230,9 @@ class Columns {
   };
 
   /// Turns `tile_width` words of each variant into allele counts, with a lane for each variant.
-  static void transpose(const PackedGenotypes& genotypes, const std::array<Index, tile_width>& variants,
-                        Index word, const Tile& tile, detail::Ints* counts) {
+  static void transpose(const PackedGenotypes& genotypes,
+                        const std::array<Index, tile_width>& variants, Index word, const Tile& tile,
+                        detail::Ints* counts) {
     std::array<std::array<simd::Pack, simd::lanes>, 2> squares;
     simd::unroll<tile_width>([&](auto lane) __attribute__((always_inline)) {
       const auto calls = genotypes.load<simd::Bits>(variants[lane], 4 * word);

@@ -31,7 +31,9 @@ class Saddlepoint {
     Group& group = groups_.emplace_back(begin, begin + round_up(cells, simd::lanes));
     sizes_.resize(group.end);
     Eigen::ArrayXd::Map(&sizes_[begin], cells) = weights * (total / weights.sum());
-    const auto score = [&](Index copies, Index c) { return copies == 0 ? 0 : copies == 1 ? one[c] : two[c]; };
+    const auto score = [&](Index copies, Index c) {
+      return copies == 0 ? 0 : copies == 1 ? one[c] : two[c];
+    };
     for (Index side = 0; side < 2; ++side) {
       const Index copies = (usual + 1 + side) % 3;
       group.counts[side] = counts[copies];
@@ -45,11 +47,16 @@ class Saddlepoint {
     }
   }
 
-  /// The log of the chance that the score lies z standard deviations or more from its mean, where
-  /// its values lie `step` standard deviations apart. 0 if it cannot vary.
-  double log_tails(double z, double step) {
+  /// The score's standard deviation. Call it once all groups are added.
+  double deviation() {
     for (Group& group : groups_) group.odds = group.null_odds;
     null_ = evaluate(0, 0);
+    return std::sqrt(null_.curvature);
+  }
+
+  /// Then, the log of the chance that the score lies z standard deviations or more from its mean,
+  /// where its values lie `step` standard deviations apart. 0 if it cannot vary.
+  double log_tails(double z, double step) {
     if (!(null_.curvature > 0)) return 0;
     double target = std::max(z - (step / 2), z / 2) * std::sqrt(null_.curvature);
     // No table has a higher rate than the entropy of the genotypes.
@@ -104,8 +111,16 @@ class Saddlepoint {
         p /= total;
         q /= total;
         const Pack mean = (p * x) + (q * y);
-        const std::array terms{top + simd::log2(total), mean, p, q, p * (1.0 - p), -p * q, q * (1.0 - q),
-                               p * (x - mean), q * (y - mean), (p * x * (x - mean)) + (q * y * (y - mean))};
+        const std::array terms{top + simd::log2(total),
+                               mean,
+                               p,
+                               q,
+                               p * (1.0 - p),
+                               -p * q,
+                               q * (1.0 - q),
+                               p * (x - mean),
+                               q * (y - mean),
+                               (p * x * (x - mean)) + (q * y * (y - mean))};
         simd::unroll<terms.size()>([&](auto k) { sums[k] += size * terms[k]; });
       }
       std::array<double, sums.size()> totals{};
@@ -113,9 +128,11 @@ class Saddlepoint {
       const auto [logs, mean, p, q, pp, pq, qq, px, qy, squares] = totals;
       // An absent genotype has no odds to fit.
       const double absent = group.counts[0] > 0 ? 1e-12 : 1;
-      const Eigen::Matrix2d hessian{{pp + absent, pq}, {pq, qq + (group.counts[1] > 0 ? 1e-12 : 1)}};
+      const Eigen::Matrix2d hessian{{pp + absent, pq},
+                                    {pq, qq + (group.counts[1] > 0 ? 1e-12 : 1)}};
       const double determinant = (hessian(0, 0) * hessian(1, 1)) - (pq * pq);
-      const Eigen::Matrix2d inverse = Eigen::Matrix2d{{hessian(1, 1), -pq}, {-pq, hessian(0, 0)}} / determinant;
+      const Eigen::Matrix2d inverse =
+          Eigen::Matrix2d{{hessian(1, 1), -pq}, {-pq, hessian(0, 0)}} / determinant;
       const Pair excess = Pair(p, q) - group.counts;
       group.shift = -inverse * excess;
       group.slope = -inverse * Pair(px, qy);
@@ -145,7 +162,8 @@ class Saddlepoint {
         return log_tail_at(point, std::abs(tilt), rate);
       for (Group& group : groups_) group.step = group.shift + (step * group.slope);
       // No odds need change by more than a few doublings more than they have already.
-      double share = std::min(1.0, (4 + (reach(target) * std::abs(tilt))) / (reach(target) * std::abs(step)));
+      double share =
+          std::min(1.0, (4 + (reach(target) * std::abs(tilt))) / (reach(target) * std::abs(step)));
       const double before = point.value;
       for (double taken = 0; share > 1e-9; taken = share, share /= 4) {
         for (Group& group : groups_) group.odds += (share - taken) * group.step;
@@ -160,18 +178,22 @@ class Saddlepoint {
   [[nodiscard]] double reach(double target) const {
     double farthest = 0;
     for (const auto& scores : scores_)
-      farthest = std::max(farthest, (target * Eigen::ArrayXd::Map(scores.data(), std::ssize(scores))).maxCoeff());
+      farthest = std::max(
+          farthest, (target * Eigen::ArrayXd::Map(scores.data(), std::ssize(scores))).maxCoeff());
     return farthest / std::abs(target);
   }
 
   [[nodiscard]] double log_tail_at(const Point& point, double tilt, double rate) const {
     const double r = std::sqrt(2 * rate);
-    const double log_u = std::log(tilt) + ((std::log(point.curvature) + point.log_determinant - null_.log_determinant) / 2);
+    const double log_u =
+        std::log(tilt) +
+        ((std::log(point.curvature) + point.log_determinant - null_.log_determinant) / 2);
     const double z = r + ((log_u - std::log(r)) / r);
     // Chernoff's bound over the chance of the counts takes over where the tail has but few tables.
     double bound = null_.log_determinant / 2 - rate;
     for (const Group& group : groups_)
-      bound += static_cast<double>((group.counts.array() > 0).count()) * std::log(2.4 * std::numbers::pi) / 2;
+      bound += static_cast<double>((group.counts.array() > 0).count()) *
+               std::log(2.4 * std::numbers::pi) / 2;
     return std::min(bound, log_normal_tails(std::max(z, 0.0)) - std::numbers::ln2);
   }
 

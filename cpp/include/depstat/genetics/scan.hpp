@@ -7,11 +7,14 @@
 namespace depstat::genetics {
 
 /// What a scan finds for each variant. The last two are an Effect and an Outcome.
-inline constexpr std::array field_names{"A1_FREQ", "N_0", "N_1", "N_2", "DCOR", "BETA", "SE", "P", "P_ADD", "P_DOM", "P_SPREAD", "P_DCOV", "EFFECT", "OUTCOME"};
+inline constexpr std::array field_names{"A1_FREQ", "N_0",      "N_1",    "N_2",    "N_CASES",
+                                        "DCOR",    "BETA",     "SE",     "P",      "P_ADD",
+                                        "P_DOM",   "P_SPREAD", "P_DCOV", "EFFECT", "OUTCOME"};
 
 /// Add designs and traits, finish the columns, and then run it from any number of threads.
 struct Scan {
-  Scan(Index sample_count, const Settings& own) : samples(sample_count), settings(own), columns(sample_count) {}
+  Scan(Index sample_count, const Settings& own)
+      : samples(sample_count), settings(own), columns(sample_count) {}
 
   /// Writes, for each trait and field, a number for each variant. P-values are logs.
   void run(const PackedGenotypes& genotypes, double* table, Execution& execution) const {
@@ -22,11 +25,13 @@ struct Scan {
         columns.multiply(genotypes, first, tile);
         for (Index v = first; v < std::min(first + tile_width, genotypes.variants); ++v) {
           variant.move_to(genotypes, tile, v);
-          for (std::size_t d = 0; d < designs.size(); ++d) designs[d].fit(variant, settings.filters, fits[d]);
+          for (std::size_t d = 0; d < designs.size(); ++d)
+            designs[d].fit(variant, settings.filters, fits[d]);
           double* out = table + v;
           for (const Trait& trait : traits) {
             const Design::Fit& fit = fits[trait.design];
-            for (const double field : fields(variant, fit, test(trait, variant, fits, tester))) {
+            for (const double field : fields(variant, fit, trait.cells.cases(fit),
+                                             tester.run(trait, variant, designs, fits))) {
               *out = field;
               out += genotypes.variants;
             }
@@ -43,20 +48,16 @@ struct Scan {
   std::vector<Trait> traits;
 
  private:
-  Association test(const Trait& trait, Variant& variant, const std::vector<Design::Fit>& fits, Tester& tester) const {
-    const Design::Fit& fit = fits[trait.design];
-    if (fit.reason) return {.outcome = *fit.reason};
-    const auto& own = trait.variances;
-    return tester.run(trait, variant, designs[trait.design], fit, own ? designs[*own].sandwich(fit, fits[*own]) : fit.scatter);
-  }
-
   /// For A1, whichever allele was counted.
-  static std::array<double, field_names.size()> fields(const Variant& variant, const Design::Fit& fit, const Association& row) {
+  static std::array<double, field_names.size()> fields(const Variant& variant,
+                                                       const Design::Fit& fit, double cases,
+                                                       const Association& row) {
     const bool flips = variant.counts_second();
     return {flips ? 1 - fit.frequency : fit.frequency,
             fit.counts[flips ? 2 : 0],
             fit.counts[1],
             fit.counts[flips ? 0 : 2],
+            cases,
             row.dcor,
             flips ? -row.slope : row.slope,
             row.error,

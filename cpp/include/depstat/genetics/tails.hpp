@@ -118,15 +118,18 @@ struct ChiSquares {
     const Terms scales = 1 - ratios + (v * ratios);
     rates = ratios / scales;
     Terms logs;
-    for (Index k = 0; k < size; k += simd::lanes) simd::store(&logs[k], simd::log2(simd::load(&scales[k])));
+    for (Index k = 0; k < size; k += simd::lanes)
+      simd::store(&logs[k], simd::log2(simd::load(&scales[k])));
     const Terms second = 2 * degrees * rates.square();
     const double variance = second.sum();
     const double skew = 4 * (second * rates).sum() / (variance * std::sqrt(variance));
     const double kurtosis = 24 * (second * rates.square()).sum() / (variance * variance);
-    const double squared = ((1 - v) * (degrees * rates).sum()) + (std::numbers::ln2 * (degrees * logs).sum());
+    const double squared =
+        ((1 - v) * (degrees * rates).sum()) + (std::numbers::ln2 * (degrees * logs).sum());
     const double w = std::copysign(std::sqrt(squared), 1 - v);
     const double a = 2 / ((1 - v) * std::sqrt(variance));
-    const double series = a * (1 + (kurtosis / 8) - (5 * skew * skew / 24) - (a * skew / 2) - (a * a));
+    const double series =
+        a * (1 + (kurtosis / 8) - (5 * skew * skew / 24) - (a * skew / 2) - (a * a));
     const double root = std::sqrt(2 * std::numbers::pi);
     if (w > 30) return (-squared / 2) + std::log(series / root);
     const double rest = std::exp(-squared / 2) / root * (series - (1 / w) + (1 / (w * squared)));
@@ -137,9 +140,9 @@ struct ChiSquares {
 /// The tail of the generalised distance-covariance test of the mean (Edelmann, Castro-Prado and
 /// Goeman, arXiv 2501.02403), which is exact for Gaussian errors.
 ///
-/// It is the log of (2/π) ∫ max(0, 1 - share / (cos² a + ratio sin² a))^(degrees / 2) da over [0, π/2].
-/// With tan a = width sinh v the integrand is even and
-/// smooth, so the trapezoid rule converges geometrically.
+/// It is the log of (2/π) ∫ max(0, 1 - share / (cos² a + ratio sin² a))^(degrees / 2) da over [0,
+/// π/2]. With tan a = width sinh v the integrand is even and smooth, so the trapezoid rule
+/// converges geometrically.
 inline double log_mean_test_tail(double share, double ratio, double degrees) {
   using simd::Pack;
   if (share <= 0) return 0;
@@ -180,7 +183,8 @@ inline double log_combined(std::span<const double> logs, std::span<const double>
     sum += is_tiny ? weights[k] * std::exp(least - logs[k])
                    : weights[k] / std::tan(std::numbers::pi * std::min(std::exp(logs[k]), 0.999));
   }
-  return is_tiny ? least - std::log(sum / total) : std::log(std::atan2(total, sum) / std::numbers::pi);
+  return is_tiny ? least - std::log(sum / total)
+                 : std::log(std::atan2(total, sum) / std::numbers::pi);
 }
 
 }  // namespace depstat::genetics

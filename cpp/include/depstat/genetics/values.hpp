@@ -21,7 +21,9 @@ class Values {
 
   [[nodiscard]] bool is_constant(const Variant& variant, const Design::Fit& fit) const {
     if (fit.called() > static_cast<double>(largest_tie_)) return false;
-    const auto is_called = [&](const Entry& entry) { return variant.copies(entry.sample) != Variant::no_call; };
+    const auto is_called = [&](const Entry& entry) {
+      return variant.copies(entry.sample) != Variant::no_call;
+    };
     return std::ranges::find_if(entries_, is_called)->value ==
            std::find_if(entries_.rbegin(), entries_.rend(), is_called)->value;
   }
@@ -36,7 +38,8 @@ class Values {
     Eigen::Matrix2d scatter = Eigen::Matrix2d::Zero();
     for (std::size_t s = 0; s < steps.size(); ++s) {
       const ByGenotype& counts = fit.stratum_counts[s];
-      const Pair mean = Pair(counts[1] + counts[2], counts[2]) / std::max(1.0, Design::total(counts));
+      const Pair mean =
+          Pair(counts[1] + counts[2], counts[2]) / std::max(1.0, Design::total(counts));
       for (Index copies = 0; copies < 3; ++copies) {
         const Pair centred = Pair(copies > 0, copies > 1) - mean;
         steps[s][copies] << centred, share, -share;
@@ -59,7 +62,8 @@ class Values {
     return std::sqrt(share * (integrals[0] + integrals[1]) / (scatter.norm() * std::sqrt(norm)));
   }
 
-  /// The deviate of the trend in the distance from the median, once each genotype has lost its mean.
+  /// The deviate of the trend in the distance from the median, once each genotype has lost its
+  /// mean.
   [[nodiscard]] double spread_after_shifts(const Variant& variant, const Design::Fit& fit) const {
     const auto for_called = [&](const auto& body) {
       for (const Entry& entry : entries_) {
@@ -69,10 +73,13 @@ class Values {
     };
     ByGenotype centres{};
     for_called([&](double value, Index copies, Row /*stratum*/) { centres[copies] += value; });
-    const double offset = entries_[entries_.size() / 2].value - (Design::total(centres) / fit.called());
-    for (Index copies = 0; copies < 3; ++copies) centres[copies] = (centres[copies] / fit.counts[copies]) + offset;
+    const double offset =
+        entries_[entries_.size() / 2].value - (Design::total(centres) / fit.called());
+    for (Index copies = 0; copies < 3; ++copies)
+      centres[copies] = (centres[copies] / fit.counts[copies]) + offset;
     std::vector<double> means;
-    for (const ByGenotype& counts : fit.stratum_counts) means.push_back((counts[1] + (2 * counts[2])) / Design::total(counts));
+    for (const ByGenotype& counts : fit.stratum_counts)
+      means.push_back((counts[1] + (2 * counts[2])) / Design::total(counts));
     Eigen::Array4d sums = Eigen::Array4d::Zero();
     for_called([&](double value, Index copies, Row stratum) {
       const double distance = std::abs(value - centres[copies]);

@@ -35,15 +35,21 @@ def combined(codes: Array, *others: Array) -> Array:
 
 def groups_of(strata: Array, predictions: Iterable[Doubles]) -> Array:
     """Each stratum is cut at every whole number of each prediction, except in its last percent."""
-    return combined(strata, *(np.rint(row.clip(*quantiles(row, [0.01, 0.99]))) for row in predictions))
+    return combined(
+        strata, *(np.rint(row.clip(*quantiles(row, [0.01, 0.99]))) for row in predictions)
+    )
 
 
-def observed(groups: Array, bins: Sequence[Array], rows: Iterable[Doubles], steps: Doubles) -> Cells:
+def observed(
+    groups: Array, bins: Sequence[Array], rows: Iterable[Doubles], steps: Doubles
+) -> Cells:
     cells = combined(groups, *bins)
     sizes = np.bincount(cells).astype(np.float64)
     owners = np.empty(len(sizes), np.intp)
     owners[cells] = groups
-    return Cells(cells, owners, sizes, np.array([np.bincount(cells, row) for row in rows]) / sizes, steps)
+    return Cells(
+        cells, owners, sizes, np.array([np.bincount(cells, row) for row in rows]) / sizes, steps
+    )
 
 
 def expected(strata: Array, cases: Doubles, risks: Doubles) -> Cells:

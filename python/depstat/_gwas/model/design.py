@@ -60,7 +60,9 @@ class Basis:
 
     def part(self, coordinates: Doubles) -> Doubles:
         slopes = np.split(coordinates @ self.whitening, np.cumsum(list(map(len, self.blocks))), 1)
-        parts = (core.row_sums(*pair) for pair in zip(slopes, self.blocks, strict=False) if pair[0].any())
+        parts = (
+            core.row_sums(*pair) for pair in zip(slopes, self.blocks, strict=False) if pair[0].any()
+        )
         return sum(parts, np.zeros((len(coordinates), 1)))
 
     def deviates(self, rows: Doubles, coordinates: Doubles) -> Doubles:
@@ -71,7 +73,9 @@ class Basis:
         noise = np.maximum(noise, 1e-30) / max(1, rows.shape[1] - len(self.owners))
         # Wilson and Hilferty's cube root of a chi-square.
         spread = 2 / (9 * sizes)
-        return np.asarray((np.cbrt(signals / sizes / noise[:, None]) - 1 + spread) / np.sqrt(spread))
+        return np.asarray(
+            (np.cbrt(signals / sizes / noise[:, None]) - 1 + spread) / np.sqrt(spread)
+        )
 
     def terms(self, rows: Doubles, least: float) -> Doubles | None:
         """The blocks on which any of the rows stands out, and the linear one; if there are any."""
@@ -113,7 +117,10 @@ class Design:
 
     def aligned(self, values: Doubles) -> Doubles:
         """Less each stratum's median."""
-        ordered, starts = values[np.lexsort((values, self.strata))], np.cumsum(self.sizes) - self.sizes
+        ordered, starts = (
+            values[np.lexsort((values, self.strata))],
+            np.cumsum(self.sizes) - self.sizes,
+        )
         low, high = ordered[starts + (self.sizes - 1) // 2], ordered[starts + self.sizes // 2]
         return values - self.spread(low / 2 + high / 2)
 
@@ -188,7 +195,10 @@ class Design:
             gradient = core.row_products(within, (target - means)[None])
             curvature = core.row_products(within * weights, within)
             scale = 1 / np.sqrt(curvature.diagonal().clip(1e-300))[:, None]
-            slopes = scale * np.linalg.lstsq(curvature * scale * scale.T, gradient * scale, rcond=1e-10)[0]
+            slopes = (
+                scale
+                * np.linalg.lstsq(curvature * scale * scale.T, gradient * scale, rcond=1e-10)[0]
+            )
             step = core.row_sums(slopes.T, within)[0]
             step += self.spread(self.sums(target - means) / self.sums(weights))
             while (after := loss(links + step)) > now and np.abs(step).max() > 1e-9:

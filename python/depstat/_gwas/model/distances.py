@@ -28,7 +28,9 @@ def _knots(ordered: Doubles) -> Doubles:
     ranks = np.rint(last * np.sin(np.linspace(0, np.pi / 2, 1024)) ** 2).astype(np.intp)
     costs = np.cumsum(np.sqrt(np.diff(ordered[ranks]) * np.diff(ranks)))
     chosen = np.searchsorted(costs, costs[-1] * np.arange(1, KNOTS) / KNOTS)
-    return np.unique(ordered[[0, last, *ranks[chosen], *ranks[chosen[np.diff(chosen, append=0) == 0] + 1]]])
+    return np.unique(
+        ordered[[0, last, *ranks[chosen], *ranks[chosen[np.diff(chosen, append=0) == 0] + 1]]]
+    )
 
 
 def of_numbers(values: Doubles, order: Array) -> Eigenfunctions:
@@ -48,7 +50,9 @@ def of_numbers(values: Doubles, order: Array) -> Eigenfunctions:
     moments = np.minimum.outer(means, means)
     np.fill_diagonal(moments, (above + np.bincount(pieces, shares**2)) / count)
     roots = np.sqrt(widths)
-    eigenvalues, vectors = np.linalg.eigh((moments - np.outer(means, means)) * np.outer(roots, roots))
+    eigenvalues, vectors = np.linalg.eigh(
+        (moments - np.outer(means, means)) * np.outer(roots, roots)
+    )
     eigenvalues, kept = eigenvalues[::-1], min(FEATURES, len(widths))
     rises = vectors.T[::-1][:kept] * roots
     starts = np.cumsum(rises, axis=1) - rises - (rises @ means)[:, None]

@@ -47,6 +47,15 @@ class Model:
     is_normal: bool = False
     #: Whether the features' correlations may differ between groups.
     is_uneven: bool = False
+    has_cases: bool = False
+
+    @property
+    def errors(self) -> Doubles:
+        """How far each feature may be rounded. That costs no validity, but power and DCOR's digits."""
+        deviations = _deviations(self.features)
+        if self.response is None:
+            return 1e-6 * deviations
+        return np.append(0.025 * deviations[:2], 0.008 * deviations[2:3].repeat(len(self.distance)))
 
 
 def _deviations(rows: Doubles) -> Doubles:
@@ -58,7 +67,11 @@ def _fences(ordered: Doubles, spans: float) -> tuple[float, float]:
     """So many times the span of all but the extreme 0.2% beyond those."""
     extreme = round((len(ordered) - 1) * min(0.1, 0.002 + 2 / len(ordered)))
     low, high = ordered[extreme], ordered[-1 - extreme]
-    return (low - spans * (high - low), high + spans * (high - low)) if low < high else (-np.inf, np.inf)
+    return (
+        (low - spans * (high - low), high + spans * (high - low))
+        if low < high
+        else (-np.inf, np.inf)
+    )
 
 
 def _normal_scores(ordered: Doubles, order: Array) -> Doubles:
@@ -108,7 +121,9 @@ class _Adjustment:
         variances = variances.clip(1e-4 * variances.mean())
         return np.asarray(variances / variances.mean())
 
-    def features(self, rows: Doubles, location: range, *, is_tied: bool) -> tuple[Doubles, Doubles | None]:
+    def features(
+        self, rows: Doubles, location: range, *, is_tied: bool
+    ) -> tuple[Doubles, Doubles | None]:
         """Residuals whose variances all follow those of the location's, and those variances."""
         rows = self.residuals(rows)
         if not self.basis and len(self._design.sizes) == 1:
@@ -119,12 +134,16 @@ class _Adjustment:
         differs = np.full(len(rows), weights is not None)
         if self.basis and weights is None:
             centred = self._design.centred(np.abs(rows))
-            differs = np.any(self.basis.deviates(centred, self.basis.coordinates(centred)) > CLEAR, axis=1)
+            differs = np.any(
+                self.basis.deviates(centred, self.basis.coordinates(centred)) > CLEAR, axis=1
+            )
         differs[0] &= len(location) > 1
         for k in np.flatnonzero(differs):
             own = self.variances(np.abs(rows[k]), is_tied=is_tied)
             rows[k] *= np.sqrt((1 if weights is None else weights) / (1 if own is None else own))
-        return (self.residuals(rows, is_linear=True) if weights is None and differs.any() else rows), weights
+        return (
+            self.residuals(rows, is_linear=True) if weights is None and differs.any() else rows
+        ), weights
 
 
 def _uncorrelated(rows: Doubles) -> Doubles:
@@ -135,7 +154,9 @@ def _uncorrelated(rows: Doubles) -> Doubles:
 def of_cases(design: Design, cases: Doubles) -> Model:
     """The score of logistic regression."""
     adjustment = _Adjustment(design, cases)
-    risks = design.regression(cases, design.covariates if adjustment.basis else None, is_logistic=True)
+    risks = design.regression(
+        cases, design.covariates if adjustment.basis else None, is_logistic=True
+    )
     if (terms := adjustment.terms(cases - risks, CLEAR)) is not None:
         risks = design.regression(cases, terms, is_logistic=True)
     variances, order = risks * (1 - risks), np.argsort(cases.astype(bool), kind="stable")
@@ -149,6 +170,7 @@ def of_cases(design: Design, cases: Doubles) -> Model:
         weights=variances / variances.mean() if np.ptp(variances) else None,
         has_exact_dcor=not adjustment.basis,
         needs_exact_dcor=len(design.sizes) > 1,
+        has_cases=True,
     )
 
 
@@ -156,18 +178,24 @@ def of_labels(design: Design, values: Doubles) -> Model:
     codes = cells.combined(np.zeros(len(values), np.intp), values)
     plain = distances.of_labels(codes).rows
     every = range(len(plain))
-    rows, weights = (adjustment := _Adjustment(design, plain[0])).features(plain, every, is_tied=True)
+    rows, weights = (adjustment := _Adjustment(design, plain[0])).features(
+        plain, every, is_tied=True
+    )
     fitted = plain - adjustment.residuals(plain)
     groups = cells.groups_of(design.strata, 2 * fitted[:3] / _deviations(plain[:3])[:, None])
     rotation = _uncorrelated(rows)
     rows = core.row_sums(rotation, rows)
-    first, second = (np.argmax(codes == code) for code in np.argsort(-np.bincount(codes), kind="stable")[:2])
+    first, second = (
+        np.argmax(codes == code) for code in np.argsort(-np.bincount(codes), kind="stable")[:2]
+    )
     order = np.argsort(codes, kind="stable")
     return Model(
         sorted=values[order],
         order=order,
         features=rows,
-        cells=cells.observed(groups, [codes], rows, rotation @ (plain[:, first] - plain[:, second])),
+        cells=cells.observed(
+            groups, [codes], rows, rotation @ (plain[:, first] - plain[:, second])
+        ),
         location=every,
         distance=every,
         weights=weights,
@@ -194,7 +222,11 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
     if _deviations(residuals) <= 1e-9 * clipped.std():
         return None
     cleared = adjustment.residuals(clipped[None])[0] if adjustment.basis else residuals
-    if adjustment.basis and adjustment.terms(residuals.clip(*quantiles(residuals, [0.005, 0.995])), CLEAR) is not None:
+    if (
+        adjustment.basis
+        and adjustment.terms(residuals.clip(*quantiles(residuals, [0.005, 0.995])), CLEAR)
+        is not None
+    ):
         residuals = cleared
     scale = float(_deviations(residuals))
     response = (residuals + (values - clipped)) / scale
@@ -230,7 +262,9 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
         if adjustment.basis or has_strata:
             rotation[2:, 2:] = _uncorrelated(rows[2:])
             rows[2:] = core.row_sums(rotation[2:, 2:], rows[2:])
-            shrinkage = float(np.sum(_deviations(rows[2:]) ** 2) / np.sum(_deviations(plain[2:]) ** 2))
+            shrinkage = float(
+                np.sum(_deviations(rows[2:]) ** 2) / np.sum(_deviations(plain[2:]) ** 2)
+            )
 
     predictions = [] if variances is None else [2 * np.log(variances)]
     if is_tied and adjustment.basis:
@@ -242,7 +276,10 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
         gaps = np.abs(np.sort(clipped)[starts] - np.sort(clipped)[starts[mode]])
         nearest = np.where(gaps > 0, gaps, np.inf).argmin()
         first, second = np.argsort(clipped, kind="stable")[starts[[mode, nearest]]]
-        steps = np.append(rotation @ (plain[:, second] - plain[:, first]), (clipped[second] - clipped[first]) / scale)
+        steps = np.append(
+            rotation @ (plain[:, second] - plain[:, first]),
+            (clipped[second] - clipped[first]) / scale,
+        )
     bins = np.floor(4 * scores), np.trunc(8 * np.arcsinh(response / 2)) * (np.abs(response) > 2)
     if adjustment.basis:
         ordered, order = ranked, by_rank
