@@ -7,7 +7,6 @@ The genotypes are drawn once, and each round has a new trait.
 import argparse
 import sys
 import warnings
-from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,14 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import depstat as ds
+from scan_levels import COLUMNS, print_levels, rejections, report
 from timing import print_header, print_row, print_setting
 
 Array = NDArray[Any]
 Generator = np.random.Generator
 
 N = 3000
-LEVELS = np.array([0.05, 1e-3, 1e-4, 1e-5])
-MOST = np.array([1.1, 1.5, 1.5, 1.5])
 
 
 class Cohort(NamedTuple):
@@ -31,8 +29,6 @@ class Cohort(NamedTuple):
     frequencies: Callable[[int], Array]
     trait: Callable[[], Array]
     inbreeding: Any = 0
-    #: Rare variants are resampled one by one, so their cases get this share of the tests.
-    share: float = 1
 
 
 def populations(
@@ -54,7 +50,6 @@ def few_cases(rng: Generator, count: int, contrast: float) -> Cohort:
         np.column_stack([label, rng.normal(size=N)]),
         lambda _: scale[:, None] * count / (2 * N),
         lambda: rng.random(N) < 0.01 * scale,
-        share=0.5,
     )
 
 
@@ -76,7 +71,6 @@ def admixed(
         components,
         frequencies,
         lambda: link(rng.normal(mean, spread)),
-        share=1 if least >= 0.05 and link is np.positive else 0.1,
     )
 
 
@@ -105,7 +99,6 @@ def steep_risk(rng: Generator) -> Cohort:
         z[:, None],
         lambda _: 0.01 * np.exp(0.6 * z[:, None]),
         lambda: rng.random(N) < risk,
-        share=0.1,
     )
 
 
@@ -113,7 +106,7 @@ def minority(rng: Generator, trait: Callable[[Array, Array], Array]) -> Cohort:
     """3% of the samples have all the copies, and stand apart on a principal component."""
     apart, z = np.arange(N) < 0.03 * N, rng.normal(size=N)
     covariates = np.column_stack([apart + 0.02 * rng.normal(size=N), z])
-    return Cohort(covariates, lambda _: 0.05 * apart[:, None], lambda: trait(apart, z), share=0.05)
+    return Cohort(covariates, lambda _: 0.05 * apart[:, None], lambda: trait(apart, z))
 
 
 CASES: dict[str, Callable[[Generator], Cohort]] = {
@@ -156,52 +149,26 @@ def draw(cohort: Cohort, count: int, rng: Generator) -> Array:
     return calls
 
 
-def rejections(
-    cohort: Cohort, calls: Any, rounds: int, test: str, rng: Generator
-) -> tuple[Array, Array, Counter[str]]:
-    """The counts for P and P_ADD, with a row for each round; those expected; and the methods."""
-    counts, total, methods = [], 0, Counter[str]()
-    for _ in range(rounds):
-        scan = ds.gwas(calls, cohort.trait(), covariates=cohort.covariates, test=test, rng=rng)
-        p = np.array([scan.pvalue, scan.additive_pvalue])
-        counts.append((p[..., None] <= LEVELS).sum(axis=1))
-        total += np.sum(scan.reason == "")
-        methods.update(scan.method[scan.reason == ""])
-    return np.array(counts), total * LEVELS, methods
-
-
-def errors_of(counts: Array, expected: Array) -> Array:
-    """Variants share a trait, so the rounds may differ by more than Poisson counts would."""
-    return np.asarray(np.sqrt(np.maximum(len(counts) * counts.var(axis=0, ddof=1), expected)))
-
-
-def null_table(tests: int, filters: list[str], test: str) -> bool:
-    print_header(
-        f"null case, {test} test",
-        "variants",
-        *(f"{level:g}" for level in LEVELS),
-        "P_ADD at 0.001",
-        "P_METHOD",
+def null_rounds(cohort: Cohort, calls: Array, rounds: int) -> list[Array]:
+    """The mean test's P comes last."""
+    traits = np.column_stack([cohort.trait() for _ in range(rounds)])
+    omnibus, mean = (
+        ds.gwas(calls, traits, covariates=cohort.covariates, test=test).values()
+        for test in ("omnibus", "mean")
     )
-    held = True
-    for name, make in CASES.items():
-        if filters and not any(word in name for word in filters):
-            continue
-        rng = np.random.default_rng(0)
-        cohort = make(rng)
-        rounds = 40
-        # The mean test resamples every variant of a very skewed trait, which takes milliseconds.
-        share = cohort.share * (1 if test == "omnibus" else 0.05 if "log-normal" in name else 0.5)
-        calls = draw(cohort, int(tests * share / rounds), rng)
-        counts, expected, methods = rejections(cohort, calls, rounds, test, rng)
-        (ours, additive), errors = counts.sum(axis=0), errors_of(counts[:, 0], expected)
-        cells = [
-            f"{h / e:.2f} ± {s / e:.2f}" * int(e >= 5)
-            for h, e, s in zip(ours, expected, errors, strict=True)
-        ]
-        used = ", ".join(m for m, count in methods.most_common() if count > methods.total() / 100)
-        print_row(name, f"{methods.total():,}", *cells, f"{additive[1] / expected[1]:.3g}", used)
-        held &= bool(np.all((ours <= MOST * expected + 3 * errors)[expected >= 5]))
+    return [
+        np.hstack([rejections(one), rejections(other, columns=["P"])])
+        for one, other in zip(omnibus, mean, strict=True)
+    ]
+
+
+def null_table(tests: int, filters: list[str]) -> bool:
+    print_levels("null case", columns=[*COLUMNS, "the mean test's P"])
+    held, rounds = True, 100
+    for seed, (name, make) in enumerate(CASES.items()):
+        if not filters or any(word in name for word in filters):
+            cohort = make(rng := np.random.default_rng(seed))
+            held &= report(null_rounds(cohort, draw(cohort, tests // rounds, rng), rounds), name)
     return held
 
 
@@ -225,7 +192,7 @@ def power_table(repeats: int) -> None:
         for x in draw(cohort, repeats, rng).T:
             y = effect(x, cohort.trait())
             scans = [
-                ds.gwas(x[:, None], y, covariates=cohort.covariates, test=t, rng=rng)
+                ds.gwas(x[:, None], y, covariates=cohort.covariates, test=t)
                 for t in ("omnibus", "mean")
             ]
             p.append([scans[0].pvalue[0], scans[1].pvalue[0], scans[0].additive_pvalue[0]])
@@ -236,15 +203,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filters", nargs="*", help="words in the names of the cases to run")
     parser.add_argument("--variants", type=int, default=2_000_000, help="null ones for each case")
-    parser.add_argument("--tests", nargs="+", default=["omnibus", "mean"])
     parser.add_argument("--repeats", type=int, default=200, help="for each kind of effect")
     args = parser.parse_args()
     warnings.filterwarnings("ignore", "the genomic inflation")
     print_setting()
-    held = [null_table(args.variants, args.filters, test) for test in args.tests]
+    held = null_table(args.variants, args.filters)
     if args.repeats:
         power_table(args.repeats)
-    sys.exit(0 if all(held) else "a rejection rate is above its limit")
+    sys.exit(0 if held else "a rejection rate is above its limit")
 
 
 if __name__ == "__main__":

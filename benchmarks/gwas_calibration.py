@@ -1,4 +1,4 @@
-"""How often a genome scan rejects null variants, and its power beside the additive test."""
+"""How often a genome scan rejects null variants, and its power beside the specialists' tests."""
 
 import argparse
 import sys
@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from bed_reader import create_bed
 from numpy.typing import NDArray
+from scipy import stats
 
 import depstat as ds
+from scan_levels import print_levels, rejections, report
 from timing import print_header, print_row, print_setting
 
 Array = NDArray[Any]
 
 N = 10_000
-LEVELS = np.array([0.05, 1e-3, 1e-4, 1e-5])
 #: Classes of minor allele counts, which get about a third of the variants each.
 COUNTS = ((5, 50), (50, 700), (700, N + 1))
 SITE = np.arange(N) % 2
@@ -30,16 +31,20 @@ TRAITS: dict[str, Callable[[Array], Array]] = {
     "log-normal": np.exp,
     "1% cases": lambda z: z > np.quantile(z, 0.99),
 }
-#: The trait from the allele count and normal noise, and the allele's frequency.
-EFFECTS: dict[str, tuple[Callable[[Array, Array], Array], float]] = {
-    "additive, 0.09 SD a copy": (lambda x, z: z + 0.09 * x, 0.3),
-    "dominant, 0.12 SD": (lambda x, z: z + 0.12 * (x > 0), 0.3),
-    "recessive, 0.25 SD": (lambda x, z: z + 0.25 * (x == 2), 0.3),
-    "overdominant, 0.18 SD": (lambda x, z: z + 0.18 * (x == 1), 0.5),
-    "spread only, 12% a copy": (lambda x, z: z * 1.12**x, 0.3),
-    "additive on the log of a log-normal": (lambda x, z: np.exp(z + 0.1 * x), 0.3),
-    "additive, rare, 0.9 SD a copy": (lambda x, z: z + 0.9 * x, 0.002),
-    "additive liability, 10% cases": (lambda x, z: z + 0.15 * x > 1.38, 0.3),
+#: The trait from the allele count and normal noise, the allele's frequency, and the kind of effect.
+EFFECTS: dict[str, tuple[Callable[[Array, Array], Array], float, str]] = {
+    "additive, 0.09 SD a copy": (lambda x, z: z + 0.09 * x, 0.3, "additive"),
+    "additive, rare, 0.9 SD a copy": (lambda x, z: z + 0.9 * x, 0.002, "additive"),
+    "additive liability, 10% cases": (lambda x, z: z + 0.15 * x > 1.38, 0.3, "additive"),
+    "dominant, 0.12 SD": (lambda x, z: z + 0.12 * (x > 0), 0.3, "dominance"),
+    "recessive, 0.2 SD": (lambda x, z: z + 0.2 * (x == 2), 0.3, "dominance"),
+    "recessive, 1.2 SD": (lambda x, z: z + 1.2 * (x == 2), 0.05, "dominance"),
+    "overdominant, 0.12 SD": (lambda x, z: z + 0.12 * (x == 1), 0.5, "dominance"),
+    "overdominant, 0.2 SD": (lambda x, z: z + 0.2 * (x == 1), 0.05, "dominance"),
+    "spread only, 7.5% a copy": (lambda x, z: z * 1.075**x, 0.3, "spread"),
+    "spread only, 15% a copy": (lambda x, z: z * 1.15**x, 0.05, "spread"),
+    "additive on the log of a log-normal": (lambda x, z: np.exp(z + 0.09 * x), 0.3, "additive"),
+    "shift of a log-normal, 0.06 a copy": (lambda x, z: np.exp(z) + 0.06 * x, 0.3, "additive"),
 }
 
 
@@ -56,80 +61,77 @@ def write_bed(path: Path, count: int, scale: Any = 1, missing: Any = None) -> Pa
     return path
 
 
-def report(title: str, scans: Iterator[Any], *, by_count: bool) -> bool:
-    """Prints rows, and tells whether each rate keeps its limit to three standard errors."""
+def report_scans(title: str, scans: Iterator[Any], *, by_count: bool) -> bool:
     classes = [*COUNTS * by_count, (5, N + 1)]
-    totals, hits = np.zeros(len(classes)), np.zeros((len(classes), 2, len(LEVELS)))
+    rounds = []
     for scan in scans:
-        copies = np.round(2 * scan.n * np.minimum(scan.a1_frequency, 1 - scan.a1_frequency))
-        for k, (least, beyond) in enumerate(classes):
-            p = np.array([scan.pvalue, scan.additive_pvalue])[
-                :, (least <= copies) & (copies < beyond)
-            ]
-            totals[k] += p.shape[1]
-            hits[k] += (p[..., None] <= LEVELS).sum(axis=1)
-    expected = totals[:, None] * LEVELS
-    for (least, beyond), total, (ours, additive), due in zip(
-        classes, totals, hits, expected, strict=True
-    ):
-        last = np.flatnonzero(due >= 10)[-1]
-        cells = [
-            f"{h / e:.2f} ± {e**-0.5:.2f}" * int(e >= 10) for h, e in zip(ours, due, strict=True)
-        ]
-        span = f"{least} to {beyond - 1}" if beyond <= N else f"{least} or more"
-        print_row(title, span, f"{total:,.0f}", *cells, f"{additive[last] / due[last]:.3g}")
-    limits = np.where(LEVELS == 0.05, 1.1, 1.5) * expected
-    return bool(np.all((hits[:, 0] <= limits + 3 * np.sqrt(limits))[expected >= 10]))
+        copies = scan.n_1 + 2 * np.minimum(scan.n_0, scan.n_2)
+        rounds.append([rejections(scan, (least <= copies) & (copies < end)) for least, end in classes])
+    spans = (f"{least} to {end - 1}" if end <= N else f"{least} or more" for least, end in classes)
+    held = [report([each[k] for each in rounds], title, span) for k, span in enumerate(spans)]
+    return all(held)
 
 
 def null_table(folder: Path, variants: int) -> bool:
-    """The genotypes are drawn once, and each round has a new trait and seed."""
-    levels = (f"{level:g}" for level in LEVELS)
-    print_header("trait", "minor allele count", "variants", *levels, "additive test, last level")
-    block = min(variants, 100_000)
+    """The genotypes are drawn once, and each round has a new trait."""
+    print_levels("trait", "minor allele count")
+    block = min(variants // 10, 100_000)
     path = write_bed(folder / "null.bed", block)
     held = []
     for name, trait in TRAITS.items():
-        scans = (ds.gwas(path, trait(rng.normal(size=N)), rng=k) for k in range(variants // block))
-        held.append(report(name, scans, by_count=True))
+        scans = (ds.gwas(path, trait(rng.normal(size=N))) for _ in range(variants // block))
+        held.append(report_scans(name, scans, by_count=True))
 
-    # These resample most rare variants one by one, so they get fewer.
-    block = max(variants // 500, 1000)
+    block, rounds = block // 3, range(variants // block)
     path = write_bed(folder / "sites.bed", block, scale=0.2 + 0.8 * SITE)
     for name, trait in TRAITS.items():
-        noises = (rng.normal(0.5 * SITE, 1 + 0.5 * SITE) for _ in range(3))
-        scans = (ds.gwas(path, trait(z), strata=SITE, rng=rng) for z in noises)
-        held.append(report(f"{name}, confounded strata", scans, by_count=False))
+        noises = (rng.normal(0.5 * SITE, 1 + 0.5 * SITE) for _ in rounds)
+        scans = (ds.gwas(path, trait(z), strata=SITE) for z in noises)
+        held.append(report_scans(f"{name}, confounded strata", scans, by_count=False))
     z = np.sort(rng.normal(size=N))
     path = write_bed(folder / "lost.bed", block, missing=0.5 * (z > z[-N // 20]))
     for name, trait in TRAITS.items():
         # Shuffling within the top 5% and within the rest keeps what is lost.
         parts = np.split(z, [1 - N // 20])
-        noises = (np.concatenate([rng.permutation(part) for part in parts]) for _ in range(3))
-        scans = (ds.gwas(path, trait(noise), rng=rng) for noise in noises)
-        held.append(report(f"{name}, half the top 5% uncalled", scans, by_count=False))
+        noises = (np.concatenate([rng.permutation(part) for part in parts]) for _ in rounds)
+        scans = (ds.gwas(path, trait(noise)) for noise in noises)
+        held.append(report_scans(f"{name}, half the top 5% uncalled", scans, by_count=False))
     return all(held)
 
 
+def specialists(x: Array, y: Array) -> list[float]:
+    """Least squares, the same on normal scores, the genotypic test, and Levene's about the median."""
+    groups = [y[x == copies] for copies in np.unique(x)]
+    scores = stats.norm.ppf((stats.rankdata(y) - 0.5) / len(y))
+    lines = [stats.linregress(x, each).pvalue for each in (y, scores)]
+    return [*lines, stats.f_oneway(*groups).pvalue, stats.levene(*groups).pvalue]
+
+
 def power_table(repeats: int) -> None:
-    print_header("effect", "allele frequency", "P", "P_ADD")
-    for name, (effect, frequency) in EFFECTS.items():
-        variants = (draw(frequency) for _ in range(repeats))
-        scans = [ds.gwas(x[:, None], effect(x, rng.normal(size=N)), rng=rng) for x in variants]
-        p = np.array([(scan.pvalue[0], scan.additive_pvalue[0]) for scan in scans])
-        print_row(name, frequency, *(f"{share:.0%}" for share in np.mean(p <= 5e-8, axis=0)))
+    others = "least squares", "rank-normal", "genotypic", "Levene"
+    print_header("effect", "allele frequency", "P", "P_DCOV", *others, "EFFECT as expected")
+    for name, (effect, frequency, kind) in EFFECTS.items():
+        p, kinds = [], []
+        for _ in range(repeats):
+            x = draw(frequency)
+            scan = ds.gwas(x[:, None], y := effect(x, rng.normal(size=N)).astype(float))
+            p.append([scan.pvalue[0], scan.dcov_pvalue[0], *specialists(x, y)])
+            kinds += [scan.effect[0] == kind] * int(scan.pvalue[0] <= 5e-8)
+        shares = *np.mean(np.array(p) <= 5e-8, axis=0), np.mean(kinds)
+        print_row(name, frequency, *(f"{share:.0%}" for share in shares))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--variants", type=int, default=11_000_000, help="null ones for each trait")
-    parser.add_argument("--repeats", type=int, default=400, help="for each kind of effect")
+    parser.add_argument("--repeats", type=int, default=1000, help="for each kind of effect")
     args = parser.parse_args()
     warnings.filterwarnings("ignore", "the genomic inflation")
     print_setting()
     with TemporaryDirectory() as folder:
-        held = null_table(Path(folder), args.variants)
-    power_table(args.repeats)
+        held = not args.variants or null_table(Path(folder), args.variants)
+    if args.repeats:
+        power_table(args.repeats)
     sys.exit(0 if held else "a rejection rate is above its limit")
 
 

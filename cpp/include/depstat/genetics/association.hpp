@@ -308,7 +308,7 @@ class Tester {
   }
 
   /// Of the additive, genotypic, spread and dCov tests; see benchmarks/gwas_calibration.py.
-  static constexpr std::array omnibus_weights{0.6, 0.2, 0.1, 0.1};
+  static constexpr std::array omnibus_weights{0.55, 0.27, 0.1, 0.08};
 
   Settings settings_;
   const Trait* trait_ = nullptr;

@@ -175,8 +175,8 @@ class Cells {
   /// What coefficients of the two sides give each genotype.
   static Eigen::Array3d values_of(const Pair& sides) { return {0, sides.sum(), 2 * sides[0]}; }
 
-  /// In standard deviations: the change when one sample, of the genotype that adds most to the
-  /// variance, takes the trait's next value.
+  /// In standard deviations: the least change when one sample takes the trait's next value, among
+  /// the genotypes that add much to the variance.
   [[nodiscard]] double lattice_step(const Contrast& contrast, const Design::Fit& fit) const {
     if (own_.steps.size() == 0) return 0;
     Pair sides = Pair::Zero();
@@ -185,9 +185,8 @@ class Cells {
     const Eigen::Array3d values = values_of(sides);
     const Eigen::Array3d gaps =
         (values - values[std::ranges::max_element(fit.counts) - fit.counts.begin()]).abs();
-    Index most = 0;
-    (gaps.square() * Eigen::Array3d(fit.weights.data())).maxCoeff(&most);
-    return gaps[most] / contrast.deviation;
+    const Eigen::Array3d shares = gaps.square() * Eigen::Array3d(fit.weights.data());
+    return (shares >= shares.maxCoeff() / 4).select(gaps, gaps.maxCoeff()).minCoeff() / contrast.deviation;
   }
 
   Inputs own_;

@@ -96,8 +96,8 @@ struct ChiSquares {
   Terms weights = Terms::Zero();
   Terms degrees = Terms::Zero();
 
-  /// log P(sum >= x) by the saddlepoint with its second-order terms (Daniels 1987), within 3% of P.
-  /// ChiSquareSum is exact, but takes a hundred times as long.
+  /// log P(sum >= x) by Lugannani and Rice's saddlepoint: within 5% of P, and below 1e-5 up to 16%
+  /// too large. ChiSquareSum is exact, but takes a hundred times as long.
   [[nodiscard]] double log_tail(double x) const {
     const double largest = weights.maxCoeff();
     const Terms ratios = weights / largest;
@@ -120,19 +120,12 @@ struct ChiSquares {
     Terms logs;
     for (Index k = 0; k < size; k += simd::lanes)
       simd::store(&logs[k], simd::log2(simd::load(&scales[k])));
-    const Terms second = 2 * degrees * rates.square();
-    const double variance = second.sum();
-    const double skew = 4 * (second * rates).sum() / (variance * std::sqrt(variance));
-    const double kurtosis = 24 * (second * rates.square()).sum() / (variance * variance);
-    const double squared =
-        ((1 - v) * (degrees * rates).sum()) + (std::numbers::ln2 * (degrees * logs).sum());
+    const double squared = ((1 - v) * (degrees * rates).sum()) + (std::numbers::ln2 * (degrees * logs).sum());
     const double w = std::copysign(std::sqrt(squared), 1 - v);
-    const double a = 2 / ((1 - v) * std::sqrt(variance));
-    const double series =
-        a * (1 + (kurtosis / 8) - (5 * skew * skew / 24) - (a * skew / 2) - (a * a));
+    const double u = (1 - v) * std::sqrt((degrees * rates.square()).sum() / 2);
     const double root = std::sqrt(2 * std::numbers::pi);
-    if (w > 30) return (-squared / 2) + std::log(series / root);
-    const double rest = std::exp(-squared / 2) / root * (series - (1 / w) + (1 / (w * squared)));
+    if (w > 30) return (-squared / 2) - std::log(u * root);
+    const double rest = std::exp(-squared / 2) / root * ((1 / u) - (1 / w));
     return std::log(std::min(1.0, (std::erfc(w / std::numbers::sqrt2) / 2) + rest));
   }
 };

@@ -83,6 +83,12 @@ def _normal_scores(ordered: Doubles, order: Array) -> Doubles:
     return scores
 
 
+def _evidence(residuals: Doubles) -> Doubles:
+    """Squares on which a test of unequal variances is not ruled by a few outliers."""
+    squares = residuals**2
+    return np.minimum(squares, 16 * squares.mean(axis=1, keepdims=True), out=squares)
+
+
 class _Adjustment:
     """Fits of the mean and the variance on a design."""
 
@@ -101,20 +107,20 @@ class _Adjustment:
             enters = enters | (basis.deviates(rows, coordinates) > LIKELY)
         return rows - basis.part(coordinates * enters[..., basis.owners])
 
-    def terms(self, row: Doubles, least: float) -> Doubles | None:
-        return self.basis.terms(self._design.centred(row[None]), least) if self.basis else None
+    def terms(self, rows: Doubles, least: float) -> Doubles | None:
+        return self.basis.terms(self._design.centred(np.atleast_2d(rows)), least) if self.basis else None
 
-    def variances(self, sizes: Doubles, *, is_tied: bool) -> Doubles | None:
+    def variances(self, sizes: Doubles, *, is_tied: bool, is_scale: bool = False) -> Doubles | None:
         """From the sizes of residuals. They have a mean of 1; None if all look the same."""
         design = self._design
-        terms = self.terms(sizes, CLEAR - 0.7)
+        terms = self.terms(_evidence(sizes[None]), CLEAR - 0.5)
         if terms is None and is_tied and self.basis:
             # Few events hide even a large effect.
             terms = design.covariates
         if (terms is None and len(design.sizes) == 1) or not sizes.any():
             return None
-        # Without ties the sizes follow a scale, and are far less noisy than their squares.
-        power = 2 if is_tied else 1
+        # Where only a scale differs, the sizes are far less noisy than their squares.
+        power = 1 if is_scale else 2
         shape = design.regression(sizes**power, terms, is_logistic=False) ** (2 / power)
         squares = design.sums(sizes**2) * design.sizes / np.maximum(design.sizes - 1, 1)
         variances = shape * design.spread(squares / design.sums(shape))
@@ -133,7 +139,7 @@ class _Adjustment:
         # One pass tells which few need a fit of their own.
         differs = np.full(len(rows), weights is not None)
         if self.basis and weights is None:
-            centred = self._design.centred(np.abs(rows))
+            centred = self._design.centred(_evidence(rows))
             differs = np.any(
                 self.basis.deviates(centred, self.basis.coordinates(centred)) > CLEAR, axis=1
             )
@@ -230,7 +236,7 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
         residuals = cleared
     scale = float(_deviations(residuals))
     response = (residuals + (values - clipped)) / scale
-    variances = adjustment.variances(np.abs(cleared), is_tied=is_tied)
+    variances = adjustment.variances(np.abs(cleared), is_tied=is_tied, is_scale=not is_tied)
 
     # The exact DCOR is of `values`, and the features are of `adjusted`.
     if has_strata and not has_few and not adjustment.basis:
