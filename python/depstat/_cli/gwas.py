@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from .._gwas.chromosomes import chromosome_set
+from .._gwas.display import printed
 from .._gwas.formats import open_genotypes
-from .._gwas.formats.source import chunk_of
+from .._gwas.formats.source import Chunk, Genotypes, chunk_of
 from .._gwas.job import Job, fingerprint
 from .._gwas.samples.coding import CODINGS
 from .._gwas.samples.traits import SampleTables, not_scanned, read_traits
@@ -21,7 +22,10 @@ from .._runtime.options import thread_count
 from . import options
 from .console import note, summarise, warn
 
-SHOWN = ("CHROM", "POS", "ID", "A1", "A1_FREQ", "N", "DCOR", "P", "P_METHOD", "BETA", "P_ADD")
+_TESTS_HELP = (
+    "omnibus (default): additive, dominance, spread and dCov evidence combined; dcov: distance "
+    "covariance alone; mean: any effect on the mean; additive: regression alone, the quickest"
+)
 
 
 def _chunk(text: str) -> tuple[int, int]:
@@ -53,7 +57,7 @@ def register(parser: ArgumentParser) -> None:
     add("--rank-normal", action="store_true", help="scan the normal quantiles of the ranks")
     options.add_reading(add)
     add = parser.add_argument_group("test").add_argument
-    add("--test", choices=TESTS, default="omnibus", help="any effect, or one on the mean")
+    add("--test", choices=TESTS, default="omnibus", help=_TESTS_HELP)
     add("--b", type=float, default=3.0, help="the mean test's distance between homozygotes")
     add = parser.add_argument_group("variants").add_argument
     share: dict[str, Any] = {"type": float, "nargs": "?", "metavar": "F"}
@@ -66,7 +70,10 @@ def register(parser: ArgumentParser) -> None:
     add("--chunk", type=_chunk, metavar="I/N", help="scan only the I-th of N runs of variants")
     add("--scheduler", metavar="ADDRESS", help="scan on the workers of this Dask scheduler")
     options.add_output(parser, ("both", "manhattan", "qq"))
-    parser.add_argument("--out", **file, dest="output", help="the same as --output")
+    add = parser.add_argument
+    add("--out", **file, dest="output", help="the same as --output")
+    add("--plot-variant", metavar="ID", help="in place of a scan, --plot the trait by its genotype")
+    parser.epilog = "--seed does not affect a scan."
 
 
 def _for_trait(args: Namespace, name: str) -> Namespace:
@@ -100,9 +107,52 @@ def _tables(args: Namespace) -> SampleTables:
     )
 
 
-def run(args: Namespace) -> None:
+def _scan(
+    args: Namespace,
+    each: list[Namespace],
+    inputs: list[Path],
+    source: Genotypes,
+    chunk: Chunk,
+    job: Job,
+) -> None:
     from .scan_outputs import ScanOutput
 
+    with ExitStack() as stack:
+        outputs = []
+        for own, trait in zip(each, job.traits, strict=True):
+            output = ScanOutput(own, inputs, Summary(trait, args.top, chunk.title), chunk.start)
+            made_from = fingerprint(source, chunk, trait, job.settings)
+            stack.enter_context(output.opened(made_from | {"hard_calls": args.hard_calls}))
+            outputs.append(output)
+        rest = replace(chunk, start=min(output.stop for output in outputs))
+        if rest.start > chunk.start:
+            note(args, f"Resuming after {rest.start - chunk.start:,} finished variants")
+        client = None
+        if args.scheduler is not None:
+            from .._gwas.cluster import connect
+
+            client = stack.enter_context(connect(args.scheduler))
+        job = replace(job, finish=outputs[0].finish)
+        stream(source, rest, job, lambda k, x: outputs[k].add(x), options.progress(args), client)
+        for output in outputs:
+            output.save()
+        for output in outputs:
+            output.draw()
+    for summary in (output.summary for output in outputs):
+        note(args, f"Trait {summary.trait.name!r}")
+        for line in summary.lines():
+            note(args, line)
+        if message := summary.warning():
+            warn(message)
+        if best := summary.best:
+            summarise(args, f"The strongest variants for {summary.trait.name!r}", printed(best))
+
+
+def run(args: Namespace) -> None:
+    from .scan_outputs import draw_variant
+
+    if args.plot_variant and (args.output or args.plot_kind or not isinstance(args.plot, Path)):
+        raise ValueError("--plot-variant needs --plot FILE, and takes no --output or --plot-kind")
     source = open_genotypes(args.input or args.bfile or args.pfile, args.hard_calls)
     chunk, chromosomes = chunk_of(source, args.chunk), chromosome_set(source, args.autosomes)
     filters = args.min_maf, args.min_mac, args.max_missing
@@ -119,35 +169,9 @@ def run(args: Namespace) -> None:
         raise ValueError("two of the traits' names make the same file name; rename one")
     tables = args.pheno, args.strata, args.sex, args.covar
     inputs = [*source.paths, *filter(None, tables)]
-    with ExitStack() as stack:
-        outputs = []
-        for own, trait in zip(each, traits, strict=True):
-            output = ScanOutput(own, inputs, Summary(trait, args.top, chunk.title), chunk.start)
-            made_from = fingerprint(source, chunk, trait, settings)
-            stack.enter_context(output.opened(made_from | {"hard_calls": args.hard_calls}))
-            outputs.append(output)
-        rest = replace(chunk, start=min(output.stop for output in outputs))
-        if rest.start > chunk.start:
-            note(args, f"Resuming after {rest.start - chunk.start:,} finished variants")
-        client = None
-        if args.scheduler is not None:
-            from .._gwas.cluster import connect
-
-            client = stack.enter_context(connect(args.scheduler))
-        job = Job(traits, settings, outputs[0].finish)
-        stream(source, rest, job, lambda k, x: outputs[k].add(x), options.progress(args), client)
-        for output in outputs:
-            output.save()
-        for output in outputs:
-            output.draw()
-    for summary in (output.summary for output in outputs):
-        note(args, f"Trait {summary.trait.name!r}")
-        for line in summary.lines():
-            note(args, line)
-        if message := summary.warning():
-            warn(message)
-        if summary.best:
-            best = {key: [row[key] for row in summary.best] for key in SHOWN}
-            summarise(args, f"The strongest variants for {summary.trait.name!r}", best)
+    if args.plot_variant:
+        draw_variant(each, inputs, source, Job(traits, settings))
+    else:
+        _scan(args, each, inputs, source, chunk, Job(traits, settings))
     if faults:
         raise ValueError(not_scanned(faults))

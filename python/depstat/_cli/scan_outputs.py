@@ -5,16 +5,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 from .._files.atomic import atomic_file, check_writable
 from .._files.output_formats import Format
 from .._files.resumable import ResumableTable
+from .._gwas.formats.source import Genotypes
+from .._gwas.job import Job
 from .._gwas.plots import Points, marks
-from .._gwas.scanner import Rows
+from .._gwas.scanner import Rows, Scanner
 from .._gwas.summary import Summary, tally
+from .._gwas.variant import Origin, matches, only_match, plot_variant
 from .console import note, write_out
-from .outputs import draw, plot_path, table_path
+from .outputs import draw, open_outputs, plot_path, table_path
 
 #: A block as it is written, and the notes on it that the summary and the plot need.
 Finished: TypeAlias = tuple[bytes, dict[str, Any]]
@@ -67,19 +71,41 @@ class ScanOutput:
         # An earlier run may have got further with this trait than with another.
         if notes["stop"] <= self.stop:
             return
+        # First, since the summary shortens the notes.
+        self._note(notes)
         if self._table:
             self._table.append(batch, notes)
         elif batch:
             write_out([batch])
-        self._note(notes)
 
     def save(self) -> None:
         if self._table:
             self._table.save()
             note(self._args, f"Wrote {self._args.output}")
 
+    def plot(self, kind: str = "both") -> Any:
+        return self._points.plot(self.summary.trait.name, self.summary.inflation, kind)
+
     def draw(self) -> None:
         if self._picture:
             with atomic_file(self._picture, force=self._redraws, inputs=self._inputs) as file:
-                draw(self._args, self._points, self._picture, file)
+                draw(self._args, self, self._picture, file)
             note(self._args, f"Wrote {self._picture}")
+
+
+def draw_variant(
+    each: Sequence[Namespace], inputs: Sequence[Path], source: Genotypes, job: Job
+) -> None:
+    """Scans only the variant of --plot-variant. `each` has the options for each trait."""
+    name, start, found = each[0].plot_variant, 0, []
+    for block in source.blocks(0, None):
+        found += (start + matches(block.variants, name)).tolist()
+        start += len(block)
+    number = only_match(found, name, str(path := source.paths[0]))
+    origin = Origin.of(path, source, each[0].hard_calls, job.settings.chromosomes, number)
+    (block,) = source.blocks(number, number + 1)
+    scanned = Scanner(job.traits, job.settings).rows(block, 1)
+    for args, trait, rows in zip(each, job.traits, scanned, strict=True):
+        plot = partial(plot_variant, origin, number, {k: v[0] for k, v in rows.items()}, trait)
+        with open_outputs(args, *inputs) as outputs:
+            outputs.plotted = SimpleNamespace(plot=plot)

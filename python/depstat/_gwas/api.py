@@ -17,6 +17,7 @@ from .samples.traits import SampleTables, not_scanned, read_traits
 from .scanner import Rows, Settings
 from .stream import stream
 from .summary import Summary, tally
+from .variant import Origin
 
 
 def gwas(
@@ -141,5 +142,6 @@ def gwas(
     stream(source, part, job, take, progress, client)
     for message in filter(None, map(Summary.warning, summaries)):
         warnings.warn(message, stacklevel=2)
-    results = list(map(collect, batches, summaries))
+    origin = Origin.of(genotypes, source, hard_calls, chromosomes, part.start)
+    results = list(collect(batches, summaries, origin))
     return {result.trait: result for result in results} if results[1:] or faults else results[0]

@@ -1,16 +1,21 @@
 """A whole scan of one trait, in memory."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from .._files.output_formats import Coded
 from .._results.p_values import q_values
 from .._results.ranked import NamedResult
-from .._runtime.options import Array, Doubles
+from .._runtime.options import Array, Data, Doubles
+from .display import PRINTED, printed
+from .samples.traits import Trait
 from .scanner import Rows
 from .summary import Summary
+from .variant import Origin, matches, only_match, plot_variant
 
 #: The field behind each column of the output.
 FIELDS = {
@@ -38,15 +43,39 @@ FIELDS = {
     "N_2": "n_2",
     "N_CASES": "n_cases",
 }
+_VARIANTS = ("CHROM", "POS", "ID", "A1", "A2")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GwasResult(NamedResult):
     """Arrays with an entry for each variant, in the order of the input.
 
-    `statistic` is dCor, and `pvalue` its omnibus test. `beta`, `standard_error` and
-    `additive_pvalue` are the linear regression on the count of `a1`. A variant that was not tested
-    has NaN in these, and a `reason`. `summary` says what each step dropped.
+    Attributes
+    ----------
+    names, chromosome, position, a1, a2, a1_frequency : ndarray
+    n, n_0, n_1, n_2 : ndarray
+        The samples used, and those with 0, 1 and 2 copies of `a1`.
+    n_cases : ndarray or None
+        For a binary trait.
+    statistic : ndarray
+        dCor.
+    pvalue, qvalue, neg_log10_pvalue, method : ndarray
+        Of the chosen `test`. The q-values are Benjamini and Hochberg's, over the tested variants.
+    effect : ndarray
+        The kind that fits best: "additive", "dominance", "spread" or "shape". It means little
+        unless `pvalue` is small, and is "" under test="additive".
+    additive_pvalue, dominance_pvalue, spread_pvalue, dcov_pvalue : ndarray
+        The evidence of each kind. Dominance needs all three genotypes and spread a quantitative
+        trait, and test="additive" gives only the first. The others are NaN.
+    beta, standard_error : ndarray
+        Per copy of `a1`; for a binary trait, a log odds ratio.
+    reason : ndarray
+        Why a variant was not tested, and so has NaN for its statistics; or "".
+    trait : str
+    inflation : float
+        The genomic inflation factor of `pvalue`.
+    summary : str
+        What each step dropped, the inflation in detail, and the hits by `effect`.
     """
 
     chromosome: Array
@@ -68,6 +97,10 @@ class GwasResult(NamedResult):
     trait: str
     inflation: float
     summary: str
+    #: Each row's place among the variants of the source.
+    _numbers: Array
+    _origin: Origin
+    _samples: Trait
 
     _noun = "variants"
 
@@ -82,30 +115,57 @@ class GwasResult(NamedResult):
 
         points = Points()
         points.add(marks(self.to_dict()))
-        return points.plot(kind, ax)
+        return points.plot(self.trait, self.inflation, kind, ax)
+
+    def plot_variant(self, variant: str, *, genotypes: Data = None, ax: Any = None) -> Any:
+        """Draw the trait by genotype for the variant with this ID or CHROM:POS. Returns the axes.
+
+        Its calls are read again. `genotypes` gives them if their file has moved, or if they were
+        a matrix and this result has been pickled.
+        """
+        columns, origin = self.to_dict(), self._origin
+        k = only_match(matches(columns, str(variant)), str(variant), "this result")
+        if genotypes is not None:
+            origin = replace(origin, genotypes=genotypes)
+        row = {key: column[k] for key, column in columns.items()}
+        return plot_variant(origin, int(self._numbers[k]), row, self._samples, ax)
+
+    def _cells(self) -> dict[str, list[str]]:
+        return printed({key: getattr(self, FIELDS[key]) for key in (*PRINTED, "REASON")})
 
 
-def collect(batches: Sequence[Rows], summary: Summary) -> GwasResult:
-    fields: dict[str, Any] = {
-        field: np.concatenate(
-            [
-                np.asarray(rows[key][:], object if type(rows[key]) is list else None)
-                for rows in batches
-            ]
+def _joined(parts: Sequence[Any]) -> Array:
+    if isinstance(parts[0], list):
+        return np.fromiter(chain.from_iterable(parts), object, sum(map(len, parts)))
+    if isinstance(parts[0], Coded):
+        return np.array(parts[0].names, object).take(np.concatenate([p.codes for p in parts]))
+    return np.concatenate(parts)
+
+
+def collect(
+    batches: Sequence[Sequence[Rows]], summaries: Sequence[Summary], origin: Origin
+) -> Iterator[GwasResult]:
+    """The result for each trait. They share the columns that describe the variants."""
+    shared = {FIELDS[key]: _joined([rows[key] for rows in batches[0]]) for key in _VARIANTS}
+    count = len(shared["names"])
+    shared |= {"_numbers": origin.start + np.arange(count), "is_upper_bound": np.zeros(count, bool)}
+    for own, summary in zip(batches, summaries, strict=True):
+        fields: dict[str, Any] = shared | {
+            FIELDS[key]: _joined([rows[key] for rows in own])
+            for key in own[0]
+            if key not in _VARIANTS
+        }
+        qvalue = fields["pvalue"].copy()
+        tested = ~np.isnan(qvalue)
+        qvalue[tested] = q_values(qvalue[tested], int(tested.sum()))
+        yield GwasResult(
+            **fields,
+            qvalue=qvalue,
+            _sort_keys=np.array([fields["neg_log10_pvalue"], fields["statistic"]]).T,
+            measure="dcor",
+            trait=summary.trait.name,
+            inflation=summary.inflation,
+            summary="\n".join(summary.lines()),
+            _origin=origin,
+            _samples=replace(summary.trait, covariates=np.empty((0, 0))),
         )
-        for key, field in FIELDS.items()
-        if key in batches[0]
-    }
-    qvalue = fields["pvalue"].copy()
-    tested = ~np.isnan(qvalue)
-    qvalue[tested] = q_values(qvalue[tested], int(tested.sum()))
-    return GwasResult(
-        **fields,
-        qvalue=qvalue,
-        _sort_keys=np.column_stack([fields["neg_log10_pvalue"], fields["statistic"]]),
-        is_upper_bound=np.zeros(len(qvalue), bool),
-        measure="dcor",
-        trait=summary.trait.name,
-        inflation=summary.inflation,
-        summary="\n".join(summary.lines()),
-    )

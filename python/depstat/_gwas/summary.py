@@ -1,18 +1,21 @@
 """What a scan found, gathered block by block in constant memory."""
 
-import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
 
-from .._runtime.options import Array, Doubles
+from .._files.output_formats import Coded
+from .._runtime.options import Array
+from .display import PRINTED
+from .inflation import FREQUENCIES, Binned, Inflation, binned
 from .samples.traits import Trait
-from .scanner import Rows
+from .scanner import COMPONENTS, EFFECTS, REASONS, Rows
 
 GENOME_WIDE = 5e-8
 HIGH_INFLATION = 1.1
-_EDGES = 100_000
+_STRENGTH = PRINTED.index("NEG_LOG10_P")
 
 
 class Tally(TypedDict):
@@ -20,39 +23,40 @@ class Tally(TypedDict):
 
     reasons: dict[str, int]
     calls: dict[str, int]
-    significant: int
-    bins: Array
-    best: list[dict[str, Any]]
+    hits: dict[str, int]
+    bins: Binned
+    #: The PRINTED columns of each of the best rows.
+    best: list[Sequence[Any]]
+
+
+def _counted(column: Coded, rows: Array) -> dict[str, int]:
+    counts = np.bincount(column.codes[rows]).tolist()
+    return {name: count for name, count in zip(column.names, counts, strict=False) if count}
+
+
+def _best(rows: Rows, top: int) -> list[Sequence[Any]]:
+    ranks = -rows["NEG_LOG10_P"]
+    # NaN is sorted last, and equals keep the order of the input.
+    last = np.partition(ranks, top)[top] if top < len(ranks) else np.nan
+    near = np.flatnonzero(ranks <= (last if last == last else np.inf))
+    best = near[ranks[near].argsort(kind="stable")[:top]]
+    places = best.tolist()
+    cells = [
+        [column[k] for k in places] if isinstance(column, list) else column[best].tolist()
+        for column in map(rows.__getitem__, PRINTED)
+    ]
+    return list(zip(*cells, strict=True))
 
 
 def tally(rows: Rows, top: int) -> Tally:
-    untested = np.isnan(rows["P"])
-    tested = np.flatnonzero(~untested)
-    p: Doubles = rows["P"][tested]
-    ranks = -rows["NEG_LOG10_P"]
-    # On this scale, the bins give the χ² of any p-value to three digits or more.
-    bins = _EDGES / (1 + np.sqrt(np.abs(ranks[tested])))
-    if len(tested) > top:
-        tested = tested[ranks[tested] <= np.partition(ranks[tested], top)[top]]
-    best = tested[np.argsort(ranks[tested], kind="stable")[:top]]
+    bins = binned(rows)
     return Tally(
-        reasons={**Counter(rows["REASON"][untested].tolist()), "": len(p)},
+        reasons=_counted(rows["REASON"], np.isnan(rows["P"])) | {"": len(bins[0])},
         calls=dict(rows.calls),
-        significant=int(np.sum(p <= GENOME_WIDE)),
-        bins=bins.astype(np.int32),
-        best=[{key: column[k] for key, column in rows.items()} for k in best],
+        hits=_counted(rows["EFFECT"], rows["P"] <= GENOME_WIDE),
+        bins=bins,
+        best=_best(rows, top) if top else [],
     )
-
-
-def _chi_square(neg_log10_p: float) -> float:
-    """With one degree of freedom."""
-    from statistics import NormalDist
-
-    if neg_log10_p < 300:
-        return NormalDist().inv_cdf(10**-neg_log10_p / 2) ** 2
-    # The tail's first term.
-    log_p = -neg_log10_p * math.log(10)
-    return -2 * log_p - math.log(-math.pi * log_p)
 
 
 class Summary:
@@ -62,28 +66,31 @@ class Summary:
         #: How many variants have each reason; the tested ones have the empty one.
         self.reasons: Counter[str] = Counter()
         self._calls: Counter[str] = Counter()
-        self.significant = 0
-        #: The best rows, best first.
-        self.best: list[dict[str, Any]] = []
+        self._hits: Counter[str] = Counter()
+        self._best: list[Sequence[Any]] = []
         self._top = top
-        self._histogram = np.zeros(_EDGES + 1, np.int64)
+        self._inflation = Inflation()
 
     def add(self, block: Tally) -> None:
+        """Strikes from `block` the rows that can no longer be among the best."""
         self.reasons.update(block["reasons"])
         self._calls.update(block["calls"])
-        self.significant += block["significant"]
-        np.add.at(self._histogram, block["bins"], 1)
-        best = self.best + block["best"]
-        self.best = sorted(best, key=lambda row: -row["NEG_LOG10_P"])[: self._top]
+        self._hits.update(block["hits"])
+        self._inflation.add(block["bins"])
+        best = self._best + block["best"]
+        self._best = sorted(best, key=lambda row: -row[_STRENGTH])[: self._top]
+        block["best"] = [
+            row for row in block["best"] if row[_STRENGTH] >= self._best[-1][_STRENGTH]
+        ]
+
+    @property
+    def best(self) -> dict[str, Sequence[Any]]:
+        """The columns of the best rows, best first."""
+        return dict(zip(PRINTED, zip(*self._best, strict=True), strict=False))
 
     @property
     def inflation(self) -> float:
-        """The median χ² of the p-values, over that of ½."""
-        if not (tested := self.reasons[""]):
-            return float("nan")
-        middle = np.searchsorted(np.cumsum(self._histogram), [(tested + 1) // 2, tested // 2 + 1])
-        logs = (_EDGES / (middle + 0.5) - 1) ** 2
-        return sum(map(_chi_square, logs.tolist())) / 2 / _chi_square(math.log10(2))
+        return self._inflation.overall()
 
     def warning(self) -> str | None:
         if not (tested := self.reasons[""]):
@@ -103,15 +110,24 @@ class Summary:
             total = left + sum(count for step, count in dropped.items() if step)
             return f"{kind}: {left:,} of {total:,} {verb}{steps}"
 
-        trait = self.trait
+        def factors(title: str, parts: Sequence[str], form: str) -> list[str]:
+            found = "; ".join(form.format(part, *known[part]) for part in parts if part in known)
+            return [f"  {title} {found}"] * bool(found)
+
+        trait, known = self.trait, self._inflation.of_parts()
+        reasons = {why: self.reasons[why] for why in REASONS}
+        kinds = "".join(f"; {k}: {self._hits[k]:,}" for k in EFFECTS if k and self._hits[k])
         kept = ~np.isnan(trait.values)
         lines = [counts("Samples", "used", int(kept.sum()), trait.dropped)]
         lines += [f"  {note}" for note in trait.notes]
         return [
             *filter(None, [self._title]),
             *lines,
-            counts("Variants", "tested", self.reasons[""], self.reasons),
+            counts("Variants", "tested", self.reasons[""], reasons),
             counts("Calls", "used", self._calls[""], dict(sorted(self._calls.items()))),
             f"Genomic inflation factor: {self.inflation:.3f}",
-            f"Variants with P <= {GENOME_WIDE:.0e}: {self.significant:,}",
+            # The factor of a few variants is mostly noise, so their number stands beside it.
+            *factors("by MAF,", FREQUENCIES, "{}: {:.2f} (of {:,})"),
+            *factors("by test,", COMPONENTS, "{}: {:.2f}"),
+            f"Variants with P <= {GENOME_WIDE:.0e}: {self._hits.total():,}{kinds}",
         ]

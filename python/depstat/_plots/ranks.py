@@ -77,7 +77,7 @@ def plot_ranks(
 def plot_qq(neg_log10_p: Data, ax: Any = None, *, is_upper_bound: Data = None) -> Any:
     """Draw -log10 p against its quantiles under the null, leaving NaN out. Returns the axes."""
     special = require("scipy.special", "plot")
-    logs = np.asarray(neg_log10_p, np.float64)
+    logs = np.asarray(neg_log10_p)
     count = int(np.count_nonzero(~np.isnan(logs)))
     ax = axes_for(ax, (5.2, 4.8))
     ax.set(xlabel=f"expected -log₁₀ p, of {count:,} tests", ylabel="observed -log₁₀ p")
@@ -93,7 +93,8 @@ def plot_qq(neg_log10_p: Data, ax: Any = None, *, is_upper_bound: Data = None) -
 
     # Sorting the values is far quicker than sorting their positions, so the bounds are found again
     # by value. They come first among equals.
-    ordered, ranks = np.sort(-logs), _thinned(count)
+    ordered, ranks = -logs, _thinned(count)
+    ordered.sort()
     values = ordered[ranks - 1]
     bounds = np.sort(-logs[[] if is_upper_bound is None else np.asarray(is_upper_bound, bool)])
     equal = bounds.searchsorted(values, "right") - bounds.searchsorted(values)

@@ -111,18 +111,22 @@ class RankedResult(ABC):
         logs = np.where(self._untested(), np.nan, self.neg_log10_pvalue)
         return plot_qq(logs, ax, is_upper_bound=self.is_upper_bound)
 
+    def _cells(self) -> dict[str, list[str]]:
+        """The table that is printed."""
+        columns = {key: [str(name) for name in names] for key, names in self._keys().items()}
+        columns[self.measure] = [f"{value:.6f}" for value in self.statistic]
+        if self.pvalue is not None and self.qvalue is not None:
+            marks = np.where(np.asarray(self.is_upper_bound), "<=", "")
+            for key, values in (("p", self.pvalue), ("q", self.qvalue)):
+                columns[key] = [f"{m}{v:.2g}" for m, v in zip(marks, values, strict=True)]
+        if any(reasons := self._notes().get("reason", ())):
+            columns["reason"] = list(reasons)
+        return columns
+
     def __repr__(self) -> str:
         shown = self if len(self) <= 25 else self.top(10)
-        columns = {key: [str(name) for name in names] for key, names in shown._keys().items()}
-        columns[self.measure] = [f"{value:.6f}" for value in shown.statistic]
-        if shown.pvalue is not None and shown.qvalue is not None:
-            marks = np.where(np.asarray(shown.is_upper_bound), "<=", "")
-            for key, values in (("p", shown.pvalue), ("q", shown.qvalue)):
-                columns[key] = [f"{m}{v:.2g}" for m, v in zip(marks, values, strict=True)]
-        if any(reasons := shown._notes().get("reason", ())):
-            columns["reason"] = list(reasons)
         count = f"{len(self):,} {self._noun}" + ("" if shown is self else ", of which the top 10")
-        return "\n".join([f"{type(self).__name__}: {count}", *aligned_lines(columns)])
+        return "\n".join([f"{type(self).__name__}: {count}", *aligned_lines(shown._cells())])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
