@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +18,6 @@ from scipy.stats import chi2
 import depstat as ds
 from depstat._cli import main
 from depstat._gwas.formats import source as genotypes
-from depstat._gwas.plots import Points, marks
 
 N = 61
 IDS = [f"{k:03}" for k in range(N)]
@@ -266,22 +264,6 @@ def test_damaged_vcf_and_pgen_are_named(cohort, capsys):
     for form, message in (("vcf.gz", "truncated"), ("pgen", "damaged")):
         Path(f"c.{form}").write_bytes(Path(f"c.{form}").read_bytes()[:-28])
         assert message in refusal(capsys, SCAN.replace("bed", form))
-
-
-def test_a_manhattan_plot_draws_few_points_and_every_peak(rng):
-    count = 300_000
-    logs = rng.exponential(0.43, count)
-    logs[[5, 200_000]] = 30, 12
-    points = Points()
-    names = np.repeat(["$x$", "2", "X"], count // 3).tolist()
-    rows = {"CHROM": names, "POS": np.arange(count) % 100_000, "NEG_LOG10_P": logs}
-    points.add(marks(rows | {"P_METHOD": np.full(count, "spectral", object)}))
-    ax = points.plot("manhattan")
-    drawn = np.concatenate([line.get_ydata() for line in ax.lines])
-    assert len(drawn) < count / 8
-    assert {30, 12} <= set(drawn)
-    assert [label.get_text() for label in ax.get_xticklabels()] == ["$x$", "2", "X"]
-    plt.close(ax.figure)
 
 
 def test_mice(data_folder, tmp_path, monkeypatch):

@@ -179,8 +179,12 @@ def test_the_demo_finds_what_regression_misses(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_python(ROOT / "docs/demo.py")
     scan = pd.read_csv("build/demo/height.tsv", sep="\t", index_col="ID")
-    assert set(scan.index[scan.P < 5e-8]) == {"additive", "overdominant", "variance_only"}
-    assert set(scan.index[scan.P_ADD < 5e-8]) == {"additive"}
+    assert scan.EFFECT[scan.P < 5e-8].to_dict() == {
+        "additive_locus": "additive",
+        "recessive_locus": "dominance",
+        "spread_locus": "spread",
+    }
+    assert set(scan.index[scan.P_ADD < 5e-8]) == {"additive_locus"}
     assert Path("build/demo/height.png").stat().st_size > 10_000
 
 

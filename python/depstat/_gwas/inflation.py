@@ -70,13 +70,22 @@ def _factor(counts: Array, dropped_bits: int) -> float:
     return sum(map(_chi_square, logs.tolist())) / 2 / _chi_square(math.log10(2))
 
 
+def _grown(counts: Array, size: int, step: int) -> Array:
+    """At least `size` long, by whole steps."""
+    return counts if size <= len(counts) else np.pad(counts, (0, size + -size % step - len(counts)))
+
+
 class Inflation:
+    """The histograms end near the smallest p-value so far, and never pass 120 kB."""
+
     def __init__(self) -> None:
-        self._fine = np.zeros(_DOUBLINGS << 23 - _FINE, np.uint32)
-        self._coarse = np.zeros(len(PARTS) * _DOUBLINGS << 23 - _COARSE, np.uint32)
+        self._fine: Array = np.zeros(1, np.uint32)
+        self._coarse: Array = np.zeros(len(PARTS), np.uint32)
 
     def add(self, block: Binned) -> None:
         bins, counts = block
+        self._fine = _grown(self._fine, int(bins.max(initial=0)) + 1, 512)
+        self._coarse = _grown(self._coarse, len(counts), 32 * len(PARTS))
         np.add.at(self._fine, bins, np.uint32(1))
         self._coarse[: len(counts)] += counts
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs.convert import is_path
 from .._plots.canvas import AS_TEXT, axes_for, shortened
 from .._plots.groups import plot_numbers, plot_shares
 from .._runtime.options import Array, Data
@@ -55,12 +56,11 @@ class Origin:
 
     #: An absolute path or the caller's own matrix, which a pickle leaves out.
     genotypes: Data
-    is_file: bool
     hard_calls: bool
     chromosomes: ChromosomeSet
     #: The number of the scan's first variant.
     start: int
-    #: The arguments and result of `_checksum`.
+    #: The number of a variant, and its `_checksum`.
     probe: tuple[int, int]
 
     @classmethod
@@ -71,10 +71,10 @@ class Origin:
         number = start if source.variant_count else 0
         data = source.paths[0].absolute() if source.paths else data
         probe = number, _checksum(source, number)
-        return cls(data, bool(source.paths), hard_calls, chromosomes, start, probe)
+        return cls(data, hard_calls, chromosomes, start, probe)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self if self.is_file else replace(self, genotypes=None))
+        return vars(self if is_path(self.genotypes) else replace(self, genotypes=None))
 
     def _block(self, number: int) -> Block | None:
         """None if these are not the samples that were scanned, or the variant is gone."""
@@ -102,7 +102,7 @@ class Origin:
             groups = [trait.values[used & (copies == k)] for k in range(3)]
             if list(map(len, groups)) == [row[key] for key in COUNTS]:
                 return groups
-        owner = self.genotypes if self.is_file else "the matrix"
+        owner = self.genotypes if is_path(self.genotypes) else "the matrix"
         raise ValueError(f"the genotypes in {owner} have changed since the scan")
 
 

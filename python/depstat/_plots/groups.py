@@ -10,6 +10,7 @@ from .._runtime.options import Array
 from .canvas import AS_TEXT, MARKED, PLAIN, add_legend, shortened
 
 _MOST_POINTS, _MOST_LEVELS = 1500, 10
+_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 
 
 def _name_groups(ax: Any, groups: Mapping[str, Array]) -> None:
@@ -20,7 +21,8 @@ def _name_groups(ax: Any, groups: Mapping[str, Array]) -> None:
 
 def plot_numbers(ax: Any, groups: Mapping[str, Array]) -> None:
     """The values, spread sideways by their density, with their quartiles and mean."""
-    edges = np.histogram_bin_edges(np.concatenate(list(groups.values())), 40)
+    pooled = np.concatenate(list(groups.values()))
+    edges = np.linspace(pooled.min(), pooled.max(), 41)
     for k, values in enumerate(groups.values()):
         if not len(values):
             continue
@@ -40,7 +42,7 @@ def plot_numbers(ax: Any, groups: Mapping[str, Array]) -> None:
     bars.set_label("quartiles")
     mean.set_label("mean")
     _name_groups(ax, groups)
-    add_legend(ax, loc="upper left", bbox_to_anchor=(1, 1))
+    add_legend(ax, **_BESIDE)
 
 
 def plot_shares(ax: Any, groups: Mapping[str, Array], levels: Mapping[int, str]) -> None:
@@ -70,6 +72,5 @@ def plot_shares(ax: Any, groups: Mapping[str, Array], levels: Mapping[int, str])
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     _name_groups(ax, groups)
     if len(names) > 1:
-        add_legend(
-            ax, handles=stacks[::-1], labels=names[::-1], loc="upper left", bbox_to_anchor=(1, 1)
-        )
+        # The space keeps matplotlib from hiding a name that starts with an underscore.
+        add_legend(ax, handles=stacks[::-1], labels=[f" {n}" for n in names[::-1]], **_BESIDE)
