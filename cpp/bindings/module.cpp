@@ -10,6 +10,8 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_information(module);
   register_inference(module);
   register_genetics(module);
+  register_pgen(module);
+  register_fields(module);
   register_screening(module);
   register_comparison(module);
 }

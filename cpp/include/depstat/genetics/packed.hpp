@@ -66,30 +66,61 @@ struct PackedGenotypes {
   }
 };
 
+/// The codes of `size` allele counts. No branch depends on one, so that the loop vectorizes.
+template <class T>
+void find_codes(const T* counts, Index stride, Index size, std::uint8_t* codes) {
+  constexpr std::uint8_t no_code = 4;
+  std::uint8_t seen = 0;
+  for (Index k = 0; k < size; ++k) {
+    const T count = counts[k * stride];
+    std::uint8_t code = no_code;
+    const auto set_if = [&](bool holds, unsigned to) { code ^= -int{holds} & (to ^ no_code); };
+    set_if(count == 0, call_codes[0]);
+    set_if(count == 1, call_codes[1]);
+    set_if(count == 2, call_codes[2]);
+    if constexpr (std::is_signed_v<T>) {
+      set_if(std::isnan(count), missing_code);
+      set_if(count == -1, missing_code);
+      set_if(count == -9, missing_code);
+    }
+    seen |= codes[k] = code;
+  }
+  if (seen < no_code) return;
+  const T count = counts[(std::find(codes, codes + size, no_code) - codes) * stride];
+  throw std::invalid_argument(std::to_string(count) + " is no allele count of 0, 1 or 2");
+}
+
 /// Packs allele counts that have a column for each variant. NaN, -1 and -9 are missing calls.
 inline void pack(const DataView& counts, std::uint8_t* out, Execution& execution) {
+  // A square at a time is read in the order of memory.
+  constexpr Index side = 128;
   const Index row_bytes = ceil_div(counts.rows(), 4);
-  const auto code = [](double count) {
-    if (count == 0 || count == 1 || count == 2) return call_codes[static_cast<std::size_t>(count)];
-    if (std::isnan(count) || count == -1 || count == -9) return missing_code;
-    throw std::invalid_argument(std::to_string(count) + " is no allele count of 0, 1 or 2");
-  };
-  counts.visit([&](const auto* data) {
-    // A few variants at a time suit either memory order.
-    const auto pack_some = [&](Index begin, Index end) {
-      for (Index first = 0; first < counts.rows(); first += 4) {
-        for (Index v = begin; v < end; ++v) {
-          unsigned byte = 0;
-          for (Index i = std::min(first + 4, counts.rows()); i-- > first;) {
-            const auto count = data[(i * counts.row_stride()) + (v * counts.col_stride())];
-            byte = (byte << 2U) | code(static_cast<double>(count));
-          }
-          out[(v * row_bytes) + (first / 4)] = static_cast<std::uint8_t>(byte);
+  const Index down = counts.row_stride();
+  const Index across = counts.col_stride();
+  const bool by_variant = std::abs(down) <= std::abs(across);
+  const auto pack_some = [&](Index begin, Index end) {
+    for (Index first = 0; first < counts.rows(); first += side) {
+      const Index samples = std::min(side, counts.rows() - first);
+      std::array<std::uint8_t, side * side> square{};
+      counts.visit([&](const auto* data) {
+        data += (first * down) + (begin * across);
+        for (Index k = 0; k < (by_variant ? end - begin : samples); ++k) {
+          if (by_variant) find_codes(data + (k * across), down, samples, &square[k * side]);
+          else find_codes(data + (k * down), across, end - begin, &square[k * side]);
+        }
+      });
+      const Index next = by_variant ? 1 : side;
+      for (Index v = begin; v < end; ++v) {
+        const std::uint8_t* codes = &square[(v - begin) * (side / next)];
+        std::uint8_t* bytes = out + (v * row_bytes) + (first / 4);
+        for (Index k = 0; k < ceil_div(samples, 4); ++k) {
+          const std::uint8_t* four = codes + (4 * k * next);
+          bytes[k] = four[0] | (four[next] << 2U) | (four[2 * next] << 4U) | (four[3 * next] << 6U);
         }
       }
-    };
-    execution.for_chunks(counts.cols(), pack_some, 16);
-  });
+    }
+  };
+  execution.for_chunks(counts.cols(), pack_some, side);
 }
 
 }  // namespace depstat::genetics

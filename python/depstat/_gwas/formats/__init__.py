@@ -5,7 +5,8 @@ from pathlib import Path
 from ..._inputs.convert import is_path
 from ..._runtime.options import Data, check_flag
 from .matrix import Matrix
-from .plink import Bed, Pgen
+from .pgen import Pgen
+from .plink import MAGIC, Bed, companions
 from .source import Genotypes
 from .vcf import Vcf
 
@@ -30,6 +31,10 @@ def open_genotypes(genotypes: Data, hard_calls: bool) -> Genotypes:
     path = Path(genotypes)
     if not path.name.lower().endswith(SUFFIXES):
         path = _completed(path)
-    if path.suffix.lower() == ".bed":
-        return Bed(path)
-    return (Pgen if path.suffix.lower() == ".pgen" else Vcf)(path, hard_calls)
+    if path.suffix.lower() not in (".bed", ".pgen"):
+        return Vcf(path, hard_calls)
+    with path.open("rb") as file:
+        # A bed file is also a pgen file.
+        if path.suffix.lower() == ".bed" or file.read(3) == MAGIC:
+            return Bed(path, *companions(path))
+    return Pgen(path, *companions(path), hard_calls)

@@ -3,17 +3,17 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import dropwhile, filterfalse, takewhile
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
-
 from ..._runtime.extras import require
-from ..._runtime.options import Array
+from ..._runtime.native import core
 
+#: As the core splits a line.
+_FIELD = re.compile(r"[^\0- ]+")
 #: Consecutive lines with the same first field.
 _RUN = re.compile(r"\n[^\S\n]*(\S+).*(?:\n\1[ \t].*)*")
 
@@ -48,7 +48,7 @@ class Fields:
         headers = [line[1:].split() for line in self.comments if line.startswith(header_starts)]
         self.names = list(takewhile("FORMAT".__ne__, headers[-1])) if headers else []
         with self.lines() as lines:
-            self.width = len(self.names or next(lines, "").split())
+            self.width = len(self.names or _FIELD.findall(next(lines, "")))
 
     @contextmanager
     def lines(self) -> Iterator[Iterator[str]]:
@@ -66,23 +66,21 @@ class Fields:
                     counts[run[1]] += run[0].count("\n")
         return counts
 
-    def columns(self, lines: Iterable[str], places: Mapping[str, int]) -> dict[str, Array]:
-        """Those at `places`, by the same keys. POS holds integers, and the others text."""
-        types = ["S0"] * max(self.width, max(places.values()) + 1)
+    def columns(self, lines: list[str], places: Mapping[str, int]) -> dict[str, Any]:
+        """Those at `places`, by the same keys. POS is an array of integers, the others lists."""
+        kinds = ["-"] * max(self.width, max(places.values()) + 1)
         for name, place in places.items():
-            types[place] = "i8" if name == "POS" else "O"
-        used = range(len(types)) if self.names else None
-        try:
-            table = np.loadtxt(lines, ",".join(types) + ",", None, usecols=used, ndmin=1)
-        except ValueError:
-            raise ValueError(self._fault(len(types), places.get("POS"))) from None
-        return {name: table[f"f{place}"] for name, place in places.items()}
+            kinds[place] = "i" if name == "POS" else "s"
+        if not (columns := core.split_fields(lines, "".join(kinds), bool(self.names))):
+            raise ValueError(self._fault(len(kinds), places.get("POS")))
+        return {name: columns[place] for name, place in places.items()}
 
     def _fault(self, width: int, position: int | None) -> str:
         with _open(self.path) as text:
-            for number, fields in enumerate(map(str.split, text), 1):
-                if number <= len(self.comments) or not fields:
+            for number, row in enumerate(text, 1):
+                if number <= len(self.comments) or row.isspace():
                     continue
+                fields = _FIELD.findall(row)
                 line = f"{self.path}, line {number}: {' '.join(fields)[:60]!r} has"
                 if len(fields) < width or (len(fields) > width and not self.names):
                     like = f" as line {len(self.comments) + 1} has" * (width == self.width)

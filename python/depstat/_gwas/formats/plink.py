@@ -1,4 +1,4 @@
-"""PLINK's two formats: bed with bim and fam, and pgen with pvar and psam."""
+"""What PLINK's formats share: files of variants and of samples beside the calls. And the bed."""
 
 import os
 import warnings
@@ -6,20 +6,17 @@ import weakref
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._runtime.extras import require
-from ..._runtime.native import core
 from ..._runtime.options import Array
 from .fields import Fields
-from .source import HARD_CALLS, Block, Genotypes, Samples
+from .source import Block, Genotypes, Samples
 
 MAGIC = b"\x6c\x1b\x01"
 #: In the order of the fields of `Samples`.
@@ -34,15 +31,26 @@ def _beside(path: Path, *suffixes: str) -> Path:
     return next(filter(Path.exists, paths), paths[0])
 
 
+def companions(path: Path) -> tuple[Path, Path]:
+    """The files of the variants and of the samples. plink2 --make-bpgen writes a bim and a fam."""
+    pvar = (".pvar", ".pvar.zst") if path.suffix.lower() == ".pgen" else ()
+    variants = _beside(path, *pvar, ".bim", ".bim.zst")
+    return variants, path.with_suffix(".psam" if variants.name.endswith(pvar) else ".fam")
+
+
 def _read_samples(path: Path) -> Samples:
     file = Fields(path, ("#FID", "#IID"))
     names = file.names or ["FID", "IID", "PAT", "MAT", "SEX"]
     places = {name: names.index(name) for name in SAMPLE_COLUMNS if name in names}
+    columns: dict[str, list[str]] = {name: [] for name in places}
     with file.lines() as lines:
-        if "IID" not in places or not (rows := list(lines)):
-            raise ValueError(f"{path} lists no samples")
-    columns = {name: column.tolist() for name, column in file.columns(rows, places).items()}
-    return Samples(str(path), len(rows), *map(columns.get, SAMPLE_COLUMNS))
+        # A few lines at a time use the same memory again.
+        while "IID" in places and (some := list(islice(lines, 2**12))):
+            for name, column in file.columns(some, places).items():
+                columns[name] += column
+    if not columns.get("IID"):
+        raise ValueError(f"{path} lists no samples")
+    return Samples(str(path), len(columns["IID"]), *map(columns.get, SAMPLE_COLUMNS))
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,7 @@ Read: TypeAlias = Callable[[Span], Block]
 class Plink(Genotypes):
     """A source in which any block can be read without those before it."""
 
-    _bytes_per_call: float
+    _bytes_per_call = 1 / 4
     variant_count: int
 
     def __init__(self, path: Path, variants: Path, samples: Path) -> None:
@@ -71,6 +79,7 @@ class Plink(Genotypes):
         #: The calls, for a process in any folder.
         self.file = path.absolute()
         self.samples = _read_samples(samples)
+        self._width = (self.samples.count + 3) // 4
         self._fields = fields = Fields(variants, ("#CHROM",))
         names = fields.names or ["CHROM", "ID", *["CM"] * (fields.width > 5), "POS", "ALT", "REF"]
         if not set(names).issuperset(PVAR_COLUMNS.values()):
@@ -81,7 +90,8 @@ class Plink(Genotypes):
         self.chromosomes, self.variant_count = list(counts), counts.total()
 
     @abstractmethod
-    def reader(self) -> AbstractContextManager[Read]: ...
+    def reader(self) -> AbstractContextManager[Read]:
+        """Several threads may call what it yields at once."""
 
     def spans(self, start: int, stop: int | None) -> Iterator[Span]:
         with self._fields.lines() as lines:
@@ -95,14 +105,14 @@ class Plink(Genotypes):
             yield from map(read, self.spans(start, stop))
 
     def _variants(self, span: Span) -> dict[str, Any]:
-        columns = self._fields.columns(span.lines, self._places)
-        return {key: v.copy() if key == "POS" else v.tolist() for key, v in columns.items()}
+        return self._fields.columns(span.lines, self._places)
 
 
-_spare: deque[Array] = deque(maxlen=2)
+#: Enough for 16 threads, each with a pgen's records and their rows.
+_spare: deque[Array] = deque(maxlen=32)
 
 
-def _recycled(size: int) -> Array:
+def recycled(size: int) -> Array:
     """Bytes that are used again once dropped. Clearing new pages costs more than reading them."""
     try:
         store = _spare.pop()
@@ -115,11 +125,17 @@ def _recycled(size: int) -> Array:
     return lent
 
 
-class Bed(Plink):
-    _bytes_per_call = 1 / 4
+def read_into(data: Array, path: Path, place: int) -> Array:
+    """Each call opens the file, so that threads share no position."""
+    with path.open("rb") as file:
+        file.seek(place)
+        if file.readinto(data.data) != data.size:
+            raise ValueError(f"{path} is truncated")
+    return data
 
-    def __init__(self, path: Path) -> None:
-        bed, bim, fam = path, _beside(path, ".bim", ".bim.zst"), path.with_suffix(".fam")
+
+class Bed(Plink):
+    def __init__(self, bed: Path, bim: Path, fam: Path) -> None:
         with bed.open("rb") as file:
             if (magic := file.read(3)) != MAGIC:
                 old = magic == MAGIC[:2] + b"\0"
@@ -128,7 +144,7 @@ class Bed(Plink):
                 )
                 raise ValueError(f"{bed} {cause}")
         super().__init__(bed, bim, fam)
-        count, self._width = self.variant_count, (self.samples.count + 3) // 4
+        count = self.variant_count
         size, expected = bed.stat().st_size, len(MAGIC) + count * self._width
         if size != expected:
             raise ValueError(
@@ -160,68 +176,10 @@ class Bed(Plink):
                 stacklevel=2,
             )
 
-    def _read(self, start: int, count: int) -> Array:
-        packed = _recycled(count * self._width).reshape(count, self._width)
-        with self.file.open("rb") as file:
-            file.seek(len(MAGIC) + start * self._width)
-            if file.readinto(packed.data) != packed.size:
-                raise ValueError(f"{self.paths[0]} was truncated while it was being read")
-        return packed
+    def _read(self, span: Span) -> Block:
+        packed = recycled(len(span) * self._width).reshape(-1, self._width)
+        read_into(packed, self.file, len(MAGIC) + span.start * self._width)
+        return Block(self._variants(span), packed)
 
     def reader(self) -> AbstractContextManager[Read]:
-        return nullcontext(
-            lambda span: Block(self._variants(span), self._read(span.start, len(span)))
-        )
-
-
-class Pgen(Plink):
-    _bytes_per_call = 4
-
-    def __init__(self, path: Path, hard_calls: bool) -> None:
-        path.stat()
-        # plink2 --make-bpgen writes a bim and a fam.
-        variants = _beside(path, ".pvar", ".pvar.zst", ".bim", ".bim.zst")
-        is_bim = variants.name.endswith((".bim", ".bim.zst"))
-        super().__init__(path, variants, path.with_suffix(".fam" if is_bim else ".psam"))
-        self._hard_calls = hard_calls
-        alts = (alt for span in self.spans(0, None) for alt in self._variants(span)["A1"])
-        self._more_alleles: Array = np.fromiter((alt.count(",") for alt in alts), np.uint8)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        pgen, pvar, psam = self.paths
-        try:
-            yield
-        except RuntimeError as error:
-            cause = str(error).strip()
-            raise ValueError(
-                f"{pgen} is damaged, or does not belong with {pvar} and {psam}: {cause}"
-            ) from None
-
-    @contextmanager
-    def reader(self) -> Iterator[Read]:
-        offsets = None
-        if self._more_alleles.any():
-            offsets = np.zeros(len(self._more_alleles) + 1, np.uintp)
-            np.cumsum(self._more_alleles + np.uint16(2), out=offsets[1:])
-        with (
-            self._explained(),
-            require("pgenlib", "genotypes").PgenReader(
-                os.fsencode(self.file), self.samples.count, self.variant_count, None, offsets
-            ) as reader,
-        ):
-            yield partial(self._read, reader)
-
-    def _read(self, reader: Any, span: Span) -> Block:
-        start, stop = span.start, span.start + len(span)
-        shape = len(span), self.samples.count
-        counts = np.empty(shape, np.int8 if self._hard_calls else np.float32)
-        read = reader.read_range if self._hard_calls else reader.read_dosages_range
-        with self._explained():
-            read(start, stop, counts)
-        try:
-            packed = core.pack_genotypes(counts.T, 1)
-        except ValueError as error:
-            raise ValueError(f"in {self.paths[0]}, {error}; {HARD_CALLS}") from None
-        skipped = {"multi-allelic": self._more_alleles[start:stop] > 0}
-        return Block(self._variants(span), packed, skipped)
+        return nullcontext(self._read)
