@@ -9,12 +9,12 @@ import numpy as np
 import pgenlib
 import pytest
 from bed_reader import to_bed
-from fuzzing import cases, pick
 from numpy.testing import assert_array_equal
-from test_gwas_files import plink2
 
 from depstat._gwas.formats import open_genotypes
 from depstat._gwas.formats import source as genotypes
+from fuzzing import cases, pick
+from test_gwas_files import plink2
 
 #: Of no, one and two copies, and of a missing call.
 CODES = np.array([3, 2, 0, 1], np.uint8)

@@ -21,7 +21,8 @@ endif()
 string(REPLACE "," ";" chosen_sets "${DEPSTAT_INSTRUCTION_SETS}")
 foreach(set IN LISTS chosen_sets)
   pybind11_add_module(_core_${set} NO_EXTRAS
-    module.cpp arguments.cpp fields.cpp pgen.cpp runtime.cpp geometry.cpp matrices.cpp statistics.cpp information.cpp
+    module.cpp arguments.cpp runtime.cpp geometry.cpp matrices.cpp statistics.cpp information.cpp
+    fields.cpp pgen.cpp
     inference.cpp screening.cpp genetics.cpp comparison.cpp)
   # One translation unit instantiates the engines once.
   set_target_properties(_core_${set} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -24,23 +24,25 @@ std::optional<std::vector<py::object>> split_fields(const py::list& lines, std::
     if (kinds[k] == 's') columns[k] = py::list(count);
     if (kinds[k] == 'i') columns[k] = py::array_t<std::int64_t>(count);
   }
-  // A field shares its str with the one above it if they are equal, as chromosomes mostly are.
-  std::vector<std::pair<std::string_view, py::object>> above(kinds.size());
+  // A field shares the str of an equal one above it (CHROM) or before it (FID and IID).
+  std::vector<std::pair<std::string_view, py::object>> last(kinds.size());
   for (Index row = 0; row < count; ++row) {
     Py_ssize_t size = 0;
- const char* at = PyUnicode_AsUTF8AndSize(PyList_GET_ITEM(lines.ptr(), row), &size);
+    const char* at = PyUnicode_AsUTF8AndSize(PyList_GET_ITEM(lines.ptr(), row), &size);
     if (at == nullptr) throw py::error_already_set();
- const char* end = at + size;
+    const char* end = at + size;
     for (std::size_t k = 0; k < kinds.size(); ++k) {
       std::string_view field = take_field(at, end);
       if (field.empty()) return std::nullopt;
       if (kinds[k] == 's') {
-        if (field != above[k].first) above[k] = {field, py::str(field)};
-        PyList_SET_ITEM(columns[k].ptr(), row, above[k].second.inc_ref().ptr());
+        if (k > 0 && field == last[k - 1].first) last[k] = last[k - 1];
+        if (field != last[k].first) last[k] = {field, py::str(field)};
+        PyList_SET_ITEM(columns[k].ptr(), row, last[k].second.inc_ref().ptr());
       } else if (kinds[k] == 'i') {
         if (field[0] == '+' && !field.starts_with("+-")) field.remove_prefix(1);
         void* numbers = py::reinterpret_borrow<py::array>(columns[k]).mutable_data();
-        const auto read = std::from_chars(field.data(), at, static_cast<std::int64_t*>(numbers)[row]);
+        const auto read =
+            std::from_chars(field.data(), at, static_cast<std::int64_t*>(numbers)[row]);
         if (read.ec != std::errc{} || read.ptr != at) return std::nullopt;
       }
     }

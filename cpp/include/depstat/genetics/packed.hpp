@@ -105,8 +105,10 @@ inline void pack(const DataView& counts, std::uint8_t* out, Execution& execution
       counts.visit([&](const auto* data) {
         data += (first * down) + (begin * across);
         for (Index k = 0; k < (by_variant ? end - begin : samples); ++k) {
-          if (by_variant) find_codes(data + (k * across), down, samples, &square[k * side]);
-          else find_codes(data + (k * down), across, end - begin, &square[k * side]);
+          if (by_variant)
+            find_codes(data + (k * across), down, samples, &square[k * side]);
+          else
+            find_codes(data + (k * down), across, end - begin, &square[k * side]);
         }
       });
       const Index next = by_variant ? 1 : side;

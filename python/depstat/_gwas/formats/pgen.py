@@ -66,7 +66,7 @@ class Pgen(Plink):
             if not hard_calls and (types & DOSAGES).any():
                 number = first + np.flatnonzero(types & DOSAGES)[0] + 1
                 raise ValueError(f"{self.paths[0]} has dosages at variant {number:,}; {HARD_CALLS}")
-            # Dosages make a record many times as long as its row.
+            # A block's records may take twice the bytes of its rows. Dosages would take more.
             longest = int(lengths.max()) / self.samples.count
             self._bytes_per_call = max(self._bytes_per_call, longest / 2)
 

@@ -42,15 +42,10 @@ def _read_samples(path: Path) -> Samples:
     file = Fields(path, ("#FID", "#IID"))
     names = file.names or ["FID", "IID", "PAT", "MAT", "SEX"]
     places = {name: names.index(name) for name in SAMPLE_COLUMNS if name in names}
-    columns: dict[str, list[str]] = {name: [] for name in places}
     with file.lines() as lines:
-        # A few lines at a time use the same memory again.
-        while "IID" in places and (some := list(islice(lines, 2**12))):
-            for name, column in file.columns(some, places).items():
-                columns[name] += column
-    if not columns.get("IID"):
-        raise ValueError(f"{path} lists no samples")
-    return Samples(str(path), len(columns["IID"]), *map(columns.get, SAMPLE_COLUMNS))
+        if "IID" not in places or not (rows := list(lines)):
+            raise ValueError(f"{path} lists no samples")
+    return Samples(str(path), len(rows), *map(file.columns(rows, places).get, SAMPLE_COLUMNS))
 
 
 @dataclass(frozen=True)
