@@ -42,7 +42,7 @@ std::optional<std::vector<py::object>> split_fields(const py::list& lines, std::
         if (field[0] == '+' && !field.starts_with("+-")) field.remove_prefix(1);
         void* numbers = py::reinterpret_borrow<py::array>(columns[k]).mutable_data();
         const auto read =
-            std::from_chars(field.data(), at, static_cast<std::int64_t*>(numbers)[row]);
+            std::from_chars(at - field.size(), at, static_cast<std::int64_t*>(numbers)[row]);
         if (read.ec != std::errc{} || read.ptr != at) return std::nullopt;
       }
     }

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <exception>
 #include <span>
 
 #include "depstat/genetics/packed.hpp"
@@ -14,7 +15,7 @@ namespace depstat::genetics {
 
 namespace pgen {
 
-struct Damaged {};
+struct Damaged : std::exception {};
 
 /// A pgen counts the copies of ALT, which is A1, and has 3 for a missing call.
 inline constexpr std::array<unsigned, 4> codes{call_codes[0], call_codes[1], call_codes[2],
@@ -28,7 +29,7 @@ class Record {
   [[nodiscard]] bool empty() const { return rest_.empty(); }
 
   const std::uint8_t* take(Index count) {
-    if (count > std::ssize(rest_)) throw Damaged{};
+    if (count > std::ssize(rest_)) throw Damaged();
     const std::uint8_t* first = rest_.data();
     rest_ = rest_.subspan(count);
     return first;
@@ -42,7 +43,7 @@ class Record {
       value |= (byte & 127) << shift;
       if (byte < 128) return value;
     }
-    throw Damaged{};
+    throw Damaged();
   }
 
  private:
@@ -65,7 +66,7 @@ inline void read_one_bit(Record& record, Index width, std::uint8_t* row) {
   const unsigned pair = *record.take(1);
   const unsigned low = pair / 4;
   const unsigned high = low + (pair % 4);
-  if (high == low || high > 3) throw Damaged{};
+  if (high == low || high > 3) throw Damaged();
   const auto eight_calls = [unset = codes[low], set = codes[high]](std::uint16_t bits) {
     bits = (bits | (bits << 4U)) & 0x0F0FU;
     bits = (bits | (bits << 2U)) & 0x3333U;
@@ -97,7 +98,7 @@ inline Record apply_difflist(Record record, Index samples, std::uint8_t* row) {
     std::memcpy(&sample, firsts + (group * id_bytes), id_bytes);
     const Index last = std::min(count, 64 * (group + 1)) - 1;
     for (Index k = 64 * group;; ++k) {
-      if (sample >= samples) throw Damaged{};
+      if (sample >= samples) throw Damaged();
       const unsigned code = codes[(calls[k >> 2] >> (2 * (k & 3))) & 3U];
       const Index shift = 2 * (sample & 3);
       std::uint8_t& byte = row[sample >> 2];
@@ -125,7 +126,7 @@ inline void decode(Record record, unsigned type, Index samples, const std::uint8
   } else if (compression == one_bit) {
     read_one_bit(record, width, row);
   } else if (needs_base(type)) {
-    if (base == nullptr) throw Damaged{};
+    if (base == nullptr) throw Damaged();
     std::copy_n(base, width, row);
   } else {
     const unsigned common = codes[compression == all_reference ? 0 : compression % 4];
@@ -136,7 +137,7 @@ inline void decode(Record record, unsigned type, Index samples, const std::uint8
   if (compression == inverted_ld) std::transform(row, row + width, row, inverted);
   row[width - 1] &= 0xFFU >> (2 * ((4 * width) - samples));
   // The other bits announce tracks that are not needed: more alleles, phase and dosages.
-  if (type == compression && !record.empty()) throw Damaged{};
+  if (type == compression && !record.empty()) throw Damaged();
 }
 
 }  // namespace pgen
