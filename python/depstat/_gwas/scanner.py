@@ -68,7 +68,7 @@ def _low_bits(marked: Array) -> Array:
 
 
 def _untested(reason: str) -> Doubles:
-    known = dict.fromkeys(COUNTS, 0) | {
+    known = dict.fromkeys((*COUNTS, "N_CASES"), 0) | {
         "EFFECT": EFFECTS.index(""),
         "OUTCOME": OUTCOMES.index(reason),
     }

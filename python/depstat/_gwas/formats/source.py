@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._runtime.options import Array, check_count
 
-BLOCK_BYTES = 2**25
+BLOCK_BYTES = 2**23
 MAX_BLOCK_VARIANTS = 2**14
 
 #: Ends the message that refuses dosages.
