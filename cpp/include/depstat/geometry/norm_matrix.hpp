@@ -65,7 +65,7 @@ class NormMatrix {
     NormMatrix result(row_products(rows, rows, true, execution), data.cols());
     Eigen::VectorXd squares = Eigen::VectorXd::Zero(round_up(data.rows(), block_unit));
     squares.head(data.rows()) = result.norms_.matrix().diagonal();
-    if (!squares.allFinite()) return {};
+    if (!std::isfinite(squares.sum())) return {};
     const auto [first, second, third] = outermost_rows(squares.head(data.rows()));
     result.spread_ = std::sqrt(squares[first]);
     const bool is_safe =

@@ -16,7 +16,7 @@ inline Buffer<double> gather_rows(const DataView& data, std::span<const Row> row
   const Index cols = data.cols();
   return data.visit([&]<class T>(const T* first) {
     // A type with more digits than a double must lose its central value in its own arithmetic.
-    Buffer<std::conditional_t<detail::wider_than_double<T>, T, double>> chosen(size * cols);
+    Buffer<detail::Holder<T>> chosen(size * cols);
     const auto some_rows = [&](Index begin, Index end) {
       for (Index k = 0; k < cols; ++k) {
         const T* column = first + (k * data.col_stride());

@@ -10,9 +10,9 @@ namespace depstat {
 namespace detail {
 
 template <class T>
-T typical_entry(const T* first, const DataView& matrix) {
+Holder<T> typical_entry(const T* first, const DataView& matrix) {
   return rough_median(matrix.rows(), [&](Index i) {
-    const T entry =
+    const Holder<T> entry =
         first[(i * matrix.row_stride()) + ((i + 1) % matrix.rows() * matrix.col_stride())];
     if (!std::isfinite(static_cast<double>(entry))) throw NonFiniteError();
     return entry;
@@ -26,8 +26,10 @@ inline void copy_less_typical(const DataView& matrix, Eigen::Ref<RowMatrix> out,
     const auto copy_rows = [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
         const auto* row = first + (i * matrix.row_stride());
-        for (Index j = 0; j < matrix.cols(); ++j)
-          out(i, j) = difference(row[j * matrix.col_stride()], origin) - difference(origin, origin);
+        for (Index j = 0; j < matrix.cols(); ++j) {
+          const decltype(origin) entry = row[j * matrix.col_stride()];
+          out(i, j) = difference(entry, origin) - difference(origin, origin);
+        }
       }
     };
     execution.for_chunks(matrix.rows(), copy_rows, 64);
@@ -69,7 +71,7 @@ inline void centre_matrix(const DataView& matrix, Form form, Eigen::Ref<RowMatri
     return down;
   };
   const Eigen::VectorXd down = execution.sum_chunks(size, sum_rows, std::max<Index>(64, size / 64));
-  if (!across.allFinite()) throw NonFiniteError();
+  if (!std::isfinite(across.sum())) throw NonFiniteError();
   const Eigen::VectorXd row_shifts =
       centring_shifts(across, across.sum(), across.size(), form) / share;
   const Eigen::RowVectorXd col_shifts =

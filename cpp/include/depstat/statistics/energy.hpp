@@ -26,7 +26,7 @@ inline Eigen::MatrixXd group_energies(const PairSource& source, std::span<const 
       means(g, g) *= mass[g] / (mass[g] - 1);
     }
   }
-  means.array() /= mass.lazyProduct(mass.transpose()).array();
+  for (Index g = 0; g < mass.size(); ++g) means.col(g).array() /= mass.array() * mass[g];
   const double magnitude = diagonal.cwiseAbs().mean();
   return Eigen::MatrixXd::NullaryExpr(means.rows(), means.cols(), [&](Index g, Index h) {
     const double energy = (means(g, h) - means(g, g)) + (means(g, h) - means(h, h));

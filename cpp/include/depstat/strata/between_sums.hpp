@@ -45,30 +45,26 @@ inline BlockSums between_sums(const Eigen::MatrixXd& x, const Eigen::MatrixXd& y
   MatrixXd earlier_yy = MatrixXd::Zero(q, q);
   MatrixXd earlier_both = MatrixXd::Zero(p * p, q * q);
   const MatrixXd moved = y(partners, Eigen::all);
-  MatrixXd xy;
-  MatrixXd xx;
-  MatrixXd yy;
-  Eigen::VectorXd pulled;
   BlockSums sums;
   execution.for_each(strata.count(), false, [&](Index s) {
     const auto a = strata.part(x, s);
     const auto b = strata.part(moved, s);
-    xy.noalias() = a.transpose() * b;
+    const MatrixXd xy = cross_product(a, b);
     sums.xy += xy.cwiseProduct(earlier).sum();
     earlier += xy;
     if (!whole) return;
-    xx.noalias() = a.transpose() * a;
-    yy.noalias() = b.transpose() * b;
+    MatrixXd xx = cross_product(a, a);
+    const MatrixXd yy = cross_product(b, b);
     sums.xx += xx.cwiseProduct(earlier_xx).sum();
     sums.yy += yy.cwiseProduct(earlier_yy).sum();
     earlier_xx += xx;
     earlier_yy += yy;
     xx /= static_cast<double>(strata.size(s) - 1);
     const auto flat_xx = Eigen::VectorXd::Map(xx.data(), p * p);
-    const auto flat_yy = Eigen::VectorXd::Map(yy.data(), q * q);
-    pulled.noalias() = earlier_both * flat_yy;
-    sums.variance += flat_xx.dot(pulled);
-    earlier_both.noalias() += flat_xx * flat_yy.transpose();
+    for (Index k = 0; k < q * q; ++k) {
+      sums.variance += flat_xx.dot(earlier_both.col(k)) * yy(k);
+      earlier_both.col(k) += flat_xx * yy(k);
+    }
   });
   return sums;
 }

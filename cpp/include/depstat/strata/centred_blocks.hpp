@@ -74,8 +74,9 @@ class CentredBlocks {
           for (auto row : block.rowwise()) row = weight_ * (row.array() - row.mean());
         }
       } else {
-        rows.noalias() = -weight_ * std::exp2(features_->log2_unit - log2_unit_) *
-                         strata.part(features_->values, s) * features_->values.transpose();
+        const Eigen::MatrixXd own_features = strata.part(features_->values, s).transpose();
+        rows = -weight_ * std::exp2(features_->log2_unit - log2_unit_) *
+               product(features_->values, own_features).transpose();
         own.setZero();
       }
       if (strata.size(s) >= 4) centre_matrix(within, Form::unbiased, own, execution);

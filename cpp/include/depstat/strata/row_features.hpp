@@ -19,12 +19,13 @@ namespace detail {
 
 /// The columns of F with F F' = `gram`, from the largest down.
 inline Eigen::MatrixXd principal_factor(const Eigen::MatrixXd& gram) {
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(gram);
+  const Eigensystem solver(gram);
   const Eigen::ArrayXd values = solver.eigenvalues();
   const Index rank = (values > 1e-13 * values.maxCoeff()).count();
-  const Eigen::MatrixXd factor =
-      solver.eigenvectors().rightCols(rank) * values.tail(rank).sqrt().matrix().asDiagonal();
-  return factor.rowwise().reverse();
+  Eigen::MatrixXd factor(gram.rows(), rank);
+  for (Index k = 0, from = gram.cols() - 1; k < rank; ++k, --from)
+    factor.col(k) = solver.eigenvectors().col(from) * std::sqrt(values[from]);
+  return factor;
 }
 
 /// The kernel of one column, interpolated linearly between its octiles. On normal data that keeps
@@ -62,7 +63,7 @@ inline RowFeatures interpolated_features(const Variable& variable, Execution& ex
       [&](Index k, Index l) { return std::expm1(-std::abs(knots[k] - knots[l]) / bandwidth); });
   const Eigen::MatrixXd steps = kernel.bottomRows(ramps) - kernel.topRows(ramps);
   features.values =
-      features.values * principal_factor(steps.rightCols(ramps) - steps.leftCols(ramps));
+product(features.values, principal_factor(steps.rightCols(ramps) - steps.leftCols(ramps)));
   return features;
 }
 
@@ -123,8 +124,6 @@ inline RowFeatures leading_features(Margin& margin, const Stratification& strata
                                     Execution& execution) {
   const Spectrum& spectrum = margin.spectrum(execution);
   const Index count = spectrum.vectors.cols();
-  const Eigen::VectorXd scales =
-      (spectrum.values.head(count) / static_cast<double>(margin.size())).cwiseSqrt();
   RowFeatures features{.values = Eigen::MatrixXd(margin.size(), 0),
                        .log2_unit = spectrum.log2_unit,
                        .is_exact = false};
@@ -132,7 +131,9 @@ inline RowFeatures leading_features(Margin& margin, const Stratification& strata
   const std::span<const Row> atoms = margin.is(Structure::Kind::squared)
                                          ? strata.positions()
                                          : margin.classes(execution).rows.codes.span();
-  features.values = spectrum.vectors(atoms, Eigen::all) * scales.asDiagonal();
+  features.values = spectrum.vectors(atoms, Eigen::all);
+  for (Index k = 0; k < count; ++k)
+    features.values.col(k) *= std::sqrt(spectrum.values[k] / static_cast<double>(margin.size()));
   detail::centre_within(features.values, strata, execution);
   return features;
 }

@@ -108,12 +108,12 @@ class StratifiedCovariance {
     StratifiedSums result;
     result.log2_units = {largest_unit(parts, 0, &BlockSums::xx),
                          largest_unit(parts, 1, &BlockSums::yy)};
-    for (const auto& [own, units] : parts) {
+    for (const Part& part : parts) {
       // A part without entries may have any unit.
       const auto factor = [&](std::size_t v) {
-        return std::exp2(std::min(0.0, units[v] - result.log2_units[v]));
+        return std::exp2(std::min(0.0, part.log2_units[v] - result.log2_units[v]));
       };
-      const BlockSums scaled = own.times(factor(0), factor(1));
+      const BlockSums scaled = part.sums.times(factor(0), factor(1));
       result.blocks += scaled;
       result.within_variances.push_back(scaled.variance);
     }

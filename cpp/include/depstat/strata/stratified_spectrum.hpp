@@ -23,17 +23,19 @@ inline Eigen::MatrixXd leading_factor(const Eigen::MatrixXd& gram, Execution& ex
   Eigen::VectorXd left = gram.diagonal();
   Index rank = 0;
   for (Index pivot = 0; rank < block_width && left.maxCoeff(&pivot) > 1e-6 * gram.trace(); ++rank) {
-    basis.col(rank) =
-        gram.col(pivot) - (basis.leftCols(rank) * basis.row(pivot).head(rank).transpose());
+    basis.col(rank) = gram.col(pivot);
+    for (Index k = 0; k < rank; ++k) basis.col(rank) -= basis(pivot, k) * basis.col(k);
     basis.col(rank) /= std::sqrt(left[pivot]);
     left -= basis.col(rank).cwiseAbs2();
   }
   basis.conservativeResize(Eigen::NoChange, rank);
   Random random(0, 0);
   for (Index k = 0; k < rank; ++k) orthonormalise(basis, k, random, execution);
-  const Eigen::MatrixXd image = gram * basis;
-  const Eigen::LLT<Eigen::MatrixXd> root(basis.transpose() * image);
-  return root.matrixL().solve(image.transpose()).transpose();
+  Eigen::MatrixXd panel(rank + gram.rows(), rank);
+  panel.bottomRows(gram.rows()) = product(gram, basis);
+  panel.topRows(rank) = cross_product(basis, panel.bottomRows(gram.rows()));
+  factorise_panel(panel);
+  return panel.bottomRows(gram.rows());
 }
 
 }  // namespace detail
@@ -88,7 +90,7 @@ class StratifiedSpectrum {
 
   [[nodiscard]] Eigen::MatrixXd gram(std::size_t side, Index s) const {
     const auto rows = strata_->part(features_[side]->values, s);
-    return rows.transpose() * rows;
+    return cross_product(rows, rows);
   }
 
   /// K_s is the Kronecker product of the two Gram matrices times this, for a statistic of
@@ -134,7 +136,7 @@ class StratifiedSpectrum {
       factors.conservativeResize(Eigen::NoChange, factors.cols() + factor.cols());
       factors.rightCols(factor.cols()) = factor;
     }
-    Eigen::MatrixXd form = strata_->between_weight() * (factors.transpose() * factors);
+    Eigen::MatrixXd form = strata_->between_weight() * cross_product(factors, factors);
     for (Index at = 0; const auto& [factor, own_weight] : clusters) {
       form.block(at, at, factor.cols(), factor.cols()) *= own_weight / strata_->between_weight();
       at += factor.cols();
@@ -176,7 +178,7 @@ class StratifiedSpectrum {
       return std::max(1 - (8 / (rows * rows)), 0.0);
     };
     const auto first = [&](std::size_t side, Index s) {
-      return Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(gram(side, s), Eigen::EigenvaluesOnly)
+      return Eigensystem(gram(side, s), Eigen::EigenvaluesOnly)
           .eigenvalues()
           .maxCoeff();
     };
@@ -196,8 +198,7 @@ class StratifiedSpectrum {
   }
 
   void find_shape(std::span<const Index> heaviest, double merged_value, Execution& execution) {
-    const Eigen::ArrayXd values = Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(
-                                      reduced_form(heaviest, execution), Eigen::EigenvaluesOnly)
+    const Eigen::ArrayXd values = Eigensystem(                                      reduced_form(heaviest, execution), Eigen::EigenvaluesOnly)
                                       .eigenvalues();
     const double largest = values.maxCoeff();
     if (!(largest > 0)) return;
@@ -238,17 +239,23 @@ class StratifiedSpectrum {
       Spectrum& spectrum = spectra_[side];
       spectrum.shares = by_row(codes);
       const Eigen::ArrayXd scales = (shares > 0).select((sizes / traces_.col(side)).sqrt(), 0);
-      const Eigen::MatrixXd rows = features_[side]->values.array().colwise() * scales(codes);
-      const Eigen::MatrixXd axes =
-          detail::principal_factor(rows.transpose() * spectrum.shares.matrix().asDiagonal() * rows);
+      Eigen::MatrixXd rows = features_[side]->values;
+      Eigen::MatrixXd weighted = rows;
+      for (Index k = 0; k < rows.cols(); ++k) {
+        for (Index i = 0; i < rows.rows(); ++i)
+          weighted(i, k) = (rows(i, k) *= scales[codes[i]]) * spectrum.shares[i];
+      }
+      Eigen::MatrixXd axes = detail::principal_factor(cross_product(weighted, rows));
       // A line's eigenvalues fall as 1/k², so four stand for all.
       const bool has_rest = sides_[side]->has_rest(execution);
       const Index count =
           std::min<Index>(axes.cols(), has_rest || features_[side]->is_exact ? block_width : 4);
       spectrum.separate = count;
-      spectrum.values.head(count) = axes.leftCols(count).colwise().squaredNorm();
-      spectrum.vectors =
-          rows * (axes.leftCols(count) * spectrum.values.head(count).cwiseInverse().asDiagonal());
+      for (Index k = 0; k < count; ++k) {
+        spectrum.values[k] = axes.col(k).squaredNorm();
+        axes.col(k) /= spectrum.values[k];
+      }
+      spectrum.vectors = product(rows, axes.leftCols(count));
       spectrum.squares = spectrum.values.squaredNorm();
       spectrum.set_skews(execution);
       spectrum.lattice = lattice_of(strata_->part(spectrum.vectors, heaviest).col(0), execution);

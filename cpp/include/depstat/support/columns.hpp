@@ -65,6 +65,10 @@ template <class T>
 inline constexpr bool wider_than_double =
     std::numeric_limits<T>::digits > std::numeric_limits<double>::digits;
 
+/// A type that holds every T, and is double where it can be.
+template <class T>
+using Holder = std::conditional_t<wider_than_double<T>, T, double>;
+
 template <class T>
 double difference(T value, T origin) {
   if constexpr (!wider_than_double<T>) {
@@ -96,10 +100,10 @@ template <class T>
 void convert(const T* first, const DataView& view, double* out, Execution& execution) {
   const Index rows = view.rows();
   const Index row_stride = view.row_stride();
-  std::vector<T> origins(wider_than_double<T> ? view.cols() : 0);
+  std::vector<Holder<T>> origins(wider_than_double<T> ? view.cols() : 0);
   for (Index k = 0; k < std::ssize(origins); ++k) {
     origins[k] = rough_median(rows, [&](Index i) {
-      const T value = first[(i * row_stride) + (k * view.col_stride())];
+      const Holder<T> value = first[(i * row_stride) + (k * view.col_stride())];
       if (!std::isfinite(static_cast<double>(value))) throw NonFiniteError();
       return value;
     });
@@ -126,9 +130,9 @@ void convert(const T* first, const DataView& view, double* out, Execution& execu
     }
     for (Index k = left; k < right; ++k) {
       const T* column = first + (k * view.col_stride());
-      const T origin = wider_than_double<T> ? origins[k] : T{};
+      const Holder<T> origin = wider_than_double<T> ? origins[k] : 0;
       for (Index i = done; i < bottom; ++i) {
-        out[(k * rows) + i] = difference(column[i * row_stride], origin);
+        out[(k * rows) + i] = difference<Holder<T>>(column[i * row_stride], origin);
       }
     }
   });

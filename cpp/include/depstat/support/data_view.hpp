@@ -46,9 +46,13 @@ class DataView {
   [[nodiscard]] Index col_stride() const { return col_stride_; }
 
   /// Calls `reader` with a pointer of the element type to the first element.
-  template <class Reader>
+  /// It compiles faster than std::visit.
+  template <std::size_t Type = 0, class Reader>
   decltype(auto) visit(const Reader& reader) const {
-    return std::visit(reader, first_);
+    if constexpr (Type + 1 < std::variant_size_v<Pointer>) {
+      if (first_.index() != Type) return visit<Type + 1>(reader);
+    }
+    return reader(std::get<Type>(first_));
   }
 
   [[nodiscard]] DataView columns(Index begin, Index count) const {

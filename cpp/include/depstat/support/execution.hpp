@@ -14,6 +14,7 @@
 #include <omp.h>
 #endif
 
+#include "depstat/support/function_ref.hpp"
 #include "depstat/support/progress.hpp"
 #include "depstat/support/simd.hpp"
 
@@ -51,7 +52,7 @@ class Execution {
   Progress& progress() { return progress_; }
 
   /// Throws if the call was interrupted or another thread failed.
-  void checkpoint() {
+  [[gnu::noinline]] void checkpoint() {
     if (failed_.load(std::memory_order_relaxed)) throw Abandoned();
     if (!poll_ || std::this_thread::get_id() != owner_) return;
     const auto now = Clock::now();
@@ -64,35 +65,25 @@ class Execution {
   /// the callable that it returns once a task. A loop inside a threaded loop runs serially.
   template <class MakeWorker>
   void run_workers(Index count, bool threaded, const MakeWorker& make_worker) {
-    if (threaded && count > 1 && !in_team_ && threads() > 1) {
-      run_team(count, [&](const std::function<Index()>& next_task) {
-        auto worker = make_worker();
-        for (Index task = next_task(); task < count; task = next_task()) worker(task);
-      });
-      return;
-    }
-    auto worker = make_worker();
-    for (Index task = 0; task < count; ++task) {
-      if (count > 2) checkpoint();
-      worker(task);
-    }
+    run(count, threaded, [&](NextTask next_task) {
+      auto worker = make_worker();
+      for (Index task = next_task(); task < count; task = next_task()) worker(task);
+    });
   }
 
-  template <class Body>
-  void for_each(Index count, bool threaded, const Body& body) {
-    run_workers(count, threaded, [&] { return std::cref(body); });
+  [[gnu::noinline]] void for_each(Index count, bool threaded, FunctionRef<void(Index)> body) {
+    run_workers(count, threaded, [&] { return body; });
   }
 
   /// Runs jobs of `rows` rows that can each use the threads. Short jobs take a thread each, since
   /// sharing one costs more in cache traffic than it gains (the 1-D rows of benchmarks/peers.py).
-  template <class Body>
-  void for_jobs(Index count, Index rows, const Body& body) {
+  void for_jobs(Index count, Index rows, FunctionRef<void(Index)> body) {
     for_each(count, count * rows >= 3000 && rows < 16 * chunk_rows, body);
   }
 
   /// Calls body(begin, end) on consecutive ranges of `step` that cover [0, size).
-  template <class Body>
-  void for_chunks(Index size, const Body& body, Index step = chunk_rows) {
+  [[gnu::noinline]] void for_chunks(Index size, FunctionRef<void(Index, Index)> body, Index step = chunk_rows) {
+    if (0 < size && size <= step) return body(0, size);
     const Index count = ceil_div(size, step);
     for_each(count, count >= 4,
              [&](Index chunk) { body(chunk * step, std::min(size, (chunk + 1) * step)); });
@@ -101,26 +92,22 @@ class Execution {
   /// The values of body(begin, end) on the same ranges.
   template <class Body>
   auto map_chunks(Index size, const Body& body, Index step = chunk_rows) {
-    std::vector<decltype(body(size, size))> parts(ceil_div(size, step));
-    for_chunks(size, [&](Index begin, Index end) { parts[begin / step] = body(begin, end); }, step);
-    return parts;
+    return parts_of<decltype(body(size, size))>(size, body, step);
   }
 
   /// Their sum, in order.
   template <class Body>
   auto sum_chunks(Index size, const Body& body, Index step = chunk_rows) {
-    if (size <= step) return body(Index{0}, size);
-    auto parts = map_chunks(size, body, step);
-    for (std::size_t chunk = 1; chunk < parts.size(); ++chunk) parts[0] += parts[chunk];
-    return parts[0];
+    return sum_of<decltype(body(size, size))>(size, body, step);
   }
 
   /// As `for_chunks`, for a pass that carries state from one range to the next.
   template <class Body>
   void scan_chunks(Index size, const Body& body) {
-    for_each(ceil_div(size, chunk_rows), false, [&](Index chunk) {
-      body(chunk * chunk_rows, std::min(size, (chunk + 1) * chunk_rows));
-    });
+    for (Index begin = 0; begin < size; begin += chunk_rows) {
+      if (size > 2 * chunk_rows) checkpoint();
+      body(begin, std::min(size, begin + chunk_rows));
+    }
   }
 
   /// Calls body(i) for each i in [0, size), in order.
@@ -146,15 +133,40 @@ class Execution {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using Member = std::function<void(const std::function<Index()>&)>;
+  using NextTask = FunctionRef<Index()>;
+  using Member = FunctionRef<void(NextTask)>;
   struct Abandoned : std::exception {};
   static constexpr int patience = 10'000;
+
+  template <class Part>
+  std::vector<Part> parts_of(Index size, FunctionRef<Part(Index, Index)> body, Index step) {
+    std::vector<Part> parts(ceil_div(size, step));
+    for_chunks(size, [&](Index begin, Index end) { parts[begin / step] = body(begin, end); }, step);
+    return parts;
+  }
+
+  template <class Part>
+  [[gnu::noinline]] Part sum_of(Index size, FunctionRef<Part(Index, Index)> body, Index step) {
+    if (size <= step) return body(0, size);
+    std::vector<Part> parts = parts_of(size, body, step);
+    for (std::size_t chunk = 1; chunk < parts.size(); ++chunk) parts[0] += parts[chunk];
+    return parts[0];
+  }
+
+  [[gnu::noinline]] void run(Index count, bool threaded, Member member) {
+    if (threaded && count > 1 && !in_team_ && threads() > 1) return run_team(count, member);
+    Index next = 0;
+    member([&] {
+      if (count > 2 && next < count) checkpoint();
+      return next++;
+    });
+  }
 
   void run_team([[maybe_unused]] Index count, const Member& member) {
     std::atomic<Index> next = 0;
     std::atomic<int> working = 0;
     std::exception_ptr first_error;
-    const std::function<Index()> next_task = [&] {
+    const auto next_task = [&] {
       checkpoint();
       return next.fetch_add(1);
     };

@@ -27,7 +27,7 @@ inline Index stratified_position(Index k, Index count, Index size) {
 /// At most 15 distinct positions in [0, size).
 class RoughSample {
  public:
-  explicit RoughSample(Index size) : count_(std::min(size, most)) {
+  [[gnu::noinline]] explicit RoughSample(Index size) : count_(std::min(size, most)) {
     for (Index k = 0; k < count_; ++k) positions_[k] = stratified_position(k, count_, size);
   }
 
@@ -36,8 +36,7 @@ class RoughSample {
   [[nodiscard]] auto median(const Value& value) const {
     std::array<decltype(value(count_)), most> sample{};
     for (Index k = 0; k < count_; ++k) sample[k] = value(positions_[k]);
-    std::nth_element(sample.begin(), sample.begin() + (count_ / 2), sample.begin() + count_);
-    return sample[count_ / 2];
+    return middle(sample.data());
   }
 
   /// The same in each lane of a pack, by an odd-even transposition sort.
@@ -57,6 +56,12 @@ class RoughSample {
 
  private:
   static constexpr Index most = 15;
+
+  template <class T>
+  [[gnu::noinline]] T middle(T* sample) const {
+    std::nth_element(sample, sample + (count_ / 2), sample + count_);
+    return sample[count_ / 2];
+  }
 
   Index count_;
   std::array<Index, most> positions_{};

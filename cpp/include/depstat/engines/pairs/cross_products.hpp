@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "depstat/engines/pairs/pair_sums.hpp"
+#include "depstat/support/linear_algebra.hpp"
 
 namespace depstat {
 
@@ -84,7 +85,7 @@ class CrossProducts {
       row_sums.col(s) = own_[s].row_sums();
     }
     const auto between = [&](const Eigen::MatrixXd& columns) -> Eigen::MatrixXd {
-      return columns.leftCols(first_).transpose() * columns.rightCols(second_);
+      return cross_product(columns.leftCols(first_), columns.rightCols(second_));
     };
     rows_ = between(row_sums);
     entries_.setZero(first_, second_);

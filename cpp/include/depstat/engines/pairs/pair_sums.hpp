@@ -99,38 +99,36 @@ class PairSums {
 
   /// Completes the sums with the diagonals, where `terms` has them. Call it once.
   void finish(const Eigen::MatrixXd& diagonals, const Terms& terms) {
-    Square upper = Square::Zero();
-    for (const Square& band : band_products_) upper += band;
-    entries_ = upper.template selfadjointView<Eigen::Lower>();
-    entries_ *= 2;
     row_sums_.conservativeResize(size_, Count);
     const Eigen::VectorXd weight = weight_vector(terms.weights, size_);
-    if (terms.has_diagonal()) {
-      const Eigen::MatrixXd weighted = weight.asDiagonal() * diagonals;
-      row_sums_ += weighted;
-      entries_ += weighted.transpose().lazyProduct(weighted);
+    Eigen::MatrixXd weighted(size_, Count);
+    for (Index a = 0; a < Count; ++a) {
+      weighted.col(a) = weight.cwiseProduct(diagonals.col(a));
+      if (terms.has_diagonal()) row_sums_.col(a) += weighted.col(a);
+      const Eigen::VectorXd weighted_rows = weight.cwiseProduct(row_sums_.col(a));
+      totals_[a] = weighted_rows.sum();
+      for (Index b = 0; b <= a; ++b) {
+        CrossSums sums{.rows = weighted_rows.dot(row_sums_.col(b))};
+        for (const Square& band : band_products_) sums.entries += 2 * band(a, b);
+        if (terms.has_diagonal()) sums.entries += weighted.col(a).dot(weighted.col(b));
+        cross_[a][b] = cross_[b][a] = sums;
+      }
     }
-    const Eigen::MatrixXd weighted_rows = weight.asDiagonal() * row_sums_;
-    rows_ = weighted_rows.transpose().lazyProduct(row_sums_);
-    totals_ = weighted_rows.colwise().sum();
   }
 
   /// One column for each matrix.
   [[nodiscard]] const Eigen::MatrixXd& row_sums() const { return row_sums_; }
   [[nodiscard]] double total(Index a) const { return totals_[a]; }
 
-  [[nodiscard]] CrossSums cross(Index a, Index b) const {
-    return {.entries = entries_(a, b), .rows = rows_(a, b)};
-  }
+  [[nodiscard]] CrossSums cross(Index a, Index b) const { return cross_[a][b]; }
 
  private:
   Index size_;
   Buffer<double> weights_;
   Eigen::MatrixXd row_sums_;
   std::vector<Square> band_products_;
-  Square entries_;
-  Square rows_;
-  Eigen::Matrix<double, 1, Count> totals_;
+  std::array<std::array<CrossSums, Count>, Count> cross_;
+  std::array<double, Count> totals_{};
 };
 
 /// Any number of matrices each on its own, as a part of a larger reduction.

@@ -1,7 +1,6 @@
 // Ways to compute the covariance of two variables under permutations, in units of 2^log2_unit.
 #pragma once
 
-#include <Eigen/Eigenvalues>
 #include <memory>
 
 #include "depstat/engines/pairs/block_products.hpp"
@@ -9,6 +8,7 @@
 #include "depstat/engines/summaries/row_sums.hpp"
 #include "depstat/inference/permutation/active_pairs.hpp"
 #include "depstat/inference/permutation/stored.hpp"
+#include "depstat/support/eigensystem.hpp"
 
 namespace depstat {
 
@@ -137,7 +137,7 @@ inline Evaluator by_quadratic_forms(const Workload& work, const Classes& classes
                                     const Entries& entries, bool classes_are_first,
                                     const Variable& other, double log2_unit, Execution& outer) {
   const Index size = other.data.rows();
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(entries.between(classes));
+  const Eigensystem solver(entries.between(classes));
   // Centring leaves one eigenvalue at 0.
   Index dropped = 0;
   solver.eigenvalues().cwiseAbs().minCoeff(&dropped);

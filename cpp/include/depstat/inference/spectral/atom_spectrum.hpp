@@ -146,7 +146,7 @@ inline Spectrum find_spectrum(const Atoms& atoms, Execution& execution) {
   spectrum.set_moments(counts, atoms.diagonal, atoms.diagonal_scatter, atoms.own);
   if (spectrum.squares == 0) return spectrum;
 
-  const Eigen::VectorXd row_sums = (atoms.kernel * counts) - atoms.kernel.diagonal();
+  const Eigen::VectorXd row_sums = product(atoms.kernel, counts) - atoms.kernel.diagonal();
   const Eigen::VectorXd shifts =
       centring_shifts(row_sums, counts.dot(row_sums), static_cast<Index>(n), Form::unbiased);
   Eigen::MatrixXd matrix = atoms.kernel;
@@ -167,10 +167,10 @@ inline Spectrum find_spectrum(const Atoms& atoms, Execution& execution) {
     Eigen::MatrixXd image(size, 8);
     for (double& entry : image.col(0)) entry = random.uniform() - 0.5;
     for (Index k = 0; k < basis.cols(); ++k) {
-      if (k == 0) basis.col(k).noalias() = matrix * image.col(0);
+      if (k == 0) basis.col(k) = product(matrix, image.col(0));
       if (k > 0) basis.col(k) = image.col(k - 1);
       orthonormalise(basis, k, random, execution);
-      image.col(k).noalias() = matrix * basis.col(k);
+      image.col(k) = product(matrix, basis.col(k));
     }
     spectrum.set_leading(basis, image, atoms.diagonal, 4, execution);
   }
@@ -183,7 +183,7 @@ inline Spectrum find_spectrum(const Atoms& atoms, Execution& execution) {
   if (spectrum.needs_cubes()) {
     const double within = ((counts.array() - 1) * own.array().cube()).sum();
     spectrum.entries.cubes =
-        (matrix.cwiseProduct(matrix * matrix).sum() - within) / std::pow(kept, 1.5);
+        (matrix.cwiseProduct(product(matrix, matrix)).sum() - within) / std::pow(kept, 1.5);
   }
   spectrum.set_rest(counts, own);
   return spectrum;

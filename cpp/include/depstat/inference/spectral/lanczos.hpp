@@ -78,7 +78,7 @@ inline EntryShape entry_shape(const Variable& variable, const Spectrum& spectrum
     if (spectrum.needs_cubes()) {
       const auto triangles = [&](Index begin, Index end) {
         const Eigen::MatrixXd some = matrix.middleRows(begin, end - begin);
-        return some.cwiseProduct(some * Eigen::MatrixXd::Map(storage.data(), count, count)).sum();
+        return some.cwiseProduct(product(some, Eigen::MatrixXd::Map(storage.data(), count, count))).sum();
       };
       // Triangles against pairs to the power 3/2, as the sample has them and as all rows do.
       const auto ratio = [](Index m) {

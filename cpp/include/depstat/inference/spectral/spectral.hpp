@@ -147,7 +147,8 @@ class SpectralNull {
     for (Index a = 0; a < spectrum.vectors.cols(); ++a) {
       leverages += parts[a] * spectrum.vectors.col(a).array().square();
       const LeadingPairs& skews = spectrum.skews[a];
-      result.paired_skew += parts[a] * parts.dot(skews.cwiseAbs2().lazyProduct(parts));
+      for (Index b = 0; b < block_width; ++b)
+        result.paired_skew += parts[a] * parts[b] * parts.dot(skews.col(b).cwiseAbs2());
       result.chained_skew += parts[a] * std::pow(parts.dot(skews.diagonal()), 2);
     }
     result.moments = moments(leverages, spectrum.shares);
@@ -155,15 +156,27 @@ class SpectralNull {
   }
 
   [[nodiscard]] double eigenvector_error(double tilt) const {
-    using Square = Eigen::Array<double, block_width, block_width>;
-    const Square pulls = (2 * tilt * weight_scale_ * x_.values).lazyProduct(y_.values.transpose());
-    // The mean square that the tilt adds to each projection.
-    const Square excess = pulls / (1 - pulls);
-    if (pulls.maxCoeff() >= 1) return std::numeric_limits<double>::infinity();
-    const double total = excess.sum();
-    const double spread = excess.square().sum() / (total * total);
-    const Leading x_parts = excess.rowwise().sum() / total;
-    const Leading y_parts = excess.colwise().sum() / total;
+    double total = 0;
+    double spread = 0;
+    double along_diagonals = 0;
+    Leading x_parts = Leading::Zero();
+    Leading y_parts = Leading::Zero();
+    for (Index a = 0; a < block_width; ++a) {
+      for (Index b = 0; b < block_width; ++b) {
+        const double pull = 2 * tilt * weight_scale_ * x_.values[a] * y_.values[b];
+        if (pull >= 1) return std::numeric_limits<double>::infinity();
+        // The mean square that the tilt adds to each projection.
+        const double excess = pull / (1 - pull);
+        total += excess;
+        spread += excess * excess;
+        x_parts[a] += excess;
+        y_parts[b] += excess;
+        along_diagonals += x_.diagonal_shares[a] * excess * y_.diagonal_shares[b];
+      }
+    }
+    spread /= total * total;
+    x_parts /= total;
+    y_parts /= total;
     const Leverage x = leverage(x_, x_parts);
     const Leverage y = leverage(y_, y_parts);
     const double x_variance = x.moments[2] - 1;
@@ -179,8 +192,7 @@ class SpectralNull {
     // Where both diagonals follow eigenvectors, that chi-square is not central. This error is no
     // overestimate, so it counts threefold.
     const double shift = tilt / deviation_ * x_.diagonal_deviation * y_.diagonal_deviation;
-    error += 1.5 * n_ * shift * shift *
-             x_.diagonal_shares.dot(excess.matrix().lazyProduct(y_.diagonal_shares));
+    error += 1.5 * n_ * shift * shift * along_diagonals;
     double term = total / 2;
     for (Index k = 2; k <= moment_orders; ++k) {
       term *=

@@ -1,12 +1,12 @@
 // What the spectral tail, and its diagnostic, need to know about one variable.
 #pragma once
 
-#include <Eigen/Eigenvalues>
 #include <numeric>
 #include <optional>
 
 #include "depstat/engines/pairs/block_products.hpp"
 #include "depstat/statistics/covariance.hpp"
+#include "depstat/support/eigensystem.hpp"
 #include "depstat/support/random.hpp"
 #include "depstat/support/sort.hpp"
 
@@ -131,7 +131,7 @@ struct Spectrum {
   /// From an orthonormal basis and its image under Ã, both scaled by the roots of the counts.
   void set_leading(const Eigen::MatrixXd& basis, const Eigen::MatrixXd& image,
                    const Eigen::ArrayXd& diagonal, Index most, Execution& execution) {
-    const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(basis.transpose() * image);
+    const Eigensystem solver(cross_product(basis, image));
     const Eigen::VectorXd& ascending = solver.eigenvalues();
     const Eigen::ArrayXd scales = shares.rsqrt();
     const double mean = (shares * diagonal).sum();
@@ -140,7 +140,7 @@ struct Spectrum {
     for (Index k = 0, low = 0, high = basis.cols() - 1; k < separate; ++k) {
       const Index next = -ascending[low] > ascending[high] ? low++ : high--;
       values[k] = std::abs(ascending[next]);
-      vectors.col(k).noalias() = basis * solver.eigenvectors().col(next);
+      vectors.col(k) = product(basis, solver.eigenvectors().col(next));
       vectors.col(k).array() *= scales;
       const double covariance = (shares * (diagonal - mean) * vectors.col(k).array()).sum();
       if (diagonal_deviation > 0) diagonal_shares[k] = std::pow(covariance / diagonal_deviation, 2);

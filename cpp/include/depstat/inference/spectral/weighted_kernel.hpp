@@ -85,16 +85,15 @@ inline WeightedKernel from_features(const DataView& data, Execution& execution) 
   const auto multiply = [features, &execution](const VectorBlock& vectors) {
     const auto table = features->table.matrix();
     const auto project = [&](Index begin, Index end) -> Eigen::MatrixXd {
-      return table.middleRows(begin, end - begin).transpose() *
-             Eigen::MatrixXd(vectors.middleRows(begin, end - begin));
+      return cross_product(table.middleRows(begin, end - begin), Eigen::MatrixXd(vectors.middleRows(begin, end - begin)));
     };
     const Eigen::MatrixXd projected = execution.sum_chunks(table.rows(), project, 2048);
-    VectorBlock product(table.rows(), block_width);
+    VectorBlock result(table.rows(), block_width);
     execution.for_chunks(table.rows(), [&](Index begin, Index end) {
-      product.middleRows(begin, end - begin) =
-          Eigen::MatrixXd(table.middleRows(begin, end - begin) * projected);
+      result.middleRows(begin, end - begin) =
+          product(table.middleRows(begin, end - begin), projected);
     });
-    return KernelProduct{.product = product,
+    return KernelProduct{.product = result,
                          .diagonal = features->squares,
                          .squares = features->own.squares.entries};
   };
