@@ -181,7 +181,8 @@ def test_null_samples_hold_the_statistics_of_permutations(rng, name, stratified)
     bound, _ = paired_variables(
         METRICS, {"x": x, "y": y}, metric, least=2, nan_policy="raise", threads=1
     )
-    numbers, plan = [0, 17, count - 1], ("permutation", count, seed_of(3), strata, 1)
+    numbers = [0, 17, count - 1]
+    plan = ("permutation", count, seed_of(3), strata if stratified else None, 1)
     used = core.evaluator_used(bound[0].native, bound[1].native, plan)
     assert used == EVALUATORS_USED[name][stratified]
     shuffles = core.shuffles(bound[0].native, bound[1].native, numbers, plan)

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string_view>
 
+#include "depstat/inference/designs/classes.hpp"
 #include "depstat/inference/many_tests.hpp"
 #include "depstat/statistics/information.hpp"
 #include "depstat/statistics/joint_hsic.hpp"
@@ -16,7 +17,15 @@ namespace depstat::bindings {
 
 namespace py = pybind11;
 
-using Doubles = py::array_t<double, py::array::c_style>;
+template <class T>
+using Contiguous = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> span_of(const Contiguous<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+using Doubles = Contiguous<double>;
 using OptionalDoubles = std::optional<Doubles>;
 
 /// Views an aligned array of one or two dimensions in native byte order.
@@ -49,6 +58,25 @@ inline Measurement measurement(const BoundMeasurement& bound) {
 inline std::optional<Measurement> measurement(const std::optional<BoundMeasurement>& bound) {
   return bound ? std::optional(measurement(*bound)) : std::nullopt;
 }
+
+/// An optional array of labels, which Python gives only if they differ.
+class BoundStrata {
+ public:
+  explicit BoundStrata(const std::optional<py::array>& labels) {
+    if (labels) labels_ = view(*labels);
+  }
+
+  /// Null without labels. It needs no GIL.
+  const RowCodes* find(Execution& execution) {
+    if (!labels_) return nullptr;
+    codes_ = find_classes(*labels_, execution).rows;
+    return &codes_;
+  }
+
+ private:
+  std::optional<DataView> labels_;
+  RowCodes codes_;
+};
 
 Options options(bool unbiased, const OptionalDoubles& weights, std::string_view algorithm);
 

@@ -6,6 +6,7 @@
 #include "depstat/geometry/precomputed.hpp"
 #include "depstat/statistics/bandwidth.hpp"
 #include "depstat/statistics/mismatch_bandwidth.hpp"
+#include "depstat/statistics/sparse_bandwidth.hpp"
 
 namespace depstat::bindings {
 namespace {
@@ -63,6 +64,33 @@ Doubles evaluate(const BoundVariable& pooled, Index size_a, double factor) {
   return result;
 }
 
+/// Keeps the arrays that the rows borrow.
+struct BoundSparseRows {
+  py::tuple arrays;
+  SparseRows rows;
+
+  BoundSparseRows(const Contiguous<std::int64_t>& starts, const Contiguous<std::int32_t>& columns,
+                  const py::array& values, Index cols, int threads)
+      : arrays(py::make_tuple(starts, columns, values)),
+        rows(without_gil(threads,
+                         [matrix = SparseView{span_of(starts), columns.data(), view(values), cols}](
+                             Execution& execution) { return SparseRows(matrix, execution); })) {}
+
+  [[nodiscard]] py::array_t<Row> codes() const {
+    return py::array_t<Row>(rows.codes().size(), rows.codes().data());
+  }
+
+  [[nodiscard]] std::unique_ptr<Geometry> under(const Geometry& base) const {
+    return std::make_unique<SparseGeometry>(rows, dynamic_cast<const NormGeometry&>(base));
+  }
+
+  template <class Norm>
+  [[nodiscard]] double median(int threads) const {
+    return without_gil(
+        threads, [&](Execution& execution) { return median_distance<Norm>(rows, execution); });
+  }
+};
+
 }  // namespace
 
 void register_geometry(py::module_& module) {
@@ -86,6 +114,13 @@ void register_geometry(py::module_& module) {
   module.def("median_manhattan", median_of<AbsoluteNorm>);
   module.def("median_mismatch", median_mismatch_of);
   module.def("evaluate", evaluate);
+  py::class_<BoundSparseRows>(module, "SparseRows", py::module_local())
+      .def(py::init<const Contiguous<std::int64_t>&, const Contiguous<std::int32_t>&,
+                    const py::array&, Index, int>())
+      .def("codes", &BoundSparseRows::codes)
+      .def("under", &BoundSparseRows::under, py::keep_alive<0, 1>(), py::keep_alive<0, 2>())
+      .def("median_euclidean", &BoundSparseRows::median<SquaredNorm>)
+      .def("median_manhattan", &BoundSparseRows::median<AbsoluteNorm>);
 }
 
 }  // namespace depstat::bindings

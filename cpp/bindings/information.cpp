@@ -31,16 +31,6 @@ void register_information(py::module_& module) {
       "kl_divergence", [](const BoundMeasurement& pooled, Index size_a, Index k, int threads) {
         return with_merged(threads, std::bind_front(kl_divergence, measurement(pooled), size_a, k));
       });
-  module.def("copied_rows",
-             [](const BoundMeasurement& x, const BoundMeasurement& y,
-                const std::optional<BoundMeasurement>& strata, Index k, int threads) {
-               return without_gil(threads, [&, first = measurement(x), second = measurement(y),
-                                            third = measurement(strata)](Execution& execution) {
-                 const RowCodes levels = third ? code_rows(third->data, execution) : RowCodes{};
-                 const OriginalPairs kept(first, second, third ? &levels : nullptr, k, execution);
-                 return kept.has_copies() ? first.data.rows() - std::ssize(kept.rows()) : 0;
-               });
-             });
 }
 
 }  // namespace depstat::bindings

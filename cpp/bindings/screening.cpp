@@ -5,31 +5,27 @@
 namespace depstat::bindings {
 namespace {
 
-template <class T>
-using Vector = py::array_t<T, py::array::c_style>;
-
 /// The array must outlive the span, so it is never converted.
 template <class T>
-std::span<const T> span_of(const py::handle& array) {
+std::span<const T> borrowed(const py::handle& array) {
   if (array.is_none()) return {};
-  if (!Vector<T>::check_(array)) throw py::type_error("an array has the wrong type or layout");
-  const auto vector = py::reinterpret_borrow<Vector<T>>(array);
-  return {vector.data(), static_cast<std::size_t>(vector.size())};
+  if (!Contiguous<T>::check_(array)) throw py::type_error("an array has the wrong type or layout");
+  return span_of(py::reinterpret_borrow<Contiguous<T>>(array));
 }
 
 template <class T>
-Vector<T> to_array(const std::vector<T>& values) {
-  return Vector<T>(std::ssize(values), values.data());
+Contiguous<T> to_array(const std::vector<T>& values) {
+  return Contiguous<T>(std::ssize(values), values.data());
 }
 
 Table table_of(const py::object& bound) {
-  Table table{.kept = span_of<Row>(bound.attr("kept")),
-              .chosen = span_of<Row>(bound.attr("chosen")),
+  Table table{.kept = borrowed<Row>(bound.attr("kept")),
+              .chosen = borrowed<Row>(bound.attr("chosen")),
               .for_numbers = bound.attr("for_numbers").cast<const Geometry*>(),
               .for_labels = bound.attr("for_labels").cast<const Geometry*>(),
-              .categorical = span_of<std::uint8_t>(bound.attr("categorical")),
-              .members = span_of<std::int64_t>(bound.attr("members")),
-              .bounds = span_of<std::int64_t>(bound.attr("bounds")),
+              .categorical = borrowed<std::uint8_t>(bound.attr("categorical")),
+              .members = borrowed<std::int64_t>(bound.attr("members")),
+              .bounds = borrowed<std::int64_t>(bound.attr("bounds")),
               .for_groups = bound.attr("for_groups").cast<std::vector<const Geometry*>>(),
               .may_lack = bound.attr("may_lack").cast<bool>(),
               .shuffle = bound.attr("shuffle").cast<std::optional<std::uint64_t>>()};
@@ -39,8 +35,8 @@ Table table_of(const py::object& bound) {
   } else {
     table.sparse = {.size = bound.attr("size").cast<Index>(),
                     .values = values,
-                    .rows = span_of<Row>(bound.attr("rows")).data(),
-                    .starts = span_of<std::int64_t>(bound.attr("starts"))};
+                    .rows = borrowed<Row>(bound.attr("rows")).data(),
+                    .starts = borrowed<std::int64_t>(bound.attr("starts"))};
   }
   return table;
 }
@@ -77,14 +73,11 @@ py::tuple screen_of(const py::object& table, const BoundVariable& y, bool catego
                     const py::object& measure, const std::optional<py::array>& strata,
                     const Testing& testing, int threads, const Report& report) {
   const Column target{.data = view(y.first), .geometry = y.second, .categorical = categorical};
-  const auto labels = strata ? std::optional(view(*strata)) : std::nullopt;
+  BoundStrata labels(strata);
   return assessed(testing, threads, report,
                   [&, columns = table_of(table), chosen = measure_of(measure)](
                       const TestOptions* test, Execution& execution) {
-                    const RowCodes codes =
-                        labels ? find_classes(*labels, execution).rows : RowCodes{};
-                    return screen(columns, target, chosen, codes.distinct > 1 ? &codes : nullptr,
-                                  test, execution);
+                    return screen(columns, target, chosen, labels.find(execution), test, execution);
                   });
 }
 
@@ -92,8 +85,8 @@ py::tuple pairs_of(const py::object& table, const py::array& sources, const py::
                    const py::object& measure, const Testing& testing, int threads,
                    const Report& report) {
   return assessed(testing, threads, report,
-                  std::bind_front(assess_pairs, table_of(table), span_of<Row>(sources),
-                                  span_of<Row>(targets), measure_of(measure)));
+                  std::bind_front(assess_pairs, table_of(table), borrowed<Row>(sources),
+                                  borrowed<Row>(targets), measure_of(measure)));
 }
 
 Doubles pairwise_of(const py::object& first, const py::object& second, const py::object& measure,
@@ -110,7 +103,7 @@ Doubles pairwise_of(const py::object& first, const py::object& second, const py:
 
 py::tuple edge_arrays(const Network& network) {
   const auto field = [&]<class T>(T Edge::* member) {
-    Vector<T> values(std::ssize(network.edges));
+    Contiguous<T> values(std::ssize(network.edges));
     std::ranges::transform(network.edges, values.mutable_data(), member);
     return values;
   };

@@ -256,13 +256,10 @@ void hypothesis_tests(Checks& checks, Execution& execution, Random& random) {
       }
     };
     agree([&](const TestOptions& options) {
-      const auto test =
-          options.strata == nullptr ? independence_test : stratified_independence_test;
-      return test({x, &metric}, {y, &metric}, options, execution);
+      return independence_test({x, &metric}, {y, &metric}, options, execution);
     });
     agree([&](const TestOptions& options) {
-      const auto test = options.strata == nullptr ? homogeneity_test : stratified_homogeneity_test;
-      return test({x, &metric}, sizes, options, execution);
+      return homogeneity_test({x, &metric}, sizes, options, execution);
     });
   }
 

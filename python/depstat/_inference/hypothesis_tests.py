@@ -17,7 +17,7 @@ from .._results.test_result import TestResult
 from .._runtime.native import core
 from .._runtime.options import Data, NanPolicy, check_count
 from .._statistics.dependence import numbered
-from .._statistics.information import conditioning_levels, paired_measurements, warn_of_copies
+from .._statistics.information import paired_measurements, warn_of_copies
 from .designs.strata import split_strata
 from .plan import Method, PermutationMethod, Plan, Rng, as_result
 
@@ -174,8 +174,7 @@ def mutual_information_test(
             "codes for categories, say so with a third entry in discrete="
         )
     condition = (rest[0][0], True) if rest else None
-    outcome = core.information_test(a, b, condition, k, plan.native(rows))
-    merged = core.copied_rows(a, b, conditioning_levels(rows), k, plan.threads)
+    outcome, merged = core.information_test(a, b, condition, k, plan.native(rows))
     warn_of_copies(merged, rows.n)
     return as_result(outcome, rows.n - merged)
 

@@ -1,14 +1,14 @@
 """Reads the options that say how the columns of tables are compared."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from .._geometry.base import Geometry, as_labels
 from .._geometry.mismatch import ByMismatch
-from .._geometry.variables import KERNELS, METRICS, Choice, choose, reads_ranks
+from .._geometry.variables import KERNELS, METRICS, Choice, Choices, choose, reads_ranks
 from .._inputs.alignment import check_enough, check_paired
 from .._inputs.sample import Sample, with_missing
 from .._inputs.table import NativeTable, Table
@@ -74,25 +74,39 @@ def _is_whole(choice: Choice) -> bool:
 class Measure:
     """A measure between two samples, each of which is a table or one variable."""
 
-    def __init__(self, samples: Sequence[Sample], options: Mapping[str, Any]) -> None:
-        """`options` are the arguments of `screen`, `pairwise` or `network`, by name."""
-        name, k = check_choice("measure", options["measure"], MEASURES), options["k"]
-        self.threads = thread_count(options["n_threads"])
-        self.omit = omits_nan(options["nan_policy"])
-        flags = one_each("discrete", options["discrete"], len(samples))
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        measure: str,
+        metric: Choices,
+        kernel: Choices,
+        k: int,
+        discrete: bool | Sequence[bool],
+        nan_policy: str,
+        algorithm: str,
+        n_threads: int | None,
+        *,
+        adjusted: bool,
+        signed: bool = False,
+    ) -> None:
+        name = check_choice("measure", measure, MEASURES)
+        self.threads = thread_count(n_threads)
+        self.omit = omits_nan(nan_policy)
+        flags = one_each("discrete", discrete, len(samples))
         self.discrete = [check_flag("discrete", flag) for flag in flags]
         self.family = KERNELS if name == "cka" else METRICS
         self.native = NativeMeasure(
             neighbours=check_count("k", k) if name == "mutual_information" else 0,
             unbiased=name == "dcor2_unbiased",
             rooted=name == "dcor",
-            signed=check_flag("signed", options.get("signed", False)),
-            algorithm=check_algorithm(options["algorithm"]),
-            adjusted=check_flag("adjusted", options["adjusted"]),
+            signed=check_flag("signed", signed),
+            algorithm=check_algorithm(algorithm),
+            adjusted=check_flag("adjusted", adjusted),
         )
-        for option in ("metric", "kernel"):
+        options = {"metric": metric, "kernel": kernel}
+        for option, choice in options.items():
             applies = option == self.family.option and not self.native.neighbours
-            if options[option] is not None and not applies:
+            if choice is not None and not applies:
                 raise ValueError(f"measure={name!r} takes no {option}")
         if self.native.signed and self.native.unbiased:
             raise ValueError(f"{_signed()} needs a measure that is never negative, not {name!r}")

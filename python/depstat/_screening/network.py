@@ -69,7 +69,19 @@ def network(
     if [top_k, threshold, fdr].count(None) != 2:
         raise TypeError("network needs exactly one of top_k, threshold and fdr")
     table = Table(X, "X", layer, obsm)
-    plan = Measure([table.sample], locals())
+    plan = Measure(
+        [table.sample],
+        measure,
+        metric,
+        kernel,
+        k,
+        discrete,
+        nan_policy,
+        algorithm,
+        n_threads,
+        adjusted=adjusted,
+        signed=signed,
+    )
     width = table.sample.width
     if width < 2:
         raise ValueError("X has one column, and a network needs at least two")

@@ -62,7 +62,19 @@ def pairwise(
     """
     tables = [Table(X, "X", layer, obsm), *([] if Y is None else [Table(Y, "Y", None, None)])]
     samples = [table.sample for table in tables]
-    plan = Measure(samples, locals())
+    plan = Measure(
+        samples,
+        measure,
+        metric,
+        kernel,
+        k,
+        discrete,
+        nan_policy,
+        algorithm,
+        n_threads,
+        adjusted=adjusted,
+        signed=signed,
+    )
     check_fits(samples[0].width * samples[-1].width, "network() keeps only the strongest pairs")
     first, *second = (plan.bind(table, side) for side, table in enumerate(tables))
     with plan.naming_bad_cells(*tables), progress_bar(progress, "pairwise") as report:

@@ -8,7 +8,7 @@ import numpy as np
 from .._geometry.base import as_labels
 from .._geometry.variables import PRECOMPUTED, Choices, bind
 from .._inference.plan import Rng, seed_of
-from .._inputs.alignment import Paired, check_paired
+from .._inputs.alignment import Paired, _if_several, check_paired
 from .._inputs.annotated_data import annotation
 from .._inputs.column_groups import read_groups
 from .._inputs.convert import as_sample, as_strata
@@ -86,20 +86,25 @@ def screen(
     array([7])
     """
     table, target = Table(X, "X", layer, obsm), as_sample(annotation(X, y), "y")
-    plan = Measure([table.sample, target], locals())
-    testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
-    strata = annotation(X, strata)
-    if strata is not None:
-        check_paired([table.sample, as_strata(strata)])
-    rows = Paired(
-        [target],
-        least=2,
-        omit=plan.omit,
-        threads=plan.threads,
-        strata=strata,
-        square=[plan.choices[1] is PRECOMPUTED],
+    plan = Measure(
+        [table.sample, target],
+        measure,
+        metric,
+        kernel,
+        k,
+        discrete,
+        nan_policy,
+        algorithm,
+        n_threads,
+        adjusted=adjusted,
     )
-    target, labels = rows.samples[0], None if rows.strata is None else as_labels(rows.strata)
+    testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
+    given = [] if strata is None else [as_strata(annotation(X, strata))]
+    check_paired([table.sample, *given])
+    square = [plan.choices[1] is PRECOMPUTED]
+    rows = Paired([target, *given], least=2, omit=plan.omit, threads=plan.threads, square=square)
+    target, within = rows.samples[0], _if_several(rows.samples[1]) if given else None
+    labels = None if within is None else as_labels(within)
     values, geometry = bind(
         plan.family, plan.choices[1], target, None, plan.threads, fit=False
     ).native

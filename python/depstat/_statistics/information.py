@@ -102,12 +102,6 @@ def paired_measurements(
     return measured, rows
 
 
-def conditioning_levels(rows: Paired) -> tuple[Array, bool] | None:
-    """A test's condition and its strata, side by side."""
-    samples = [*rows.samples[2:], *([] if rows.strata is None else [rows.strata])]
-    return (np.column_stack([as_labels(s) for s in samples]), True) if samples else None
-
-
 def mutual_information(
     x: Data,
     y: Data,

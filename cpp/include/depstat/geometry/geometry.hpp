@@ -12,6 +12,9 @@
 
 namespace depstat {
 
+/// The most values of a column whose kernel is kept as a table.
+inline constexpr Index max_levels = 16;
+
 /// What the values are for, and so what may be added to them to avoid cancellation.
 enum class Form : std::uint8_t {
   biased,    ///< A V-statistic: the diagonal counts, and u_i + u_j may be added to entry (i, j).

@@ -35,7 +35,7 @@ class GroupContrast final : public Geometry {
                       static_cast<double>(distinct[t]) / static_cast<double>(distinct[s]);
       }
     }
-    if (const Index side = std::ssize(sizes); side <= 16) {
+    if (const Index side = std::ssize(sizes); side <= max_levels) {
       table_ =
           Eigen::MatrixXd::NullaryExpr(side, side, [&](Index g, Index h) { return kernel(g, h); });
     }

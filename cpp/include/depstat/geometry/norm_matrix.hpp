@@ -23,7 +23,8 @@ class NormMatrix {
     if (data.cols() < product_cols || data.rows() < 3 || data.rows() > most_rows) return {};
     // A trial on 64 rows finds most clustered data before the whole product is spent on it.
     const Index step = (data.rows() / 64) | 1;
-    if (step > 8 && !multiply(data.every(step), Form::biased, execution)) return {};
+    constexpr Index least_step = 9;  // So that the trial adds about 1% to the work.
+    if (step >= least_step && !multiply(data.every(step), Form::biased, execution)) return {};
     return multiply(data, form, execution);
   }
 

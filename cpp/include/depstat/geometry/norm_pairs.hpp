@@ -153,7 +153,8 @@ double typical_value(const Table& table, const Profile& profile, Form form) {
     return norm_between(table, i, j, Norm{});
   });
   // Among so few rows half the pairs can hold an outlier, whose distance would round the others.
-  for (Index i = 0; form == Form::unbiased && table.rows() <= 8 && i < table.rows(); ++i) {
+  constexpr Index few_rows = 8;
+  for (Index i = 0; form == Form::unbiased && table.rows() <= few_rows && i < table.rows(); ++i) {
     for (Index j = 0; j < i; ++j) norm = std::min(norm, norm_between(table, i, j, Norm{}));
   }
   return profile(simd::broadcast(norm), false)[0];

@@ -83,6 +83,7 @@ struct SequentialStop {
 struct TestResult {
   Scaled statistic;  ///< The null sample is in the same unit.
   PValue p;
+  Index merged = 0;  ///< Rows that were left out as copies.
 };
 
 }  // namespace depstat

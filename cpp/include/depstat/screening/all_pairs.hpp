@@ -60,7 +60,8 @@ class AllPairs {
     const auto narrowest =
         static_cast<double>(std::min(first_.table().features(), second_.table().features()));
     const double product = n * n / 2 * ((0.14 / simd::lanes) + (0.6 / narrowest));
-    return product < 200 + (n * (5 + (15 / narrowest)));
+    const double sorted = 200 + (n * (5 + (15 / narrowest)));
+    return product < sorted;
   }
 
   double score(Feature& x, Feature& y, bool on_diagonal) {

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <vector>
 
+#include "depstat/inference/tests/information_test.hpp"
 #include "depstat/screening/feature.hpp"
 #include "depstat/support/random.hpp"
 
@@ -82,20 +83,19 @@ inline double without_level_bias(double information, Feature& x, Feature& y, Ind
       other.empty()
           ? detail::in_ascending_order((x.column().categorical ? y : x).column(), execution)
           : Column{.data = {other_labels.data(), rows, 1, 1, 0}, .categorical = true};
-  Eigen::Array<double, 16, 1> null;
   Random random(0, 0);
-  for (double& value : null) {
+  const ChanceLevel chance([&](Index /*shuffle*/) {
     fisher_yates(std::span(labels), random);
-    value = mutual_information(
+    return mutual_information(
         {.data = {std::as_const(labels).data(), rows, 1, 1, 0}, .categorical = true},
         {.data = partner.data, .categorical = partner.categorical}, {}, neighbours, execution,
         Copies::accepted);
-  }
+  });
   // Few shuffles give a rough spread, and estimates that stop at 0 too small a one. So the reach
   // is long, and the share errs on the low side.
-  const double reach = 8 * std::sqrt((null - null.mean()).square().mean());
+  const double reach = 8 * chance.spread;
   const double usual = information_reach(rows, neighbours);
-  return discounted(std::max(0.0, information - null.mean()), reach,
+  return discounted(std::max(0.0, information - chance.mean), reach,
                     usual / std::max(reach, usual) / 2);
 }
 

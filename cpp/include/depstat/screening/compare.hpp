@@ -105,7 +105,9 @@ class Reference {
   PValue test_plainly(std::span<const Row> rows, Index size_a, const TestOptions& options,
                       Execution& execution) const {
     const std::array sizes{size_a, std::ssize(rows) - size_a};
-    return homogeneity_test(picker_.pick(rows, execution).variable(), sizes, options, execution).p;
+    return plain_homogeneity_test(picker_.pick(rows, execution).variable(), sizes, options,
+                                  execution)
+        .p;
   }
 
   PValue test_matched(std::span<const Row> group, const TestOptions& options,

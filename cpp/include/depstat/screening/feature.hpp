@@ -38,19 +38,11 @@ class Feature {
 
   // The rest is only for a feature that lacks nothing.
 
-  bool is_constant() {
+  bool is_constant(Execution& execution) {
     return constant_.get([&] {
       if (column_.nonzero && std::ssize(*column_.nonzero) < size()) return column_.nonzero->empty();
-      const DataView& data = column_.data;
-      return data.visit([&](auto* first) {
-        for (Index k = 0; k < data.cols(); ++k, first += k < data.cols() ? data.col_stride() : 0) {
-          if (!std::isfinite(static_cast<double>(*first))) throw NonFiniteError();
-          for (Index i = 1; i < data.rows(); ++i) {
-            if (first[i * data.row_stride()] != *first) return false;
-          }
-        }
-        return true;
-      });
+      if (first_non_finite(column_.data.top_rows(1), false, execution)) throw NonFiniteError();
+      return !varies_among(column_.data, {});
     });
   }
 

@@ -63,7 +63,8 @@ inline void group_matrix(const Variable& variable, const Groups& groups, Form fo
                          Eigen::Ref<Eigen::MatrixXd> out, Execution& execution) {
   const RowPicker picker(variable, execution);
   // Sorting two groups beats their pairs from a few hundred rows.
-  if (picker.has_summary() && std::ssize(groups.rows) > 256 * groups.size()) {
+  constexpr Index sorting_rows = 256;
+  if (picker.has_summary() && std::ssize(groups.rows) > sorting_rows * groups.size()) {
     execution.progress().stage(groups.size() * (groups.size() - 1) / 2);
     execution.for_each(groups.size(), groups.size() > 4, [&](Index g) {
       for (Index h = 0; h < g; ++h) {

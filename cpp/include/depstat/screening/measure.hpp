@@ -78,11 +78,11 @@ struct Measure {
                         : form == Form::biased          ? 2
                                                         : 4;
     if (x.size() < std::max(least, least_rows)) return Status::too_few_rows;
-    if (x.is_constant()) return Status::constant;
+    if (x.is_constant(execution)) return Status::constant;
     for (Feature* feature : {&x, &y}) {
       if (sees_labels(*feature) && feature->names_each_row(execution)) return Status::all_distinct;
     }
-    return y.is_constant() ? Status::partner_constant : Status::tested;
+    return y.is_constant(execution) ? Status::partner_constant : Status::tested;
   }
 
   /// A squared correlation or mutual information, of features that had `table_rows` rows before
@@ -159,8 +159,8 @@ inline Assessment assess_whole(Feature& x, Feature& y, Index table_rows, const M
   } else {
     const bool has_score = record_information(result, test != nullptr, [&]() -> TestResult {
       if (test != nullptr) {
-        return information_test(x.measurement(), y.measurement(), {}, measure.neighbours, *test,
-                                execution);
+        return plain_information_test(x.measurement(), y.measurement(), {}, measure.neighbours,
+                                      *test, execution);
       }
       return {.statistic = {mutual_information(x.measurement(), y.measurement(), {},
                                                measure.neighbours, execution)},

@@ -20,7 +20,7 @@ inline Assessments screen(const Table& table, const Column& target, const Measur
   std::optional<StratifiedTarget> within;
   if (strata != nullptr) {
     within.emplace(y, *strata, measure, execution);
-    check_can_shuffle(std::array{target.data, target.data}, within->strata(), execution);
+    check_can_shuffle(std::array{target.data, target.data}, within->strata());
   } else if (!measure.is_information()) {
     y.margin(execution).store_costly_pairs(measure.form, execution);
   }

@@ -144,7 +144,8 @@ class MedianKernel final : public Geometry {
     if constexpr (std::same_as<Norm, SquaredNorm>) {
       // That nearly halves the time from 128 columns. Beyond twice its rows, a separate pass for
       // the median adds at most a quarter.
-      const Index rows_anyway = data.cols() < 128 ? 0 : 2 * bandwidth_rows;
+      constexpr Index wide_cols = 128;
+      const Index rows_anyway = data.cols() < wide_cols ? 0 : 2 * bandwidth_rows;
       if (auto norms = NormMatrix::of(data, Form::biased, execution, rows_anyway))
         return Kernel(detail::median_in(*norms, data, execution)).pairs_of(*norms, form, execution);
     }

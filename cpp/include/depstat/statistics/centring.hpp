@@ -52,8 +52,7 @@ inline void centre_matrix(const DataView& matrix, Form form, Eigen::Ref<RowMatri
   const double origin = is_plain ? detail::typical_entry(matrix.as<double>(), matrix) : 0;
   if (!is_plain) detail::copy_less_typical(matrix, out, execution);
   const auto row = [&](Index i) {
-    const double* first = is_plain ? matrix.as<double>() + (i * matrix.row_stride()) : &out(i, 0);
-    return Eigen::RowVectorXd::Map(first, size).array() - origin;
+    return is_plain ? matrix.as<double>() + (i * matrix.row_stride()) : &out(i, 0);
   };
 
   // Scaled like means, the sums cannot overflow.
@@ -63,7 +62,8 @@ inline void centre_matrix(const DataView& matrix, Form form, Eigen::Ref<RowMatri
     Eigen::VectorXd down = Eigen::VectorXd::Zero(size);
     Eigen::VectorXd scaled(size);
     for (Index i = begin; i < end; ++i) {
-      scaled = row(i).transpose() * share;
+      const double* entries = row(i);
+      for (Index j = 0; j < size; ++j) scaled[j] = (entries[j] - origin) * share;
       if (unbiased) scaled[i] *= 0;
       across[i] = scaled.sum();
       down += scaled;
@@ -74,11 +74,13 @@ inline void centre_matrix(const DataView& matrix, Form form, Eigen::Ref<RowMatri
   if (!std::isfinite(across.sum())) throw NonFiniteError();
   const Eigen::VectorXd row_shifts =
       centring_shifts(across, across.sum(), across.size(), form) / share;
-  const Eigen::RowVectorXd col_shifts =
+  const Eigen::VectorXd col_shifts =
       centring_shifts(down, across.sum(), across.size(), form) / share;
   const auto shift_rows = [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
-      out.row(i) = row(i) - (col_shifts.array() + row_shifts[i]);
+      const double* entries = row(i);
+      for (Index j = 0; j < size; ++j)
+        out(i, j) = (entries[j] - origin) - (col_shifts[j] + row_shifts[i]);
       if (unbiased) out(i, i) = 0;
     }
   };

@@ -57,12 +57,12 @@ JointHsic joint_hsic(Sources sources, Weights weights, Execution& execution,
   const Eigen::MatrixXd diagonals = reduce_pairs(sources, sums, execution);
   sums.finish(diagonals, {.form = Form::literal, .weights = weights});
   double marginal = 1;
-  Eigen::ArrayXd mixed = weight_vector(weights, size);
+  Eigen::VectorXd mixed = weight_vector(weights, size);
   double log2_unit = 0;
   for (Index s = 0; s < std::ssize(sources); ++s) {
     inspect(s, sums.factor(s), diagonals.col(s));
     marginal *= sums.factor(s).total(0) / n / n;
-    mixed *= sums.factor(s).row_sums().col(0).array() / n;
+    for (Index i = 0; i < size; ++i) mixed[i] *= sums.factor(s).row_sums()(i) / n;
     log2_unit += sources[s]->log2_unit();
   }
   const double joint = sums.product().total(0) / n / n;
@@ -92,7 +92,7 @@ inline SplitKernel split_kernel(const ShiftedVariable& given, Weights weights, d
   if (!given.shifts.empty()) {
     const auto fine = given.fine_shifts.empty() ? given.shifts : given.fine_shifts;
     first_half += given.shifts[0];
-    halves.array() += Eigen::ArrayXd::Map(fine.data(), size) - fine[0];
+    for (Index i = 0; i < size; ++i) halves[i] += fine[i] - fine[0];
   }
   const double mean_half = halves.dot(weight_vector(weights, size)) / n;
 
@@ -114,9 +114,10 @@ inline SplitKernel split_kernel(const ShiftedVariable& given, Weights weights, d
   kernel.factor = -unit * scale;
   kernel.constant = constant * scale;
   kernel.rows.setZero(round_up(size, block_unit));
-  kernel.rows.head(size) =
-      scale * ((halves.array() - mean_half) -
-               ((sums.row_sums().col(0).array() * (unit / n)) - mean_distance));
+  for (Index i = 0; i < size; ++i) {
+    kernel.rows[i] =
+        scale * ((halves[i] - mean_half) - ((sums.row_sums()(i) * (unit / n)) - mean_distance));
+  }
   return kernel;
 }
 

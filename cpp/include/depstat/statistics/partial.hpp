@@ -58,8 +58,11 @@ inline Dependence partial_dependence(const std::array<Variable, 3>& variables,
   result.xx *= 1 - (xz * xz);
   result.yy *= 1 - (yz * yz);
   double rounding = 1e-11;
-  if (1 - std::max(xz * xz, yz * yz) < 1e-5 &&
-      (sums.rows <= 50'000 || !use_summaries(variables, Algorithm::automatic))) {
+  // Small remainders need a pass over their own pairs, which takes seconds beyond so many rows.
+  constexpr double small_remainder = 1e-5;
+  constexpr Index most_rows_by_pairs = 50'000;
+  if (1 - std::max(xz * xz, yz * yz) < small_remainder &&
+      (sums.rows <= most_rows_by_pairs || !use_summaries(variables, Algorithm::automatic))) {
     const std::shared_ptr<PairSource> z = variables[2].every_pair(sums.form, execution);
     const detail::RemainderPairs x(variables[0].every_pair(sums.form, execution), z,
                                    slope_on_z(sums, 0));

@@ -59,8 +59,8 @@ inline Buffer<double> aligned_coordinates(const DataView& data, const Stratifica
   const Range range = finite_range(values.span(), execution);
   auto table = Eigen::MatrixXd::Map(values.data(), data.rows(), data.cols());
   // One column of two values is a label, however it is typed.
-  if (table.cols() == 1 && !(table.array() > range.low && table.array() < range.high).any())
-    return values;
+  const auto is_inside = [&](double value) { return value > range.low && value < range.high; };
+  if (table.cols() == 1 && std::ranges::none_of(values.span(), is_inside)) return values;
   pull_in_outliers(table, strata.bounds(), execution);
   const double factor = std::ldexp(1.0, -binary_scale(table.cwiseAbs().maxCoeff()));
   Eigen::MatrixXd means(strata.count(), table.cols());
@@ -69,7 +69,7 @@ inline Buffer<double> aligned_coordinates(const DataView& data, const Stratifica
   double between = 0;
   for (Index k = 0; k < table.cols(); ++k) {
     execution.checkpoint();
-    Eigen::ArrayXd column = table.col(k).array() * factor;
+    Eigen::ArrayXd column = Eigen::ArrayXd::Map(&table(0, k), table.rows()) * factor;
     const double origin = column[0];
     const double mean = (column - origin).mean();
     execution.scan(strata.count(), [&](Index s) {
@@ -115,10 +115,13 @@ class AlignedDistances final : public RowLookup {
     const auto n = static_cast<double>(strata.size());
     // Less a stratum's own mean square, an entry is the squared distance to its mean.
     Eigen::ArrayXd within(strata.count());
+    const auto block = [&](Index s, Index t) {
+      return Eigen::ArrayXd::Map(&lost_(strata.begin(s), t), strata.size(s));
+    };
     double between = 0;
     execution.scan(strata.count(), [&](Index t) {
       const auto rows = static_cast<double>(strata.size(t));
-      within[t] = strata.part(lost_, t).col(t).sum() / 2;
+      within[t] = block(t, t).sum() / 2;
       between += (lost_.col(t).sum() * rows / (2 * n)) - within[t];
       lost_.col(t).array() -= within[t] / rows;
     });
@@ -128,14 +131,16 @@ class AlignedDistances final : public RowLookup {
     // With u a row's deviation and Δ the step between two means, the vector between two rows goes
     // from u - v + Δ to a u - b v + c Δ.
     execution.for_each(strata.count(), false, [&](Index s) {
-      const Eigen::ArrayXd u_u = strata.part(lost_, s).col(s);
+      const Eigen::ArrayXd u_u = block(s, s);
       const double a = scales_[s];
       for (Index t = 0; t < strata.count(); ++t) {
-        auto entries = strata.part(lost_, s).col(t).array();
+        auto entries = block(s, t);
         const double ab = a * scales_[t];
         const double step = t == s ? 0 : entries.mean() - u_u.mean();
-        entries = ((ab - (a * a)) * u_u) + ((ab - (a * c)) * (entries - u_u - step)) +
-                  ((ab - (c * c)) * step / 2);
+        for (Index i = 0; i < entries.size(); ++i) {
+          entries[i] = ((ab - (a * a)) * u_u[i]) + ((ab - (a * c)) * (entries[i] - u_u[i] - step)) +
+                       ((ab - (c * c)) * step / 2);
+        }
       }
     });
   }
@@ -196,9 +201,9 @@ class AlignedDistances final : public RowLookup {
                       tile.data());
           for (Index r = 0; r < rows; ++r) {
             const Row t = strata_->codes().codes[top + r];
-            lost_.col(t).segment(left, cols) +=
-                Eigen::VectorXd::Map(&tile[r * tile_size], cols).cwiseAbs2() /
-                static_cast<double>(strata_->size(t));
+            const auto partners = static_cast<double>(strata_->size(t));
+            const double* row = &tile[r * tile_size];
+            for (Index c = 0; c < cols; ++c) lost_(left + c, t) += row[c] * row[c] / partners;
           }
         }
       };

@@ -68,10 +68,15 @@ class CentredBlocks {
       within.diagonal().setZero();
       own.setZero();
       if (features_ == nullptr) {
-        rows.rowwise() -= Eigen::RowVectorXd(rows.colwise().mean());
-        for (Index t = 0; t < strata.count(); ++t) {
-          auto block = rows.middleCols(strata.begin(t), strata.size(t));
-          for (auto row : block.rowwise()) row = weight_ * (row.array() - row.mean());
+        Eigen::VectorXd means = Eigen::VectorXd::Zero(matrix.cols());
+        for (Index i = 0; i < rows.rows(); ++i) add_to(means.data(), &rows(i, 0), means.size());
+        means /= static_cast<double>(rows.rows());
+        for (Index i = 0; i < rows.rows(); ++i) {
+          Eigen::VectorXd::Map(&rows(i, 0), means.size()) -= means;
+          for (Index t = 0; t < strata.count(); ++t) {
+            auto row = Eigen::ArrayXd::Map(&rows(i, strata.begin(t)), strata.size(t));
+            row = weight_ * (row - row.mean());
+          }
         }
       } else {
         const Eigen::MatrixXd own_features = strata.part(features_->values, s).transpose();
@@ -86,7 +91,8 @@ class CentredBlocks {
   void prepare_formula(const Variable& variable, Execution& execution) {
     log2_unit_ = features_->log2_unit;
     by_row_ = features_->values;
-    shifts_ = -by_row_.rowwise().squaredNorm();
+    shifts_.resize(by_row_.rows());
+    for (Index i = 0; i < shifts_.size(); ++i) shifts_[i] = -by_row_.row(i).dot(by_row_.row(i));
     if (!features_->is_exact)
       line_ =
           Eigen::VectorXd::Map(variable.data.as<double>(), shifts_.size()) * std::exp2(-log2_unit_);

@@ -20,11 +20,11 @@ namespace detail {
 /// The columns of F with F F' = `gram`, from the largest down.
 inline Eigen::MatrixXd principal_factor(const Eigen::MatrixXd& gram) {
   const Eigensystem solver(gram);
-  const Eigen::ArrayXd values = solver.eigenvalues();
+  const Eigen::ArrayXd values = solver.values;
   const Index rank = (values > 1e-13 * values.maxCoeff()).count();
   Eigen::MatrixXd factor(gram.rows(), rank);
   for (Index k = 0, from = gram.cols() - 1; k < rank; ++k, --from)
-    factor.col(k) = solver.eigenvectors().col(from) * std::sqrt(values[from]);
+    factor.col(k) = solver.vectors.col(from) * std::sqrt(values[from]);
   return factor;
 }
 
@@ -50,20 +50,24 @@ inline RowFeatures interpolated_features(const Variable& variable, Execution& ex
     execution.checkpoint();
     const double slope =
         widths[k] < 0x1p-1000 ? 0 : 1 / (is_line ? std::sqrt(widths[k]) : widths[k]);
-    features.values.col(k) =
-        (table.matrix().col(0).array().max(knots[k]).min(knots[k + 1]) - knots[k]) * slope;
+    for (Index i = 0; i <= last; ++i)
+      features.values(i, k) =
+          (std::min(std::max(table(i, 0), knots[k]), knots[k + 1]) - knots[k]) * slope;
   }
   if (is_line) {
     features.log2_unit = 1 + table.log2_unit();
     return features;
   }
   const double bandwidth = std::ldexp(variable.structure().parameter, -table.log2_unit());
-  const Eigen::MatrixXd kernel = Eigen::MatrixXd::NullaryExpr(
-      ramps + 1, ramps + 1,
-      [&](Index k, Index l) { return std::expm1(-std::abs(knots[k] - knots[l]) / bandwidth); });
-  const Eigen::MatrixXd steps = kernel.bottomRows(ramps) - kernel.topRows(ramps);
-  features.values =
-product(features.values, principal_factor(steps.rightCols(ramps) - steps.leftCols(ramps)));
+  const auto kernel = [&](Index k, Index l) {
+    return std::expm1(-std::abs(knots[k] - knots[l]) / bandwidth);
+  };
+  Eigen::MatrixXd steps(ramps, ramps);
+  for (Index k = 0; k < ramps; ++k) {
+    for (Index l = 0; l < ramps; ++l)
+      steps(k, l) = (kernel(k + 1, l + 1) - kernel(k, l + 1)) - (kernel(k + 1, l) - kernel(k, l));
+  }
+  features.values = product(features.values, principal_factor(steps));
   return features;
 }
 
@@ -84,12 +88,12 @@ inline RowFeatures linear_features(const DataView& data, Execution& execution) {
 inline void centre_within(Eigen::MatrixXd& values, const Stratification& strata,
                           Execution& execution) {
   for (Index k = 0; k < values.cols(); ++k) {
-    auto column = values.col(k).array();
     execution.checkpoint();
     for (Index s = 0; s < strata.count(); ++s) {
       // The first step leaves a constant at exactly 0.
-      strata.part(column, s) -= double{column[strata.begin(s)]};
-      strata.part(column, s) -= strata.part(column, s).mean();
+      auto own = Eigen::ArrayXd::Map(&values(strata.begin(s), k), strata.size(s));
+      own -= double{own[0]};
+      own -= own.mean();
     }
   }
 }

@@ -24,6 +24,7 @@ class StratifiedInformation {
     // Centring makes ties of its own, so only the rows as given can tell of copies.
     const OriginalPairs kept(sides_[0], sides_[1], &strata.codes(), k, execution);
     if (kept.has_copies()) {
+      merged_ = strata.size() - std::ssize(kept.rows());
       strata_ = &without_copies_.emplace(kept.strata(), execution);
       arrange({*kept.of(sides_[0], execution), *kept.of(sides_[1], execution)}, execution);
     }
@@ -51,9 +52,10 @@ class StratifiedInformation {
     } else {
       TestOptions by_position = *options;
       by_position.strata = &strata_->codes();
-      result = information_test(sides_[0], sides_[1], given, k_, by_position, execution,
-                                Copies::accepted);
+      result = plain_information_test(sides_[0], sides_[1], given, k_, by_position, execution,
+                                      Copies::accepted);
     }
+    result.merged = merged_;
     // Labels alone have a plug-in estimate, which is too high in each stratum.
     if (!has_small_ && !(sides_[0].categorical && sides_[1].categorical)) return result;
     const double chance = chance_level(given, execution);
@@ -76,17 +78,15 @@ class StratifiedInformation {
   /// Below this size a row's k neighbours span much of its stratum, and say little of the density.
   [[nodiscard]] bool is_small(Index s) const { return strata_->size(s) <= 5 * k_; }
 
-  /// What pooled strata show when shuffled, from their spreads and the estimate's bias. Its error
-  /// adds 3% to the statistic's. The shuffles are the same for every seed.
+  /// What pooled strata show when shuffled, from their spreads and the estimate's bias.
+  /// The shuffles are the same for every seed.
   double chance_level(const Measurement& given, Execution& execution) const {
-    constexpr Index shuffles = 16;
-    const Index size = strata_->size();
-    const Design design(&strata_->codes(), size, nullptr, execution);
+    const Design design(&strata_->codes(), strata_->size(), nullptr, execution);
     const Draw draw = design.shuffles(0)(false);
-    double sum = 0;
-    for (Index k = 0; k < shuffles; ++k)
-      sum += permuted_information(sides_, 1, draw(k, 0), given, k_, execution);
-    return sum / shuffles;
+    const auto shuffled = [&](Index k) {
+      return permuted_information(sides_, 1, draw(k, 0), given, k_, execution);
+    };
+    return ChanceLevel(shuffled).mean;
   }
 
   void find_levels(Execution& execution) {
@@ -114,6 +114,7 @@ class StratifiedInformation {
   const Stratification* strata_;
   std::optional<Stratification> without_copies_;
   Index k_;
+  Index merged_ = 0;
   std::array<Measurement, 2> sides_;
   std::array<Buffer<double>, 2> values_;
   Buffer<Row> levels_;

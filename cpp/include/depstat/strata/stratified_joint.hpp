@@ -38,7 +38,7 @@ inline JointHsic stratified_joint_hsic(Sources sources, const Stratification& st
       strata.part(product, s).setOnes();
       for (Index v = 0; v < count; ++v) {
         if (i % block_unit == 0) copy_band(*sources[v], i, bands[v]);
-        auto row = bands[v].row(i % block_unit).transpose().array();
+        auto row = Eigen::ArrayXd::Map(&bands[v](i % block_unit, 0), strata.size());
         row[i] = 0;
         product *= row;
         for (Index t = 0; t < strata.count(); ++t) row_means(t, v) = strata.part(row, t).sum();

@@ -60,8 +60,8 @@ class StratifiedSpectrum {
     Eigen::ArrayXd sizes(strata_->count());
     execution.for_each(strata_->count(), false, [&](Index s) {
       const std::array grams{gram(0, s), gram(1, s)};
-      traces_.row(s) << grams[0].trace(), grams[1].trace();
-      loads_[s] = traces_.row(s).prod() * scale(s);
+      for (Index side = 0; side < 2; ++side) traces_(s, side) = grams[side].trace();
+      loads_[s] = traces_(s, 0) * traces_(s, 1) * scale(s);
       own_norms_[s] = std::sqrt(sums.within_variances[s] / 2) / deviation_.value;
       // U-centring removes what single rows carry, and all of a stratum below four rows.
       const double by_features = grams[0].norm() * grams[1].norm() * scale(s);
@@ -119,7 +119,9 @@ class StratifiedSpectrum {
       }
       excess += (own_weights_[members[k]] - shared) * a.squaredNorm() * b.squaredNorm();
     });
-    total = total.selfadjointView<Eigen::Lower>();
+    for (Index j = 0; j < side; ++j) {
+      for (Index i = 0; i < j; ++i) total(i, j) = total(j, i);
+    }
     return {.factor = detail::leading_factor(total, execution),
             .own_weight = shared + (excess / total.squaredNorm())};
   }
@@ -178,9 +180,7 @@ class StratifiedSpectrum {
       return std::max(1 - (8 / (rows * rows)), 0.0);
     };
     const auto first = [&](std::size_t side, Index s) {
-      return Eigensystem(gram(side, s), Eigen::EigenvaluesOnly)
-          .eigenvalues()
-          .maxCoeff();
+      return Eigensystem(gram(side, s), Eigen::EigenvaluesOnly).values.maxCoeff();
     };
     double limit = 1;
     double typical = 0;
@@ -198,8 +198,8 @@ class StratifiedSpectrum {
   }
 
   void find_shape(std::span<const Index> heaviest, double merged_value, Execution& execution) {
-    const Eigen::ArrayXd values = Eigensystem(                                      reduced_form(heaviest, execution), Eigen::EigenvaluesOnly)
-                                      .eigenvalues();
+    const Eigen::ArrayXd values =
+        Eigensystem(reduced_form(heaviest, execution), Eigen::EigenvaluesOnly).values;
     const double largest = values.maxCoeff();
     if (!(largest > 0)) return;
     // The eigenvalues that remain count as equal ones: as large as those that either variable or
@@ -214,8 +214,8 @@ class StratifiedSpectrum {
     const double squares = values.tail(kept).square().sum();
     const double rest = std::max(0.5 - squares, 0.0);
     rest_value = std::clamp(std::sqrt(rest), 1e-6 * largest, rest_value);
-    weights_.resize(kept + 1);
-    weights_ << values.tail(kept) * std::min(1.0, std::sqrt(0.5 / squares)), rest_value;
+    weights_ = Eigen::ArrayXd::Constant(kept + 1, rest_value);
+    weights_.head(kept) = values.tail(kept) * std::min(1.0, std::sqrt(0.5 / squares));
     degrees_ = Eigen::ArrayXd::Ones(kept + 1);
     degrees_[kept] = rest / (rest_value * rest_value);
   }
@@ -238,7 +238,9 @@ class StratifiedSpectrum {
     for (std::size_t side = 0; side < 2; ++side) {
       Spectrum& spectrum = spectra_[side];
       spectrum.shares = by_row(codes);
-      const Eigen::ArrayXd scales = (shares > 0).select((sizes / traces_.col(side)).sqrt(), 0);
+      Eigen::ArrayXd scales(shares.size());
+      for (Index s = 0; s < shares.size(); ++s)
+        scales[s] = shares[s] > 0 ? std::sqrt(sizes[s] / traces_(s, side)) : 0;
       Eigen::MatrixXd rows = features_[side]->values;
       Eigen::MatrixXd weighted = rows;
       for (Index k = 0; k < rows.cols(); ++k) {
@@ -258,7 +260,10 @@ class StratifiedSpectrum {
       spectrum.vectors = product(rows, axes.leftCols(count));
       spectrum.squares = spectrum.values.squaredNorm();
       spectrum.set_skews(execution);
-      spectrum.lattice = lattice_of(strata_->part(spectrum.vectors, heaviest).col(0), execution);
+      spectrum.lattice =
+          lattice_of(Eigen::VectorXd::Map(&spectrum.vectors(strata_->begin(heaviest), 0),
+                                          strata_->size(heaviest)),
+                     execution);
       if (!has_rest) continue;
       const Spectrum& pooled = sides_[side]->margin().spectrum(execution);
       spectrum.squares *= pooled.squares / pooled.values.squaredNorm();

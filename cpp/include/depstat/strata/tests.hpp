@@ -1,4 +1,4 @@
-// The hypothesis tests within strata, which their options must have.
+// The hypothesis tests: within strata if their options have any, and otherwise the plain ones.
 #pragma once
 
 #include <algorithm>
@@ -13,18 +13,6 @@
 #include "depstat/strata/stratified_null.hpp"
 
 namespace depstat {
-
-inline bool varies_among(const DataView& data, std::span<const Row> rows) {
-  return data.visit([&](auto* first) {
-    for (Index k = 0; k < data.cols(); ++k) {
-      const auto at = [&](Row row) {
-        return first[(row * data.row_stride()) + (k * data.col_stride())];
-      };
-      if (std::ranges::any_of(rows, [&](Row row) { return at(row) != at(rows[0]); })) return true;
-    }
-    return false;
-  });
-}
 
 inline Index count_varying(std::span<const DataView> variables, std::span<const Row> rows) {
   return std::ranges::count_if(variables,
@@ -41,14 +29,12 @@ inline bool can_shuffle(std::span<const DataView> variables, const Stratificatio
 }
 
 /// A variable that is constant throughout passes, as it does without strata.
-inline void check_can_shuffle(std::span<const DataView> variables, const Stratification& strata,
-                              Execution& execution) {
+inline void check_can_shuffle(std::span<const DataView> variables, const Stratification& strata) {
   const Index size = variables[0].rows();
   if (std::ranges::any_of(variables, [&](const DataView& data) { return data.rows() != size; }))
     throw std::invalid_argument("the numbers of rows differ");
   if (can_shuffle(variables, strata)) return;
-  if (strata.count() > 0 && count_varying(variables, row_range(0, size, execution).span()) < 2)
-    return;
+  if (strata.count() > 0 && count_varying(variables, {}) < 2) return;
   throw std::invalid_argument(
       "strata leaves nothing to shuffle: in every stratum a variable is constant");
 }
@@ -60,14 +46,15 @@ inline Scaled mean_over_blocks(const Scaled& sum, const Stratification& strata) 
   return {.value = sum.value, .log2_unit = sum.log2_unit + std::log2(n * n / weight)};
 }
 
-inline TestResult stratified_independence_test(const Variable& x, const Variable& y,
-                                               const TestOptions& options, Execution& execution) {
+inline TestResult independence_test(const Variable& x, const Variable& y,
+                                    const TestOptions& options, Execution& execution) {
+  if (options.strata == nullptr) return plain_independence_test(x, y, options, execution);
   const Stratification strata(*options.strata, execution);
-  check_can_shuffle(std::array{x.data, y.data}, strata, execution);
+  check_can_shuffle(std::array{x.data, y.data}, strata);
   StratifiedVariable a(x, strata, execution);
   StratifiedVariable b(y, strata, execution);
   if (strata.count() == 1) {
-    return independence_test(a.variable(), b.variable(), options.without_strata(), execution);
+    return plain_independence_test(a.variable(), b.variable(), options.without_strata(), execution);
   }
   const StratifiedCovariance covariance(a, b, execution);
   StratifiedNull null(covariance, execution);
@@ -75,11 +62,39 @@ inline TestResult stratified_independence_test(const Variable& x, const Variable
           .p = null.p_value(options)};
 }
 
-/// As `partial_test`, with the stratified covariance as the inner product.
-inline TestResult stratified_partial_test(const std::array<Variable, 3>& given, TestOptions options,
-                                          Execution& execution) {
+/// The row of y that each row of x gets in chosen entries of that test's null sample, under
+/// Method::permutation.
+inline std::vector<Buffer<Row>> shuffles_behind(const Variable& x, const Variable& y,
+                                                std::span<const Index> entries,
+                                                const TestOptions& options, Execution& execution) {
+  std::vector<Buffer<Row>> all;
+  if (options.strata == nullptr) {
+    Margin a(x);
+    Margin b(y);
+    const PermutationNull null(a, b, Observed(Scaled{}), options, execution);
+    for (const Index k : entries) all.push_back(null.shuffle(k));
+    return all;
+  }
   const Stratification strata(*options.strata, execution);
-  check_can_shuffle(std::array{given[0].data, given[1].data}, strata, execution);
+  StratifiedVariable a(x, strata, execution);
+  StratifiedVariable b(y, strata, execution);
+  const StratifiedCovariance covariance(a, b, execution);
+  StratifiedNull null(covariance, execution);
+  for (const Index k : entries) {
+    const Buffer<Row> by_position = null.permutations(options).shuffle(k);
+    Buffer<Row>& partners = all.emplace_back(row_range(0, x.data.rows(), execution));
+    for (Index p = 0; p < strata.size(); ++p)
+      partners[strata.rows()[p]] = strata.rows()[by_position[p]];
+  }
+  return all;
+}
+
+/// Within strata, the stratified covariance is the inner product.
+inline TestResult partial_test(const std::array<Variable, 3>& given, TestOptions options,
+                               Execution& execution) {
+  if (options.strata == nullptr) return plain_partial_test(given, options, execution);
+  const Stratification strata(*options.strata, execution);
+  check_can_shuffle(std::array{given[0].data, given[1].data}, strata);
   options.strata = &strata.codes();
   StratifiedVariable x(given[0], strata, execution);
   StratifiedVariable y(given[1], strata, execution);
@@ -111,12 +126,13 @@ inline TestResult stratified_partial_test(const std::array<Variable, 3>& given, 
                                    tie_tolerance, nullptr, 1, options, execution)};
 }
 
-inline TestResult stratified_joint_test(std::span<const ShiftedVariable> given, TestOptions options,
-                                        Execution& execution) {
+inline TestResult joint_test(std::span<const ShiftedVariable> given, TestOptions options,
+                             Execution& execution) {
+  if (options.strata == nullptr) return plain_joint_test(given, options, execution);
   const Stratification strata(*options.strata, execution);
   std::vector<DataView> data;
   for (const ShiftedVariable& each : given) data.push_back(each.variable.data);
-  check_can_shuffle(data, strata, execution);
+  check_can_shuffle(data, strata);
   std::deque<StratifiedVariable> aligned;
   std::vector<std::unique_ptr<StandardisedKernel>> centred;
   std::vector<ShiftedVariable> variables;
@@ -136,12 +152,13 @@ inline TestResult stratified_joint_test(std::span<const ShiftedVariable> given, 
 }
 
 /// A categorical condition divides the strata further.
-inline TestResult stratified_information_test(const Measurement& x, const Measurement& y,
-                                              const std::optional<Measurement>& given, Index k,
-                                              TestOptions options, Execution& execution) {
+inline TestResult information_test(const Measurement& x, const Measurement& y,
+                                   const std::optional<Measurement>& given, Index k,
+                                   const TestOptions& options, Execution& execution) {
+  if (options.strata == nullptr) return plain_information_test(x, y, given, k, options, execution);
   const RowCodes levels = given ? levels_of(*given, options.strata, execution) : RowCodes{};
   const Stratification strata(given ? levels : *options.strata, execution);
-  check_can_shuffle(std::array{x.data, y.data}, strata, execution);
+  check_can_shuffle(std::array{x.data, y.data}, strata);
   return StratifiedInformation(x, y, strata, k, execution).test(&options, execution);
 }
 
@@ -168,8 +185,8 @@ class StratifiedSamples {
   TestResult test(const TestOptions* options, Execution& execution) const {
     StratifiedVariable x(pooled_, strata_, execution);
     if (strata_.count() == 1 && options != nullptr)
-      return homogeneity_test(x.variable(), sizes_kept(execution), options->without_strata(),
-                              execution);
+      return plain_homogeneity_test(x.variable(), sizes_kept(execution), options->without_strata(),
+                                    execution);
     static const Discrete discrete;
     const Variable& labels = groups_.variable();
     StratifiedVariable y({labels.data, samples_ == 2 ? &discrete : labels.geometry}, strata_,
@@ -204,8 +221,9 @@ class StratifiedSamples {
   Stratification strata_;
 };
 
-inline TestResult stratified_homogeneity_test(const Variable& pooled, std::span<const Index> sizes,
-                                              const TestOptions& options, Execution& execution) {
+inline TestResult homogeneity_test(const Variable& pooled, std::span<const Index> sizes,
+                                   const TestOptions& options, Execution& execution) {
+  if (options.strata == nullptr) return plain_homogeneity_test(pooled, sizes, options, execution);
   return StratifiedSamples(pooled, sizes, *options.strata, execution).test(&options, execution);
 }
 

@@ -28,7 +28,7 @@ class BlockCache {
   }
 
   /// A block of at least `bytes` >= `smallest` that starts on a cache line.
-  void* take(std::size_t bytes) {
+  [[gnu::noinline]] void* take(std::size_t bytes) {
     const std::size_t capacity = capacity_for(bytes);
     if (capacity <= largest) {
       for (std::atomic<void*>& slot : shelves_[shelf_for(capacity)]) {
@@ -48,7 +48,7 @@ class BlockCache {
     return block;
   }
 
-  void give_back(void* block, std::size_t bytes) {
+  [[gnu::noinline]] void give_back(void* block, std::size_t bytes) {
     const std::size_t capacity = capacity_for(bytes);
     if (capacity <= largest) {
       // Starting afresh lets the cache follow a change in the size of the data.

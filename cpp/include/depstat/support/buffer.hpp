@@ -22,7 +22,7 @@ class Buffer {
  public:
   Buffer() = default;
 
-  explicit Buffer(Index size) : size_(size) {
+  [[gnu::noinline]] explicit Buffer(Index size) : size_(size) {
     const std::size_t bytes = static_cast<std::size_t>(size) * sizeof(T);
     if (bytes == 0) return;
     if (bytes >= detail::BlockCache::smallest) {
@@ -54,7 +54,7 @@ class Buffer {
   struct Release {
     std::size_t cached_bytes;
 
-    void operator()(void* block) const {
+    [[gnu::noinline]] void operator()(void* block) const {
       if (cached_bytes == 0) {
         std::free(block);
       } else {

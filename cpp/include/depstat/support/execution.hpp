@@ -82,7 +82,8 @@ class Execution {
   }
 
   /// Calls body(begin, end) on consecutive ranges of `step` that cover [0, size).
-  [[gnu::noinline]] void for_chunks(Index size, FunctionRef<void(Index, Index)> body, Index step = chunk_rows) {
+  [[gnu::noinline]] void for_chunks(Index size, FunctionRef<void(Index, Index)> body,
+                                    Index step = chunk_rows) {
     if (0 < size && size <= step) return body(0, size);
     const Index count = ceil_div(size, step);
     for_each(count, count >= 4,

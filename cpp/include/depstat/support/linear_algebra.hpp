@@ -25,7 +25,9 @@ using MatrixRef = Eigen::Ref<const Eigen::MatrixXd>;
 /// only the lower triangle of A, and is false unless A is positive definite.
 inline bool factorise_panel(Eigen::Ref<Eigen::MatrixXd> panel) {
   for (Index k = 0; k < panel.cols(); ++k) {
-    const auto lower = [&](Index j) { return Eigen::VectorXd::Map(&panel(k, j), panel.rows() - k); };
+    const auto lower = [&](Index j) {
+      return Eigen::VectorXd::Map(&panel(k, j), panel.rows() - k);
+    };
     for (Index j = 0; j < k; ++j) lower(k) -= panel(k, j) * lower(j);
     if (!(panel(k, k) > 0)) return false;
     lower(k) /= std::sqrt(panel(k, k));

@@ -98,6 +98,22 @@ inline RowCodes code_pairs(const RowCodes& first, const RowCodes& second, Execut
   return code_values(keys.span(), execution);
 }
 
+/// Whether two of the given rows differ; or of all the rows, if none is given.
+inline bool varies_among(const DataView& data, std::span<const Row> rows) {
+  const Index count = rows.empty() ? data.rows() : std::ssize(rows);
+  return data.visit([&](auto* first) {
+    for (Index k = 0; k < data.cols(); ++k) {
+      const auto at = [&](Index p) {
+        return first[((rows.empty() ? p : rows[p]) * data.row_stride()) + (k * data.col_stride())];
+      };
+      for (Index p = 1; p < count; ++p) {
+        if (at(p) != at(0)) return true;
+      }
+    }
+    return false;
+  });
+}
+
 namespace detail {
 
 inline bool equal_within_codes(const DataView& table, const RowCodes& rows, Execution& execution) {

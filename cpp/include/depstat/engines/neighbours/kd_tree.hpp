@@ -101,13 +101,14 @@ class KdTree {
   [[nodiscard]] Cut plan_cut(const Coordinates& coordinates, Node node) const {
     const Row* rows = &rows_[begin(node)];
     const Index count = end(node) - begin(node);
+    constexpr Index most_rows_by_range = 1024;
     Index widest = 0;
     double most = -std::numeric_limits<double>::infinity();
     double total = 0;
     for (Index k = 0; k < dims_; ++k) {
       const auto at = [&](Index p) { return coordinates[k][rows[p]]; };
       double extent = 0;
-      if (count > 1024) {
+      if (count > most_rows_by_range) {
         // The range of a heavy tail says nothing about the bulk.
         extent = rough_median(
             count, [&](Index p) { return std::abs(at(p) - at((p + (count / 2)) % count)); });

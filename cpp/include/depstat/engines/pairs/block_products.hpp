@@ -31,7 +31,7 @@ class BlockProduct {
 
     void start(const Block& tile) {
       tile_ = tile;
-      down_.topRows(tile.cols).setZero();
+      std::fill_n(down_.data(), tile.cols * block_width, 0.0);
       squares_ = 0;
     }
 
@@ -46,8 +46,8 @@ class BlockProduct {
     }
 
     void commit(const Block& tile) {
-      totals_->product_.middleRows(tile.top, tile.rows) += across_.topRows(tile.rows);
-      totals_->product_.middleRows(tile.left, tile.cols) += down_.topRows(tile.cols);
+      add_to(&totals_->product_(tile.top, 0), across_.data(), tile.rows * block_width);
+      add_to(&totals_->product_(tile.left, 0), down_.data(), tile.cols * block_width);
       totals_->band_squares_[tile.top / tile_size] += squares_;
     }
 
@@ -70,7 +70,7 @@ class BlockProduct {
     void add_products(const double* values, Index top, Block block, Index lane) {
       using simd::Pack;
       const double* others = &totals_->vectors_(block.left, lane);
-      double* down = &down_(block.left - tile_.left, lane);
+      double* down = &down_[((block.left - tile_.left) * block_width) + lane];
       std::array<Pack, block_unit> own;
       std::array<Pack, block_unit> across{};
       simd::unroll<block_unit>(
@@ -85,12 +85,13 @@ class BlockProduct {
         });
         simd::store(down + (c * block_width), sum);
       }
-      simd::unroll<block_unit>(
-          [&](auto r) { simd::store(&across_(top + r - tile_.top, lane), across[r]); });
+      simd::unroll<block_unit>([&](auto r) {
+        simd::store(&across_[((top + r - tile_.top) * block_width) + lane], across[r]);
+      });
     }
 
-    Eigen::Matrix<double, tile_size, block_width, Eigen::RowMajor> across_;
-    Eigen::Matrix<double, tile_size, block_width, Eigen::RowMajor> down_;
+    alignas(simd::Pack) std::array<double, tile_size * block_width> across_;
+    alignas(simd::Pack) std::array<double, tile_size * block_width> down_;
     BlockProduct* totals_;
     Block tile_{};
     double squares_ = 0;
@@ -180,11 +181,13 @@ class QuadraticForms {
 
   [[nodiscard]] Eigen::VectorXd evaluate(const PairSource& source, Execution& execution) {
     const Eigen::VectorXd diagonal = reduce_pairs(std::array{&source}, *this, execution);
-    Eigen::VectorXd forms = 2 * by_band_.rowwise().sum();
+    Eigen::VectorXd forms = Eigen::VectorXd::Zero(count_);
+    for (Index band = 0; band < by_band_.cols(); ++band) forms += 2 * by_band_.col(band);
     execution.for_each(count_ / panel, size_ >= 1024, [&](Index p) {
-      const auto vectors = Eigen::MatrixXd::Map(vector(p * panel), panel, size_);
-      for (Index i = 0; i < size_; ++i)
-        forms.segment<panel>(p * panel) += diagonal[i] * vectors.col(i).cwiseAbs2();
+      const double* row = vector(p * panel);
+      for (Index i = 0; i < size_; ++i, row += panel) {
+        for (Index v = 0; v < panel; ++v) forms[(p * panel) + v] += diagonal[i] * row[v] * row[v];
+      }
     });
     return forms;
   }

@@ -50,11 +50,12 @@ class GroupSums {
       const Index end = tile_.left + tile_.cols;
       for (Index g = totals_->group_of(tile_.left), j = tile_.left; j < end; ++g) {
         const Index count = std::min(end, totals_->bounds_[g + 1]) - j;
-        auto sums = col_sums_.middleRows(j - tile_.left, count);
-        if (!totals_->weights_.empty()) {
-          sums.array().colwise() *= Eigen::ArrayXd::Map(&totals_->weights_[j], count);
+        for (Index k = 0; k < band.rows(); ++k) {
+          const auto sums = Eigen::VectorXd::Map(&col_sums_(j - tile_.left, k), count);
+          band(k, g) += totals_->weights_.empty()
+                            ? sums.sum()
+                            : sums.dot(Eigen::VectorXd::Map(&totals_->weights_[j], count));
         }
-        band.col(g) += sums.colwise().sum().transpose();
         j += count;
       }
     }

@@ -12,13 +12,13 @@ namespace depstat {
 template <Index Count>
 class PairSums {
  public:
-  using Square = Eigen::Matrix<double, Count, Count>;
+  using Square = std::array<double, Count * Count>;
 
   PairSums(Index size, Weights weights)
       : size_(size),
         weights_(weights.empty() ? 0 : round_up(size, block_unit), 0),
         row_sums_(Eigen::MatrixXd::Zero(round_up(size, block_unit), Count)),
-        band_products_(ceil_div(size, tile_size), Square::Zero()) {
+        band_products_(ceil_div(size, tile_size)) {
     std::ranges::copy(weights, weights_.data());
   }
 
@@ -28,8 +28,8 @@ class PairSums {
 
     void start(const Block& tile) {
       tile_ = tile;
-      col_sums_.topRows(tile.cols).setZero();
-      products_.setZero();
+      for (Index s = 0; s < Count; ++s) std::fill_n(&col_sums_[s * tile_size], tile.cols, 0.0);
+      products_ = {};
     }
 
     void add(const Strips& strips) {
@@ -39,9 +39,11 @@ class PairSums {
     }
 
     void commit(const Block& tile) {
-      totals_->row_sums_.middleRows(tile.top, tile.rows) += row_sums_.topRows(tile.rows);
-      totals_->row_sums_.middleRows(tile.left, tile.cols) += col_sums_.topRows(tile.cols);
-      totals_->band_products_[tile.top / tile_size] += products_;
+      for (Index s = 0; s < Count; ++s) {
+        add_to(&totals_->row_sums_(tile.top, s), &row_sums_[s * tile_size], tile.rows);
+        add_to(&totals_->row_sums_(tile.left, s), &col_sums_[s * tile_size], tile.cols);
+      }
+      add_to(totals_->band_products_[tile.top / tile_size].data(), products_.data(), Count * Count);
     }
 
    private:
@@ -55,7 +57,7 @@ class PairSums {
       const Block block = strips.block;
       const double* values = strips.values + (first * tile_size);
       const Index source_stride = strips.source_stride;
-      double* col_sums = &col_sums_(block.left - tile_.left, 0);
+      double* col_sums = &col_sums_[block.left - tile_.left];
       std::array<Pack, Count * group> across{};
       std::array<Pack, Count * Count> products{};
       for (Index c = 0; c < block.cols; c += simd::lanes) {
@@ -81,25 +83,25 @@ class PairSums {
         });
       }
       unroll<Count>([&](auto s) __attribute__((always_inline)) {
-        double* row_sums = &row_sums_(block.top + first - tile_.top, Index{s});
+        double* row_sums = &row_sums_[(s * tile_size) + block.top + first - tile_.top];
         unroll<group>([&](auto r) { row_sums[r] = simd::sum(across[(s * group) + r]); });
         unroll<s + 1>(
-            [&](auto t) { products_(Index{s}, Index{t}) += simd::sum(products[(s * Count) + t]); });
+            [&](auto t) { products_[(s * Count) + t] += simd::sum(products[(s * Count) + t]); });
       });
     }
 
     PairSums* totals_;
     Block tile_{};
-    Eigen::Matrix<double, tile_size, Count> row_sums_;
-    Eigen::Matrix<double, tile_size, Count> col_sums_;
-    Square products_;
+    alignas(simd::Pack) std::array<double, tile_size * Count> row_sums_;
+    alignas(simd::Pack) std::array<double, tile_size * Count> col_sums_;
+    Square products_{};
   };
 
   Worker worker() { return Worker(*this); }
 
   /// Completes the sums with the diagonals, where `terms` has them. Call it once.
   void finish(const Eigen::MatrixXd& diagonals, const Terms& terms) {
-    row_sums_.conservativeResize(size_, Count);
+    row_sums_ = row_sums_.topRows(size_).eval();
     const Eigen::VectorXd weight = weight_vector(terms.weights, size_);
     Eigen::MatrixXd weighted(size_, Count);
     for (Index a = 0; a < Count; ++a) {
@@ -109,7 +111,7 @@ class PairSums {
       totals_[a] = weighted_rows.sum();
       for (Index b = 0; b <= a; ++b) {
         CrossSums sums{.rows = weighted_rows.dot(row_sums_.col(b))};
-        for (const Square& band : band_products_) sums.entries += 2 * band(a, b);
+        for (const Square& band : band_products_) sums.entries += 2 * band[(a * Count) + b];
         if (terms.has_diagonal()) sums.entries += weighted.col(a).dot(weighted.col(b));
         cross_[a][b] = cross_[b][a] = sums;
       }

@@ -34,8 +34,12 @@ class ProductSums {
   Worker worker() { return Worker(*this); }
 
   void finish(const Eigen::MatrixXd& diagonals, const Terms& terms) {
-    for (Index s = 0; s < count_; ++s) parts_[s].finish(diagonals.col(s), terms);
-    parts_[count_].finish(diagonals.rowwise().prod(), terms);
+    Eigen::VectorXd product = Eigen::VectorXd::Ones(diagonals.rows());
+    for (Index s = 0; s < count_; ++s) {
+      parts_[s].finish(diagonals.col(s), terms);
+      product = product.cwiseProduct(diagonals.col(s));
+    }
+    parts_[count_].finish(product, terms);
   }
 
   [[nodiscard]] const PairSums<1>& factor(Index s) { return parts_[s]; }

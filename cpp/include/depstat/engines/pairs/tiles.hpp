@@ -27,6 +27,10 @@ struct Strips {
   [[nodiscard]] double* of(Index source) const { return values + (source * source_stride); }
 };
 
+inline void add_to(double* totals, const double* terms, Index count) {
+  for (Index k = 0; k < count; ++k) totals[k] += terms[k];
+}
+
 namespace detail {
 
 /// A tile between two bands of rows, and how many tiles come before it in each.

@@ -85,14 +85,16 @@ inline Features make_features(const DataView& data, const Terms& terms, Executio
   Eigen::VectorXd bulk_weight = weight;
   bulk_weight[features.outermost] = 0;
   const auto sum_rows = [&](Index begin, Index end) -> Eigen::VectorXd {
-    return cross_product(table.middleRows(begin, end - begin), bulk_weight.segment(begin, end - begin));
+    return cross_product(table.middleRows(begin, end - begin),
+                         bulk_weight.segment(begin, end - begin));
   };
   const Eigen::VectorXd bulk = execution.sum_chunks(data.rows(), sum_rows, 1024);
   const Eigen::VectorXd outermost = table.row(features.outermost);
   const Eigen::VectorXd total = bulk + (weight[features.outermost] * outermost);
   features.row_sums.resize(data.rows());
   const auto project_rows = [&](Index begin, Index end) {
-    features.row_sums.segment(begin, end - begin) = product(table.middleRows(begin, end - begin), total);
+    features.row_sums.segment(begin, end - begin) =
+        product(table.middleRows(begin, end - begin), total);
   };
   execution.for_chunks(data.rows(), project_rows, 1024);
   if (!terms.has_diagonal()) {

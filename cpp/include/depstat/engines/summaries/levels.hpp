@@ -9,7 +9,6 @@
 
 namespace depstat {
 
-inline constexpr Index max_levels = 16;
 using PerLevel = Eigen::Matrix<double, max_levels, 1>;
 using LevelTable = Eigen::Matrix<double, max_levels, max_levels>;
 
@@ -69,15 +68,16 @@ auto tabulate(Index rows, Weights weights, const Slot& slot, Execution& executio
     return execution.sum_chunks(rows, [&](Index begin, Index end) {
       // Four tables, so that a run of equal slots does not wait on one memory cell.
       using Count = std::conditional_t<is_weighted<decltype(weight)>, double, std::int32_t>;
-      Eigen::Matrix<Count, Size, 4> tables = Eigen::Matrix<Count, Size, 4>::Zero();
+      std::array<std::array<Count, Size>, 4> tables{};
       Index i = begin;
       for (; i + 4 <= end; i += 4) {
-        simd::unroll<4>([&](auto k) { tables(slot(i + k), Index{k}) += Count(weight[i + k]); });
+        simd::unroll<4>([&](auto k) { tables[k][slot(i + k)] += Count(weight[i + k]); });
       }
-      for (; i < end; ++i) tables(slot(i), 0) += Count(weight[i]);
-      return (tables.col(0) + tables.col(1) + tables.col(2) + tables.col(3))
-          .template cast<double>()
-          .eval();
+      for (; i < end; ++i) tables[0][slot(i)] += Count(weight[i]);
+      Eigen::Matrix<double, Size, 1> sums;
+      for (Index s = 0; s < Size; ++s)
+        sums[s] = (tables[0][s] + tables[1][s]) + (tables[2][s] + tables[3][s]);
+      return sums;
     });
   });
 }
@@ -112,7 +112,7 @@ inline std::optional<Levels> find_levels(std::span<const double> values, Weights
 /// Fills in the table and the sums that follow from it.
 template <class Kernel>
 void set_kernel(Levels& levels, const Kernel& kernel, const Terms& terms) {
-  levels.kernel.leftCols(levels.count).setZero();
+  std::fill_n(levels.kernel.data(), max_levels * levels.count, 0.0);
   for (Index l = 0; l < levels.count; ++l) {
     double squares = 0;
     for (Index m = 0; m < levels.count; ++m) {
@@ -122,9 +122,9 @@ void set_kernel(Levels& levels, const Kernel& kernel, const Terms& terms) {
       squares += partners * value * value;
     }
     levels.own.squares.entries += levels.mass[l] * squares;
+    levels.own.squares.rows += levels.mass[l] * levels.row_sums[l] * levels.row_sums[l];
+    levels.own.total += levels.mass[l] * levels.row_sums[l];
   }
-  levels.own.squares.rows = levels.mass.dot(levels.row_sums.cwiseAbs2());
-  levels.own.total = levels.mass.dot(levels.row_sums);
 }
 
 /// Gives the levels the kernel of a line (see line.hpp).
@@ -243,19 +243,19 @@ inline CrossSums cross_sums(const Levels& x, const Line& y, const Terms& terms,
 /// From the contingency table N, the sum over all entries is <K_x N, N K_y>.
 inline CrossSums cross_sums(const Levels& x, const Levels& y, const Terms& terms,
                             Execution& execution) {
-  using Table = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, 0, max_levels, max_levels>;
   const auto cell = [&](Index i) { return x.codes[i] + (x.count * y.codes[i]); };
   const auto counts =
       detail::tabulate<max_levels * max_levels>(x.rows, terms.weights, cell, execution);
-  const auto cells = Eigen::MatrixXd::Map(counts.data(), x.count, y.count);
+  const auto cells = [&](Index l, Index m) { return counts[l + (x.count * m)]; };
   CrossSums sums;
-  Table pulled = Table::Zero(x.count, y.count);
   for (Index m = 0; m < y.count; ++m) {
-    for (Index k = 0; k < y.count; ++k) pulled.col(m) += cells.col(k) * y.kernel(k, m);
-  }
-  for (Index m = 0; m < y.count; ++m) {
+    std::array<double, max_levels> pulled{};
+    for (Index k = 0; k < y.count; ++k) {
+      for (Index l = 0; l < x.count; ++l) pulled[l] += cells(l, k) * y.kernel(k, m);
+    }
     for (Index l = 0; l < x.count; ++l) {
-      const double all = x.kernel.col(l).head(x.count).dot(pulled.col(m));
+      const double all =
+          std::inner_product(pulled.data(), pulled.data() + x.count, &x.kernel(0, l), 0.0);
       const double own = terms.has_diagonal() ? 0 : x.kernel(l, l) * y.kernel(m, m);
       sums.entries += cells(l, m) * (all - own);
       sums.rows += cells(l, m) * x.row_sums[l] * y.row_sums[m];

@@ -65,7 +65,8 @@ inline std::array<double, 2> middle_entries(const Eigen::Ref<const RowMatrix>& m
                                             Weights weights, Execution& execution) {
   const Index size = matrix.rows();
   Range bracket{.low = 0, .high = std::numeric_limits<double>::infinity()};
-  if (weights.empty() && size >= 40) {
+  constexpr Index least_sampled_rows = 40;  // With fewer, the sample is a fifth of the entries.
+  if (weights.empty() && size >= least_sampled_rows) {
     std::vector<double> sample;
     for (Index k = 0; k < 4 * size; ++k) {
       const Index i = k % size;

@@ -20,7 +20,9 @@ struct Classes {
   [[nodiscard]] Index size() const { return rows.distinct; }
 
   [[nodiscard]] Eigen::VectorXd masses() const {
-    return Eigen::VectorX<Index>::Map(counts.data(), size()).cast<double>();
+    Eigen::VectorXd values(size());
+    std::ranges::copy(counts, values.data());
+    return values;
   }
 
   /// The rows outside the commonest class. The statistic depends only on their partners.

@@ -30,9 +30,11 @@ inline bool may_have_outliers(const Summary& summary, Index size) {
   } else {
     // A line's kernel has the distances from the median on its diagonal.
     const Levels& levels = std::get<Levels>(summary);
-    const auto depths = levels.kernel.diagonal().head(levels.count).array();
-    outer = depths.maxCoeff();
-    inner = (depths > 0).select(depths, outer).minCoeff();
+    for (Index l = 0; l < levels.count; ++l) {
+      const double depth = levels.kernel(l, l);
+      outer = std::max(outer, depth);
+      if (depth > 0 && (inner == 0 || depth < inner)) inner = depth;
+    }
   }
   return outer > outlier_gap / 4 * inner;
 }

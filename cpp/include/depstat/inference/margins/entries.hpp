@@ -110,7 +110,8 @@ class Entries {
     table_ *= -1;
     const auto size = static_cast<double>(keys_.size());
     const Eigen::VectorXd shares = classes.masses() / size;
-    const Eigen::VectorXd means = cross_product(Eigen::MatrixXd::Map(table_.data(), table_.cols(), table_.rows()), shares);
+    const Eigen::VectorXd means =
+        cross_product(Eigen::MatrixXd::Map(table_.data(), table_.cols(), table_.rows()), shares);
     const double half_mean = means.dot(shares) / 2;
     execution.scan(keys_.size(), [&](Index i) {
       keys_[i] = std::bit_cast<double>(Index{classes.rows.codes[i]});

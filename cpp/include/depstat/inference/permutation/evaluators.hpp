@@ -140,10 +140,12 @@ inline Evaluator by_quadratic_forms(const Workload& work, const Classes& classes
   const Eigensystem solver(entries.between(classes));
   // Centring leaves one eigenvalue at 0.
   Index dropped = 0;
-  solver.eigenvalues().cwiseAbs().minCoeff(&dropped);
+  for (Index k = 1; k < classes.size(); ++k) {
+    if (std::abs(solver.values[k]) < std::abs(solver.values[dropped])) dropped = k;
+  }
   const Index rank = classes.size() - 1;
-  Eigen::VectorXd scales = solver.eigenvalues();
-  Eigen::MatrixXd features = solver.eigenvectors();
+  Eigen::VectorXd scales = solver.values;
+  Eigen::MatrixXd features = solver.vectors;
   scales[dropped] = scales[rank];
   features.col(dropped) = features.col(rank);
   const std::shared_ptr<PairSource> source = other.every_pair(Form::biased, outer);

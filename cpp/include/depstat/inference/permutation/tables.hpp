@@ -85,7 +85,8 @@ inline PValue covariance_table_p_value(const Classes& x, const Classes& y, const
   const Eigen::MatrixXd a = x_entries.between(x);
   const Eigen::MatrixXd b = y_entries.between(y);
   const auto norm = [](const Eigen::MatrixXd& matrix, const Classes& classes) {
-    return std::sqrt(cross_product(classes.masses(), product(matrix.cwiseAbs2(), classes.masses()))(0));
+    return std::sqrt(
+        cross_product(classes.masses(), product(matrix.cwiseAbs2(), classes.masses()))(0));
   };
   const auto covariance = [&](const Eigen::MatrixXd& cells) {
     return a.lazyProduct(cells).cwiseProduct(cells.lazyProduct(b)).sum();

@@ -8,6 +8,15 @@
 namespace depstat {
 namespace detail {
 
+/// Padded with columns of zeros.
+inline VectorBlock scaled_rows(const Eigen::VectorXd& factors, const Eigen::MatrixXd& vectors) {
+  VectorBlock block = VectorBlock::Zero(vectors.rows(), block_width);
+  for (Index a = 0; a < vectors.rows(); ++a) {
+    for (Index k = 0; k < vectors.cols(); ++k) block(a, k) = factors[a] * vectors(a, k);
+  }
+  return block;
+}
+
 /// Ã on the vectors that are constant within atoms, scaled by the roots of the counts.
 class CentredOperator {
  public:
@@ -29,8 +38,12 @@ class CentredOperator {
     Eigen::MatrixXd result = product.leftCols(vectors.cols());
     for (Index k = 0; k < vectors.cols(); ++k) {
       const Eigen::VectorXd spread = roots_.cwiseProduct(vectors.col(k));
-      result.col(k).array() -= (shifts_.array() * spread.sum()) + shifts_.dot(spread);
-      result.col(k) = roots_.cwiseProduct(result.col(k)) - own_.cwiseProduct(vectors.col(k));
+      const double total = spread.sum();
+      const double shift = shifts_.dot(spread);
+      for (Index a = 0; a < vectors.rows(); ++a) {
+        result(a, k) = (roots_[a] * (result(a, k) - ((shifts_[a] * total) + shift))) -
+                       (own_[a] * vectors(a, k));
+      }
     }
     return result;
   }
@@ -39,10 +52,9 @@ class CentredOperator {
     Eigen::MatrixXd result(vectors.rows(), vectors.cols());
     for (Index k = 0; k < vectors.cols(); k += block_width) {
       const Index count = std::min(block_width, vectors.cols() - k);
-      VectorBlock block = VectorBlock::Zero(vectors.rows(), block_width);
-      block.leftCols(count) = roots_.asDiagonal() * vectors.middleCols(k, count);
+      const Eigen::MatrixXd some = vectors.middleCols(k, count);
       result.middleCols(k, count) =
-          finish(vectors.middleCols(k, count), kernel_->multiply(block).product);
+          finish(some, kernel_->multiply(scaled_rows(roots_, some)).product);
     }
     return result;
   }
@@ -70,7 +82,7 @@ inline EntryShape entry_shape(const Variable& variable, const Spectrum& spectrum
   centre_matrix({storage.span().data(), count, count, count, 1}, Form::unbiased, matrix, execution);
   const double deviation = std::sqrt(spectrum.squares / static_cast<double>(size * (size - 3)));
   matrix *= -std::exp2(source->log2_unit() - spectrum.log2_unit) / deviation;
-  const auto entries = matrix.array();
+  const auto entries = Eigen::ArrayXd::Map(storage.data(), storage.size());
   if (entries.square().mean() >= 0.5) {
     EntryShape shape{.third = std::abs(entries.cube().mean()),
                      .fourth = entries.square().square().mean(),
@@ -78,14 +90,15 @@ inline EntryShape entry_shape(const Variable& variable, const Spectrum& spectrum
     if (spectrum.needs_cubes()) {
       const auto triangles = [&](Index begin, Index end) {
         const Eigen::MatrixXd some = matrix.middleRows(begin, end - begin);
-        return some.cwiseProduct(product(some, Eigen::MatrixXd::Map(storage.data(), count, count))).sum();
+        return some.cwiseProduct(product(some, Eigen::MatrixXd::Map(storage.data(), count, count)))
+            .sum();
       };
       // Triangles against pairs to the power 3/2, as the sample has them and as all rows do.
       const auto ratio = [](Index m) {
         return static_cast<double>(m - 2) / std::sqrt(static_cast<double>(m * (m - 1)));
       };
       shape.cubes = execution.sum_chunks(count, triangles, 96) /
-                    std::pow(matrix.squaredNorm(), 1.5) * ratio(size) / ratio(count);
+                    std::pow(entries.square().sum(), 1.5) * ratio(size) / ratio(count);
     }
     return shape;
   }
@@ -98,14 +111,15 @@ inline EntryShape entry_shape(const Variable& variable, const Spectrum& spectrum
 /// By block Lanczos: three passes over the pairs of atoms, and one more if those are few.
 inline Spectrum find_spectrum(const Variable& variable, const WeightedKernel& kernel,
                               Execution& execution) {
+  constexpr Index few_atoms = 2048;
   const Eigen::VectorXd& counts = kernel.counts;
   const Index atoms = counts.size();
   const double n = counts.sum();
   Random random(0, 0);
-  Eigen::MatrixXd start =
-      Eigen::MatrixXd::NullaryExpr(atoms, block_width, [&] { return random.uniform() - 0.5; });
+  Eigen::MatrixXd start(atoms, block_width);
+  for (Index k = 0; k < start.size(); ++k) start(k) = random.uniform() - 0.5;
   start.col(0) = counts.cwiseSqrt();
-  const KernelProduct first = kernel.multiply(counts.cwiseSqrt().asDiagonal() * start);
+  const KernelProduct first = kernel.multiply(detail::scaled_rows(start.col(0), start));
   const detail::CentredOperator centred(kernel, first);
 
   Spectrum spectrum;
@@ -129,7 +143,7 @@ inline Spectrum find_spectrum(const Variable& variable, const WeightedKernel& ke
   } else {
     Eigen::MatrixXd block = centred.finish(start, first.product);
     block.col(0) = centred.roots().array() * (diagonal - mean_diagonal);
-    for (Index pass = 0; pass < (atoms <= 2048 ? 3 : 2); ++pass) {
+    for (Index pass = 0; pass < (atoms <= few_atoms ? 3 : 2); ++pass) {
       basis.conservativeResize(atoms, basis.cols() + block_width);
       basis.rightCols(block_width) = block;
       for (Index k = pass * block_width; k < basis.cols(); ++k)

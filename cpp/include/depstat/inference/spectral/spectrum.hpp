@@ -132,7 +132,7 @@ struct Spectrum {
   void set_leading(const Eigen::MatrixXd& basis, const Eigen::MatrixXd& image,
                    const Eigen::ArrayXd& diagonal, Index most, Execution& execution) {
     const Eigensystem solver(cross_product(basis, image));
-    const Eigen::VectorXd& ascending = solver.eigenvalues();
+    const Eigen::VectorXd& ascending = solver.values;
     const Eigen::ArrayXd scales = shares.rsqrt();
     const double mean = (shares * diagonal).sum();
     separate = std::min(most, basis.cols());
@@ -140,7 +140,7 @@ struct Spectrum {
     for (Index k = 0, low = 0, high = basis.cols() - 1; k < separate; ++k) {
       const Index next = -ascending[low] > ascending[high] ? low++ : high--;
       values[k] = std::abs(ascending[next]);
-      vectors.col(k) = product(basis, solver.eigenvectors().col(next));
+      vectors.col(k) = product(basis, solver.vectors.col(next));
       vectors.col(k).array() *= scales;
       const double covariance = (shares * (diagonal - mean) * vectors.col(k).array()).sum();
       if (diagonal_deviation > 0) diagonal_shares[k] = std::pow(covariance / diagonal_deviation, 2);
@@ -172,8 +172,10 @@ struct Spectrum {
   void set_rest(const Eigen::VectorXd& counts, const Eigen::VectorXd& own) {
     double rest = squares - values.squaredNorm();
     // A small remainder counts as large as it can be, which errs towards larger p-values.
-    const double within = (counts.array() > 1).select(own.array().abs(), 0).maxCoeff();
-    double value = std::max(within, counts.size() > separate ? values[separate - 1] : 0);
+    double value = counts.size() > separate ? values[separate - 1] : 0;
+    for (Index a = 0; a < counts.size(); ++a) {
+      if (counts[a] > 1) value = std::max(value, std::abs(own[a]));
+    }
     if (entries.cubes) {
       double cubes = (*entries.cubes * std::pow(squares, 1.5)) - values.array().cube().sum();
       // With more dimensions than rows, negative eigenvalues offset even the leading ones.

@@ -35,10 +35,14 @@ inline WeightedKernel from_source(const Variable& atoms, Eigen::VectorXd counts,
     BlockProduct pass(vectors);
     const Eigen::VectorXd diagonal =
         -reduce_pairs(std::array<const PairSource*, 1>{source.get()}, pass, execution);
-    return KernelProduct{
-        .product = (diagonal.asDiagonal() * vectors) - pass.product(),
-        .diagonal = diagonal,
-        .squares = pass.squares() + diagonal.cwiseProduct(vectors.col(0)).squaredNorm()};
+    KernelProduct result{
+        .product = pass.product(), .diagonal = diagonal, .squares = pass.squares()};
+    for (Index a = 0; a < vectors.rows(); ++a) {
+      for (Index k = 0; k < block_width; ++k)
+        result.product(a, k) = (diagonal[a] * vectors(a, k)) - result.product(a, k);
+      result.squares += std::pow(diagonal[a] * vectors(a, 0), 2);
+    }
+    return result;
   };
   return {.counts = std::move(counts), .multiply = multiply, .log2_unit = source->log2_unit()};
 }
@@ -85,7 +89,8 @@ inline WeightedKernel from_features(const DataView& data, Execution& execution) 
   const auto multiply = [features, &execution](const VectorBlock& vectors) {
     const auto table = features->table.matrix();
     const auto project = [&](Index begin, Index end) -> Eigen::MatrixXd {
-      return cross_product(table.middleRows(begin, end - begin), Eigen::MatrixXd(vectors.middleRows(begin, end - begin)));
+      return cross_product(table.middleRows(begin, end - begin),
+                           Eigen::MatrixXd(vectors.middleRows(begin, end - begin)));
     };
     const Eigen::MatrixXd projected = execution.sum_chunks(table.rows(), project, 2048);
     VectorBlock result(table.rows(), block_width);
@@ -93,9 +98,8 @@ inline WeightedKernel from_features(const DataView& data, Execution& execution) 
       result.middleRows(begin, end - begin) =
           product(table.middleRows(begin, end - begin), projected);
     });
-    return KernelProduct{.product = result,
-                         .diagonal = features->squares,
-                         .squares = features->own.squares.entries};
+    return KernelProduct{
+        .product = result, .diagonal = features->squares, .squares = features->own.squares.entries};
   };
   return {.counts = Eigen::VectorXd::Ones(data.rows()),
           .multiply = multiply,

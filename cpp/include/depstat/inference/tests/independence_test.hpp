@@ -7,8 +7,8 @@
 namespace depstat {
 
 /// Of independence, by dCov² or HSIC.
-inline TestResult independence_test(const Variable& x, const Variable& y,
-                                    const TestOptions& options, Execution& execution) {
+inline TestResult plain_independence_test(const Variable& x, const Variable& y,
+                                          const TestOptions& options, Execution& execution) {
   check_rows(std::array{x, y}, {});
   const StoredVariable a(x, Form::biased, execution);
   const StoredVariable b(y, Form::biased, execution);
@@ -20,8 +20,8 @@ inline TestResult independence_test(const Variable& x, const Variable& y,
 }
 
 /// Of equal distributions, by energy distance or MMD². The groups are consecutive rows.
-inline TestResult homogeneity_test(const Variable& samples, std::span<const Index> sizes,
-                                   const TestOptions& options, Execution& execution) {
+inline TestResult plain_homogeneity_test(const Variable& samples, std::span<const Index> sizes,
+                                         const TestOptions& options, Execution& execution) {
   if (sizes.size() < 2 || std::ranges::min(sizes) < 1 ||
       std::reduce(sizes.begin(), sizes.end()) != samples.data.rows()) {
     throw std::invalid_argument("the groups must be two or more, not empty, and hold all the rows");
@@ -29,12 +29,13 @@ inline TestResult homogeneity_test(const Variable& samples, std::span<const Inde
   const StoredVariable stored(samples, Form::biased, execution);
   const Variable& pooled = stored.variable();
   const GroupLabels labels(pooled, sizes);
+  // A matrix of more pairs of groups would outgrow the data.
+  const Index most_group_pairs = 64 * pooled.data.rows();
   TestResult result;
   if (sizes.size() == 2) {
     result.statistic = energy_distance(pooled, sizes[0], {}, execution);
   } else if (can_cross(pooled.structure(), labels.variable().structure()) ||
-             std::ssize(sizes) * std::ssize(sizes) > 64 * pooled.data.rows()) {
-    // A matrix of so many groups would outgrow the data.
+             std::ssize(sizes) * std::ssize(sizes) > most_group_pairs) {
     result.statistic = dependence(pooled, labels.variable(), {}, execution).covariance();
     result.statistic.value *= labels.factor();
   } else {

@@ -17,6 +17,21 @@ inline double permuted_information(std::array<Measurement, 2> both, std::size_t 
   return mutual_information(both[0], both[1], given, k, execution, Copies::accepted);
 }
 
+/// What an estimate gives by chance.
+struct ChanceLevel {
+  double mean = 0;
+  double spread = 0;
+
+  /// shuffled(k) is the estimate on the k-th shuffle. The error of their mean adds 3% to its own.
+  explicit ChanceLevel(FunctionRef<double(Index)> shuffled) {
+    constexpr Index shuffles = 16;
+    std::array<double, shuffles> values{};
+    for (Index k = 0; k < shuffles; ++k) mean += (values[k] = shuffled(k)) / shuffles;
+    for (const double value : values) spread += std::pow(value - mean, 2) / shuffles;
+    spread = std::sqrt(spread);
+  }
+};
+
 /// The levels of a condition, within `strata` unless that is null.
 inline RowCodes levels_of(const Measurement& given, const RowCodes* strata, Execution& execution) {
   if (!given.categorical) throw std::invalid_argument("the condition must be categorical");
@@ -25,10 +40,10 @@ inline RowCodes levels_of(const Measurement& given, const RowCodes* strata, Exec
 }
 
 /// Of independence, or of independence within each level of a categorical condition.
-inline TestResult information_test(const Measurement& x, const Measurement& y,
-                                   const std::optional<Measurement>& given, Index k,
-                                   TestOptions options, Execution& execution,
-                                   Copies copies = Copies::merged) {
+inline TestResult plain_information_test(const Measurement& x, const Measurement& y,
+                                         const std::optional<Measurement>& given, Index k,
+                                         TestOptions options, Execution& execution,
+                                         Copies copies = Copies::merged) {
   const Index size = x.data.rows();
   RowCodes levels;
   if (given) {
@@ -40,9 +55,12 @@ inline TestResult information_test(const Measurement& x, const Measurement& y,
     if (kept.has_copies()) {
       if (options.strata != nullptr) options.strata = &kept.strata();
       const auto condition = given ? std::optional(kept.of(*given, execution)) : std::nullopt;
-      return information_test(*kept.of(x, execution), *kept.of(y, execution),
-                              condition ? std::optional(**condition) : std::nullopt, k, options,
-                              execution, Copies::accepted);
+      TestResult result =
+          plain_information_test(*kept.of(x, execution), *kept.of(y, execution),
+                                 condition ? std::optional(**condition) : std::nullopt, k, options,
+                                 execution, Copies::accepted);
+      result.merged = size - std::ssize(kept.rows());
+      return result;
     }
   }
   const double observed = mutual_information(x, y, given, k, execution, Copies::accepted);
@@ -53,7 +71,9 @@ inline TestResult information_test(const Measurement& x, const Measurement& y,
       table_cost(classes[0].counts, classes[1].counts) <= negligible_cost(options)) {
     // With the margins fixed, only the joint entropy changes.
     const auto joint = [](const Eigen::MatrixXd& cells) {
-      return (cells.array() * cells.array().max(1.0).log()).sum();
+      double sum = 0;
+      for (Index c = 0; c < cells.size(); ++c) sum += cells(c) * std::log(std::max(cells(c), 1.0));
+      return sum;
     };
     return {.statistic = {.value = observed},
             .p = table_p_value(classes[0], classes[1], joint, 1e-14 * static_cast<double>(size),

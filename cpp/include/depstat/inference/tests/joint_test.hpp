@@ -79,8 +79,8 @@ class JointKernels {
 };
 
 /// Of mutual independence.
-inline TestResult joint_test(std::span<const ShiftedVariable> given, const TestOptions& options,
-                             Execution& execution) {
+inline TestResult plain_joint_test(std::span<const ShiftedVariable> given,
+                                   const TestOptions& options, Execution& execution) {
   const JointKernels kernels(given, execution);
   const Scaled observed = refine_joint_hsic(kernels.as_given(), given, {}, execution);
   const auto statistic = [](Sources sources, Execution& inner) {

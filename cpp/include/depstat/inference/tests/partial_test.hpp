@@ -70,8 +70,8 @@ inline TestResult partial_test_as_given(const std::array<Variable, 3>& given,
 /// Of zero partial dCov. It permutes what z leaves of x's matrix against what it leaves of y's
 /// (Székely and Rizzo 2014), which is approximate. Outliers are pulled in first (see
 /// dominant_terms.hpp).
-inline TestResult partial_test(const std::array<Variable, 3>& given, const TestOptions& options,
-                               Execution& execution) {
+inline TestResult plain_partial_test(const std::array<Variable, 3>& given,
+                                     const TestOptions& options, Execution& execution) {
   check_rows(given, {.form = Form::unbiased, .weights = {}});
   std::deque<Margin> margins;
   std::array<Variable, 3> pulled_in;
