@@ -36,7 +36,7 @@ if(DEPSTAT_WERROR)
 endif()
 
 # By default GCC lets its memory double before it collects garbage.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-expand=30>")
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-expand=20>")
 
 if(DEPSTAT_PYTHON)
   add_subdirectory(cpp/bindings)

@@ -82,19 +82,6 @@ double difference(T value, T origin) {
   }
 }
 
-/// Turns a pack of rows, at least a pack wide, into columns.
-template <class T>
-void transpose_rows(const T* rows, Index row_stride, Index width, double* out, Index col_stride) {
-  for (Index next = 0; next < width; next += simd::lanes) {
-    const Index k = std::min(next, width - simd::lanes);
-    std::array<simd::Pack, simd::lanes> square;
-    simd::unroll<simd::lanes>([&](auto r) { square[r] = simd::load(rows + (r * row_stride) + k); });
-    simd::transpose(square);
-    simd::unroll<simd::lanes>(
-        [&](auto c) { simd::store(out + ((k + c) * col_stride), square[c]); });
-  }
-}
-
 /// Converts to column-major doubles. A type with more digits loses a central value first.
 template <class T>
 void convert(const T* first, const DataView& view, double* out, Execution& execution) {
@@ -120,18 +107,10 @@ void convert(const T* first, const DataView& view, double* out, Execution& execu
     const Index bottom = std::min(rows, top + block_rows);
     const Index left = block % col_blocks * block_cols;
     const Index right = std::min(view.cols(), left + block_cols);
-    Index done = top;
-    if constexpr (std::is_same_v<T, double> || std::is_same_v<T, float>) {
-      const bool has_squares = view.col_stride() == 1 && right - left >= simd::lanes;
-      for (; has_squares && done + simd::lanes <= bottom; done += simd::lanes) {
-        transpose_rows(first + (done * row_stride) + left, row_stride, right - left,
-                       out + (left * rows) + done, rows);
-      }
-    }
     for (Index k = left; k < right; ++k) {
       const T* column = first + (k * view.col_stride());
       const Holder<T> origin = wider_than_double<T> ? origins[k] : 0;
-      for (Index i = done; i < bottom; ++i) {
+      for (Index i = top; i < bottom; ++i) {
         out[(k * rows) + i] = difference<Holder<T>>(column[i * row_stride], origin);
       }
     }

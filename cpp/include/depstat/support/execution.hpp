@@ -93,13 +93,18 @@ class Execution {
   /// The values of body(begin, end) on the same ranges.
   template <class Body>
   auto map_chunks(Index size, const Body& body, Index step = chunk_rows) {
-    return parts_of<decltype(body(size, size))>(size, body, step);
+    std::vector<decltype(body(size, size))> parts(ceil_div(size, step));
+    for_chunks(size, [&](Index begin, Index end) { parts[begin / step] = body(begin, end); }, step);
+    return parts;
   }
 
   /// Their sum, in order.
   template <class Body>
   auto sum_chunks(Index size, const Body& body, Index step = chunk_rows) {
-    return sum_of<decltype(body(size, size))>(size, body, step);
+    using Part = decltype(body(size, size));
+    // GCC sums a small struct in memory, at a third of the speed, if a function returns it.
+    return sum_of<Part>(
+        size, [&](Index begin, Index end, Part& part) { part = body(begin, end); }, step);
   }
 
   /// As `for_chunks`, for a pass that carries state from one range to the next.
@@ -140,18 +145,22 @@ class Execution {
   static constexpr int patience = 10'000;
 
   template <class Part>
-  std::vector<Part> parts_of(Index size, FunctionRef<Part(Index, Index)> body, Index step) {
-    std::vector<Part> parts(ceil_div(size, step));
-    for_chunks(size, [&](Index begin, Index end) { parts[begin / step] = body(begin, end); }, step);
-    return parts;
-  }
-
-  template <class Part>
-  [[gnu::noinline]] Part sum_of(Index size, FunctionRef<Part(Index, Index)> body, Index step) {
-    if (size <= step) return body(0, size);
-    std::vector<Part> parts = parts_of(size, body, step);
-    for (std::size_t chunk = 1; chunk < parts.size(); ++chunk) parts[0] += parts[chunk];
-    return parts[0];
+  [[gnu::noinline]] Part sum_of(Index size, FunctionRef<void(Index, Index, Part&)> set,
+                                Index step) {
+    Part sum{};
+    if (size <= step) {
+      set(0, size, sum);
+      return sum;
+    }
+    std::vector<Part> later((size - 1) / step);
+    for_chunks(
+        size,
+        [&](Index begin, Index end) {
+          set(begin, end, begin == 0 ? sum : later[(begin / step) - 1]);
+        },
+        step);
+    for (const Part& part : later) sum += part;
+    return sum;
   }
 
   [[gnu::noinline]] void run(Index count, bool threaded, Member member) {

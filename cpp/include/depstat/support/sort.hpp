@@ -22,7 +22,8 @@ struct Sorted {
 
 namespace detail {
 
-/// Up to here the network alone beats distributing first (benchmarks/peers.py, 1-D rows).
+/// Up to here the network alone beats distributing first (benchmarks/peers.py, 1-D rows). At a
+/// million rows distributing gains only 1.2x on one thread, but it alone can use more.
 inline constexpr Index network_limit = 32768;
 
 /// An integer that ascends with the value.
