@@ -16,7 +16,7 @@ test: $(VENV)/.installed $(VENV)/.group-test
 
 # Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
 BENCHMARKS ?= peers large_tables gwas gwas_dask sweep scaling threads resources
-bench: $(VENV)/.installed $(VENV)/.group-bench $(VENV)/.group-lint
+bench: $(VENV)/.installed-all $(VENV)/.group-bench $(VENV)/.group-lint
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
@@ -65,7 +65,8 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 	$(BIN)/python -m pip install -q --group $*
 	touch $@
 
-$(VENV)/.installed: pyproject.toml CMakeLists.txt $(SOURCES) $(VENV)/.created
+$(VENV)/.installed-all: SETS = -C cmake.define.DEPSTAT_INSTRUCTION_SETS=all
+$(VENV)/.installed $(VENV)/.installed-all: pyproject.toml CMakeLists.txt $(SOURCES) $(VENV)/.created
 	@echo "Compiling depstat, which takes a few minutes."
-	$(BIN)/python -m pip install -q .
-	touch $@
+	$(BIN)/python -m pip install -q . $(SETS)
+	touch $@ $(VENV)/.installed

@@ -62,7 +62,8 @@ def test_the_other_instruction_sets(name):
         "-q",
         "-x",
         "-k",
-        "not null_cases and not each_entry or dcor2",
+        # Simulations of error rates run no code that the other tests leave out.
+        "not (null_cases or each_entry or discovery or bury or found_among) or dcor2",
         *files,
         DEPSTAT_ISA=name,
     )

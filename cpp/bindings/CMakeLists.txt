@@ -5,16 +5,13 @@ find_package(pybind11 CONFIG REQUIRED)
 # set gets a module of its own, and Python picks one at import.
 set(DEPSTAT_INSTRUCTION_SETS "" CACHE STRING
   "Some of avx512, avx2 and baseline, or all. By default this machine's best, and a quick baseline")
-set(DEPSTAT_QUICK_SETS "" CACHE STRING "Further ones, which compile quickly and run slowly")
 set(flags_avx2 -march=x86-64-v3)
 set(flags_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
 include(CheckCXXSymbolExists)
 
 string(REPLACE "," ";" full_sets "${DEPSTAT_INSTRUCTION_SETS}")
-string(REPLACE "," ";" quick_sets "${DEPSTAT_QUICK_SETS}")
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" OR CMAKE_OSX_ARCHITECTURES MATCHES arm64)
   set(full_sets baseline)
-  set(quick_sets "")
 elseif(full_sets STREQUAL "all" OR (CMAKE_CROSSCOMPILING AND NOT full_sets))
   set(full_sets avx512 avx2 baseline)
 elseif(NOT full_sets)
@@ -30,7 +27,7 @@ elseif(NOT full_sets)
     set(full_sets baseline)
   endif()
   # The installation may be shared with older processors.
-  list(APPEND quick_sets baseline)
+  set(quick_sets baseline)
 endif()
 set(chosen_sets ${full_sets} ${quick_sets})
 list(REMOVE_DUPLICATES chosen_sets)
@@ -41,17 +38,16 @@ if(OpenMP_CXX_FOUND)
   check_cxx_symbol_exists(omp_pause_resource_all omp.h DEPSTAT_HAS_OMP_PAUSE)
 endif()
 
+# Each unit compiles all the headers that it uses. So there are only two, which share few, and each
+# of which fits in 2 GB. The longer one starts first.
+set(engines statistics.cpp information.cpp inference.cpp screening.cpp comparison.cpp)
+set(others module.cpp arguments.cpp runtime.cpp geometry.cpp matrices.cpp genetics.cpp)
+set_source_files_properties(${engines} PROPERTIES UNITY_GROUP engines)
+set_source_files_properties(${others} PROPERTIES UNITY_GROUP others)
+
 foreach(set IN LISTS chosen_sets)
-  pybind11_add_module(_core_${set} NO_EXTRAS
-    module.cpp arguments.cpp runtime.cpp geometry.cpp matrices.cpp statistics.cpp information.cpp
-    inference.cpp screening.cpp genetics.cpp comparison.cpp)
-  # Each unit compiles all the headers that it uses. So there are only two, which share few, and
-  # each of which fits in 2 GB.
+  pybind11_add_module(_core_${set} NO_EXTRAS ${engines} ${others})
   set_target_properties(_core_${set} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  get_target_property(sources _core_${set} SOURCES)
-  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP inputs)
-  set_source_files_properties(statistics.cpp information.cpp inference.cpp screening.cpp comparison.cpp
-    PROPERTIES UNITY_GROUP engines)
   if(NOT set IN_LIST full_sets)
     target_compile_options(_core_${set} PRIVATE -O1)
   endif()
