@@ -10,9 +10,9 @@ namespace depstat {
 namespace detail {
 
 template <class T>
-T typical_entry(const T* first, const DataView& matrix) {
+Holder<T> typical_entry(const T* first, const DataView& matrix) {
   return rough_median(matrix.rows(), [&](Index i) {
-    const T entry =
+    const Holder<T> entry =
         first[(i * matrix.row_stride()) + ((i + 1) % matrix.rows() * matrix.col_stride())];
     if (!std::isfinite(static_cast<double>(entry))) throw NonFiniteError();
     return entry;
@@ -26,8 +26,10 @@ inline void copy_less_typical(const DataView& matrix, Eigen::Ref<RowMatrix> out,
     const auto copy_rows = [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
         const auto* row = first + (i * matrix.row_stride());
-        for (Index j = 0; j < matrix.cols(); ++j)
-          out(i, j) = difference(row[j * matrix.col_stride()], origin) - difference(origin, origin);
+        for (Index j = 0; j < matrix.cols(); ++j) {
+          const decltype(origin) entry = row[j * matrix.col_stride()];
+          out(i, j) = difference(entry, origin) - difference(origin, origin);
+        }
       }
     };
     execution.for_chunks(matrix.rows(), copy_rows, 64);
@@ -50,8 +52,7 @@ inline void centre_matrix(const DataView& matrix, Form form, Eigen::Ref<RowMatri
   const double origin = is_plain ? detail::typical_entry(matrix.as<double>(), matrix) : 0;
   if (!is_plain) detail::copy_less_typical(matrix, out, execution);
   const auto row = [&](Index i) {
-    const double* first = is_plain ? matrix.as<double>() + (i * matrix.row_stride()) : &out(i, 0);
-    return Eigen::RowVectorXd::Map(first, size).array() - origin;
+    return is_plain ? matrix.as<double>() + (i * matrix.row_stride()) : &out(i, 0);
   };
 
   // Scaled like means, the sums cannot overflow.
@@ -61,7 +62,8 @@ inline void centre_matrix(const DataView& matrix, Form form, Eigen::Ref<RowMatri
     Eigen::VectorXd down = Eigen::VectorXd::Zero(size);
     Eigen::VectorXd scaled(size);
     for (Index i = begin; i < end; ++i) {
-      scaled = row(i).transpose() * share;
+      const double* entries = row(i);
+      for (Index j = 0; j < size; ++j) scaled[j] = (entries[j] - origin) * share;
       if (unbiased) scaled[i] *= 0;
       across[i] = scaled.sum();
       down += scaled;
@@ -69,14 +71,16 @@ inline void centre_matrix(const DataView& matrix, Form form, Eigen::Ref<RowMatri
     return down;
   };
   const Eigen::VectorXd down = execution.sum_chunks(size, sum_rows, std::max<Index>(64, size / 64));
-  if (!across.allFinite()) throw NonFiniteError();
+  if (!std::isfinite(across.sum())) throw NonFiniteError();
   const Eigen::VectorXd row_shifts =
       centring_shifts(across, across.sum(), across.size(), form) / share;
-  const Eigen::RowVectorXd col_shifts =
+  const Eigen::VectorXd col_shifts =
       centring_shifts(down, across.sum(), across.size(), form) / share;
   const auto shift_rows = [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
-      out.row(i) = row(i) - (col_shifts.array() + row_shifts[i]);
+      const double* entries = row(i);
+      for (Index j = 0; j < size; ++j)
+        out(i, j) = (entries[j] - origin) - (col_shifts[j] + row_shifts[i]);
       if (unbiased) out(i, i) = 0;
     }
   };

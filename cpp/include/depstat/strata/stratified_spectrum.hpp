@@ -23,17 +23,19 @@ inline Eigen::MatrixXd leading_factor(const Eigen::MatrixXd& gram, Execution& ex
   Eigen::VectorXd left = gram.diagonal();
   Index rank = 0;
   for (Index pivot = 0; rank < block_width && left.maxCoeff(&pivot) > 1e-6 * gram.trace(); ++rank) {
-    basis.col(rank) =
-        gram.col(pivot) - (basis.leftCols(rank) * basis.row(pivot).head(rank).transpose());
+    basis.col(rank) = gram.col(pivot);
+    for (Index k = 0; k < rank; ++k) basis.col(rank) -= basis(pivot, k) * basis.col(k);
     basis.col(rank) /= std::sqrt(left[pivot]);
     left -= basis.col(rank).cwiseAbs2();
   }
   basis.conservativeResize(Eigen::NoChange, rank);
   Random random(0, 0);
   for (Index k = 0; k < rank; ++k) orthonormalise(basis, k, random, execution);
-  const Eigen::MatrixXd image = gram * basis;
-  const Eigen::LLT<Eigen::MatrixXd> root(basis.transpose() * image);
-  return root.matrixL().solve(image.transpose()).transpose();
+  Eigen::MatrixXd panel(rank + gram.rows(), rank);
+  panel.bottomRows(gram.rows()) = product(gram, basis);
+  panel.topRows(rank) = cross_product(basis, panel.bottomRows(gram.rows()));
+  factorise_panel(panel);
+  return panel.bottomRows(gram.rows());
 }
 
 }  // namespace detail
@@ -58,8 +60,8 @@ class StratifiedSpectrum {
     Eigen::ArrayXd sizes(strata_->count());
     execution.for_each(strata_->count(), false, [&](Index s) {
       const std::array grams{gram(0, s), gram(1, s)};
-      traces_.row(s) << grams[0].trace(), grams[1].trace();
-      loads_[s] = traces_.row(s).prod() * scale(s);
+      for (Index side = 0; side < 2; ++side) traces_(s, side) = grams[side].trace();
+      loads_[s] = traces_(s, 0) * traces_(s, 1) * scale(s);
       own_norms_[s] = std::sqrt(sums.within_variances[s] / 2) / deviation_.value;
       // U-centring removes what single rows carry, and all of a stratum below four rows.
       const double by_features = grams[0].norm() * grams[1].norm() * scale(s);
@@ -88,7 +90,7 @@ class StratifiedSpectrum {
 
   [[nodiscard]] Eigen::MatrixXd gram(std::size_t side, Index s) const {
     const auto rows = strata_->part(features_[side]->values, s);
-    return rows.transpose() * rows;
+    return cross_product(rows, rows);
   }
 
   /// K_s is the Kronecker product of the two Gram matrices times this, for a statistic of
@@ -117,7 +119,9 @@ class StratifiedSpectrum {
       }
       excess += (own_weights_[members[k]] - shared) * a.squaredNorm() * b.squaredNorm();
     });
-    total = total.selfadjointView<Eigen::Lower>();
+    for (Index j = 0; j < side; ++j) {
+      for (Index i = 0; i < j; ++i) total(i, j) = total(j, i);
+    }
     return {.factor = detail::leading_factor(total, execution),
             .own_weight = shared + (excess / total.squaredNorm())};
   }
@@ -134,7 +138,7 @@ class StratifiedSpectrum {
       factors.conservativeResize(Eigen::NoChange, factors.cols() + factor.cols());
       factors.rightCols(factor.cols()) = factor;
     }
-    Eigen::MatrixXd form = strata_->between_weight() * (factors.transpose() * factors);
+    Eigen::MatrixXd form = strata_->between_weight() * cross_product(factors, factors);
     for (Index at = 0; const auto& [factor, own_weight] : clusters) {
       form.block(at, at, factor.cols(), factor.cols()) *= own_weight / strata_->between_weight();
       at += factor.cols();
@@ -176,9 +180,7 @@ class StratifiedSpectrum {
       return std::max(1 - (8 / (rows * rows)), 0.0);
     };
     const auto first = [&](std::size_t side, Index s) {
-      return Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(gram(side, s), Eigen::EigenvaluesOnly)
-          .eigenvalues()
-          .maxCoeff();
+      return Eigensystem(gram(side, s), Eigen::EigenvaluesOnly).values.maxCoeff();
     };
     double limit = 1;
     double typical = 0;
@@ -196,9 +198,8 @@ class StratifiedSpectrum {
   }
 
   void find_shape(std::span<const Index> heaviest, double merged_value, Execution& execution) {
-    const Eigen::ArrayXd values = Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(
-                                      reduced_form(heaviest, execution), Eigen::EigenvaluesOnly)
-                                      .eigenvalues();
+    const Eigen::ArrayXd values =
+        Eigensystem(reduced_form(heaviest, execution), Eigen::EigenvaluesOnly).values;
     const double largest = values.maxCoeff();
     if (!(largest > 0)) return;
     // The eigenvalues that remain count as equal ones: as large as those that either variable or
@@ -213,8 +214,8 @@ class StratifiedSpectrum {
     const double squares = values.tail(kept).square().sum();
     const double rest = std::max(0.5 - squares, 0.0);
     rest_value = std::clamp(std::sqrt(rest), 1e-6 * largest, rest_value);
-    weights_.resize(kept + 1);
-    weights_ << values.tail(kept) * std::min(1.0, std::sqrt(0.5 / squares)), rest_value;
+    weights_ = Eigen::ArrayXd::Constant(kept + 1, rest_value);
+    weights_.head(kept) = values.tail(kept) * std::min(1.0, std::sqrt(0.5 / squares));
     degrees_ = Eigen::ArrayXd::Ones(kept + 1);
     degrees_[kept] = rest / (rest_value * rest_value);
   }
@@ -237,21 +238,32 @@ class StratifiedSpectrum {
     for (std::size_t side = 0; side < 2; ++side) {
       Spectrum& spectrum = spectra_[side];
       spectrum.shares = by_row(codes);
-      const Eigen::ArrayXd scales = (shares > 0).select((sizes / traces_.col(side)).sqrt(), 0);
-      const Eigen::MatrixXd rows = features_[side]->values.array().colwise() * scales(codes);
-      const Eigen::MatrixXd axes =
-          detail::principal_factor(rows.transpose() * spectrum.shares.matrix().asDiagonal() * rows);
+      Eigen::ArrayXd scales(shares.size());
+      for (Index s = 0; s < shares.size(); ++s)
+        scales[s] = shares[s] > 0 ? std::sqrt(sizes[s] / traces_(s, side)) : 0;
+      Eigen::MatrixXd rows = features_[side]->values;
+      Eigen::MatrixXd weighted = rows;
+      for (Index k = 0; k < rows.cols(); ++k) {
+        for (Index i = 0; i < rows.rows(); ++i)
+          weighted(i, k) = (rows(i, k) *= scales[codes[i]]) * spectrum.shares[i];
+      }
+      Eigen::MatrixXd axes = detail::principal_factor(cross_product(weighted, rows));
       // A line's eigenvalues fall as 1/k², so four stand for all.
       const bool has_rest = sides_[side]->has_rest(execution);
       const Index count =
           std::min<Index>(axes.cols(), has_rest || features_[side]->is_exact ? block_width : 4);
       spectrum.separate = count;
-      spectrum.values.head(count) = axes.leftCols(count).colwise().squaredNorm();
-      spectrum.vectors =
-          rows * (axes.leftCols(count) * spectrum.values.head(count).cwiseInverse().asDiagonal());
+      for (Index k = 0; k < count; ++k) {
+        spectrum.values[k] = axes.col(k).squaredNorm();
+        axes.col(k) /= spectrum.values[k];
+      }
+      spectrum.vectors = product(rows, axes.leftCols(count));
       spectrum.squares = spectrum.values.squaredNorm();
       spectrum.set_skews(execution);
-      spectrum.lattice = lattice_of(strata_->part(spectrum.vectors, heaviest).col(0), execution);
+      spectrum.lattice =
+          lattice_of(Eigen::VectorXd::Map(&spectrum.vectors(strata_->begin(heaviest), 0),
+                                          strata_->size(heaviest)),
+                     execution);
       if (!has_rest) continue;
       const Spectrum& pooled = sides_[side]->margin().spectrum(execution);
       spectrum.squares *= pooled.squares / pooled.values.squaredNorm();

@@ -65,6 +65,10 @@ template <class T>
 inline constexpr bool wider_than_double =
     std::numeric_limits<T>::digits > std::numeric_limits<double>::digits;
 
+/// A type that holds every T, and is double where it can be.
+template <class T>
+using Holder = std::conditional_t<wider_than_double<T>, T, double>;
+
 template <class T>
 double difference(T value, T origin) {
   if constexpr (!wider_than_double<T>) {
@@ -78,28 +82,15 @@ double difference(T value, T origin) {
   }
 }
 
-/// Turns a pack of rows, at least a pack wide, into columns.
-template <class T>
-void transpose_rows(const T* rows, Index row_stride, Index width, double* out, Index col_stride) {
-  for (Index next = 0; next < width; next += simd::lanes) {
-    const Index k = std::min(next, width - simd::lanes);
-    std::array<simd::Pack, simd::lanes> square;
-    simd::unroll<simd::lanes>([&](auto r) { square[r] = simd::load(rows + (r * row_stride) + k); });
-    simd::transpose(square);
-    simd::unroll<simd::lanes>(
-        [&](auto c) { simd::store(out + ((k + c) * col_stride), square[c]); });
-  }
-}
-
 /// Converts to column-major doubles. A type with more digits loses a central value first.
 template <class T>
 void convert(const T* first, const DataView& view, double* out, Execution& execution) {
   const Index rows = view.rows();
   const Index row_stride = view.row_stride();
-  std::vector<T> origins(wider_than_double<T> ? view.cols() : 0);
+  std::vector<Holder<T>> origins(wider_than_double<T> ? view.cols() : 0);
   for (Index k = 0; k < std::ssize(origins); ++k) {
     origins[k] = rough_median(rows, [&](Index i) {
-      const T value = first[(i * row_stride) + (k * view.col_stride())];
+      const Holder<T> value = first[(i * row_stride) + (k * view.col_stride())];
       if (!std::isfinite(static_cast<double>(value))) throw NonFiniteError();
       return value;
     });
@@ -116,19 +107,11 @@ void convert(const T* first, const DataView& view, double* out, Execution& execu
     const Index bottom = std::min(rows, top + block_rows);
     const Index left = block % col_blocks * block_cols;
     const Index right = std::min(view.cols(), left + block_cols);
-    Index done = top;
-    if constexpr (std::is_same_v<T, double> || std::is_same_v<T, float>) {
-      const bool has_squares = view.col_stride() == 1 && right - left >= simd::lanes;
-      for (; has_squares && done + simd::lanes <= bottom; done += simd::lanes) {
-        transpose_rows(first + (done * row_stride) + left, row_stride, right - left,
-                       out + (left * rows) + done, rows);
-      }
-    }
     for (Index k = left; k < right; ++k) {
       const T* column = first + (k * view.col_stride());
-      const T origin = wider_than_double<T> ? origins[k] : T{};
-      for (Index i = done; i < bottom; ++i) {
-        out[(k * rows) + i] = difference(column[i * row_stride], origin);
+      const Holder<T> origin = wider_than_double<T> ? origins[k] : 0;
+      for (Index i = top; i < bottom; ++i) {
+        out[(k * rows) + i] = difference<Holder<T>>(column[i * row_stride], origin);
       }
     }
   });
