@@ -1,5 +1,6 @@
 #include "bindings.hpp"
 #include "depstat/genetics/scan.hpp"
+#include "depstat/support/eigensystem.hpp"
 
 namespace depstat::bindings {
 namespace {
@@ -42,13 +43,13 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
   const genetics::Design& own = scan.designs.at(design);
   const auto number = [&](const char* name) { return model.attr(name).cast<double>(); };
   const py::object table = model.attr("cells");
-  const genetics::Cells cells({.of_position = list_of<Row>(table, "of_sample"),
+  genetics::Cells cells({.of_position = list_of<Row>(table, "of_sample"),
                                .groups = list_of<Row>(table, "groups"),
                                .sizes = column_of(table, "sizes"),
                                .means = table_of(Doubles(table.attr("means"))),
                                .steps = column_of(table, "steps"),
                                .is_uneven = number("is_uneven") != 0,
-                               .has_cases = number("has_cases") != 0});
+                               .has_cases = number("has_cases") != 0}, own, scan.columns);
   const auto set = [&](const char* name, bool is_scaled) {
     const py::object range = model.attr(name);
     return cells.set(range.attr("start").cast<Index>(), range.attr("stop").cast<Index>(),
@@ -81,13 +82,34 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
   });
 }
 
-template <class Left, class Right>
-Doubles product(const Left& left, const Right& right) {
-  Doubles result({left.rows(), right.cols()});
-  auto out = genetics::Table::Map(result.mutable_data(), left.rows(), right.cols());
-  const py::gil_scoped_release released;
-  out.matrix().noalias() = left * right;
-  return result;
+/// NumPy's rows are Eigen's columns.
+Eigen::Map<const Eigen::MatrixXd> columns_of(const Doubles& rows) { return {rows.data(), rows.shape(1), rows.shape(0)}; }
+
+Doubles rows_of(const Eigen::MatrixXd& columns) { return Doubles({columns.cols(), columns.rows()}, columns.data()); }
+
+/// What models of traits need of linear algebra. NumPy's would depend on its BLAS's threads.
+void register_algebra(py::module_& module) {
+  module.def("row_products", [](const Doubles& a, const Doubles& b) {
+    const auto left = columns_of(b);
+    const auto right = columns_of(a);
+    return rows_of(without_gil(1, [&](Execution& execution) {
+      // Slices stay in cache while Eigen packs them.
+      const auto slice = [&](Index begin, Index end) { return cross_product(left.middleRows(begin, end - begin), right.middleRows(begin, end - begin)); };
+      return execution.sum_chunks(left.rows(), slice, 2048);
+    }));
+  });
+  module.def("row_sums", [](const Doubles& weights, const Doubles& rows) {
+    Doubles sums({weights.shape(0), rows.shape(1)});
+    auto out = Eigen::MatrixXd::Map(sums.mutable_data(), rows.shape(1), weights.shape(0));
+    without_gil(1, [&, left = columns_of(rows), right = columns_of(weights)](Execution& execution) {
+      execution.for_chunks(out.rows(), [&](Index begin, Index end) { out.middleRows(begin, end - begin) = product(left.middleRows(begin, end - begin), right); }, 1024);
+    });
+    return sums;
+  });
+  module.def("eigensystem", [](const Doubles& matrix) {
+    const Eigensystem found(columns_of(matrix));
+    return std::pair(Doubles(found.values.size(), Eigen::VectorXd(found.values.reverse()).data()), rows_of(found.vectors.rowwise().reverse()));
+  });
 }
 
 Doubles run_scan(const Scan& scan, const Bytes& packed, int threads) {
@@ -119,12 +141,7 @@ void register_genetics(py::module_& module) {
       .def("add_trait", add_trait)
       .def("finish", [](Scan& scan) { scan.columns.finish(); })
       .def("run", run_scan);
-  module.def("row_products", [](const Doubles& a, const Doubles& b) {
-    return product(table_of(a).matrix(), table_of(b).matrix().transpose());
-  });
-  module.def("row_sums", [](const Doubles& weights, const Doubles& rows) {
-    return product(table_of(weights).matrix(), table_of(rows).matrix());
-  });
+  register_algebra(module);
   module.def("normal_scores", [](const Doubles& centred_ranks, Index size) {
     Execution execution(1);
     const double* ranks = centred_ranks.data();

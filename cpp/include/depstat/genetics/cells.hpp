@@ -67,12 +67,15 @@ class Cells {
     Saddlepoint saddlepoint;
   };
 
-  explicit Cells(Inputs inputs) : own_(std::move(inputs)), group_sizes_(own_.groups.back() + 1) {
+  Cells(Inputs inputs, const Design& design, Columns& columns) : own_(std::move(inputs)) {
+    std::vector<Row> groups;
     for (const Row cell : own_.of_position) {
-      group_sizes_[own_.groups[cell]] += 1;
+      groups.push_back(own_.groups[cell]);
       cases_ += cell % 2;
     }
-    for (Row group = 0; group <= group_sizes_.size(); ++group)
+    // Cases need the counts for every variant, and other traits for few.
+    if (own_.groups.back() >= design.strata.size()) groups_.emplace(design.samples, std::move(groups), Eigen::ArrayXd(), own_.has_cases ? &columns : nullptr);
+    for (Row group = 0; group <= own_.groups.back() + 1; ++group)
       starts_.push_back(std::ranges::lower_bound(own_.groups, group) - own_.groups.begin());
   }
 
@@ -133,7 +136,7 @@ class Cells {
       counts.two += values[2] * own_.means.row(set.begin + k).transpose();
     }
     counts.saddlepoint.clear();
-    for (std::size_t g = 0; g < group_sizes_.size(); ++g) {
+    for (std::size_t g = 0; g < counts.genotypes.size(); ++g) {
       const Index c = starts_[g];
       counts.saddlepoint.add_group(counts.genotypes[g], starts_[g + 1] - c, &counts.sizes[c],
                                    &counts.one[c], &counts.two[c]);
@@ -158,17 +161,8 @@ class Cells {
     counts.sizes = own_.sizes;
     for (const Row p : fit.missing) counts.sizes[own_.of_position[p]] -= 1;
     counts.sizes = counts.sizes.max(0.0);
-    counts.genotypes.assign(group_sizes_.size(), fit.counts);
-    if (group_sizes_.size() == 1) return;
-    for (std::size_t g = 0; g < group_sizes_.size(); ++g)
-      counts.genotypes[g] = {group_sizes_[g], 0, 0};
-    for (const Index copies : {Index{1}, Index{2}, Variant::no_call}) {
-      design.for_positions(variant.samples(copies), [&](Row p) {
-        ByGenotype& own = counts.genotypes[own_.groups[own_.of_position[p]]];
-        own[0] -= 1;
-        if (copies != Variant::no_call) own[copies] += 1;
-      });
-    }
+    counts.genotypes = fit.stratum_counts;
+    if (groups_) groups_->sum(variant, design.samples, fit.missing, counts.genotypes);
   }
 
  private:
@@ -190,7 +184,8 @@ class Cells {
   }
 
   Inputs own_;
-  std::vector<double> group_sizes_;
+  /// Unless they are the strata.
+  std::optional<Partition> groups_;
   std::vector<Index> starts_;
   double cases_ = 0;
 };

@@ -2,10 +2,10 @@
 // them.
 //
 // The fit is over the called samples. It needs the genotype's products with the covariates, and a
-// pass over the missing calls; with strata, also one over the carriers of the rarer allele.
+// pass over the missing calls.
 #pragma once
 
-#include "depstat/genetics/variant.hpp"
+#include "depstat/genetics/partition.hpp"
 
 namespace depstat::genetics {
 
@@ -99,45 +99,40 @@ class Design {
 
   /// The responses meet `response_sides` sides of the genotype.
   Design(Inputs inputs, Index sample_count, Index response_sides, Columns& columns)
-      : samples(std::move(inputs.samples)),
-        strata(std::move(inputs.strata)),
-        positions(sample_count, unused),
+      : samples(std::move(inputs.samples), sample_count),
+        strata(samples, inputs.strata, {}, &columns),
         covariates(inputs.covariates.rows()),
         responses_(inputs.responses.rows()),
         haploid_(std::move(inputs.haploid)),
-        weights_(inputs.weights.size() > 0 ? inputs.weights : Eigen::ArrayXd::Ones(size())),
-        rows_(Table::Zero(size(), round_up(covariates + responses_, simd::lanes))),
-        stratum_sizes_(haploid_.size()),
-        stratum_weights_(haploid_.size()) {
+        width_(round_up(covariates + responses_, simd::lanes)),
+        stride_(width_ > simd::lanes ? width_ : covariates + responses_),
+        rows_((size() * stride_) + simd::lanes, 0) {
+    if (inputs.weights.size() > 0) weighted_.emplace(samples, inputs.strata, inputs.weights, &columns);
     const auto add = [&](Eigen::ArrayXd values, double error, Index sides) {
-      return columns.add(samples, values, error, sides);
+      columns_.push_back(columns.add(samples.numbers, values, error, sides));
     };
-    count_column_ = add(Eigen::ArrayXd::Ones(size()), 1e-9, 2);
-    weight_column_ = inputs.weights.size() > 0 ? add(weights_, 1e-6, 2) : count_column_;
     // A covariate's rounding moves the slope by far less, and the less the more samples there are.
     const double error = std::min(6e-5, 1e-9 * static_cast<double>(size()));
-    for (Index j = 0; j < covariates; ++j)
-      add(weights_ * inputs.covariates.row(j).transpose(), error, 2);
+    for (Index j = 0; j < covariates; ++j) {
+      Eigen::ArrayXd column = inputs.covariates.row(j);
+      if (weighted_) column *= inputs.weights;
+      add(std::move(column), error, 2);
+    }
     for (Index t = 0; t < responses_; ++t) add(inputs.responses.row(t), 1e-11, response_sides);
     for (Row p = 0; p < size(); ++p) {
-      for (Index j = 0; j < covariates; ++j) rows_(p, j) = inputs.covariates(j, p);
-      for (Index t = 0; t < responses_; ++t) rows_(p, covariates + t) = inputs.responses(t, p);
-      positions[samples[p]] = p;
-      stratum_sizes_[strata[p]] += 1;
-      stratum_weights_[strata[p]] += weights_[p];
+      for (Index j = 0; j < covariates; ++j) rows_[(p * stride_) + j] = inputs.covariates(j, p);
+      for (Index t = 0; t < responses_; ++t) rows_[(p * stride_) + covariates + t] = inputs.responses(t, p);
     }
     sum_anew([](Row /*position*/) { return true; }, whole_);
   }
 
-  [[nodiscard]] Index size() const { return std::ssize(samples); }
-  [[nodiscard]] Index stratum_count() const { return std::ssize(haploid_); }
+  [[nodiscard]] Index size() const { return samples.size(); }
   [[nodiscard]] const double* covariates_of(Row position) const {
-    return rows_.data() + (position * rows_.cols());
+    return rows_.data() + (position * stride_);
   }
 
   void fit(Variant& variant, const Filters& filters, Fit& fit) const {
-    fit.missing.clear();
-    for_positions(variant.samples(Variant::no_call), [&](Row p) { fit.missing.push_back(p); });
+    samples.locate(variant.samples(Variant::no_call), fit.missing);
     count(variant, fit);
     if ((fit.reason = filtered(filters, fit))) return;
     fit.sums = whole_.sums;
@@ -149,16 +144,8 @@ class Design {
     for (Index t = 0; t < responses_; ++t)
       is_lost = is_lost || fit.squares[t] < 1e-4 * whole_.squares[t];
     if (is_lost)
-      sum_anew([&](Row p) { return variant.copies(samples[p]) != Variant::no_call; }, fit);
+      sum_anew([&](Row p) { return variant.copies()[samples.numbers[p]] != Variant::no_call; }, fit);
     project(variant, fit);
-  }
-
-  /// Calls body(position) for those of the samples that are used.
-  template <class Body>
-  void for_positions(const std::vector<Row>& some, const Body& body) const {
-    for (const Row sample : some) {
-      if (positions[sample] != unused) body(positions[sample]);
-    }
   }
 
   /// The scatter of the `plain` fit's residuals under this design's weights, scaled to a mean of 1:
@@ -174,57 +161,35 @@ class Design {
       const Pair gap = gap_along(&own.factor(j, 0), j);
       scatter += gap * gap.transpose();
     }
-    for (Index s = 0; s < stratum_count(); ++s) {
-      const double weight = total(own.stratum_weights[s]);
+    for (Index s = 0; s < strata.size(); ++s) {
+      const double own_weight = total(own.stratum_weights[s]);
       if (total(own.stratum_counts[s]) == 0) continue;
       const Pair gap =
-          plain.intercepts[s] - own.intercepts[s] + (gap_along(own.sums.row(s).data(), 0) / weight);
-      scatter += weight * gap * gap.transpose();
+          plain.intercepts[s] - own.intercepts[s] + (gap_along(own.sums.row(s).data(), 0) / own_weight);
+      scatter += own_weight * gap * gap.transpose();
     }
     return scatter * (own.called() / own.weight());
   }
 
   static double total(const ByGenotype& parts) { return parts[0] + parts[1] + parts[2]; }
 
-  static constexpr Row unused = std::numeric_limits<Row>::max();
-  std::vector<Row> samples;
-  std::vector<Row> strata;
-  std::vector<Row> positions;  ///< Of each genotyped sample.
+  Samples samples;
+  Partition strata;
   Index covariates;
 
  private:
+  [[nodiscard]] double weight(Row position) const { return weighted_ ? weighted_->weight(position) : 1; }
+
   void count(Variant& variant, Fit& fit) const {
-    auto& counts = fit.stratum_counts;
-    auto& weights = fit.stratum_weights;
-    counts.assign(stratum_count(), {});
-    weights.assign(stratum_count(), {});
-    const auto add = [&](Index copies, Row p, double sign) {
-      counts[strata[p]][copies] += sign;
-      weights[strata[p]][copies] += sign * weights_[p];
-    };
-    if (stratum_count() == 1) {
-      const Pair ones = variant.sums(count_column_).array().rint();
-      const Pair weighted = variant.sums(weight_column_);
-      counts[0] = {-static_cast<double>(fit.missing.size()), ones[1], (ones[0] - ones[1]) / 2};
-      weights[0] = counts[0];
-      if (weight_column_ != count_column_) {
-        weights[0] = {0, weighted[1], counts[0][2] > 0 ? (weighted[0] - weighted[1]) / 2 : 0};
-        for (const Row p : fit.missing) weights[0][0] -= weights_[p];
-      }
-    } else {
-      for (const Index copies : {1, 2})
-        for_positions(variant.samples(copies), [&](Row p) { add(copies, p, 1); });
-      for (const Row p : fit.missing) add(0, p, -1);
-    }
+    strata.sum(variant, samples, fit.missing, fit.stratum_counts);
+    fit.stratum_weights = fit.stratum_counts;
+    if (weighted_) weighted_->sum(variant, samples, fit.missing, fit.stratum_weights);
     fit.counts = fit.weights = {};
-    for (Index s = 0; s < stratum_count(); ++s) {
-      counts[s][0] += stratum_sizes_[s] - counts[s][1] - counts[s][2];
-      weights[s][0] = counts[s][0] > 0
-                          ? weights[s][0] + stratum_weights_[s] - weights[s][1] - weights[s][2]
-                          : 0;
+    for (Index s = 0; s < strata.size(); ++s) {
       for (Index copies = 0; copies < 3; ++copies) {
-        fit.counts[copies] += counts[s][copies];
-        fit.weights[copies] += weights[s][copies];
+        if (fit.stratum_counts[s][copies] == 0) fit.stratum_weights[s][copies] = 0;
+        fit.counts[copies] += fit.stratum_counts[s][copies];
+        fit.weights[copies] += fit.stratum_weights[s][copies];
       }
     }
   }
@@ -234,7 +199,7 @@ class Design {
     double alleles = 0;
     double copies = 0;
     bool varies = false;
-    for (Index s = 0; s < stratum_count(); ++s) {
+    for (Index s = 0; s < strata.size(); ++s) {
       const ByGenotype& counts = fit.stratum_counts[s];
       alleles += total(counts) * (haploid_[s] ? 1 : 2);
       copies += (counts[1] + (2 * counts[2])) / (haploid_[s] ? 2 : 1);
@@ -253,9 +218,9 @@ class Design {
 
   template <class Predicate>
   void sum_anew(const Predicate& is_wanted, Fit& fit) const {
-    fit.sums.setZero(stratum_count(), rows_.cols());
-    fit.factor.setZero(round_up(covariates, block), rows_.cols());
-    fit.squares.assign(rows_.cols(), 0);
+    fit.sums.setZero(strata.size(), width_);
+    fit.factor.setZero(round_up(covariates, block), width_);
+    fit.squares.assign(width_, 0);
     std::vector<Row> some;
     for (Row p = 0; p < size(); ++p) {
       if (is_wanted(p)) some.push_back(p);
@@ -266,17 +231,23 @@ class Design {
   }
 
   /// Adds samples to the sums, the Gram matrix and the responses' squares, or takes them out.
-  void accumulate(const std::vector<Row>& some, double sign, Fit& fit) const {
-    const Index width = rows_.cols();
-    for (const Row p : some)
-      add_scaled(fit.sums.row(strata[p]).data(), covariates_of(p), sign * weights_[p], width);
-    for (Index k = 0; k < width; k += simd::lanes) {
+  void accumulate(std::span<const Row> some, double sign, Fit& fit) const {
+    for (const Row p : strata.size() > 1 ? some : std::span<const Row>())
+      add_scaled(fit.sums.row(strata.part(p)).data(), covariates_of(p), sign * weight(p), width_);
+    for (Index k = 0; k < width_; k += simd::lanes) {
+      simd::Pack sum{};
       simd::Pack squares{};
+      for (const Row p : some) {
+        const simd::Pack values = simd::load(covariates_of(p) + k);
+        sum += weight(p) * values;
+        squares += values * values;
+      }
+      if (strata.size() == 1) simd::store(&fit.sums(0, k), simd::load(&fit.sums(0, k)) + (sign * sum));
       for (Index first = 0; first < std::min(covariates, k + simd::lanes); first += block) {
         std::array<simd::Pack, block> sums{};
         for (const Row p : some) {
           const double* row = covariates_of(p);
-          const simd::Pack weighted = weights_[p] * simd::load(row + k);
+          const simd::Pack weighted = weight(p) * simd::load(row + k);
           simd::unroll<block>([&](auto j) { sums[j] += row[first + j] * weighted; });
         }
         for (Index j = 0; j < block; ++j) {
@@ -284,9 +255,6 @@ class Design {
           simd::store(to, simd::load(to) + (sign * sums[j]));
         }
       }
-      if (k + simd::lanes <= covariates) continue;
-      for (const Row p : some)
-        squares += simd::load(covariates_of(p) + k) * simd::load(covariates_of(p) + k);
       for (Index j = std::max(k, covariates); j < k + simd::lanes; ++j)
         fit.squares[j - covariates] += sign * squares[j - k];
     }
@@ -294,12 +262,11 @@ class Design {
 
   /// Takes out each stratum's mean, and then one covariate after another.
   void project(const Variant& variant, Fit& fit) const {
-    const Index width = rows_.cols();
     fit.whitened.resize(covariates);
     fit.products.resize(responses_);
-    for (Index j = 0; j < covariates; ++j) fit.whitened[j] = variant.sums(weight_column_ + 1 + j);
+    for (Index j = 0; j < covariates; ++j) fit.whitened[j] = variant.sums(columns_[j]);
     for (Index t = 0; t < responses_; ++t)
-      fit.products[t] = variant.sums(weight_column_ + 1 + covariates + t);
+      fit.products[t] = variant.sums(columns_[covariates + t]);
     fit.scatter << fit.weights[1] + (4 * fit.weights[2]), fit.weights[1], fit.weights[1],
         fit.weights[1];
     // Removes the part that follows a unit vector, given its products with genotype and columns.
@@ -307,7 +274,7 @@ class Design {
       fit.scatter -= scale * genotype * genotype.transpose();
       for (Index j = from; j < covariates; ++j) {
         const Index begin = j - (j % simd::lanes);
-        add_scaled(&fit.factor(j, begin), row + begin, -scale * row[j], width - begin);
+        add_scaled(&fit.factor(j, begin), row + begin, -scale * row[j], width_ - begin);
         fit.whitened[j] -= scale * row[j] * genotype;
       }
       for (Index t = 0; t < responses_; ++t) {
@@ -316,8 +283,8 @@ class Design {
       }
     };
     fit.degrees = fit.free_weight = 0;
-    fit.intercepts.assign(stratum_count(), Pair::Zero());
-    for (Index s = 0; s < stratum_count(); ++s) {
+    fit.intercepts.assign(strata.size(), Pair::Zero());
+    for (Index s = 0; s < strata.size(); ++s) {
       const ByGenotype& weights = fit.stratum_weights[s];
       const double count = total(fit.stratum_counts[s]);
       if (count == 0) continue;
@@ -361,14 +328,14 @@ class Design {
       for (Index j = 0; j < covariates; ++j) sum += row[j] * fit.slopes[j];
       return sum;
     };
-    for (Index s = 0; s < stratum_count(); ++s) {
+    for (Index s = 0; s < strata.size(); ++s) {
       if (total(fit.stratum_counts[s]) > 0)
         fit.intercepts[s] -= along(fit.sums.row(s).data()) / total(fit.stratum_weights[s]);
     }
     fit.imputed.resize(fit.missing.size());
     for (std::size_t k = 0; k < fit.missing.size(); ++k)
       fit.imputed[k] =
-          fit.intercepts[strata[fit.missing[k]]] + along(covariates_of(fit.missing[k]));
+          fit.intercepts[strata.part(fit.missing[k])] + along(covariates_of(fit.missing[k]));
   }
 
   /// The rows of the Gram matrix that are summed at once.
@@ -376,14 +343,13 @@ class Design {
 
   Index responses_;
   std::vector<bool> haploid_;
-  Eigen::ArrayXd weights_;
-  /// Each sample's covariates and responses.
-  Table rows_;
-  std::vector<double> stratum_sizes_;
-  std::vector<double> stratum_weights_;
-  Index count_column_ = 0;
-  /// The covariates and responses follow it.
-  Index weight_column_ = 0;
+  std::optional<Partition> weighted_;
+  /// Each sample's covariates and responses. Narrow rows have no padding, to stay in cache; what a
+  /// load takes from the next row reaches no result.
+  Index width_;
+  Index stride_;
+  Buffer<double> rows_;
+  std::vector<Index> columns_;
   Fit whole_;
 };
 

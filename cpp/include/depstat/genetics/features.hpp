@@ -13,28 +13,33 @@ struct Scores {
 
 class Features {
  public:
-  /// `values` has a row for each feature. Each is rounded to within its error, and meets so many
+  /// `values` has a row for each feature. Each is rounded to within its error or to 16 bits, and meets so many
   /// sides of the genotype.
   Features(const Eigen::Ref<const Table>& values, std::span<const double> errors,
            std::span<const Index> sides, const Design& design, Columns& columns)
       : size_(values.rows()),
         width_(round_up(size_, step)),
-        rows_(design.size() * width_),
-        stratum_sums_(Table::Zero(design.stratum_count(), width_)),
+        rows_(design.size() * width_, 0),
+        units_(size_),
+        stratum_sums_(Table::Zero(design.strata.size(), width_)),
         covariate_sums_(Table::Zero(design.covariates, width_)),
         squares_(Eigen::ArrayXd::Zero(width_)) {
-    Table rounded(size_, design.size());
+    Eigen::ArrayXd column;
+    std::vector<Eigen::ArrayX<std::int16_t>> rounded;
     for (Index k = 0; k < size_; ++k) {
-      Eigen::ArrayXd column = values.row(k);
-      first_column_ = columns.add(design.samples, column, errors[k], sides[k]) - k;
-      rounded.row(k) = column;
+      column = values.row(k);
+      first_column_ = columns.add(design.samples.numbers, column, errors[k], sides[k], 2) - k;
+      units_[k] = columns.last_unit();
+      rounded.emplace_back((column * (1 / units_[k])).rint().cast<std::int16_t>());
     }
-    Eigen::ArrayXd row = Eigen::ArrayXd::Zero(width_);
+    Eigen::ArrayXd row(width_);
     for (Row p = 0; size_ > 0 && p < design.size(); ++p) {
-      for (Index k = 0; k < size_; ++k)
-        row[k] = rows_[(p * width_) + k] = static_cast<float>(rounded(k, p));
+      for (Index k = 0; k < size_; ++k) rows_[(p * width_) + k] = rounded[k][p];
+    }
+    for (Row p = 0; size_ > 0 && p < design.size(); ++p) {
+      for (Index k = 0; k < width_; k += simd::lanes) simd::store(&row[k], load(&rows_[(p * width_) + k]));
       squares_ += row.square();
-      add_scaled(&stratum_sums_(design.strata[p], 0), row.data(), 1, width_);
+      add_scaled(&stratum_sums_(design.strata.part(p), 0), row.data(), 1, width_);
       for (Index j = 0; j < design.covariates; ++j)
         add_scaled(&covariate_sums_(j, 0), row.data(), design.covariates_of(p)[j], width_);
     }
@@ -53,7 +58,7 @@ class Features {
       std::array<std::array<Pack, 2>, 4> called{};
       const auto add = [&](const auto* row, const Pair& fitted, double count, double squares) {
         simd::unroll<2>([&](auto half) {
-          const Pack values = simd::load(row + first + (half * simd::lanes));
+          const Pack values = load(row + first + (half * simd::lanes));
           called[0][half] += fitted[0] * values;
           called[1][half] += fitted[1] * values;
           called[2][half] += count * values;
@@ -64,16 +69,18 @@ class Features {
         add(&stratum_sums_(s, 0), fit.intercepts[s], 1, 0);
       for (Index j = 0; j < covariate_sums_.rows(); ++j)
         add(&covariate_sums_(j, 0), fit.slopes[j], 0, 0);
-      for (std::size_t m = 0; m < fit.missing.size(); ++m)
+      for (std::size_t m = 0; m < fit.missing.size(); ++m) {
+        __builtin_prefetch(&rows_[fit.missing[std::min(m + 32, fit.missing.size() - 1)] * width_]);
         add(&rows_[fit.missing[m] * width_], -fit.imputed[m], -1, -1);
+      }
       const auto sums = std::bit_cast<std::array<std::array<double, step>, 4>>(called);
       const double per_weight = 1 / fit.weight();
       const double per_free_weight = 1 / fit.free_weight;
       for (Index j = 0, k = first; j < step && k < size_; ++j, ++k) {
-        scores.products[k] = variant.sums(first_column_ + k) - Pair(sums[0][j], sums[1][j]);
+        scores.products[k] = variant.sums(first_column_ + k) - (units_[k] * Pair(sums[0][j], sums[1][j]));
         const double squares = squares_[k] + sums[3][j] - (sums[2][j] * sums[2][j] * per_weight);
         const bool varies = squares > 1e-6 * squares_[k];
-        scores.variances[k] = varies ? squares * per_free_weight : 0;
+        scores.variances[k] = varies ? squares * per_free_weight * units_[k] * units_[k] : 0;
         if (!varies) scores.products[k].setZero();
       }
     }
@@ -82,10 +89,23 @@ class Features {
  private:
   static constexpr Index step = 2 * simd::lanes;
 
+  static simd::Pack load(const double* from) { return simd::load(from); }
+  static simd::Pack load(const std::int16_t* from) {
+#ifdef __AVX512F__
+    return _mm512_cvtepi32_pd(_mm256_cvtepi16_epi32(_mm_loadu_epi16(from)));
+#elif defined(__AVX2__)
+    return _mm256_cvtepi32_pd(_mm_cvtepi16_epi32(_mm_loadu_si64(from)));
+#else
+    return simd::Pack{static_cast<double>(from[0]), static_cast<double>(from[1])};
+#endif
+  }
+
   Index size_;
   Index width_;
   Index first_column_ = 0;
-  std::vector<float> rows_;
+  /// Each sample's features as multiples of their units. The sums below are of these.
+  Buffer<std::int16_t> rows_;
+  Eigen::ArrayXd units_;
   Table stratum_sums_;
   Table covariate_sums_;
   Eigen::ArrayXd squares_;

@@ -32,7 +32,7 @@ struct PackedGenotypes {
   Index variants = 0;
   Index samples = 0;
 
-  [[nodiscard]] Index row_bytes() const { return ceil_div(samples, 4); }
+  [[nodiscard]] Index row_bytes() const { return (samples + 3) >> 2; }
   [[nodiscard]] const std::uint8_t* row(Index variant) const {
     return data + (variant * row_bytes());
   }
@@ -43,13 +43,17 @@ struct PackedGenotypes {
 
   /// The calls of a variant from a byte on, padded with zeros.
   template <class Words>
-  [[nodiscard]] Words load(Index variant, Index byte) const {
+  [[gnu::always_inline]] [[nodiscard]] Words load(Index variant, Index byte) const {
+    if (byte + Index{sizeof(Words)} > row_bytes()) [[unlikely]] return load_last<Words>(variant, byte);
+    Words words;
+    std::memcpy(&words, row(variant) + byte, sizeof words);
+    return words;
+  }
+
+  template <class Words>
+  [[gnu::noinline]] [[nodiscard]] Words load_last(Index variant, Index byte) const {
     Words words{};
-    if (byte + Index{sizeof words} <= row_bytes()) {
-      std::memcpy(&words, row(variant) + byte, sizeof words);
-    } else {
-      std::memcpy(&words, row(variant) + byte, row_bytes() - byte);
-    }
+    std::memcpy(&words, row(variant) + byte, row_bytes() - byte);
     return words;
   }
 
@@ -68,30 +72,45 @@ struct PackedGenotypes {
 /// Lists the samples that have a code. Words without one cost no branch.
 class SampleFinder {
  public:
-  void find(const PackedGenotypes& genotypes, Index variant, unsigned code,
-            std::vector<Row>& found) {
-    const Index words = ceil_div(genotypes.row_bytes(), 8);
-    marked_.resize(words + simd::lanes);
-    Index count = 0;
+  /// The list lasts until the next call.
+  std::span<const Row> find(const PackedGenotypes genotypes, Index variant, unsigned code) {
+    const Index words = round_up(ceil_div(genotypes.row_bytes(), 8), simd::lanes);
+    if (found_.size() == 0) {
+      found_ = Buffer<Row>((32 * words) + 2);
+      marked_ = Buffer<double>(words + simd::lanes);
+      marks_ = Buffer<double>(words);
+    }
+    double* marked = marked_.data();
+    double* all_marks = marks_.data();
     simd::Pack numbers = simd::lane_numbers();
     for (Index word = 0; word < words; word += simd::lanes, numbers += simd::lanes) {
       const simd::Bits some = marks(genotypes.load<simd::Bits>(variant, 8 * word), code);
+      simd::store(all_marks + word, simd::from_bits(some));
       const simd::Pack is_marked = some != 0 ? simd::broadcast(1) : simd::Pack{};
-      count +=
-          simd::store_chosen(&marked_[count], simd::less_bits(simd::Pack{}, is_marked), numbers);
+      marked += simd::store_chosen(marked, simd::less_bits(simd::Pack{}, is_marked), numbers);
     }
-    found.clear();
-    for (Index k = 0; k < count && marked_[k] < static_cast<double>(words); ++k) {
-      const auto word = static_cast<Index>(marked_[k]);
-      auto bits = marks(genotypes.load<std::uint64_t>(variant, 8 * word), code);
-      for (; bits != 0; bits &= bits - 1)
-        found.push_back((32 * word) + (std::countr_zero(bits) / 2));
+    Row* end = found_.data();
+    for (const double number : std::span(marked_.data(), marked)) {
+      const auto word = static_cast<Row>(number);
+      auto bits = std::bit_cast<std::uint64_t>(all_marks[word]);
+      // Two at a time, since a second mark is too common to predict.
+      while (bits != 0) {
+        const std::uint64_t later = bits & (bits - 1);
+        end[0] = (32 * word) + (std::countr_zero(bits) / 2);
+        end[1] = (32 * word) + (std::countr_zero(later) / 2);
+        end += later != 0 ? 2 : 1;
+        bits = later & (later - 1);
+      }
     }
-    while (!found.empty() && found.back() >= genotypes.samples) found.pop_back();
+    while (end != found_.data() && end[-1] >= genotypes.samples) --end;
+    return {found_.data(), end};
   }
 
  private:
-  std::vector<double> marked_;
+  Buffer<Row> found_;
+  /// The numbers of the words with a mark, and all words' marks, in the type that packs store.
+  Buffer<double> marked_;
+  Buffer<double> marks_;
 };
 
 /// The codes of `size` allele counts. No branch depends on one, so that the loop vectorizes.

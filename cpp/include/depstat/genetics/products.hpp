@@ -128,24 +128,27 @@ class Columns {
   /// Adds a column that is 0 outside `samples`, and returns its number. The values are rounded in
   /// place, with a standard deviation of at most `error`. With one side, the heterozygotes' sum is
   /// 0.
-  Index add(std::span<const Row> samples, Eigen::ArrayXd& values, double error, Index sides) {
-    Eigen::ArrayXd rest = values;
-    for (double unit = values.abs().maxCoeff() / 127; unit > 0; unit /= 254) {
-      Plane& plane =
-          planes_[sides - 1].emplace_back(size_, unit, std::vector<std::int8_t>(16 * words_));
-      const Eigen::ArrayXd digits = (rest * (1 / unit)).rint().min(127.0).max(-127.0);
-      rest -= unit * digits;
-      for (Index k = 0; k < digits.size(); ++k) {
-        // The four samples at one place of four bytes go together.
-        const Row i = samples[k];
-        plane.digits[(i & ~15U) | ((i & 3U) << 2U) | ((i >> 2U) & 3U)] =
-            static_cast<std::int8_t>(digits[k]);
-      }
-      if (rest.square().mean() <= error * error) break;
+  Index add(std::span<const Row> samples, Eigen::ArrayXd& values, double error, Index sides, int most_planes = 24) {
+    rest_ = values;
+    last_unit_ = std::max(values.abs().maxCoeff(), 1e-100) * 2;
+    for (int count = 0; count < most_planes; ++count) {
+      const double unit = last_unit_ /= 254;
+      Plane& plane = planes_[sides - 1].emplace_back(size_, unit, Buffer<std::int8_t>(16 * words_, 0));
+      const auto digits = (rest_ * (1 / unit)).rint().min(127.0).max(-127.0);
+      digits_ = digits.cast<int>();
+      rest_ -= unit * digits;
+      std::int8_t* to = plane.digits.data();
+      const int* from = digits_.data();
+      // The four samples at one place of four bytes go together.
+      for (const Row i : samples) to[(i & ~15U) | ((i & 3U) << 2U) | ((i >> 2U) & 3U)] = static_cast<std::int8_t>(*from++);
+      if (rest_.square().mean() <= error * error) break;
     }
-    values -= rest;
+    values -= rest_;
     return size_++;
   }
+
+  /// The values of the last column are multiples of this.
+  [[nodiscard]] double last_unit() const { return last_unit_; }
 
   /// Lays the planes out in groups whose sums fill the registers. Call it after the last `add`.
   void finish() {
@@ -157,11 +160,13 @@ class Columns {
         const Index width = round_up(ceil_div(left, ceil_div(left, most)), 2);
         Group& group =
             groups_.emplace_back(sides == 1 ? detail::kernel<1>(width) : detail::kernel<2>(width),
-                                 width, sides, std::vector<std::int32_t>(4 * words_ * width));
-        for (Index k = 0; k < std::min(width, left); ++k, ++first) {
-          const std::vector<std::int8_t> digits = std::move(planes[first].digits);
-          for (Index four = 0; four < 4 * words_; ++four)
-            std::memcpy(&group.digits[(four * width) + k], &digits[4 * four], 4);
+                                 width, sides, Buffer<std::int32_t>(4 * words_ * width, 0));
+        const Index count = std::min(width, left);
+        for (Index four = 0; four < 4 * words_; ++four) {
+          for (Index k = 0; k < count; ++k) std::memcpy(&group.digits[(four * width) + k], &planes[first + k].digits[4 * four], 4);
+        }
+        for (Index k = 0; k < count; ++k, ++first) {
+          planes[first].digits = {};
           for (Index side = 0; side < sides; ++side)
             terms_.emplace_back(sum_count_ + (side * width) + k, (2 * planes[first].column) + side,
                                 planes[first].unit);
@@ -212,14 +217,14 @@ class Columns {
   struct Plane {
     Index column;
     double unit;
-    std::vector<std::int8_t> digits;
+    Buffer<std::int8_t> digits;
   };
 
   struct Group {
     detail::Multiply multiply;
     Index width;
     Index sides;
-    std::vector<std::int32_t> digits;
+    Buffer<std::int32_t> digits;
   };
 
   /// A plane's part in a column's sum.
@@ -256,6 +261,9 @@ class Columns {
   std::array<std::vector<Plane>, 2> planes_;
   std::vector<Group> groups_;
   std::vector<Term> terms_;
+  double last_unit_ = 0;
+  Eigen::ArrayXd rest_;
+  Eigen::ArrayXi digits_;
 };
 
 }  // namespace depstat::genetics

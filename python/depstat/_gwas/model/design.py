@@ -30,6 +30,13 @@ def _hinges(values: Doubles, knots: Doubles) -> Doubles:
     return np.maximum(hinges, 0, out=hinges)
 
 
+def _whitening(gram: Doubles, squares: Doubles) -> Doubles:
+    """Makes rows orthonormal, less any direction that is nothing beside their sums of `squares`."""
+    scale = 1 / np.sqrt(squares.clip(1e-18))
+    values, vectors = core.eigensystem(gram * scale * scale[:, None])
+    return np.asarray(vectors[values > 1e-9] / np.sqrt(values[values > 1e-9, None]) * scale)
+
+
 @dataclass(frozen=True)
 class Basis:
     """Blocks of functions of the covariates, of which the first is linear.
@@ -45,10 +52,8 @@ class Basis:
 
     def extended(self, block: Doubles) -> "Basis":
         gram = core.row_products(block, block)
-        scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-20 * block.shape[1]))
         along = self.coordinates(block)
-        values, vectors = np.linalg.eigh((gram - along @ along.T) * scale * scale[:, None])
-        own = (vectors[:, values > 1e-9] / np.sqrt(values[values > 1e-9])).T * scale
+        own = _whitening(gram - along @ along.T, gram.diagonal())
         blank = np.zeros((len(self.whitening), len(block)))
         whitening = np.block([[self.whitening, blank], [-own @ along @ self.whitening, own]])
         owners = np.append(self.owners, [len(self.blocks)] * len(own)).astype(np.intp)
@@ -163,12 +168,9 @@ class Design:
         basis, count = self._basis, len(trait)
         if count < 240:
             return basis
-        slopes = np.linalg.lstsq(
-            core.row_products(self.covariates, self.covariates),
-            core.row_products(self.covariates, trait[None]),
-            rcond=1e-9,
-        )[0]
-        (index,) = core.row_sums(slopes.T, self.covariates)
+        linear = basis.whitening[basis.owners == 0, : len(self.covariates)]
+        slopes = core.row_products(trait[None], self.covariates) @ linear.T @ linear
+        (index,) = core.row_sums(slopes, self.covariates)
         shares = [0.01, 0.1, 0.3, 0.7, 0.9, 0.97, 0.99, 1 - max(0.002, 20 / count)]
         # Equal predictions differ by rounding.
         index = np.round(index / np.abs(index).max().clip(1e-300), 9)
@@ -194,12 +196,8 @@ class Design:
             within = self.centred(terms, weights)
             gradient = core.row_products(within, (target - means)[None])
             curvature = core.row_products(within * weights, within)
-            scale = 1 / np.sqrt(curvature.diagonal().clip(1e-300))[:, None]
-            slopes = (
-                scale
-                * np.linalg.lstsq(curvature * scale * scale.T, gradient * scale, rcond=1e-10)[0]
-            )
-            step = core.row_sums(slopes.T, within)[0]
+            whitening = _whitening(curvature, curvature.diagonal())
+            step = core.row_sums(gradient.T @ whitening.T @ whitening, within)[0]
             step += self.spread(self.sums(target - means) / self.sums(weights))
             while (after := loss(links + step)) > now and np.abs(step).max() > 1e-9:
                 step /= 2

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
 
 #: With the location and the spread they fill a line of cache. DCOR is then mostly within 2%.
@@ -50,11 +51,11 @@ def of_numbers(values: Doubles, order: Array) -> Eigenfunctions:
     moments = np.minimum.outer(means, means)
     np.fill_diagonal(moments, (above + np.bincount(pieces, shares**2)) / count)
     roots = np.sqrt(widths)
-    eigenvalues, vectors = np.linalg.eigh(
+    eigenvalues, vectors = core.eigensystem(
         (moments - np.outer(means, means)) * np.outer(roots, roots)
     )
-    eigenvalues, kept = eigenvalues[::-1], min(FEATURES, len(widths))
-    rises = vectors.T[::-1][:kept] * roots
+    kept = min(FEATURES, len(widths))
+    rises = vectors[:kept] * roots
     starts = np.cumsum(rises, axis=1) - rises - (rises @ means)[:, None]
     rows = np.empty((kept, count))
     for row, start, rise in zip(rows, starts, rises, strict=True):
@@ -67,5 +68,5 @@ def of_numbers(values: Doubles, order: Array) -> Eigenfunctions:
 def of_labels(codes: Array) -> Eigenfunctions:
     """Any two levels lie 1 apart."""
     shares = np.bincount(codes) / len(codes)
-    vectors = np.linalg.eigh(np.diag(shares) - np.outer(shares, shares))[1].T[:0:-1]
+    vectors = core.eigensystem(np.diag(shares) - np.outer(shares, shares))[1][:-1]
     return Eigenfunctions((vectors - (vectors @ shares)[:, None]).take(codes, axis=1))

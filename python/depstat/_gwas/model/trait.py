@@ -154,7 +154,7 @@ class _Adjustment:
 
 def _uncorrelated(rows: Doubles) -> Doubles:
     """The rotation that makes them so, with the largest variance first."""
-    return np.ascontiguousarray(np.linalg.eigh(core.row_products(rows, rows))[1].T[::-1])
+    return core.eigensystem(core.row_products(rows, rows))[1]
 
 
 def of_cases(design: Design, cases: Doubles) -> Model:

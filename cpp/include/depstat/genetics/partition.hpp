@@ -1,0 +1,78 @@
+// The samples that a trait uses, in parts, and a variant's genotypes in each part.
+#pragma once
+
+#include "depstat/genetics/variant.hpp"
+
+namespace depstat::genetics {
+
+/// The samples that are used. Arrays have an entry for each, at its position among them.
+struct Samples {
+  static constexpr Row unused = std::numeric_limits<Row>::max();
+  std::vector<Row> numbers;
+  std::vector<Row> positions;  ///< Of each genotyped sample.
+
+  Samples(std::vector<Row> used, Index genotyped) : numbers(std::move(used)), positions(genotyped, unused) {
+    for (Row p = 0; p < numbers.size(); ++p) positions[numbers[p]] = p;
+  }
+
+  [[nodiscard]] Index size() const { return std::ssize(numbers); }
+
+  /// The positions of those of `some` that are used.
+  void locate(std::span<const Row> some, std::vector<Row>& found) const {
+    if (numbers.size() == positions.size()) return found.assign(some.begin(), some.end());
+    found.resize(some.size());
+    Index count = 0;
+    for (const Row sample : some) count += (found[count] = positions[sample]) != unused ? 1 : 0;
+    found.resize(count);
+  }
+};
+
+class Partition {
+ public:
+  /// Without `weights` it counts. Without `columns` it visits each carrier of the counted allele.
+  Partition(const Samples& samples, std::vector<Row> parts, Eigen::ArrayXd weights, Columns* columns)
+      : parts_(std::move(parts)), weights_(std::move(weights)), totals_(std::ranges::max(parts_) + 1) {
+    for (Row p = 0; p < parts_.size(); ++p) totals_[parts_[p]] += weight(p);
+    for (Row part = 0; columns != nullptr && size() <= most_columns && part < size(); ++part) {
+      Eigen::ArrayXd column(samples.size());
+      for (Row p = 0; p < parts_.size(); ++p) column[p] = parts_[p] == part ? weight(p) : 0;
+      columns_.push_back(columns->add(samples.numbers, column, 1e-7, 2));
+    }
+  }
+
+  [[nodiscard]] Index size() const { return std::ssize(totals_); }
+  [[nodiscard]] Row part(Row position) const { return totals_.size() == 1 ? 0 : parts_[position]; }
+  [[nodiscard]] double weight(Row position) const { return weights_.size() == 0 ? 1 : weights_[position]; }
+
+  /// `missing` holds the positions without a call.
+  void sum(Variant& variant, const Samples& samples, std::span<const Row> missing, std::vector<ByGenotype>& sums) const {
+    sums.assign(size(), {});
+    for (std::size_t k = 0; k < columns_.size(); ++k) {
+      Pair sides = variant.sums(columns_[k]);
+      if (weights_.size() == 0) sides = sides.array().rint();
+      sums[k] = {0, sides[1], (sides[0] - sides[1]) / 2};
+    }
+    for (Index copies = 1; columns_.empty() && copies <= 2; ++copies) {
+      for (const Row sample : variant.samples(copies)) {
+        if (const Row p = samples.positions[sample]; p != Samples::unused) sums[parts_[p]][copies] += weight(p);
+      }
+    }
+    if (size() == 1 && weights_.size() == 0) {
+      sums[0][0] = -static_cast<double>(missing.size());
+    } else {
+      for (const Row p : missing) sums[part(p)][0] -= weight(p);
+    }
+    for (Index k = 0; k < size(); ++k) sums[k][0] += totals_[k] - sums[k][1] - sums[k][2];
+  }
+
+ private:
+  /// A visit to the carriers of a common variant takes as long as some 400 products.
+  static constexpr Index most_columns = 48;
+
+  std::vector<Row> parts_;
+  Eigen::ArrayXd weights_;
+  std::vector<double> totals_;
+  std::vector<Index> columns_;
+};
+
+}  // namespace depstat::genetics
