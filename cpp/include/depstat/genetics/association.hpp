@@ -273,7 +273,7 @@ class Tester {
                                     omnibus_weights);
     const double location = std::min(additive, genotypic);
     // A shift moves the distances from the median too, in the second order.
-    if (location < std::log(1e-3) && row_.log_spread < 0)
+    if (location < std::log(1e-3) && row_.log_spread < std::log(0.2))
       row_.log_spread = std::max(
           row_.log_spread, log_normal_tails(trait_->values.spread_after_shifts(*variant_, *fit_)));
     row_.effect = effect(additive, location);
@@ -295,7 +295,7 @@ class Tester {
     statistic += trait_->rest * scatter.trace();
     const double doubt = std::sqrt(2 * trait_->rest_squares) * scatter.norm();
     const bool is_wanted = trait_->needs_exact_dcor || settings_.test == Test::dcov ||
-                           row_.log_p < std::log(1e-4) || 3 * doubt > 0.1 * statistic;
+                           row_.log_p < std::log(1e-4) || 4 * doubt > 0.1 * statistic;
     if (trait_->has_exact_dcor && is_wanted)
       return std::min(1.0, trait_->values.dcor(*variant_, *fit_));
     double squares = trait_->rest_squares;

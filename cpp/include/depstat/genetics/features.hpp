@@ -18,7 +18,7 @@ class Features {
   Features(const Eigen::Ref<const Table>& values, std::span<const double> errors,
            std::span<const Index> sides, const Design& design, Columns& columns)
       : size_(values.rows()),
-        width_(round_up(size_, step)),
+        width_(round_up(size_, simd::lanes)),
         rows_(design.size() * width_, 0),
         units_(size_),
         stratum_sums_(Table::Zero(design.strata.size(), width_)),
@@ -53,17 +53,17 @@ class Features {
     using simd::Pack;
     scores.products.resize(size_ + 1);
     scores.variances.resize(size_ + 1);
-    for (Index first = 0; first < size_; first += step) {
+    const double per_weight = 1 / fit.weight();
+    const double per_free_weight = 1 / fit.free_weight;
+    for (Index first = 0; first < size_; first += simd::lanes) {
       // The products with the two fitted sides, the sums and the sums of squares.
-      std::array<std::array<Pack, 2>, 4> called{};
+      std::array<Pack, 4> sums{};
       const auto add = [&](const auto* row, const Pair& fitted, double count, double squares) {
-        simd::unroll<2>([&](auto half) {
-          const Pack values = load(row + first + (half * simd::lanes));
-          called[0][half] += fitted[0] * values;
-          called[1][half] += fitted[1] * values;
-          called[2][half] += count * values;
-          called[3][half] += squares * values * values;
-        });
+        const Pack values = load(row + first);
+        sums[0] += fitted[0] * values;
+        sums[1] += fitted[1] * values;
+        sums[2] += count * values;
+        sums[3] += squares * values * values;
       };
       for (Index s = 0; s < stratum_sums_.rows(); ++s)
         add(&stratum_sums_(s, 0), fit.intercepts[s], 1, 0);
@@ -73,10 +73,7 @@ class Features {
         __builtin_prefetch(&rows_[fit.missing[std::min(m + 32, fit.missing.size() - 1)] * width_]);
         add(&rows_[fit.missing[m] * width_], -fit.imputed[m], -1, -1);
       }
-      const auto sums = std::bit_cast<std::array<std::array<double, step>, 4>>(called);
-      const double per_weight = 1 / fit.weight();
-      const double per_free_weight = 1 / fit.free_weight;
-      for (Index j = 0, k = first; j < step && k < size_; ++j, ++k) {
+      for (Index j = 0, k = first; j < simd::lanes && k < size_; ++j, ++k) {
         scores.products[k] = variant.sums(first_column_ + k) - (units_[k] * Pair(sums[0][j], sums[1][j]));
         const double squares = squares_[k] + sums[3][j] - (sums[2][j] * sums[2][j] * per_weight);
         const bool varies = squares > 1e-6 * squares_[k];
@@ -87,8 +84,6 @@ class Features {
   }
 
  private:
-  static constexpr Index step = 2 * simd::lanes;
-
   static simd::Pack load(const double* from) { return simd::load(from); }
   static simd::Pack load(const std::int16_t* from) {
 #ifdef __AVX512F__

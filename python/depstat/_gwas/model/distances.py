@@ -7,9 +7,7 @@ import numpy as np
 from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
 
-#: With the location and the spread they fill a line of cache. DCOR is then mostly within 2%.
-FEATURES = 14
-KNOTS = 48
+KNOTS = 64
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def _knots(ordered: Doubles) -> Doubles:
     )
 
 
-def of_numbers(values: Doubles, order: Array) -> Eigenfunctions:
+def of_numbers(values: Doubles, order: Array, most: int) -> Eigenfunctions:
     """The kernel of |y - y'| is ∫ φ(y) φ(y') dt, with φ(y) the step function 1{y > t} of t.
 
     Its means between some knots are ramps in y, whose covariance is a small matrix.
@@ -54,15 +52,17 @@ def of_numbers(values: Doubles, order: Array) -> Eigenfunctions:
     eigenvalues, vectors = core.eigensystem(
         (moments - np.outer(means, means)) * np.outer(roots, roots)
     )
-    kept = min(FEATURES, len(widths))
+    kept = min(most, len(widths))
     rises = vectors[:kept] * roots
     starts = np.cumsum(rises, axis=1) - rises - (rises @ means)[:, None]
     rows = np.empty((kept, count))
     for row, start, rise in zip(rows, starts, rises, strict=True):
         np.add(start.take(pieces), rise.take(pieces) * shares, out=row)
     below = np.arange(1, count) / count
-    rest = max(0, np.sum(np.diff(ordered) * below * (1 - below)) - eigenvalues[:kept].sum())
-    return Eigenfunctions(rows, rest, np.sum(eigenvalues[kept:] ** 2) + rest**2 / KNOTS / 4)
+    # Between two knots the process is a Brownian bridge.
+    within = max(0, np.sum(np.diff(ordered) * below * (1 - below)) - eigenvalues.sum())
+    rest = eigenvalues[kept:]
+    return Eigenfunctions(rows, rest.sum() + within, np.sum(rest**2) + 0.4 * within**2 / KNOTS)
 
 
 def of_labels(codes: Array) -> Eigenfunctions:

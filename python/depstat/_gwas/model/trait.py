@@ -16,6 +16,9 @@ LIKELY, CLEAR = 2.3, 3.3
 AMPLE = 200
 #: A trait in which one value takes more is not shifted or scaled, which would tear its ties apart.
 TIED = 0.2
+#: Eigenfunctions of the distances. The test needs few. With many, one variant in a hundred needs
+#: a pass over the samples to keep DCOR within 5% of the exact value.
+FEW, MANY = 6, 22
 
 
 @dataclass
@@ -259,7 +262,7 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
     plain, weights = np.empty((0, count)), None
     eigenfunctions = distances.Eigenfunctions(plain)
     if has_features:
-        eigenfunctions = distances.of_numbers(wide, by_rank)
+        eigenfunctions = distances.of_numbers(wide, by_rank, FEW if adjustment.basis or has_strata else MANY)
         spread = _spread(adjusted.clip(low, high), ranked[count // 2], is_tied=is_tied)
         plain = np.vstack([scores, spread, eigenfunctions.rows])
     rows, rotation, shrinkage = plain, np.eye(len(plain)), 1.0
