@@ -79,6 +79,7 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
       .has_exact_dcor = number("has_exact_dcor") != 0,
       .needs_exact_dcor = number("needs_exact_dcor") != 0,
       .is_normal = number("is_normal") != 0,
+      .is_gaussian = number("is_gaussian") != 0,
   });
 }
 

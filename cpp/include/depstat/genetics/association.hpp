@@ -63,6 +63,8 @@ struct Trait {
   bool needs_exact_dcor = false;
   /// Whether the location's feature is normal, so that Student's t applies to it.
   bool is_normal = false;
+  /// Whether the response is, so that the tests for normal errors are exact.
+  bool is_gaussian = false;
 };
 
 /// One thread's tests.
@@ -137,6 +139,7 @@ class Tester {
     double statistic = 0;
     double variance = 0;
     double most = 0;
+    double largest = 0;
     for (Index k = 0; k < set.size(); ++k) {
       const double own = scores_.variances[set.begin + k];
       const double weight = set.is_scaled || own == 0 ? 1 : 1 / own;
@@ -147,6 +150,7 @@ class Tester {
       variance += own * side.dot(scatter * side);
       sums[std::min(k, terms - 1)] += weight * own;
       squares[std::min(k, terms - 1)] += weight * own * weight * own;
+      largest = std::max(largest, weight * own);
       if (part <= most) continue;
       most = part;
       contrast_.leading = k;
@@ -157,7 +161,7 @@ class Tester {
     const Pair sides = eigenvalues(metric * scatter);
     Result result{.statistic = statistic};
     // In the bulk, an error decides nothing.
-    if (statistic > 1.44 * sides.sum() * (sums[0] + sums[1] + sums[2] + sums[3]))
+    if (!(is_response && trait_->is_gaussian) && statistic > 1.44 * sides.sum() * (sums[0] + sums[1] + sums[2] + sums[3]))
       saddlepoint_ = trait_->cells.deviate(contrast_, *variant_, *design_,
                                            is_response ? *ordinary_ : *fit_, counts_);
     if (saddlepoint_ && *saddlepoint_ < contrast_.z) {
@@ -182,6 +186,11 @@ class Tester {
       law.degrees.segment<2>(2 * k) = sums[k] * sums[k] / squares[k];
     }
     result.log_p = law.log_tail(statistic);
+    if (!result.is_corrected) return result;
+    // That is too harsh where outliers give a direction of little variance a long tail. The same
+    // deviate in the leading direction would reject up to four times too often on its own.
+    const double leading = std::min(result.statistic, sides[0] * largest * *saddlepoint_ * *saddlepoint_);
+    result.log_p = std::min(result.log_p, std::log(8) + law.log_tail(leading));
     return result;
   }
 

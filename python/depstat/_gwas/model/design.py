@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,12 @@ FEW_VALUES = 10
 def quantiles(values: Doubles, shares: list[float]) -> Doubles:
     """Values of the sample itself."""
     return np.sort(values)[np.rint(np.multiply(shares, len(values) - 1)).astype(np.intp)]
+
+
+def deviate(chi_square: Any, degrees: Any) -> Doubles:
+    """The normal one with the same tail, by Wilson and Hilferty's cube root."""
+    variance = 2 / (9 * degrees)
+    return np.asarray((np.cbrt(chi_square / degrees) - 1 + variance) / np.sqrt(variance))
 
 
 def _hinges(values: Doubles, knots: Doubles) -> Doubles:
@@ -76,11 +83,7 @@ class Basis:
         signals, sizes = coordinates**2 @ members, np.maximum(members.sum(axis=0), 1)
         noise = np.einsum("ij,ij->i", rows, rows) - signals.sum(axis=1)
         noise = np.maximum(noise, 1e-30) / max(1, rows.shape[1] - len(self.owners))
-        # Wilson and Hilferty's cube root of a chi-square.
-        spread = 2 / (9 * sizes)
-        return np.asarray(
-            (np.cbrt(signals / sizes / noise[:, None]) - 1 + spread) / np.sqrt(spread)
-        )
+        return deviate(signals / noise[:, None], sizes)
 
     def terms(self, rows: Doubles, least: float) -> Doubles | None:
         """The blocks on which any of the rows stands out, and the linear one; if there are any."""

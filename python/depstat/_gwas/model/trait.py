@@ -7,11 +7,11 @@ import numpy as np
 from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
 from . import cells, distances
-from .design import FEW_VALUES, Basis, Design, quantiles
+from .design import FEW_VALUES, Basis, Design, deviate, quantiles
 
 #: Deviates above which a block of terms enters a fit. The features can afford to be wary. The trait
 #: itself leaves least squares, and a logistic model gains terms, only on clear evidence.
-LIKELY, CLEAR = 2.3, 3.3
+LIKELY, UNEQUAL, CLEAR = 2.3, 2.8, 3.3
 #: With this many samples for each, terms cost no power and always enter the features' fit.
 AMPLE = 200
 #: A trait in which one value takes more is not shifted or scaled, which would tear its ties apart.
@@ -47,7 +47,9 @@ class Model:
     rest_squares: float = 0
     has_exact_dcor: bool = False
     needs_exact_dcor: bool = False
+    #: Whether the location's feature is normal, and whether the response is.
     is_normal: bool = False
+    is_gaussian: bool = False
     #: Whether the features' correlations may differ between groups.
     is_uneven: bool = False
     has_cases: bool = False
@@ -113,10 +115,21 @@ class _Adjustment:
     def terms(self, rows: Doubles, least: float) -> Doubles | None:
         return self.basis.terms(self._design.centred(np.atleast_2d(rows)), least) if self.basis else None
 
+    def differs(self, residuals: Doubles) -> bool:
+        """Whether their variance follows the strata or the covariates."""
+        design, squares = self._design, _evidence(residuals[None])
+        if len(design.sizes) > 1:
+            within = np.sum(design.centred(squares) ** 2)
+            between = np.sum((squares - squares.mean()) ** 2) - within
+            degrees = len(design.sizes) - 1, len(residuals) - len(design.sizes)
+            if deviate(max(between, 0) * degrees[1] / max(within, 1e-30), degrees[0]) > UNEQUAL:
+                return True
+        return self.terms(squares, UNEQUAL) is not None
+
     def variances(self, sizes: Doubles, *, is_tied: bool, is_scale: bool = False) -> Doubles | None:
         """From the sizes of residuals. They have a mean of 1; None if all look the same."""
         design = self._design
-        terms = self.terms(_evidence(sizes[None]), CLEAR - 0.5)
+        terms = self.terms(_evidence(sizes[None]), UNEQUAL)
         if terms is None and is_tied and self.basis:
             # Few events hide even a large effect.
             terms = design.covariates
@@ -222,7 +235,7 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
     starts = np.append(0, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
     runs = np.diff(starts, append=count)
     has_few = len(starts) <= FEW_VALUES
-    is_tied = has_few or runs.max() > TIED * count
+    is_tied = runs.max() > (1 if has_few else TIED * count)
 
     # Least squares would spread an outlier over all the residuals, and cost them their digits.
     clipped = values.clip(*_fences(ordered, 2))
@@ -239,7 +252,9 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
         residuals = cleared
     scale = float(_deviations(residuals))
     response = (residuals + (values - clipped)) / scale
-    variances = adjustment.variances(np.abs(cleared), is_tied=is_tied, is_scale=not is_tied)
+    variances = None
+    if is_tied or adjustment.differs(cleared):
+        variances = adjustment.variances(np.abs(cleared), is_tied=is_tied, is_scale=not is_tied)
 
     # The exact DCOR is of `values`, and the features are of `adjusted`.
     if has_strata and not has_few and not adjustment.basis:
@@ -312,8 +327,19 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
         rest_squares=shrinkage**2 * eigenfunctions.rest_squares,
         has_exact_dcor=not adjustment.basis,
         needs_exact_dcor=has_strata or bool(np.any(wide != adjusted)),
+        is_gaussian=variances is None and not len(steps) and _looks_normal(response),
         is_normal=not is_tied and weights is None,
         is_uneven=is_tied and bool(groups.any()),
+    )
+
+
+def _looks_normal(standard: Doubles) -> bool:
+    """By skewness, kurtosis and the farthest value. About one normal sample in a hundred fails."""
+    count, squares = len(standard), standard.clip(-1e3, 1e3) ** 2
+    return bool(
+        squares.max() < (np.sqrt(2 * np.log(count)) + 1) ** 2
+        and abs(np.mean(squares * standard)) < 3 * np.sqrt(6 / count)
+        and np.mean(squares**2) - 3 < 4 * np.sqrt(24 / count)
     )
 
 
