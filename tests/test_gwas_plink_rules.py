@@ -317,3 +317,42 @@ def test_traits_with_the_same_samples_share_their_covariates(data, rng):
     a, b, c = traits_of(table, covariates=rng.normal(size=N))
     assert a.covariates is c.covariates
     assert b.covariates[0, 0] == 0 != a.covariates[0, 0]
+
+
+def test_the_whole_column_decides_the_coding(data, capsys):
+    write_table(y=np.arange(N) % 2, count=np.arange(N) % 3)
+    with Path("p.tsv").open("a") as file:
+        file.write("ungenotyped\t2\t3\n")
+    assert "--coding" in refusal(capsys, "gwas c.bed --pheno p.tsv --pheno-name y")
+    for coding in ("auto", "plink"):
+        assert ds.gwas("c.bed", "p.tsv", pheno_name="count", coding=coding).n.max() == N
+
+
+def test_a_trait_that_cannot_be_read_does_not_stop_the_others(data):
+    G, y = data
+    write_table(word=["tbd", *y[1:]], y=y, infinite=[np.inf, *y[1:]])
+    for table in ("p.tsv", pd.read_csv("p.tsv", sep="\t", dtype={"IID": str})):
+        with pytest.warns(UserWarning, match="could not scan 'word', 'infinite': .*'tbd'"):
+            results = ds.gwas("c.bed", table)
+        assert list(results) == ["y"]
+        assert_allclose(results["y"].beta, ds.gwas(G, y).beta)
+    with pytest.raises(ValueError, match="'tbd' among numbers"):
+        ds.gwas("c.bed", y, covariates=table[["IID", "word"]])
+
+
+@pytest.mark.parametrize(
+    ("names", "meant"),
+    [
+        ("age,sex", "age, sex"),
+        ("PC1-PC10", "PC1, PC2, PC10"),
+        ("age, pc2-21-0.0,sex", "age, PC2, PC10, 21-0.0, sex"),
+        ("21-0.0 a,b", "21-0.0, a,b"),
+    ],
+)
+def test_lists_and_ranges_of_names(data, rng, capsys, names, meant):
+    columns = "age", "sex", "PC1", "PC2", "PC10", "21-0.0", "a,b"
+    write_table(**{name: rng.normal(size=N) for name in columns})
+    assert main(f"{SCAN} --covar p.tsv --covar-name {names}".split()) == 0
+    assert f"adjusted for {meant}\n" in capsys.readouterr().err
+    assert "backwards" in refusal(capsys, f"{SCAN} --covar p.tsv --covar-name PC2-PC1")
+    assert "no column 'PC1-PC3'" in refusal(capsys, f"{SCAN} --covar p.tsv --covar-name PC1-PC3")

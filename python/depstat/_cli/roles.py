@@ -1,27 +1,17 @@
 """What each column of a table is: an ID, labels or numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from .._files.tables import FileTable, Labels
 from .._inputs.identity import is_id_name, repeated_id
-from .._inputs.name_lookup import folded
+from .._inputs.name_lookup import near_duplicates
 from .._runtime.options import Array, Doubles
 from .console import warn
 
 BOOLEANS = {"false": False, "true": True}
-
-
-def _warn_of_near_duplicates(name: str, labels: Iterable[str | None]) -> None:
-    # Not an error, since AA, Aa and aa are three genotypes.
-    seen: dict[str, str] = {}
-    for label in filter(None, dict.fromkeys(labels)):
-        plain = folded(label).rstrip(".\0").removesuffix(".0")
-        if (twin := seen.setdefault(plain, label)) != label:
-            warn(f"{name!r} holds both {twin!r} and {label!r}, which count as different labels")
-            return
 
 
 def _by_value(name: str, labels: Array, values: Doubles) -> Array:
@@ -123,7 +113,8 @@ class Roles:
         labels = self.table.factorised(columns, self.rows)
         # Many columns share their labels, and one warning serves them all.
         for levels, k in dict(zip(map(tuple, labels.levels), columns, strict=True)).items():
-            _warn_of_near_duplicates(self.table.names[k], levels)
+            if doubt := near_duplicates(self.table.names[k], levels):
+                warn(doubt)
         return labels
 
     def labels(self, column: int) -> Array:
@@ -131,7 +122,8 @@ class Roles:
         labels = table.labels(column)[self.rows]
         if column not in self.labelled and not table.is_word[self.rows, column].any():
             labels = _by_value(name, labels, table.values[self.rows, column])
-        _warn_of_near_duplicates(name, labels)
+        if doubt := near_duplicates(name, labels):
+            warn(doubt)
         return labels
 
     def order(self, column: int) -> list[str] | None:

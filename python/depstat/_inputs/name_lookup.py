@@ -2,7 +2,8 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 MOST_LISTED = 10
 
@@ -20,6 +21,16 @@ def known_names(wanted: object, names: Sequence[object]) -> str:
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def near_duplicates(name: str, labels: Iterable[str | None]) -> str:
+    """A warning, if any. It is no error, since AA, Aa and aa are three genotypes."""
+    seen: dict[str, str] = {}
+    for label in filter(None, dict.fromkeys(labels)):
+        plain = folded(label).rstrip(".\0").removesuffix(".0")
+        if (twin := seen.setdefault(plain, label)) != label:
+            return f"{name!r} holds both {twin!r} and {label!r}, which count as different labels"
+    return ""
 
 
 class Names:
@@ -43,12 +54,18 @@ class Names:
             raise ValueError(f"{owner} has no {kind} {name!r}; {known_names(name, self.names)}")
         return found[0]
 
-    def select(self, text: str, owner: object) -> list[int]:
-        """As in PLINK: a name, several with commas between, or a run of columns such as PC1-PC9."""
-        if "," in text and not self.matches(text):
-            return [k for part in filter(None, text.split(",")) for k in self.select(part, owner)]
-        ends = text.split("-")
-        if len(ends) == 2 and not self.matches(text) and all(map(self.matches, ends)):
-            first, last = sorted(self.find(end, owner) for end in ends)
-            return list(range(first, last + 1))
-        return [self.find(text, owner)]
+    def find_all(self, wanted: Sequence[object], owner: object) -> list[int]:
+        """As in PLINK, a text that is no name may be a list, age,sex, or a range, PC1-PC10."""
+        found: list[int] = []
+        for text in map(str, wanted):
+            for item in [text] if self.matches(text) else filter(None, text.split(",")):
+                found += self._range(item, owner)
+        return found
+
+    def _range(self, text: str, owner: object) -> range:
+        halves = ((text[:k], text[k + 1 :]) for k, mark in enumerate(text) if mark == "-")
+        pairs = (pair for pair in chain([(text, text)], halves) if all(map(self.matches, pair)))
+        first, last = (self.find(name, owner) for name in next(pairs, (text, text)))
+        if first > last:
+            raise ValueError(f"the range {text!r} runs backwards among the columns of {owner}")
+        return range(first, last + 1)

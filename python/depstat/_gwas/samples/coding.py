@@ -2,13 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..._inputs.name_lookup import folded
+from ..._inputs.name_lookup import near_duplicates
 from ..._inputs.text_columns import FORMATTED_NUMBER, PLAIN_NUMBER
 from ..._runtime.options import Array
 
@@ -37,26 +37,16 @@ def numbered(labels: list[str | None], missing: Collection[str] = ()) -> tuple[A
     return np.fromiter(map(number_of.__getitem__, labels), float, len(labels)), levels
 
 
-def warn_of_near_duplicates(name: str, labels: Iterable[str]) -> bool:
-    # Not an error, since AA, Aa and aa are three genotypes.
-    seen: dict[str, str] = {}
-    for label in labels:
-        plain = folded(label).rstrip(".\0").removesuffix(".0")
-        if (twin := seen.setdefault(plain, label)) != label:
-            doubt = f"{name!r} holds both {twin!r} and {label!r}, which count as different labels"
-            warnings.warn(doubt, stacklevel=2)
-            return True
-    return False
-
-
 def _labels(cells: Array, coding: str) -> tuple[Array, list[str]]:
     return numbered(cells.tolist(), () if coding == "literal" else _NO_LABEL)
 
 
 def _category(name: str, values: Array, levels: list[str]) -> Column:
     sizes = np.bincount(values[~np.isnan(values)].astype(np.intp))
-    if not warn_of_near_duplicates(name, levels) and levels and sizes.min() == 1 < sizes.max():
+    doubt = near_duplicates(name, levels)
+    if not doubt and levels and sizes.min() == 1 < sizes.max():
         doubt = f"in {name!r}, {levels[sizes.argmin()]!r} has one sample; is it misspelt?"
+    if doubt:
         warnings.warn(doubt, stacklevel=2)
     return Column(values, levels)
 
@@ -91,17 +81,18 @@ def _worded_trait(name: str, values: Array, levels: list[str]) -> Column:
     return _category(name, values, levels)
 
 
-def decoded_trait(name: str, cells: Array, coding: str, *, in_fam: bool) -> Column:
-    """It may also hold words for cases and controls, or PLINK's 0, 1 and 2."""
+def decoded_trait(name: str, cells: Array, whole: Array, coding: str, *, in_fam: bool) -> Column:
+    """It may also hold words for cases and controls, or PLINK's 0, 1 and 2.
+
+    The `whole` column decides, so that a code means the same whoever is genotyped.
+    """
     if cells.dtype == object:
         return _worded_trait(name, *_labels(cells, coding))
-    column = decoded(name, cells, coding)
+    column, whole = decoded(name, cells, coding), decoded(name, whole, coding).values
     if coding == "literal" or not (zeros := column.values == 0).any():
         return column
-    twos = cells == 2
-    if not (zeros | twos | (cells == 1) | np.isnan(column.values)).all():
-        return column
-    if coding == "auto" and not twos.any():
+    is_status = (np.isin(whole, (0, 1, 2)) | np.isnan(whole)).all()
+    if not is_status or (coding == "auto" and 2 not in whole):
         return column
     if coding == "auto" and not in_fam:
         raise ValueError(

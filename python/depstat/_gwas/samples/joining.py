@@ -26,6 +26,10 @@ class Joined:
     #: How many of its rows have no genotypes.
     unused: int
     notes: Sequence[str]
+    #: The columns in the table's own order, with those rows.
+    whole: dict[str, Array]
+    #: Why each trait that is not among the columns could not be read.
+    faults: dict[str, str]
 
 
 def check_same_order(**tables: Data) -> None:
@@ -89,16 +93,23 @@ def _join(data: Data, request: Request, reading: Mapping[str, Any]) -> Joined:
     table = from_file(Path(data), request, reading) if is_path(data) else from_memory(data, request)
     rows, shared = _match(request.genotyped, table)
     absent = np.flatnonzero(rows < 0)
+    ordered, whole, faults = {}, {}, {}
     for name, values in table.columns.items():
-        table.columns[name] = values[rows]
-        table.columns[name][absent] = None if values.dtype == object else np.nan
+        if not isinstance(values, ValueError):
+            ordered[name], whole[name] = values[rows], values
+            ordered[name][absent] = None if values.dtype == object else np.nan
+        elif request.role == "phenotype":
+            faults[name] = str(values)
+        else:
+            raise values
     owner = str(table.identity.owner)
     on = " and ".join(table.identity.title(table.key[part]) for part in shared)
     notes = [
         *(table.file.notes if table.file else ()),
         f"{owner} joined on {on}" if on else f"{owner} paired by position",
     ]
-    return Joined(owner, table.columns, rows >= 0, table.length - len(rows) + len(absent), notes)
+    unused = table.length - len(rows) + len(absent)
+    return Joined(owner, ordered, rows >= 0, unused, notes, whole, faults)
 
 
 def join(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..._inputs.frames import column_of, frame_library, index_of, names_of, text
 from ..._inputs.identity import Identity, as_ids
 from ..._inputs.name_lookup import Names
 from ..._inputs.sample import as_floats
+from ..._inputs.text_columns import check_text_columns
 from ..._runtime.options import Array, Data, option_name
 from ..formats.source import Samples
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ..._files.tables import FileTable
 
 #: Whether all columns are labels; or the names of those that are, besides any columns of words.
-Labels: TypeAlias = bool | Sequence[str]
+Labels: TypeAlias = Literal[True] | Sequence[str]
 
 
 class Request(NamedTuple):
@@ -43,7 +44,8 @@ class Listing(NamedTuple):
     length: int
     #: The columns that hold the parts of the samples' IDs.
     key: dict[str, int]
-    columns: dict[str, Array]
+    #: An error stands for a column that cannot be read.
+    columns: dict[str, Array | ValueError]
     file: "FileTable | None" = None
 
 
@@ -76,7 +78,7 @@ def _plan(
     """The samples, and for each column to use whether it is declared to hold labels."""
     owner, names, labels = identity.owner, identity.names, request.labels
     lookup = Names(names)
-    chosen = [k for name in request.names for k in lookup.select(str(name), owner)]
+    chosen = lookup.find_all(request.names, owner)
     key = _key(identity, request, chosen, is_file)
     # Once another column is the key, one that only looks like an ID may be asked for by name.
     barred = [*key.values(), *identity.parts.values()] if key else identity.columns
@@ -90,7 +92,7 @@ def _plan(
         raise ValueError(f"name the columns of {owner} to use; beside the IDs it has {others}")
     if len({names[k] for k in chosen}) < len(chosen):
         raise ValueError(f"two of the columns to use in {owner} have the same name")
-    declared = [k for name in request.declared for k in lookup.select(str(name), owner)]
+    declared = [] if isinstance(labels, bool) else lookup.find_all(labels, owner)
     if stray := [names[k] for k in declared if k not in chosen]:
         raise ValueError(f"{stray[0]!r} is declared categorical, but is not among the covariates")
     return Listing(identity, length, key, {}), {k: labels is True or k in declared for k in chosen}
@@ -148,14 +150,14 @@ def from_file(path: Path, request: Request, reading: Mapping[str, Any]) -> Listi
     table = _open_table(path, request, reading)
     listing, chosen = _plan(table.identity, len(table), request, is_file=True)
     for k, declared in chosen.items():
-        values = None
-        if not declared and k not in table.categorical:
-            try:
-                values = table.numbers([k], "if it marks a missing value, pass it to --na")[:, 0]
-            except ValueError:
-                if not table.label_columns([k]):
-                    raise
-        listing.columns[table.names[k]] = table.labels(k) if values is None else values
+        try:
+            listing.columns[table.names[k]] = (
+                table.labels(k)
+                if declared or table.label_columns([k])
+                else table.numbers([k], "if it marks a missing value, pass it to --na")[:, 0]
+            )
+        except ValueError as error:
+            listing.columns[table.names[k]] = error
     return listing._replace(file=table)
 
 
@@ -193,6 +195,21 @@ def own_ids(data: Data, role: str) -> list[str] | None:
     return identity.ids(found[0]) if found else None
 
 
+def _values(data: Data, name: str, declared: bool) -> Array:
+    sample = as_sample(data, name)
+    sample.check_finite(1, allow_nan=True)
+    if not declared:
+        check_text_columns(sample, "name it in categorical")
+        if not sample.levels:
+            return as_floats(sample.values[:, 0])
+    present = sample.values[:, 0] == sample.values[:, 0]
+    values = np.full(len(sample), None, object)
+    levels = sample.levels[0] if sample.levels else None
+    cells = sample.values[present, 0].tolist()
+    values[present] = [str(levels[int(cell)] if levels else cell) for cell in cells]
+    return values
+
+
 def from_memory(data: Data, request: Request) -> Listing:
     role, is_frame = request.role, frame_library(data, tables_only=True)
     if request.names and not frame_library(data):
@@ -205,14 +222,10 @@ def from_memory(data: Data, request: Request) -> Listing:
         request = request._replace(id_name=None)
     listing, chosen = _plan(identity, len(columns[-1]), request, is_file=False)
     for k, declared in chosen.items():
-        sample = as_sample(columns[k], f"{role}[{names[k]!r}]" if is_frame else role)
-        sample.check_finite(1, allow_nan=True)
-        values = as_floats(sample.values[:, 0])
-        if declared or sample.levels:
-            present = values == values
-            cells = sample.values[present, 0].tolist()
-            labels = [sample.levels[0][int(cell)] for cell in cells] if sample.levels else cells
-            values = np.full(len(sample), None, object)
-            values[present] = list(map(str, labels))
-        listing.columns[names[k] if is_frame or len(chosen) > 1 else role] = values
+        name = names[k] if is_frame or len(chosen) > 1 else role
+        try:
+            title = f"{role}[{name!r}]" if is_frame else role
+            listing.columns[name] = _values(columns[k], title, declared)
+        except ValueError as error:
+            listing.columns[name] = error
     return listing

@@ -15,6 +15,7 @@ from .coding import CODINGS, Column, decoded, decoded_trait, numbered
 from .covariates import Covariates
 from .joining import check_same_order, join
 from .sexes import completed_sexes, is_ambiguous, sexes_of
+from .tables import Labels
 
 Names: TypeAlias = str | Sequence[str] | None
 
@@ -111,12 +112,14 @@ class _Cohort:
         self._in_fam = suffix in (".fam", ".psam")
         others = [*strata] * bool(strata_names) + [*self._covariates] * bool(covar_names)
         others += PEDIGREE * self._in_fam
-        self.names = [name for name in table.columns if pheno_names or name not in others]
+        self.names = [
+            name for name in (*table.columns, *table.faults) if pheno_names or name not in others
+        ]
         if not self.names:
             raise ValueError(f"{table.owner} has no column left that could be a trait")
 
     def _columns(
-        self, data: Data, owner: str, names: list[str], labels: bool | list[str]
+        self, data: Data, owner: str, names: list[str], labels: Labels
     ) -> dict[str, Column]:
         tables = self._tables
         data = tables.phenotype if data is None else data
@@ -146,10 +149,12 @@ class _Cohort:
         return sexes_of(column), []
 
     def column(self, name: str) -> Column:
+        if name in self._table.faults:
+            raise ValueError(self._table.faults[name])
         cells, coding = self._table.columns[name], self._tables.coding
         if cells.dtype == object and name in self._declared:
             return decoded(name, cells, coding)
-        return decoded_trait(name, cells, coding, in_fam=self._in_fam)
+        return decoded_trait(name, cells, self._table.whole[name], coding, in_fam=self._in_fam)
 
     def kept(self, column: Column) -> Array:
         return np.asarray(~np.isnan(column.values) & (self._strata >= 0) & self._complete)
