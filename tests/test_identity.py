@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import depstat as ds
 from depstat._gwas.formats.source import Samples
-from depstat._gwas.samples.joining import join
+from depstat._gwas.samples.joining import Request, join
 from test_cli import Shell, assert_same
 from test_gwas_files import plink2
 from test_process import run_script
@@ -41,13 +41,13 @@ def saved(frame, name="p.csv", **options):
     return name
 
 
-def joined(data, names=(), samples=GENOTYPED, role="phenotype", labels=(), **reading):
-    return join(data, role, samples, names, labels=labels, reading=reading)
+def joined(data, names=(), samples=GENOTYPED, role="phenotype", **reading):
+    return join(Request(data, role, names), samples, reading)
 
 
 def assert_joined(result, on):
     (values,) = result.columns.values()
-    assert_array_equal(values, NUMBERS + 0.5)
+    assert_array_equal(values[result.rows], NUMBERS + 0.5)
     assert result.notes[-1].endswith(f"joined on {on}")
 
 
@@ -86,7 +86,7 @@ def test_two_candidates_are_named_and_an_option_picks_one(table, form):
     with pytest.raises(ValueError, match=r"(?=.*'eid')(?=.*'site_id').*id_column"):
         joined(data, ["y"])
     assert_joined(joined(data, id="eid"), "eid")
-    assert list(joined(data, role="covariates", labels=[], id="eid").columns) == ["y"]
+    assert list(joined(data, role="covariates", id="eid").columns) == ["y"]
     with pytest.raises(ValueError, match="no column 'id'"):
         joined(data, id="id")
 
@@ -96,7 +96,7 @@ def test_row_numbers_are_no_ids(table):
         with pytest.raises(ValueError, match="row numbers"):
             joined(data)
     assert_joined(joined(table.y.set_axis(table.eid.to_numpy())), "the row names")
-    assert joined(table.y[1:], id="").listed.sum() == N - 1
+    assert np.sum(joined(table.y[1:], id="").rows >= 0) == N - 1
     assert joined(table.y.to_numpy()).notes == ["phenotype paired by position"]
 
 
@@ -149,7 +149,7 @@ def test_the_row_numbers_of_genotypes_are_no_ids(table, rng):
 def test_names_may_be_lists_and_runs(table):
     frame = table.assign(**dict.fromkeys(["PC1", "PC2", "PC3", "a-b", "age"], table.y))
     for data in frame, saved(frame):
-        found = joined(data, ["age,PC1-PC3", "a-b"], role="covariates", labels=[])
+        found = joined(data, ["age,PC1-PC3", "a-b"], role="covariates")
         assert list(found.columns) == ["age", "PC1", "PC2", "PC3", "a-b"]
 
 
@@ -176,7 +176,7 @@ def test_plink_and_oxford_layouts(table, header, row):
     (path := Path("p.sample" if header.startswith("ID") else "p.txt")).write_text(
         "\n".join([header, *rows]).strip()
     )
-    assert_array_equal(*joined(path).columns.values(), NUMBERS + 0.5)
+    assert_joined(joined(path), {"ID_": "ID_2", "ID ": "ID"}.get(header[:3], "IID"))
 
 
 def test_columns_without_a_header_have_plinks_names(table):
@@ -185,7 +185,7 @@ def test_columns_without_a_header_have_plinks_names(table):
         path = saved(frame[[*ids, "y", "site"]], sep=" ", header=False, index=False)
         assert_joined(joined(path, ["PHENO1"]), "IID")
         assert_joined(joined(path, [f"V{len(ids) + 1}"]), "IID")
-        assert list(joined(path, role="covariates", labels=[]).columns) == ["COVAR1", "COVAR2"]
+        assert list(joined(path, role="covariates").columns) == ["COVAR1", "COVAR2"]
 
 
 def test_the_command_joins_a_scan_on_the_column_it_names(table, depstat, rng):

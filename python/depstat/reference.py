@@ -9,7 +9,6 @@ A metric or kernel here is a function of the data that returns its n-by-n matrix
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -305,6 +304,8 @@ def _apart(labels: ArrayLike) -> Matrix:
 
 def _normal_scores(x: ArrayLike, rng: "np.random.Generator") -> Matrix:
     """Of each column's mid-ranks, with a vanishing jitter where it has ties."""
+    from statistics import NormalDist
+
     columns = []
     for column in _table(x).T:
         n = len(column)

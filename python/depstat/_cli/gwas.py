@@ -10,7 +10,7 @@ from typing import Any
 from .._gwas.chromosomes import chromosome_set
 from .._gwas.formats import open_genotypes
 from .._gwas.formats.source import chunk_of
-from .._gwas.job import Job, fingerprint
+from .._gwas.job import Job, fingerprints
 from .._gwas.samples.coding import CODINGS
 from .._gwas.samples.traits import SampleTables, not_scanned, read_traits
 from .._gwas.scanner import TESTS, Settings
@@ -121,9 +121,9 @@ def run(args: Namespace) -> None:
     inputs = [*source.paths, *filter(None, tables)]
     with ExitStack() as stack:
         outputs = []
-        for own, trait in zip(each, traits, strict=True):
+        digests = fingerprints(source, chunk, traits, settings)
+        for own, trait, made_from in zip(each, traits, digests, strict=True):
             output = ScanOutput(own, inputs, Summary(trait, args.top, chunk.title), chunk.start)
-            made_from = fingerprint(source, chunk, trait, settings)
             stack.enter_context(output.opened(made_from | {"hard_calls": args.hard_calls}))
             outputs.append(output)
         rest = replace(chunk, start=min(output.stop for output in outputs))

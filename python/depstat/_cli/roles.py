@@ -75,7 +75,7 @@ class Roles:
         whole = whole[(np.diff(np.sort(first[:, whole], axis=0), axis=0) != 0).all(axis=0)]
         if not len(written := whole[~np.isin(whole, list(table.numeric))]):
             return []
-        least = table.cells(np.nanargmin(table.values[:, written], axis=0), written)
+        least = table.cell_of_each(written, np.nanargmin(table.values[:, written], axis=0))
         return list(written[least.str.contains(r"^0\d+$").to_numpy()].tolist())
 
     @cached_property

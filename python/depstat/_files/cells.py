@@ -24,9 +24,9 @@ def _marked(cells: Any, mark: str) -> tuple[int, int]:
     return decimals, cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$").sum()
 
 
-def _decimal_mark(cells: Any, unread: Any, separator: str) -> str | None:
+def decimal_mark(cells: Any, separator: str) -> str | None:
     """None if the file does not tell, so that neither 1,234 nor 1.234 can be read."""
-    commas, doubtful_commas = _marked(unread, ",")
+    commas, doubtful_commas = _marked(cells, ",")
     if commas == doubtful_commas and separator != ";":
         return "."
     points, doubtful_points = _marked(cells, ".")
@@ -35,11 +35,7 @@ def _decimal_mark(cells: Any, unread: Any, separator: str) -> str | None:
     return "." if points > doubtful_points or not points else None
 
 
-def _as_numbers(cells: Any) -> Any:
-    return cells.cast(pl.Float64, strict=False)
-
-
-def _without_thousands(cells: Any, mark: str) -> Any:
+def without_thousands(cells: Any, mark: str) -> Any:
     groups = "[.' \u00a0\u202f]" if mark == "," else "[,' \u00a0\u202f]"
     grouped = cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({groups}\d{{3}})+([{mark}]\d*)?$")
     return cells.str.replace_all(groups, "").zip_with(grouped, cells)
@@ -71,20 +67,19 @@ def read_times(cells: Any) -> Array:
 
 
 def read_numbers(
-    cells: Any, separator: str, decimal: str | None, missing: Collection[str]
+    cells: Any, missing: Collection[str] = (), mark: str | None = "."
 ) -> tuple[Array, Array]:
     """The numbers in a polars Series of text, with NaN elsewhere, and which cells are words."""
-    texts = cells if decimal is None else _without_thousands(cells, decimal)
-    numbers = _as_numbers(texts)
-    mark = decimal or _decimal_mark(cells, cells.filter(numbers.is_null()), separator)
-    if mark != ".":
-        texts = texts.str.replace(".", "?", literal=True)
-        numbers = _as_numbers(texts.str.replace(",", ".", literal=True) if mark else texts)
-    is_word = numbers.is_null().to_numpy(writable=True)
-    unread = cells.filter(numbers.is_null()).fill_null("")
-    is_word[is_word.copy()] = ~unread.str.to_lowercase().is_in(NO_NUMBER).to_numpy()
+    texts = cells if mark == "." else cells.str.replace(".", "?", literal=True)
+    texts = texts.str.replace(",", ".", literal=True) if mark == "," else texts
+    numbers = texts.cast(pl.Float64, strict=False)
+    is_word = np.zeros(len(cells), bool)
+    if numbers.null_count():
+        unread = numbers.is_null()
+        words = ~cells.filter(unread).fill_null("").str.to_lowercase().is_in(NO_NUMBER)
+        is_word[unread.to_numpy()] = words.to_numpy()
     values = _with_all_digits(numbers.to_numpy(writable=True), texts)
     if missing:
         declared = cells.is_in(list(missing)).fill_null(False).to_numpy()
-        values[declared], is_word[declared] = float("nan"), False
+        values[declared], is_word[declared] = np.nan, False
     return values, is_word

@@ -29,8 +29,6 @@ BATCH_CELLS = 100_000
 #: Past this, polars' cost for each column outweighs its speed.
 MAX_POLARS_COLUMNS = 1000
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-#: A number with a fraction, which is no ID and no wide integer.
-FRACTION = re.compile(r"-?\d{1,15}\.\d*[1-9]\d*")
 
 
 class NoHeaderError(ValueError):
@@ -208,7 +206,7 @@ class Grid:
     heading: list[Row]
     notes: list[str]
 
-    def cells(self) -> tuple[Any, list[int]]:
+    def rows(self) -> tuple[Any, list[int]]:
         """A polars Series of stripped text, row after row, and the line of each row."""
         width, above = len(self.names), self.heading[-1].line
         parts, lines = [], []
@@ -228,23 +226,16 @@ class Grid:
                     parts.append(pl.Series(batch, dtype=pl.String).str.strip_chars())
                     batch = []
         parts.append(pl.Series(batch, dtype=pl.String).str.strip_chars())
-        return pl.concat(parts, rechunk=False), lines
+        return pl.concat(parts, rechunk=True), lines
 
     def columns(self) -> list[Any] | None:
-        """Floats where the first rows have fractions, and otherwise text. None if it is irregular.
-
-        A regular table has a full row on each line, no decimal comma, and quotes only around cells.
-        """
+        """The same text, if each line is a full row and quotes stand only around cells."""
         data, separator, width = self.data, self.separator, len(self.names)
-        foreign = {",": b"", "\t": b",", " ": b",\t"}.get(separator)
-        if foreign is None or any(byte in data for byte in foreign):
-            return None
         has_lone_returns = b"\r" in data and re.search(rb"\r(?!\n)", data)
-        if not self.sample or width > MAX_POLARS_COLUMNS or has_lone_returns:
+        is_mixed = separator == " " and b"\t" in data
+        if not self.sample or width > MAX_POLARS_COLUMNS or has_lone_returns or is_mixed:
             return None
         above = self.sample[0].line - 1
-        first = zip(*(row.cells for row in self.sample[:20]), strict=False)
-        kinds = [pl.Float64 if any(map(FRACTION.fullmatch, c)) else pl.String for c in first]
         try:
             frame = pl.read_csv(
                 data,
@@ -252,29 +243,24 @@ class Grid:
                 separator=separator,
                 quote_char=None,
                 skip_lines=above,
-                schema={str(k): kind for k, kind in zip(range(width), kinds, strict=True)},
-                null_values={str(k): "NA" for k, kind in enumerate(kinds) if kind == pl.Float64},
+                schema=dict.fromkeys(map(str, range(width)), pl.String),
             )
         except (pl.exceptions.PolarsError, ValueError):
             return None
-        if any(frame.null_count().row(0)):
-            # polars pads short rows with nulls, and takes each space for a separator.
+        # polars takes each space for a separator, and pads short rows with nulls.
+        if any(column.null_count() for column in frame):
             start = sum(map(len, islice(io.BytesIO(data), above)))
-            if data.count(separator.encode(), start) != len(frame) * (width - 1):
+            if separator == " " or data.count(ord(separator), start) != len(frame) * (width - 1):
                 return None
-            if frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-                return None
-            if separator == " " and any(gap in data for gap in (b"  ", b"\n ", b" \n", b" \r")):
-                return None
-        text = pl.col(pl.String)
         if b'"' in data:
-            whole = text.str.contains(r'^("[^"]*"|[^"]*)$').all()
-            if pl.String in kinds and not all(frame.select(whole).row(0)):
+            if not all(frame.select(pl.all().str.contains(r'^("[^"]*"|[^"]*)$').all()).row(0)):
                 return None
-            frame = frame.with_columns(text.str.strip_chars('"'))
+            frame = frame.select(pl.all().str.strip_chars('"'))
         if not data.isascii() or any(s.encode() in data for s in {" ", "\t"} - {separator}):
-            frame = frame.with_columns(text.str.strip_chars())
-        return list(frame.get_columns())
+            frame = frame.select(pl.all().str.strip_chars())
+        first = frame.to_series()
+        may_be_blank = first.null_count() or (first == "").any()
+        return None if may_be_blank else list(frame)
 
 
 def read_grid(

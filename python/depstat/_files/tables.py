@@ -18,7 +18,7 @@ from .._inputs.sample import as_floats, is_wide
 from .._inputs.text_columns import FORMATTED_NUMBER, MISSING, are_labels
 from .._runtime.extras import require
 from .._runtime.options import Array, Doubles
-from .cells import ISO_TIME, read_numbers, read_times
+from .cells import ISO_TIME, decimal_mark, read_numbers, read_times, without_thousands
 from .delimited import Grid, read_bytes, read_grid
 from .parquet import read_parquet
 
@@ -26,6 +26,8 @@ pl = require("polars", "cli")
 
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".rds", ".h5", ".mtx")
 SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
+#: How many cells become numbers at once.
+PARSED_CELLS = 2**20
 
 
 class Labels(NamedTuple):
@@ -45,8 +47,8 @@ class FileTable:
     #: Some columns' numbers, with NaN for missing values and for words, and which cells are words.
     #: The numbers are float64, unless that would round integers.
     read: Callable[[Array], tuple[Array, Array]]
-    #: The text of the cells at some rows and columns, as a polars Series.
-    cells: Callable[[Array, Array], Any]
+    #: The text of some columns, end to end in a polars Series.
+    cells: Callable[[Sequence[int] | Array], Any]
     #: Where a row and a column meet, in the file's own terms.
     place: Callable[[int, int], str]
     #: The labels that are missing values.
@@ -92,10 +94,10 @@ class FileTable:
             return self.values[:, at], self.is_word[:, at]
         values, is_word = self.read(at)
         if self.has_dates and len(worded := np.flatnonzero(is_word.any(axis=0))):
-            first = self.cells(is_word[:, worded].argmax(axis=0), at[worded])
+            first = self.cell_of_each(at[worded], is_word[:, worded].argmax(axis=0))
             for k in worded[first.str.contains(ISO_TIME).to_numpy()]:
                 if np.isnan(values[:, k]).all():
-                    values[:, k] = read_times(self._column(at[k]))
+                    values[:, k] = read_times(self.cells([at[k]]))
                     is_word[:, k] &= np.isnan(values[:, k])
         return values, is_word
 
@@ -103,44 +105,23 @@ class FileTable:
         """The position of a column. Letter case matters only where it tells columns apart."""
         return self.lookup.find(name, self.path)
 
-    def _column(self, column: int, rows: slice = slice(None)) -> Any:
-        return self.cells(np.arange(len(self))[rows], np.array([column])).fill_null("")
+    def cell_of_each(self, columns: Array, rows: Array) -> Any:
+        return self.cells(columns).gather(len(self) * np.arange(len(columns)) + rows)
 
-    def text(self, column: int, rows: slice = slice(None)) -> list[str]:
+    def text(self, column: int) -> list[str]:
         """The cells as they were written, so that the ID 001 stays 001."""
-        listed: list[str] = _normalised(self._column(column, rows)).to_list()
+        listed: list[str] = _normalised(self.cells([column]).fill_null("")).to_list()
         return listed
-
-    def find_rows(self, wanted: Mapping[int, list[str]]) -> Array | None:
-        """The row of each wanted ID or -1, without making Python strings of the table's.
-
-        The first column decides. None leaves it to the caller: an ID repeats, a lacking one
-        may be spelt otherwise, none is found, or another column disagrees.
-        """
-        pairs = [(pl.Series(ids, dtype=pl.String), self._column(k)) for k, ids in wanted.items()]
-        ours, theirs = (ids.hash().to_numpy() for ids in pairs[0])
-        asked, ascending = np.argsort(ours), np.argsort(theirs)
-        ours, theirs = ours[asked], theirs[ascending]
-        places = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
-        rows = np.empty(len(ours), np.intp)
-        rows[asked] = np.where(theirs[places] == ours, ascending[places], -1)
-        found = rows >= 0
-        if not found.all() and any(ids.str.contains(r"\.|e\+|[^ -~]").any() for ids in pairs[0]):
-            return None
-        agree = all(a.filter(found).equals(b.gather(rows[found])) for a, b in pairs)
-        plain = agree and found.any() and np.diff(ours).all() and np.diff(theirs).all()
-        return rows if plain else None
 
     def factorised(self, columns: Sequence[int], rows: Array | slice = slice(None)) -> Labels:
         """Many columns take no more calls than one."""
-        chosen, at = np.arange(len(self))[rows], np.asarray(columns, np.intp)
-        if not len(at):
-            return Labels(np.empty((len(chosen), 0), np.int32), [])
-        cells = _normalised(self.cells(np.tile(chosen, len(at)), at.repeat(len(chosen))))
+        if not columns:
+            return Labels(np.empty((len(self), 0), np.int32)[rows], [])
+        cells = _normalised(self.cells(columns))
         texts = cells.unique().drop_nulls().sort()
         texts = texts.filter(~texts.is_in(list(self.missing)))
         shared = cells.cast(pl.Enum(texts), strict=False).to_physical().cast(pl.Int64)
-        shared = shared.fill_null(-1).to_numpy().reshape(len(at), -1)
+        shared = shared.fill_null(-1).to_numpy().reshape(len(columns), -1)[:, rows]
         ascending = np.argsort(shared, axis=1)
         ordered = np.take_along_axis(shared, ascending, axis=1)
         is_new = np.diff(ordered, axis=1, prepend=-1) > 0
@@ -166,10 +147,9 @@ class FileTable:
         worded = np.flatnonzero(is_word.any(axis=0))
         found = {k for k in columns if k in self.categorical}
         if len(worded):
-            at, rows = np.asarray(columns)[worded], np.arange(len(self))
-            cells = self.cells(np.tile(rows, len(at)), at.repeat(len(rows)))
+            at = np.asarray(columns)[worded]
             words, numbers = is_word[:, worded], np.isfinite(values[:, worded])
-            formatted = cells.str.contains(FORMATTED_NUMBER).fill_null(False).to_numpy()
+            formatted = self.cells(at).str.contains(FORMATTED_NUMBER).fill_null(False).to_numpy()
             formatted = formatted.reshape(len(at), -1).T & words
             mixed = (numbers | formatted).any(axis=0)
             codes = self.factorised(at[mixed].tolist()).codes
@@ -186,7 +166,7 @@ class FileTable:
             return as_floats(values)
         row, position = divmod(int(faults.argmax()), len(columns))
         row, column = int(np.arange(len(self))[rows][row]), columns[position]
-        text = self._column(column)[row]
+        text = self.cells([column])[row]
         if re.fullmatch(r"[+-]?\d*([.,' \u00a0\u202f]\d+)+", text):
             advice = "if it is one, name its decimal mark with --decimal point or --decimal comma"
         elif row == 0 and np.isnan(self.values[0]).all():
@@ -200,13 +180,12 @@ class FileTable:
 
     def transposed(self, names: int, columns: Sequence[int]) -> "FileTable":
         """Rows become columns, named by the column `names`. The old header is column 0."""
-        kept = np.array([names, *columns])
         header = pl.Series([self.names[column] for column in columns], dtype=pl.String)
+        texts = cache(lambda: pl.concat([header, self.cells(columns)], rechunk=True))
 
-        def cells(rows: Array, at: Array) -> Any:
-            at = np.broadcast_to(at, rows.shape)
-            texts = self.cells(np.maximum(at - 1, 0), kept[rows + 1])
-            return header.gather(rows).zip_with(pl.Series(at == 0), texts)
+        def cells(at: Sequence[int] | Array) -> Any:
+            old, row = np.arange(len(columns)), np.asarray(at)[:, None] - 1
+            return texts().gather(np.where(row < 0, old, len(old) + len(self) * old + row).ravel())
 
         def place(row: int, column: int) -> str:
             return self.place(column - 1, columns[row]) if column else f"column {header[row]!r}"
@@ -239,38 +218,45 @@ def _ends_in_totals(values: Doubles) -> bool:
 
 
 def _from_text(grid: Grid, decimal: str | None, missing: Collection[str]) -> FileTable:
-    path, width = grid.path, len(grid.names)
     names = [unicodedata.normalize("NFC", name) for name in grid.names]
-    written = cache(grid.cells)
+    columns, rows = grid.columns(), cache(grid.rows)
+    length = len(columns[0] if columns else rows()[1])
+    if not length:
+        raise ValueError(f"{grid.path} has column names but no rows")
 
-    def cells(rows: Array, at: Array) -> Any:
-        return written()[0].gather(rows * width + at)
+    def cells(at: Sequence[int] | Array) -> Any:
+        if columns:
+            return pl.concat([columns[k] for k in at], rechunk=False)
+        return rows()[0].gather(np.add.outer(at, len(names) * np.arange(length)).ravel())
+
+    mark: str | None = decimal or "."
+    may_hold_commas = (b'"' if grid.separator == "," else b",") in grid.data
+    if not decimal and (may_hold_commas or grid.separator == ";"):
+        mark = decimal_mark(pl.concat(columns or rows()[:1], rechunk=False), grid.separator)
+
+    def read(at: Array) -> tuple[Array, Array]:
+        values, is_word = np.empty((len(at), length)), np.empty((len(at), length), bool)
+        step = max(1, PARSED_CELLS // length)
+        for start in range(0, len(at), step):
+            some = slice(start, start + step)
+            texts = without_thousands(cells(at[some]), decimal) if decimal else cells(at[some])
+            numbers, words = (a.reshape(-1, length) for a in read_numbers(texts, missing, mark))
+            values = values.astype(np.result_type(values, numbers), copy=False)
+            values[some], is_word[some] = numbers, words
+        return values.T, is_word.T
 
     def place(row: int, column: int) -> str:
         name = repr(names[column]) if names[column] else column + 1
-        return f"line {written()[1][row]}, column {name}"
+        return f"line {rows()[1][row]}, column {name}"
 
-    if columns := None if decimal else grid.columns():
-        quick = from_columns(path, columns, missing)
-        # Floats have lost their spelling, which is seldom wanted.
-        length, read = len(quick), quick.read
-        is_float = np.array([column.dtype.is_float() for column in columns])
-
-        def spelt(rows: Array, at: Array) -> Any:
-            return (cells if is_float[at].any() else quick.cells)(rows, at)
-
-    else:
-        parsed = read_numbers(written()[0], grid.separator, decimal, missing)
-        values, is_word = (part.reshape(-1, width) for part in parsed)
-        length, read, spelt = len(values), lambda at: (values[:, at], is_word[:, at]), cells
     # The second row of an Oxford sample file gives the types.
     types = [kind for row in grid.heading[1:] for kind in row.cells]
     table = FileTable(
-        path,
+        grid.path,
         names,
         length,
         read,
-        spelt,
+        cells,
         place,
         {*MISSING, *missing},
         grid.notes,
@@ -278,13 +264,12 @@ def _from_text(grid: Grid, decimal: str | None, missing: Collection[str]) -> Fil
         categorical={k for k, kind in enumerate(types) if kind == "D"},
         stored=[k for k, kind in enumerate(types) if kind == "0"],
     )
-    if length and (columns is None or not is_float[0]):
-        _check_last_row(table)
+    _check_last_row(table)
     return table
 
 
 def _check_last_row(table: FileTable) -> None:
-    last = table.cells(np.array([len(table) - 1]), np.array([0]))[0] or ""
+    last = table.cells([0])[-1] or ""
     if last.lower().rstrip(":") in SUMMARY_ROWS:
         row = f"{table.path}, {table.place(len(table) - 1, 0).partition(',')[0]}: the row {last!r}"
         if _ends_in_totals(table.values):
@@ -300,7 +285,7 @@ def _as_text(series: Any) -> Any:
 
 def _as_numbers(series: Any) -> Array:
     if series.dtype.is_decimal():
-        return read_numbers(_as_text(series), "", None, ())[0]
+        return read_numbers(_as_text(series))[0]
     if series.dtype == pl.Float64:
         return np.asarray(series.to_numpy())
     series = series.to_physical()
@@ -310,70 +295,62 @@ def _as_numbers(series: Any) -> Array:
     return rounded
 
 
-def from_columns(
-    path: Path, columns: Sequence[Any], missing: Collection[str] = (), stored: Collection[int] = ()
-) -> FileTable:
-    """A table of polars Series, which keep their types. Only null is a missing label."""
-    length, names = len(columns[0]) if columns else 0, [series.name for series in columns]
-    dtypes = [series.dtype for series in columns]
-    numeric = {k for k, dtype in enumerate(dtypes) if dtype.is_numeric() or dtype.is_temporal()}
-    is_text = np.array([dtype == pl.String for dtype in dtypes])
-
-    def read(at: Array) -> tuple[Array, Array]:
-        values = np.empty((length, len(at)), order="F")
-        is_word = np.zeros(values.shape, bool, order="F")
-        parts: list[tuple[Any, Array]] = []
-        if (texts := is_text[at]).any():
-            joined = pl.concat([columns[k] for k in at[texts]])
-            numbers, words = (
-                a.reshape(-1, length).T for a in read_numbers(joined, "", None, missing)
-            )
-            is_word[:, texts] = words
-            parts.append((texts, numbers))
-        for position in np.flatnonzero(~texts):
-            if (k := int(at[position])) in numeric:
-                parts.append((position, _as_numbers(columns[k])))
-            else:
-                values[:, position], is_word[:, position] = np.nan, columns[k].is_not_null()
-        for where, numbers in parts:
-            values = values.astype(np.longdouble, copy=False) if is_wide(numbers) else values
-            values[:, where] = numbers
-        if missing:
-            codes, _ = read_numbers(pl.Series(list(missing), dtype=pl.String), "", None, ())
-            values[np.isin(values, codes)] = np.nan
-        return values, is_word
-
-    def cells(rows: Array, at: Array) -> Any:
-        if len(at) == 1:
-            return _as_text(columns[int(at[0])].gather(rows))
-        needed = np.flatnonzero(np.bincount(at))
-        texts = pl.concat([_as_text(columns[k]) for k in needed.tolist()])
-        return texts.gather(np.searchsorted(needed, at) * length + rows)
-
-    def place(row: int, column: int) -> str:
-        return f"row {row + 1}, column {names[column]!r}"
-
-    return FileTable(
-        path, names, length, read, cells, place, missing, numeric=numeric, stored=stored
-    )
+def _holds_labels(series: Any) -> bool:
+    """Whatever its values look like. Text that is not all numbers may be numbers with a word."""
+    if series.null_count() == len(series) or series.dtype.is_numeric():
+        return False
+    if series.dtype == pl.String:
+        return bool(series.cast(pl.Float64, strict=False).null_count() == series.null_count())
+    return not series.dtype.is_temporal()
 
 
 def from_typed(
     path: Path, columns: Sequence[Any], missing: Collection[str], stored: Collection[int]
 ) -> FileTable:
-    """Text is labels, as in Python, unless it mixes numbers with words."""
-    table = from_columns(path, columns, missing, stored)
-    categorical, orders = set(), {}
-    for k, series in enumerate(columns):
-        if series.dtype == pl.Enum:
-            orders[k] = _normalised(series.dtype.categories).to_list()
-        if series.dtype == pl.String:
-            if series.cast(pl.Float64, strict=False).null_count() == series.null_count():
-                categorical.add(k)
-        elif k not in table.numeric:
-            categorical.add(k)
-    categorical = {k for k in categorical if columns[k].null_count() < len(table)}
-    return replace(table, categorical=categorical, orders=orders)
+    """A table of polars Series, which keep their types. Only null is a missing label."""
+    length, names = len(columns[0]) if columns else 0, [series.name for series in columns]
+    if not length:
+        raise ValueError(f"{path} has column names but no rows")
+    dtypes = [series.dtype for series in columns]
+    numeric = {k for k, dtype in enumerate(dtypes) if dtype.is_numeric() or dtype.is_temporal()}
+    codes, _ = read_numbers(pl.Series(list(missing), dtype=pl.String))
+
+    def cells(at: Sequence[int] | Array) -> Any:
+        return pl.concat([_as_text(columns[k]) for k in at], rechunk=False)
+
+    def read(at: Array) -> tuple[Array, Array]:
+        values, is_word = np.full((len(at), length), np.nan), np.zeros((len(at), length), bool)
+        for position, k in enumerate(at.tolist()):
+            numbers = values[position]
+            if k in numeric:
+                numbers = _as_numbers(columns[k])
+            elif dtypes[k] == pl.String:
+                numbers, is_word[position] = read_numbers(columns[k], missing)
+            else:
+                is_word[position] = columns[k].is_not_null()
+            values = values.astype(np.longdouble, copy=False) if is_wide(numbers) else values
+            values[position] = numbers
+        for code in codes:
+            values[values == code] = np.nan
+        return values.T, is_word.T
+
+    return FileTable(
+        path,
+        names,
+        length,
+        read,
+        cells,
+        lambda row, column: f"row {row + 1}, column {names[column]!r}",
+        missing,
+        numeric=numeric,
+        categorical={k for k, series in enumerate(columns) if _holds_labels(series)},
+        stored=stored,
+        orders={
+            k: _normalised(dtype.categories).to_list()
+            for k, dtype in enumerate(dtypes)
+            if dtype == pl.Enum
+        },
+    )
 
 
 def read_table(
@@ -399,13 +376,7 @@ def read_table(
     data = read_bytes(path) if data is None else data
     if suffix in (".parquet", ".pq"):
         columns, stored, notes = read_parquet(path, data)
-        table = replace(from_typed(path, columns, missing, stored), notes=notes)
-    else:
-        # A GCT file starts with its version and its size.
-        header = 3 if suffix == ".gct" and header is None and data.startswith(b"#1.") else header
-        table = _from_text(
-            read_grid(path, data, separator, header, prefer_spaces), decimal, missing
-        )
-    if not len(table):
-        raise ValueError(f"{path} has column names but no rows")
-    return table
+        return replace(from_typed(path, columns, missing, stored), notes=notes)
+    # A GCT file starts with its version and its size.
+    header = 3 if suffix == ".gct" and header is None and data.startswith(b"#1.") else header
+    return _from_text(read_grid(path, data, separator, header, prefer_spaces), decimal, missing)

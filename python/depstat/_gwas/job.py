@@ -1,7 +1,7 @@
 """A scan: what it does to each block, wherever it runs, and what its rows depend on."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -34,8 +34,7 @@ def _digest(value: object) -> str:
     import hashlib
 
     if isinstance(value, np.ndarray):
-        content = repr(value.tolist()).encode() if value.dtype.hasobject else value.tobytes()
-        value = value.dtype.str, value.shape, hashlib.sha256(content).digest()
+        value = value.dtype.str, value.shape, hashlib.sha256(value.ravel("F").data).digest()
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
@@ -46,18 +45,18 @@ def _identity(path: Path) -> str:
         return _digest((path.name, status.st_size, status.st_mtime_ns, file.read(2**16)))
 
 
-def fingerprint(
-    source: Genotypes, chunk: Chunk, trait: Trait, settings: Settings
-) -> dict[str, Any]:
-    """Plain data, under names that a message can show."""
-    return {
+def fingerprints(
+    source: Genotypes, chunk: Chunk, traits: Sequence[Trait], settings: Settings
+) -> Iterator[dict[str, Any]]:
+    """For each trait, plain data under names that a message can show."""
+    shared = {
         "the genotype files": list(map(_identity, source.paths)),
         "the size of a block": source.block_size(1),
         "chunk": chunk.title,
-        **{f"the trait's {f.name}": _digest(getattr(trait, f.name)) for f in fields(trait)},
-        **{
-            f.name: _digest(getattr(settings, f.name))
-            for f in fields(settings)
-            if f.name != "threads"
-        },
+        **{name: _digest(value) for name, value in vars(settings).items() if name != "threads"},
     }
+    # Traits share their strata, sexes and covariates.
+    values = {id(value): value for trait in traits for value in vars(trait).values()}
+    digests = {key: _digest(value) for key, value in values.items()}
+    for trait in traits:
+        yield shared | {f"the trait's {name}": digests[id(v)] for name, v in vars(trait).items()}

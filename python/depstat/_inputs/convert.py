@@ -20,7 +20,10 @@ MAX_ROWS = 2**31 - 1
 
 def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
     """With `mixed`, columns of labels may stand beside columns of numbers."""
-    sample = data if isinstance(data, Sample) else _convert(data, name)
+    if isinstance(data, Sample):
+        sample = data
+    elif (sample := _convert(data, name)).width > 1 and sample.column_names:
+        check_no_ids(data, name, list(sample.column_names))
     if sample.label_columns is not None and not mixed:
         kinds = int(sample.label_columns.argmax()), int(sample.label_columns.argmin())
         names = sample.column_names
@@ -36,7 +39,7 @@ def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
 
 def as_strata(data: Data, name: str = "strata") -> Sample:
     """Every column is a label, so numbers may stand beside text."""
-    sample = as_sample(data, name, mixed=True)
+    sample = data if isinstance(data, Sample) else _convert(data, name)
     if sample.label_columns is None:
         return sample
     codes, levels = sample.values.copy(), []
@@ -95,8 +98,6 @@ def _from_frame(frame: Data, name: str, library: str) -> Sample:
         sample = _side_by_side(
             [_from_series(s, f"{name}[{n!r}]", library) for s, n in columns], name
         )
-    if len(names) > 1 and (values is None or values.dtype.kind != "f"):
-        check_no_ids(frame, name, names)
     sample.column_names = names
     return sample
 

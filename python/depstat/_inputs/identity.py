@@ -14,19 +14,16 @@ from .name_lookup import Names
 #: Patterns of names in lower case. These are what pandas, polars and R call a stored index.
 INDEX_NAME = r"unnamed: \d+|__index_level_\d+__|\.\.\.1|row\.?names|row_nr"
 COUNTER_NAME = rf"|index|level_0|row|{INDEX_NAME}"
-SURE_NAME = rf"(.*[ _.-])?e?id|#?[fi]?id|id_[12]|index|{INDEX_NAME}"
 ID_NAME = (
-    rf"{SURE_NAME}|level_0|row|name|(sample|subject|patient|participant|person|record|cell|gene"
-    r"|probe|feature)[ _.]?(id|no|number)?"
+    rf"(.*[ _.-])?e?id|#?[fi]?id|id_[12]|name|(cell|gene|probe|feature)(id)?{COUNTER_NAME}"
+    r"|(sample|subject|patient|participant|person|record)[ _.]?(id|no|number)?"
 )
 #: PLINK's parts of an ID, and their names in an Oxford sample file.
 PARTS = {"FID": ("FID", "#FID", "ID_1"), "IID": ("IID", "#IID", "ID_2"), "SID": ("SID",)}
-#: How many rows show what kind of column it is.
-SAMPLED_ROWS = 1000
 
 
 def is_id_name(name: str) -> bool:
-    return bool(re.fullmatch(ID_NAME, name.lower()))
+    return bool(name and re.fullmatch(ID_NAME, name.lower()))
 
 
 def as_ids(texts: list[str]) -> list[str]:
@@ -43,53 +40,37 @@ def as_ids(texts: list[str]) -> list[str]:
 
 
 class Identity:
-    """`text` gives some rows of a column, with "" for none. `stored` columns hold an index."""
+    """`text` gives a column, with "" for missing values. The `stored` columns hold an index."""
 
     def __init__(
         self,
         owner: object,
         names: Sequence[str],
-        text: Callable[[int, slice], list[str]],
+        text: Callable[[int], list[str]],
         stored: Collection[int] = (),
     ) -> None:
-        self.owner, self.names, self._stored = owner, names, stored
-        self.ids = cache(lambda k: as_ids(text(k, slice(None))))
-        self._head = cache(lambda k: list(filter(None, as_ids(text(k, slice(SAMPLED_ROWS))))))
-
-    @cached_property
-    def _named(self) -> list[int]:
-        matches = re.compile(ID_NAME).fullmatch
-        return [k for k, name in enumerate(self.names) if matches(name.lower())]
-
-    @cached_property
-    def parts(self) -> dict[str, int]:
-        """The columns FID, IID and SID, if there is an IID."""
-        places = {name.upper(): k for k, name in reversed(list(enumerate(self.names)))}
-        found = {part: places[n] for part, names in PARTS.items() for n in names if n in places}
-        return found if "IID" in found else {}
-
-    @cached_property
-    def _index(self) -> list[int]:
-        named = [k for k in self._named if re.fullmatch(INDEX_NAME, self.names[k].lower())]
-        return [*self._stored, *named, *[0] * (self.names[0] == "")]
+        self.owner, self.names = owner, names
+        self.ids = cache(lambda k: as_ids(text(k)))
+        self._named = [k for k, name in enumerate(names) if is_id_name(name)]
+        named_index = [k for k in self._named if re.fullmatch(INDEX_NAME, names[k].lower())]
+        self._index = [*stored, *named_index, *[0] * (names[0] == "")]
+        places = {name.upper(): k for k, name in reversed(list(enumerate(names)))}
+        parts = {part: places[n] for part, known in PARTS.items() for n in known if n in places}
+        #: The columns FID, IID and SID, if there is an IID.
+        self.parts = parts if "IID" in parts else {}
 
     def _distinct(self, column: int) -> float:
         """The share of its values that differ, or 0 if they are measurements."""
-        head = self._head(column)
-        if len(head) < 2 or re.search(r"(?m)^[+-]?\d*[.,]\d+(e.*)?$", "\n".join(head)):
+        ids = list(filter(None, self.ids(column)))
+        if len(ids) < 2 or re.search(r"(?m)^[+-]?\d*[.,]\d+(e.*)?$", "\n".join(ids)):
             return 0
-        return len(set(head)) / len(head)
+        return len(set(ids)) / len(ids)
 
     @cached_property
     def columns(self) -> list[int]:
-        """Those that are never a feature or a covariate."""
-        found = {*self._index, *self.parts.values()}
-        for k in self._named:
-            # A site_id that most rows share is a grouping, and a cell_number may be a count.
-            least = 0.51 if re.fullmatch(SURE_NAME, self.names[k].lower()) else 1
-            if k not in found and self._distinct(k) >= least:
-                found.add(k)
-        return sorted(found)
+        """Those that are never a feature or a covariate. A site_id that rows share is not one."""
+        sure = {*self._index, *self.parts.values()}
+        return sorted(sure | {k for k in {*self._named} - sure if self._distinct(k) > 0.5})
 
     def counts_rows(self, column: int, others: int = 0) -> bool:
         """Whether it may be row numbers, beside a table of `others` rows."""
@@ -105,13 +86,14 @@ class Identity:
         """
         if self.parts:
             return [self.parts["IID"]]
-        found = [k for k in {*self._index, *self._named} if self._distinct(k) > 0.5]
-        counters = sorted(k for k in found if self.counts_rows(k, len(known)))
+        found = [k for k in self.columns if self._distinct(k) > 0.5]
+        counters = [k for k in found if self.counts_rows(k, len(known))]
+        # Under any name, the first column is one if it holds words or the other table's IDs.
         first = next((k for k in range(len(self.names)) if k not in counters), 0)
         if first not in (*found, *used) and self._distinct(first) > 0.9:
-            head = self._head(first)
-            is_text = not any(re.fullmatch(r"[+-]?\d+", text) for text in head)
-            found += [first] * (is_text or 2 * len(set(head).intersection(known)) > len(head))
+            ids = self.ids(first)
+            is_text = not any(text.lstrip("+-").isdecimal() for text in ids)
+            found += [first] * (is_text or 2 * len({*ids} & {*known}) > min(len(ids), len(known)))
         real = sorted({*found} - {*counters} - {*used})
         unlike = [k for k in real if all(self.ids(j) != self.ids(k) for j in real if j < k)]
         return unlike or counters[:1]

@@ -1,15 +1,15 @@
 """Finding a name that the user typed, and what to offer when it is not found."""
 
-import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
 MOST_LISTED = 10
 
 
 def known_names(wanted: object, names: Sequence[object]) -> str:
     """The end of an error: all the names if they are few, or else the nearest or the first."""
+    import difflib
+
     folded = {str(name).casefold(): name for name in names} if len(names) > MOST_LISTED else {}
     close = [folded[key] for key in difflib.get_close_matches(str(wanted).casefold(), folded, 5)]
     shown = close or names[:MOST_LISTED]
@@ -54,18 +54,16 @@ class Names:
             raise ValueError(f"{owner} has no {kind} {name!r}; {known_names(name, self.names)}")
         return found[0]
 
-    def find_all(self, wanted: Sequence[object], owner: object) -> list[int]:
+    def items(self, texts: Iterable[object]) -> list[str]:
         """As in PLINK, a text that is no name may be a list, age,sex, or a range, PC1-PC10."""
-        found: list[int] = []
-        for text in map(str, wanted):
-            for item in [text] if self.matches(text) else filter(None, text.split(",")):
-                found += self._range(item, owner)
-        return found
+        lists = ([text] if self.matches(text) else text.split(",") for text in map(str, texts))
+        return [name for items in lists for item in items if item for name in self._range(item)]
 
-    def _range(self, text: str, owner: object) -> range:
-        halves = ((text[:k], text[k + 1 :]) for k, mark in enumerate(text) if mark == "-")
-        pairs = (pair for pair in chain([(text, text)], halves) if all(map(self.matches, pair)))
-        first, last = (self.find(name, owner) for name in next(pairs, (text, text)))
-        if first > last:
-            raise ValueError(f"the range {text!r} runs backwards among the columns of {owner}")
-        return range(first, last + 1)
+    def _range(self, text: str) -> Sequence[str]:
+        for k, mark in enumerate("" if self.matches(text) else text):
+            first, last = self.matches(text[:k]), self.matches(text[k + 1 :])
+            if mark == "-" and first and last:
+                if first > last:
+                    raise ValueError(f"the range {text!r} runs backwards among the columns")
+                return self.names[first[0] : last[0] + 1]
+        return [text]

@@ -3,13 +3,13 @@
 import re
 import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ..._inputs.name_lookup import near_duplicates
-from ..._inputs.text_columns import FORMATTED_NUMBER, PLAIN_NUMBER
+from ..._inputs.text_columns import FORMATTED_NUMBER
 from ..._runtime.options import Array
 
 Coding: TypeAlias = Literal["auto", "plink", "literal"]
@@ -28,32 +28,28 @@ class Column:
     levels: list[str] | None = None
     notes: Sequence[str] = ()
 
+    def at(self, rows: Array) -> "Column":
+        """With NaN where a row is -1."""
+        return replace(self, values=np.append(self.values, np.nan)[rows])
 
-def numbered(labels: list[str | None], missing: Collection[str] = ()) -> tuple[Array, list[str]]:
-    """Each label's number or NaN, and the labels in that order."""
+    def recoded(self, codes: Sequence[float]) -> Array:
+        """The code of each label, given one for each level and a last for the missing."""
+        return np.asarray(np.array(codes)[np.nan_to_num(self.values, nan=-1).astype(np.intp)])
+
+
+def numbered(labels: list[str | None], missing: Collection[str] = ()) -> Column:
     present = set(labels)
     levels = sorted(label for label in present if label is not None and label not in missing)
     number_of = dict.fromkeys(present, np.nan) | {label: k for k, label in enumerate(levels)}
-    return np.fromiter(map(number_of.__getitem__, labels), float, len(labels)), levels
-
-
-def _labels(cells: Array, coding: str) -> tuple[Array, list[str]]:
-    return numbered(cells.tolist(), () if coding == "literal" else _NO_LABEL)
-
-
-def _category(name: str, values: Array, levels: list[str]) -> Column:
-    sizes = np.bincount(values[~np.isnan(values)].astype(np.intp))
-    doubt = near_duplicates(name, levels)
-    if not doubt and levels and sizes.min() == 1 < sizes.max():
-        doubt = f"in {name!r}, {levels[sizes.argmin()]!r} has one sample; is it misspelt?"
-    if doubt:
-        warnings.warn(doubt, stacklevel=2)
-    return Column(values, levels)
+    return Column(np.fromiter(map(number_of.__getitem__, labels), float, len(labels)), levels)
 
 
 def decoded(name: str, cells: Array, coding: str) -> Column:
     if cells.dtype == object:
-        return _category(name, *_labels(cells, coding))
+        column = numbered(cells.tolist(), () if coding == "literal" else _NO_LABEL)
+        if doubt := near_duplicates(name, column.levels or ()):
+            warnings.warn(doubt, stacklevel=2)
+        return column
     if coding == "literal" or not (nines := cells == -9).any():
         return Column(cells)
     values = np.where(nines, np.nan, cells)
@@ -62,37 +58,33 @@ def decoded(name: str, cells: Array, coding: str) -> Column:
     return Column(values, None, [f"{nines.sum():,} values of -9 are read as missing"])
 
 
-def _worded_trait(name: str, values: Array, levels: list[str]) -> Column:
+def _status(name: str, column: Column) -> Column | None:
+    """Cases and controls, if its labels are words for them; or None for a category."""
+    levels = column.levels or []
     words = [level.casefold() for level in levels]
     others = [level for level in levels if level.casefold() not in _CONTROL | _CASE]
     if not others:
-        status = np.array([*(word in _CASE for word in words), np.nan])
-        return Column(status[np.nan_to_num(values, nan=-1).astype(np.intp)])
-    # Unless they are all codes, numbers among the labels were meant as numbers.
-    numbers = list(filter(re.compile(FORMATTED_NUMBER).match, levels))
-    has_numbers = numbers and not all(level.removeprefix("-").isdecimal() for level in levels)
-    if has_numbers or (_CASE.intersection(words) and _CONTROL.intersection(words)):
-        word = min(others, key=lambda level: bool(PLAIN_NUMBER.fullmatch(level)))
+        return Column(column.recoded([*(word in _CASE for word in words), np.nan]))
+    # Whole numbers may be codes, but others were meant as numbers.
+    numbers = [x for x in others if re.match(FORMATTED_NUMBER, x) and not x.lstrip("-").isdecimal()]
+    if numbers or (_CASE.intersection(words) and _CONTROL.intersection(words)):
+        fault = "a number as text" if numbers else "among cases and controls"
         raise ValueError(
-            f"{name!r} has the text {word[:60]!r} among "
-            f"{'numbers' if has_numbers else 'cases and controls'}; correct it, pass it to --na, "
+            f"{name!r} has {(numbers or others)[0][:60]!r}, {fault}; correct it, pass it to --na, "
             "or name the trait after --categorical (categorical= in Python)"
         )
-    return _category(name, values, levels)
+    return None
 
 
-def decoded_trait(name: str, cells: Array, whole: Array, coding: str, *, in_fam: bool) -> Column:
-    """It may also hold words for cases and controls, or PLINK's 0, 1 and 2.
-
-    The `whole` column decides, so that a code means the same whoever is genotyped.
-    """
+def decoded_trait(name: str, cells: Array, coding: str, *, in_fam: bool) -> Column:
+    """It may also hold words for cases and controls, or PLINK's 0, 1 and 2."""
     if cells.dtype == object:
-        return _worded_trait(name, *_labels(cells, coding))
-    column, whole = decoded(name, cells, coding), decoded(name, whole, coding).values
-    if coding == "literal" or not (zeros := column.values == 0).any():
-        return column
-    is_status = (np.isin(whole, (0, 1, 2)) | np.isnan(whole)).all()
-    if not is_status or (coding == "auto" and 2 not in whole):
+        labels = numbered(cells.tolist(), () if coding == "literal" else _NO_LABEL)
+        return _status(name, labels) or decoded(name, cells, coding)
+    column = decoded(name, cells, coding)
+    zeros, ones, twos = (column.values == code for code in range(3))
+    is_status = zeros.any() and (zeros | ones | twos | np.isnan(column.values)).all()
+    if coding == "literal" or not is_status or (coding == "auto" and not twos.any()):
         return column
     if coding == "auto" and not in_fam:
         raise ValueError(

@@ -1,46 +1,104 @@
-"""Columns about samples, put in the order of the genotypes."""
+"""The wanted columns of a table, and the row of each genotyped sample in it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._inputs.convert import is_path
-from ..._inputs.identity import as_ids, find_ids, repeated_id
+from ..._inputs.frames import frame_library
+from ..._inputs.identity import Identity, as_ids, find_ids, repeated_id
+from ..._inputs.name_lookup import Names
 from ..._runtime.forks import with_polars
-from ..._runtime.options import Array, Data
+from ..._runtime.options import Array, Data, option_name
 from ..formats.source import Samples
-from .tables import Labels, Listing, Request, from_file, from_memory, own_ids
+from .tables import Table, from_file, from_memory
+
+#: The roles in which every column holds labels.
+LABELLED = ("strata", "sex")
 
 
-@dataclass(frozen=True)
-class Joined:
-    """An entry for each genotyped sample: a number or a label, or else NaN or None."""
+class Request(NamedTuple):
+    data: Data
+    #: The argument that it was passed as.
+    role: str
+    #: The columns to use; by default all but the IDs.
+    names: Sequence[str] = ()
+    categorical: Sequence[str] = ()
 
+
+class Joined(NamedTuple):
     owner: str
-    columns: dict[str, Array]
-    #: Which of the genotyped samples it lists.
-    listed: Array
-    #: How many of its rows have no genotypes.
-    unused: int
+    #: Whole and in the table's own order. An error stands for one that cannot be read.
+    columns: dict[str, Array | ValueError]
+    #: That of each genotyped sample, or -1.
+    rows: Array
+    length: int
     notes: Sequence[str]
-    #: The columns in the table's own order, with those rows.
-    whole: dict[str, Array]
-    #: Why each trait that is not among the columns could not be read.
-    faults: dict[str, str]
+    #: The columns that `categorical` names, and its names that are none of the columns.
+    declared: list[str]
+    undeclared: list[str]
+
+    def column(self, name: str) -> Array:
+        if isinstance(values := self.columns[name], ValueError):
+            raise values
+        return values
 
 
 def check_same_order(**tables: Data) -> None:
     """Tables that all go by the positions of the genotypes must agree in any IDs that they have."""
-    listed = [(owner, ids) for owner, data in tables.items() if (ids := own_ids(data, owner))]
-    for owner, ids in listed[1:]:
-        if ids != listed[0][1]:
+    listed = {}
+    for role, data in tables.items():
+        if isinstance(data, Mapping) or frame_library(data):
+            identity = from_memory(data, role).identity
+            if found := identity.candidates() or identity.columns:
+                listed[role] = identity.ids(found[0])
+    for first, second in pairwise(listed):
+        if listed[first] != listed[second]:
             raise ValueError(
-                f"{listed[0][0]} and {owner} have different indexes or IDs, and the genotypes have "
-                "no IDs to join them by; put both in the order of the genotypes"
+                f"{first} and {second} have different indexes or IDs, and the genotypes have no "
+                "IDs to join them by; put both in the order of the genotypes"
             )
+
+
+def _key(
+    identity: Identity, samples: Samples, chosen: str | None, used: Sequence[int]
+) -> dict[str, int]:
+    """The columns that hold the parts of the IDs."""
+    option, known = option_name("id_column", "--id"), samples.ids
+    if not known or (column := identity.key(chosen, option, known, used)) is None:
+        return {}
+    # A frame of genotypes may have row numbers too, which match only other row numbers.
+    is_numbered = samples.owner == "genotypes" and "0" in known
+    if chosen is None and not is_numbered:
+        identity.check_not_row_numbers(column, known, option)
+    elif chosen is None and identity.names[column] and "0" not in identity.ids(column):
+        raise ValueError(
+            f"{identity.owner} has IDs, but the index of genotypes seems to be row numbers; give "
+            "it the IDs, or pass genotypes.to_numpy() to pair the rows by position"
+        )
+    return identity.parts if column == identity.parts.get("IID") else {"IID": column}
+
+
+def _variables(
+    identity: Identity, key: Mapping[str, int], named: list[int], request: Request
+) -> dict[str, int]:
+    """The columns to use: those named, or else all but the IDs."""
+    owner, names, is_labelled = identity.owner, identity.names, request.role in LABELLED
+    # Once another column is the key, one that only looks like an ID may be asked for by name.
+    barred = [*key.values(), *identity.parts.values()] if key else identity.columns
+    if not is_labelled and (ids := [k for k in named if k in barred]):
+        raise ValueError(f"{names[ids[0]]!r} identifies the rows of {owner}, and is no variable")
+    ids = [] if named else [*key.values(), *identity.columns]
+    chosen = named or [k for k, name in enumerate(names) if name and k not in ids]
+    if not chosen or (is_labelled and is_path(request.data) and chosen[1:] and not named):
+        others = ", ".join(repr(names[k]) for k in chosen[:10]) or "none"
+        raise ValueError(f"name the columns of {owner} to use; beside the IDs it has {others}")
+    if len(variables := {names[k]: k for k in chosen}) < len(chosen):
+        raise ValueError(f"two of the columns to use in {owner} have the same name")
+    return variables
 
 
 def _telling(parts: Mapping[str, list[str] | None]) -> dict[str, list[str]]:
@@ -55,7 +113,7 @@ def _telling(parts: Mapping[str, list[str] | None]) -> dict[str, list[str]]:
     return {part: v for part, v in parts.items() if v and (part == "IID" or tells(v))}
 
 
-def _keys(owner: str, parts: dict[str, list[str]], shared: list[str]) -> list[str]:
+def _keys(owner: object, parts: dict[str, list[str]], shared: list[str]) -> list[str]:
     columns = [as_ids(parts[part]) for part in shared]
     keys = list(map(" ".join, zip(*columns, strict=True))) if columns[1:] else columns[0]
     if (key := repeated_id(keys)) is not None:
@@ -64,71 +122,72 @@ def _keys(owner: str, parts: dict[str, list[str]], shared: list[str]) -> list[st
     return keys
 
 
-def _match(genotyped: Samples, other: Listing) -> tuple[Array, list[str]]:
-    """Each genotyped sample's row in `other` or -1, and the parts of the IDs that decided."""
-    owner, key = str(other.identity.owner), other.key
+def _match(samples: Samples, table: Table, key: Mapping[str, int]) -> tuple[Array, str]:
+    """Each genotyped sample's row or -1, and how it was found."""
+    owner = table.identity.owner
     if not key:
-        if genotyped.count != other.length:
+        if samples.count != table.length:
             raise ValueError(
-                f"{genotyped.owner} has {genotyped.count:,} samples but {owner} has "
-                f"{other.length:,}, and without IDs they are paired by position"
+                f"{samples.owner} has {samples.count:,} samples but {owner} has "
+                f"{table.length:,}, and without IDs they are paired by position"
             )
-        return np.arange(other.length), []
-    ours = _telling({"IID": genotyped.ids, "FID": genotyped.families, "SID": genotyped.sids})
-    by_column = {key[part]: ids for part, ids in ours.items() if part in key}
-    if other.file and (rows := other.file.find_rows(by_column)) is not None:
-        return rows, ["IID"]
-    theirs = _telling({part: other.identity.ids(k) for part, k in key.items()})
+        return np.arange(table.length), f"{owner} paired by position"
+    ours = _telling({"IID": samples.ids, "FID": samples.families, "SID": samples.sids})
+    theirs = _telling({part: table.identity.ids(k) for part, k in key.items()})
     shared = [part for part in theirs if part in ours]
-    wanted, keys = _keys(genotyped.owner, ours, shared), _keys(owner, theirs, shared)
-    if (rows := find_ids(wanted, keys)).max() < 0:
+    note = f"{owner} joined on {' and '.join(table.identity.title(key[p]) for p in shared)}"
+    wanted = _keys(samples.owner, ours, shared)
+    if all(ours[part] == theirs[part] for part in shared):
+        return np.arange(table.length), note
+    if (rows := find_ids(wanted, keys := _keys(owner, theirs, shared))).max() < 0:
         raise ValueError(
-            f"no shared IDs: {genotyped.owner} has {wanted[:3]} and so on, but {owner} has "
-            f"{keys[:3]}"
+            f"no shared IDs: {samples.owner} has {wanted[:3]} and so on, but {owner} has {keys[:3]}"
         )
-    return rows, shared
+    return rows, note
 
 
-def _join(data: Data, request: Request, reading: Mapping[str, Any]) -> Joined:
-    table = from_file(Path(data), request, reading) if is_path(data) else from_memory(data, request)
-    rows, shared = _match(request.genotyped, table)
-    absent = np.flatnonzero(rows < 0)
-    ordered, whole, faults = {}, {}, {}
-    for name, values in table.columns.items():
-        if not isinstance(values, ValueError):
-            ordered[name], whole[name] = values[rows], values
-            ordered[name][absent] = None if values.dtype == object else np.nan
-        elif request.role == "phenotype":
-            faults[name] = str(values)
-        else:
-            raise values
-    owner = str(table.identity.owner)
-    on = " and ".join(table.identity.title(table.key[part]) for part in shared)
-    notes = [
-        *(table.file.notes if table.file else ()),
-        f"{owner} joined on {on}" if on else f"{owner} paired by position",
-    ]
-    unused = table.length - len(rows) + len(absent)
-    return Joined(owner, ordered, rows >= 0, unused, notes, whole, faults)
+def _join(request: Request, samples: Samples, reading: dict[str, Any]) -> Joined:
+    data, role, id_name = request.data, request.role, reading.pop("id", None)
+    if is_path(data):
+        if samples.ids is None:
+            raise ValueError(
+                f"the genotypes have no IDs to join {data} by; pass its values instead"
+            )
+        typed = [*map(str, request.names or request.categorical), *[id_name] * bool(id_name)]
+        table = from_file(Path(data), role, samples.ids, typed, reading)
+    elif request.names and not frame_library(data):
+        raise ValueError(
+            f"{role} has no column {request.names[0]!r}; only a data frame has named columns"
+        )
+    else:
+        table = from_memory(data, role)
+    identity, lookup = table.identity, Names(table.identity.names)
+    named = [lookup.find(name, identity.owner) for name in lookup.items(request.names)]
+    # The option is for a table of traits, and for each other table that has such a column.
+    needs_id = role == "phenotype" and (is_path(data) or frame_library(data, tables_only=True))
+    if id_name is not None and not needs_id and not lookup.matches(id_name):
+        id_name = None
+    key = _key(identity, samples, id_name, named) or ({"IID": 0} if is_path(data) else {})
+    variables = _variables(identity, key, list(dict.fromkeys(named)), request)
+    rows, note = _match(samples, table, key)
+    used = Names(list(variables))
+    categorical = used.items(request.categorical)
+    declared = [used.names[k] for name in categorical for k in used.matches(name)]
+    columns: dict[str, Array | ValueError] = {}
+    for name, k in variables.items():
+        try:
+            columns[name] = table.values(k, role in LABELLED or name in declared)
+        except ValueError as error:
+            columns[name] = error
+    undeclared = [name for name in categorical if not used.matches(name)]
+    notes = [*table.notes, note]
+    return Joined(str(identity.owner), columns, rows, table.length, notes, declared, undeclared)
 
 
-def join(
-    data: Data,
-    owner: str,
-    samples: Samples,
-    names: Sequence[str],
-    *,
-    labels: Labels = (),
-    reading: Mapping[str, Any],
-) -> Joined:
+def join(request: Request, samples: Samples, reading: Mapping[str, Any]) -> Joined:
     """By ID as text, unless either side has none.
 
     In `reading`, "id" may name the column of IDs, and the rest goes to `read_table`.
     """
-    options = dict(reading)
-    request = Request(owner, samples, names, labels, options.pop("id", None))
-    return (
-        with_polars(_join, data, request, options)
-        if is_path(data)
-        else _join(data, request, options)
-    )
+    arguments = request, samples, dict(reading)
+    return with_polars(_join, *arguments) if is_path(request.data) else _join(*arguments)

@@ -18,8 +18,8 @@ def sexes_of(column: Column) -> Array:
     """MALE, FEMALE or 0."""
     if column.levels is None:
         return np.where(np.isin(column.values, (MALE, FEMALE)), column.values, 0).astype(np.int8)
-    codes = np.array([*(_SEXES.get(level.casefold(), 0) for level in column.levels), 0], np.int8)
-    return np.asarray(codes[np.nan_to_num(column.values, nan=-1).astype(np.intp)])
+    codes = [*(_SEXES.get(level.casefold(), 0) for level in column.levels), 0]
+    return column.recoded(codes).astype(np.int8)
 
 
 def is_ambiguous(column: Column) -> bool:
@@ -32,7 +32,7 @@ def completed_sexes(
     listed: list[Any] | None, covariates: Mapping[str, Column], count: int
 ) -> tuple[Array, list[str]]:
     """Those of the fam or psam, with its gaps filled from a covariate SEX; and notes."""
-    sexes = sexes_of(Column(*numbered(listed))) if listed else np.zeros(count, np.int8)
+    sexes = sexes_of(numbered(listed)) if listed else np.zeros(count, np.int8)
     name = next((name for name in covariates if name.casefold() == "sex"), None)
     if name is None or sexes.all():
         return sexes, []

@@ -13,9 +13,8 @@ from ..._runtime.options import Array, Data, Doubles, check_choice, check_flag
 from ..formats.source import Samples
 from .coding import CODINGS, Column, decoded, decoded_trait, numbered
 from .covariates import Covariates
-from .joining import check_same_order, join
+from .joining import Joined, Request, check_same_order, join
 from .sexes import completed_sexes, is_ambiguous, sexes_of
-from .tables import Labels
 
 Names: TypeAlias = str | Sequence[str] | None
 
@@ -83,48 +82,47 @@ class _Cohort:
     def __init__(self, samples: Samples, tables: SampleTables) -> None:
         self._samples, self._tables = samples, tables
         self._last: tuple[Array, Covariates] | None = None
-        pheno_names, categorical = _listed(tables.pheno_name), _listed(tables.categorical)
+        self._notes: list[str] = []
+        strata, self._covariates, categorical = {}, {}, _listed(tables.categorical)
         strata_names, covar_names = _listed(tables.strata_name), _listed(tables.covar_name)
-        adjusts = bool(covar_names) or tables.covariates is not None
-        self._declared = [name for name in categorical if name in pheno_names or not adjusts]
-        self._table = table = join(
-            tables.phenotype,
-            "phenotype",
-            samples,
-            pheno_names,
-            labels=self._declared,
-            reading=tables.reading,
-        )
-        strata, self._covariates = {}, {}
-        if strata_names or tables.strata is not None:
-            strata = self._columns(tables.strata, "strata", strata_names, True)
-        if adjusts:
-            labels = [name for name in categorical if name not in self._declared]
-            self._covariates = self._columns(tables.covariates, "covariates", covar_names, labels)
-        self._strata = self._combined(list(strata.values()))
-        self._sexes, notes = self._read_sexes()
-        self._notes = [*table.notes, *notes]
-        if table.unused:
-            self._notes.append(f"{table.unused:,} samples of {table.owner} have no genotypes")
-        self._lacking = {name: np.isnan(c.values) for name, c in self._covariates.items()}
-        self._complete = ~np.any([np.zeros(samples.count, bool), *self._lacking.values()], axis=0)
+        pheno_names = _listed(tables.pheno_name)
         suffix = Path(tables.phenotype).suffix.lower() if is_path(tables.phenotype) else ""
         self._in_fam = suffix in (".fam", ".psam")
-        others = [*strata] * bool(strata_names) + [*self._covariates] * bool(covar_names)
-        others += PEDIGREE * self._in_fam
-        self.names = [
-            name for name in (*table.columns, *table.faults) if pheno_names or name not in others
-        ]
+        taken = [*PEDIGREE] * self._in_fam
+        if strata_names or tables.strata is not None:
+            strata = self._decoded(self._join(tables.strata, "strata", strata_names))
+            taken += [*strata] * bool(strata_names)
+        if covar_names or tables.covariates is not None:
+            table = self._join(tables.covariates, "covariates", covar_names, categorical)
+            self._covariates, categorical = self._decoded(table), table.undeclared
+            taken += [*self._covariates] * bool(covar_names)
+        self._table = table = self._join(None, "phenotype", pheno_names, categorical)
+        if table.undeclared:
+            raise ValueError(
+                f"{table.undeclared[0]!r} is declared categorical, but is not among the covariates "
+                "or traits"
+            )
+        if unused := table.length - np.count_nonzero(table.rows >= 0):
+            self._notes.append(f"{unused:,} samples of {table.owner} have no genotypes")
+        self.names = [name for name in table.columns if pheno_names or name not in taken]
         if not self.names:
             raise ValueError(f"{table.owner} has no column left that could be a trait")
+        self._strata, self._sexes = self._combined(list(strata.values())), self._read_sexes()
+        self._lacking = {name: np.isnan(c.values) for name, c in self._covariates.items()}
+        self._complete = ~np.any([np.zeros(samples.count, bool), *self._lacking.values()], axis=0)
 
-    def _columns(
-        self, data: Data, owner: str, names: list[str], labels: Labels
-    ) -> dict[str, Column]:
-        tables = self._tables
-        data = tables.phenotype if data is None else data
-        table = join(data, owner, self._samples, names, labels=labels, reading=tables.reading)
-        return {name: decoded(name, cells, tables.coding) for name, cells in table.columns.items()}
+    def _join(
+        self, data: Data, role: str, names: list[str], categorical: Sequence[str] = ()
+    ) -> Joined:
+        data = self._tables.phenotype if data is None else data
+        request = Request(data, role, names, categorical)
+        table = join(request, self._samples, self._tables.reading)
+        self._notes += [note for note in table.notes if note not in self._notes]
+        return table
+
+    def _decoded(self, table: Joined) -> dict[str, Column]:
+        coding = self._tables.coding
+        return {n: decoded(n, table.column(n), coding).at(table.rows) for n in table.columns}
 
     def _combined(self, columns: list[Column]) -> Array:
         """A number for each combination of labels, and -1 where one is missing."""
@@ -135,26 +133,25 @@ class _Cohort:
             codes[known], codes[~known] = np.unique(pairs, return_inverse=True)[1], -1
         return codes
 
-    def _read_sexes(self) -> tuple[Array, list[str]]:
+    def _read_sexes(self) -> Array:
         samples, sex = self._samples, self._tables.sex
         if sex is None:
-            return completed_sexes(samples.sexes, self._covariates, samples.count)
-        names = ["SEX"] * (is_path(sex) or np.shape(sex)[1:] > (1,))
-        table = join(sex, "sex", samples, names, labels=True, reading=self._tables.reading)
-        (cells,) = table.columns.values()
-        if is_ambiguous(column := Column(*numbered(cells.tolist()))):
+            sexes, notes = completed_sexes(samples.sexes, self._covariates, samples.count)
+            self._notes += notes
+            return sexes
+        table = self._join(sex, "sex", ["SEX"] * (is_path(sex) or np.shape(sex)[1:] > (1,)))
+        if is_ambiguous(column := numbered(table.column(*table.columns).tolist())):
             raise ValueError(
                 "sex is coded 0 and 1, which may mean either; write M and F, or 1 and 2"
             )
-        return sexes_of(column), []
+        return sexes_of(column.at(table.rows))
 
     def column(self, name: str) -> Column:
-        if name in self._table.faults:
-            raise ValueError(self._table.faults[name])
-        cells, coding = self._table.columns[name], self._tables.coding
-        if cells.dtype == object and name in self._declared:
-            return decoded(name, cells, coding)
-        return decoded_trait(name, cells, self._table.whole[name], coding, in_fam=self._in_fam)
+        """The whole column is decoded, so that a code means the same whoever is genotyped."""
+        table, coding = self._table, self._tables.coding
+        if name in table.declared:
+            return decoded(name, table.column(name), coding).at(table.rows)
+        return decoded_trait(name, table.column(name), coding, in_fam=self._in_fam).at(table.rows)
 
     def kept(self, column: Column) -> Array:
         return np.asarray(~np.isnan(column.values) & (self._strata >= 0) & self._complete)
@@ -164,7 +161,7 @@ class _Cohort:
         valued = ~np.isnan(column.values)
         grouped = valued & (self._strata >= 0)
         steps = f"not in {self._table.owner}", "no value", "no stratum", "a missing covariate"
-        left = [np.count_nonzero(mask) for mask in (self._table.listed, valued, grouped, kept)]
+        left = [np.count_nonzero(mask) for mask in (self._table.rows >= 0, valued, grouped, kept)]
         costs = (-np.diff(left, prepend=len(kept))).tolist()
         dropped = {step: count for step, count in zip(steps, costs, strict=True) if count}
         lacking = {name: np.count_nonzero(mask & grouped) for name, mask in self._lacking.items()}
