@@ -8,6 +8,10 @@ from contextlib import contextmanager
 REPEAT_SECONDS = 0.1
 
 
+class _Interrupt(KeyboardInterrupt):
+    """Once the base class has passed through `exec`, Python exits by the signal, even if caught."""
+
+
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
     """The exception repeats until it gets through: Cython's modules swallow it as they load."""
@@ -21,7 +25,7 @@ def stopping_on_signals() -> Iterator[None]:
             signal.setitimer(signal.ITIMER_REAL, REPEAT_SECONDS, REPEAT_SECONDS)
         elif sys.exc_info()[1] is not None:
             return  # It may be on its way, and cleaning up.
-        raise KeyboardInterrupt if received == signal.SIGINT else SystemExit(128 + received)
+        raise _Interrupt if received == signal.SIGINT else SystemExit(128 + received)
 
     before = {s: signal.getsignal(s) for s in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)}
     signal.signal(signal.SIGTERM, stop)

@@ -108,9 +108,9 @@ class FileTable:
     def cell_of_each(self, columns: Array, rows: Array) -> Any:
         return self.cells(columns).gather(len(self) * np.arange(len(columns)) + rows)
 
-    def text(self, column: int) -> list[str]:
+    def text(self, column: int, rows: slice = slice(None)) -> list[str]:
         """The cells as they were written, so that the ID 001 stays 001."""
-        listed: list[str] = _normalised(self.cells([column]).fill_null("")).to_list()
+        listed: list[str] = _normalised(self.cells([column])[rows].fill_null("")).to_list()
         return listed
 
     def factorised(self, columns: Sequence[int], rows: Array | slice = slice(None)) -> Labels:

@@ -75,8 +75,9 @@ def index_of(data: Data) -> list[tuple[str, Data]]:
     return [("FID", levels[0][1]), ("IID", levels[1][1])] if levels[1:] and not named else levels
 
 
-def texts_of(column: Data) -> list[str]:
+def texts_of(column: Data, rows: slice) -> list[str]:
     """With "" for missing values."""
+    column = column.iloc[rows] if hasattr(column, "iloc") else column[rows]
     if hasattr(column, "to_pylist"):
         column = column.to_pylist()
     cells = column.to_list() if hasattr(column, "to_list") else column
@@ -86,7 +87,9 @@ def texts_of(column: Data) -> list[str]:
 def check_no_ids(frame: Data, owner: str, names: list[Any]) -> None:
     """Leaving such a column out would shift the positions by which results name the others."""
     titles = [str(name) or "?" for name in names]
-    identity = Identity(owner, titles, lambda k: texts_of(column_of(frame, k, names[k])))
+    identity = Identity(
+        owner, titles, lambda k, rows: texts_of(column_of(frame, k, names[k]), rows)
+    )
     if ids := identity.columns:
         raise ValueError(
             f"{names[ids[0]]!r} identifies the rows of {owner}, and is no variable; drop it or "

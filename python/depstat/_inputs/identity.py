@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
-from itertools import repeat
 
 import numpy as np
 
@@ -39,18 +38,28 @@ def as_ids(texts: list[str]) -> list[str]:
     return [f"{value:.0f}" if value == value else "" for value in values.tolist()]
 
 
+def _distinct(texts: list[str]) -> float:
+    """The share of them that differ, or 0 if they are measurements."""
+    texts = list(filter(None, texts))
+    if len(texts) < 2 or re.search(r"(?m)^[+-]?\d*[.,]\d+(e.*)?$", "\n".join(texts)):
+        return 0
+    return len(set(texts)) / len(texts)
+
+
 class Identity:
-    """`text` gives a column, with "" for missing values. The `stored` columns hold an index."""
+    """`text` gives some rows of a column, with "" for none. `stored` columns hold an index."""
 
     def __init__(
         self,
         owner: object,
         names: Sequence[str],
-        text: Callable[[int], list[str]],
+        text: Callable[[int, slice], list[str]],
         stored: Collection[int] = (),
     ) -> None:
         self.owner, self.names = owner, names
-        self.ids = cache(lambda k: as_ids(text(k)))
+        self.ids = cache(lambda k: as_ids(text(k, slice(None))))
+        self._head = lambda k: as_ids(text(k, slice(100)))
+        self._mostly_differs = cache(lambda k: _distinct(self.ids(k)) > 0.5)
         self._named = [k for k, name in enumerate(names) if is_id_name(name)]
         named_index = [k for k in self._named if re.fullmatch(INDEX_NAME, names[k].lower())]
         self._index = [*stored, *named_index, *[0] * (names[0] == "")]
@@ -59,18 +68,11 @@ class Identity:
         #: The columns FID, IID and SID, if there is an IID.
         self.parts = parts if "IID" in parts else {}
 
-    def _distinct(self, column: int) -> float:
-        """The share of its values that differ, or 0 if they are measurements."""
-        ids = list(filter(None, self.ids(column)))
-        if len(ids) < 2 or re.search(r"(?m)^[+-]?\d*[.,]\d+(e.*)?$", "\n".join(ids)):
-            return 0
-        return len(set(ids)) / len(ids)
-
     @cached_property
     def columns(self) -> list[int]:
         """Those that are never a feature or a covariate. A site_id that rows share is not one."""
         sure = {*self._index, *self.parts.values()}
-        return sorted(sure | {k for k in {*self._named} - sure if self._distinct(k) > 0.5})
+        return sorted(sure | {*filter(self._mostly_differs, {*self._named} - sure)})
 
     def counts_rows(self, column: int, others: int = 0) -> bool:
         """Whether it may be row numbers, beside a table of `others` rows."""
@@ -79,6 +81,15 @@ class Identity:
         ids = self.ids(column)
         return all(map(str.isdecimal, ids)) and min(map(int, ids)) <= max(len(ids), others)
 
+    def _holds_ids(self, column: int, known: Sequence[str], is_first: bool) -> bool:
+        """Under any name: the other table's IDs or, in the first column, words that differ."""
+        if _distinct(head := self._head(column)) <= 0.9:
+            return False
+        if is_first and not any(text.lstrip("+-").isdecimal() for text in head):
+            return True
+        ids = self.ids(column)
+        return 2 * len(set(ids).intersection(known)) > min(len(ids), len(known))
+
     def candidates(self, known: Sequence[str] = (), used: Collection[int] = ()) -> list[int]:
         """The columns that could name the rows. Row numbers yield to any other.
 
@@ -86,17 +97,13 @@ class Identity:
         """
         if self.parts:
             return [self.parts["IID"]]
-        found = [k for k in self.columns if self._distinct(k) > 0.5]
+        found = [k for k in self.columns if k not in used and self._mostly_differs(k)]
         counters = [k for k in found if self.counts_rows(k, len(known))]
-        # Under any name, the first column is one if it holds words or the other table's IDs.
-        first = next((k for k in range(len(self.names)) if k not in counters), 0)
-        if first not in (*found, *used) and self._distinct(first) > 0.9:
-            ids = self.ids(first)
-            is_text = not any(text.lstrip("+-").isdecimal() for text in ids)
-            found += [first] * (is_text or 2 * len({*ids} & {*known}) > min(len(ids), len(known)))
-        real = sorted({*found} - {*counters} - {*used})
-        unlike = [k for k in real if all(self.ids(j) != self.ids(k) for j in real if j < k)]
-        return unlike or counters[:1]
+        rest = [k for k in range(len(self.names)) if k not in counters]
+        named = [k for k in found if k not in counters]
+        tried = {*(rest if known and not named else rest[:1])} - {*named, *used}
+        held = [k for k in tried if rest[1:] and self._holds_ids(k, known, k == rest[0])]
+        return sorted(named + held) or counters[:1]
 
     def key(
         self, chosen: str | None, option: str, known: Sequence[str] = (), used: Collection[int] = ()
@@ -105,7 +112,7 @@ class Identity:
         if chosen is not None:
             return Names(self.names).find(chosen, self.owner)
         found = self.candidates(known, used)
-        if len(found) > 1:
+        if any(self.ids(k) != self.ids(found[0]) for k in found[1:]):
             names = " and ".join(repr(self.names[k]) for k in found)
             raise ValueError(
                 f"{names} could each identify the rows of {self.owner}; choose one with {option}"
@@ -129,16 +136,22 @@ class Identity:
         return self.names[column] or "the row names"
 
 
+def _hashes(ids: Sequence[str]) -> Array:
+    """Sorting these is several times quicker than filling a dict with a biobank's IDs."""
+    return np.fromiter(map(hash, ids), np.int64, len(ids))
+
+
 def repeated_id(ids: Sequence[str]) -> str | None:
     """The first that occurs more than once, other than the empty one."""
-    # Sorting the hashes is quicker than filling a set.
-    if np.diff(np.sort(np.fromiter(map(hash, ids), np.int64, len(ids)))).all():
+    if np.diff(np.sort(_hashes(ids))).all():
         return None
     return next((name for name, count in Counter(ids).items() if name and count > 1), None)
 
 
 def find_ids(wanted: Sequence[str], known: Sequence[str]) -> Array:
     """The position in `known` of each wanted ID, or -1. An empty ID matches nothing."""
-    row_of = dict(zip(known, range(len(known)), strict=True))
-    row_of.pop("", None)
-    return np.fromiter(map(row_of.get, wanted, repeat(-1)), np.intp, len(wanted))
+    ours, theirs = _hashes(wanted), _hashes(known)
+    asked, ascending, rows = ours.argsort(), theirs.argsort(), np.empty(len(ours), np.intp)
+    rows[asked] = ascending[theirs[ascending].searchsorted(ours[asked]) % len(theirs)]
+    is_found = np.array(known, object)[rows] == np.array(wanted, object)
+    return np.where(is_found & (ours != hash("")), rows, -1)

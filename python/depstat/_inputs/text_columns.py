@@ -11,7 +11,7 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>",
 #: In any letter case. Among labels these mean something, such as no treatment or the minus strand.
 MISSING_NUMBER = ("none", "missing", "na", "n.a.", "nan", "null", ".", "-", "--", "?", "\u2014")
 #: A number in a format that is not read, such as 12%, <0.5 or 1,234.
-FORMATTED_NUMBER = r"^[<>=≤≥~$€£(+\-\u2212]*\s?[.,]?\d[\d.,'\s]*[%$€£)]?$"
+FORMATTED_NUMBER = r"^[<>=≤≥~$€£(+\-\u2212]*\s?[.,]?\d[\d.,'\s]*[%$€£)\-]?$"
 NO_NUMBER = sorted({text.lower() for text in (*MISSING, *MISSING_NUMBER)})
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 

@@ -1,6 +1,5 @@
 """From a joined column to numbers: labels get codes, and PLINK's missing values become NaN."""
 
-import re
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,6 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..._inputs.name_lookup import near_duplicates
-from ..._inputs.text_columns import FORMATTED_NUMBER
 from ..._runtime.options import Array
 
 Coding: TypeAlias = Literal["auto", "plink", "literal"]
@@ -44,12 +42,19 @@ def numbered(labels: list[str | None], missing: Collection[str] = ()) -> Column:
     return Column(np.fromiter(map(number_of.__getitem__, labels), float, len(labels)), levels)
 
 
+def _labels(cells: Array, coding: str) -> Column:
+    return numbered(cells.tolist(), () if coding == "literal" else _NO_LABEL)
+
+
+def _category(name: str, column: Column) -> Column:
+    if doubt := near_duplicates(name, column.levels or ()):
+        warnings.warn(doubt, stacklevel=2)
+    return column
+
+
 def decoded(name: str, cells: Array, coding: str) -> Column:
     if cells.dtype == object:
-        column = numbered(cells.tolist(), () if coding == "literal" else _NO_LABEL)
-        if doubt := near_duplicates(name, column.levels or ()):
-            warnings.warn(doubt, stacklevel=2)
-        return column
+        return _category(name, _labels(cells, coding))
     if coding == "literal" or not (nines := cells == -9).any():
         return Column(cells)
     values = np.where(nines, np.nan, cells)
@@ -58,29 +63,26 @@ def decoded(name: str, cells: Array, coding: str) -> Column:
     return Column(values, None, [f"{nines.sum():,} values of -9 are read as missing"])
 
 
-def _status(name: str, column: Column) -> Column | None:
-    """Cases and controls, if its labels are words for them; or None for a category."""
-    levels = column.levels or []
-    words = [level.casefold() for level in levels]
-    others = [level for level in levels if level.casefold() not in _CONTROL | _CASE]
+def _worded(name: str, column: Column, is_category: bool) -> Column:
+    """Cases and controls, if its labels are words for them."""
+    words = [level.casefold() for level in column.levels or ()]
+    others = [level for level in column.levels or () if level.casefold() not in _CONTROL | _CASE]
     if not others:
         return Column(column.recoded([*(word in _CASE for word in words), np.nan]))
-    # Whole numbers may be codes, but others were meant as numbers.
-    numbers = [x for x in others if re.match(FORMATTED_NUMBER, x) and not x.lstrip("-").isdecimal()]
-    if numbers or (_CASE.intersection(words) and _CONTROL.intersection(words)):
-        fault = "a number as text" if numbers else "among cases and controls"
+    if not is_category and _CASE.intersection(words) and _CONTROL.intersection(words):
         raise ValueError(
-            f"{name!r} has {(numbers or others)[0][:60]!r}, {fault}; correct it, pass it to --na, "
-            "or name the trait after --categorical (categorical= in Python)"
+            f"{name!r} has the text {others[0][:60]!r} among cases and controls; correct it, pass "
+            "it to --na, or name the trait after --categorical (categorical= in Python)"
         )
-    return None
+    return _category(name, column)
 
 
-def decoded_trait(name: str, cells: Array, coding: str, *, in_fam: bool) -> Column:
+def decoded_trait(
+    name: str, cells: Array, coding: str, *, in_fam: bool, is_category: bool
+) -> Column:
     """It may also hold words for cases and controls, or PLINK's 0, 1 and 2."""
     if cells.dtype == object:
-        labels = numbered(cells.tolist(), () if coding == "literal" else _NO_LABEL)
-        return _status(name, labels) or decoded(name, cells, coding)
+        return _worded(name, _labels(cells, coding), is_category)
     column = decoded(name, cells, coding)
     zeros, ones, twos = (column.values == code for code in range(3))
     is_status = zeros.any() and (zeros | ones | twos | np.isnan(column.values)).all()

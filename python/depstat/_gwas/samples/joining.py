@@ -83,7 +83,7 @@ def _key(
 
 
 def _variables(
-    identity: Identity, key: Mapping[str, int], named: list[int], request: Request
+    identity: Identity, key: Mapping[str, int], named: list[int], request: Request, known: list[str]
 ) -> dict[str, int]:
     """The columns to use: those named, or else all but the IDs."""
     owner, names, is_labelled = identity.owner, identity.names, request.role in LABELLED
@@ -91,7 +91,9 @@ def _variables(
     barred = [*key.values(), *identity.parts.values()] if key else identity.columns
     if not is_labelled and (ids := [k for k in named if k in barred]):
         raise ValueError(f"{names[ids[0]]!r} identifies the rows of {owner}, and is no variable")
-    ids = [] if named else [*key.values(), *identity.columns]
+    ids = (
+        [] if named else [*key.values(), *identity.columns, *identity.candidates(known) * bool(key)]
+    )
     chosen = named or [k for k, name in enumerate(names) if name and k not in ids]
     if not chosen or (is_labelled and is_path(request.data) and chosen[1:] and not named):
         others = ", ".join(repr(names[k]) for k in chosen[:10]) or "none"
@@ -168,7 +170,7 @@ def _join(request: Request, samples: Samples, reading: dict[str, Any]) -> Joined
     if id_name is not None and not needs_id and not lookup.matches(id_name):
         id_name = None
     key = _key(identity, samples, id_name, named) or ({"IID": 0} if is_path(data) else {})
-    variables = _variables(identity, key, list(dict.fromkeys(named)), request)
+    variables = _variables(identity, key, list(dict.fromkeys(named)), request, samples.ids or [])
     rows, note = _match(samples, table, key)
     used = Names(list(variables))
     categorical = used.items(request.categorical)

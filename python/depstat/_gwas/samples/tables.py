@@ -78,7 +78,7 @@ def from_file(
     table = _open(path, role, known, typed, reading)
 
     def values(k: int, as_labels: bool) -> Array:
-        if not as_labels and k not in table.categorical:
+        if not as_labels and (role == "phenotype" or k not in table.categorical):
             try:
                 return table.numbers([k], "if it marks a missing value, pass it to --na")[:, 0]
             except ValueError:
@@ -107,8 +107,8 @@ def from_memory(data: Data, role: str) -> Table:
     index, is_frame = index_of(data), frame_library(data, tables_only=True)
     names, columns = zip(*index, *_columns(data, role), strict=True)
 
-    def text(k: int) -> list[str]:
-        return texts_of(columns[k]) if is_frame or k < len(index) else []
+    def text(k: int, rows: slice) -> list[str]:
+        return texts_of(columns[k], rows) if is_frame or k < len(index) else []
 
     def values(k: int, as_labels: bool) -> Array:
         sample = as_sample(columns[k], f"{role}[{names[k]!r}]" if is_frame else role)
@@ -122,6 +122,9 @@ def from_memory(data: Data, role: str) -> Table:
         labels[cells == cells] = [
             str(sample.levels[0][int(cell)] if sample.levels else cell) for cell in present
         ]
+        if role == "phenotype" and sample.texts and not as_labels:
+            with suppress(ValueError):
+                return labels.astype(float)
         return labels
 
     return Table(Identity(role, names, text, range(len(index))), len(columns[-1]), values)

@@ -149,9 +149,8 @@ class _Cohort:
     def column(self, name: str) -> Column:
         """The whole column is decoded, so that a code means the same whoever is genotyped."""
         table, coding = self._table, self._tables.coding
-        if name in table.declared:
-            return decoded(name, table.column(name), coding).at(table.rows)
-        return decoded_trait(name, table.column(name), coding, in_fam=self._in_fam).at(table.rows)
+        kind = {"in_fam": self._in_fam, "is_category": name in table.declared}
+        return decoded_trait(name, table.column(name), coding, **kind).at(table.rows)
 
     def kept(self, column: Column) -> Array:
         return np.asarray(~np.isnan(column.values) & (self._strata >= 0) & self._complete)
