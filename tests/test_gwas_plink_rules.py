@@ -301,6 +301,26 @@ def test_a_trait_may_be_a_category(data):
         assert_array_equal(trait.values, codes)
 
 
+def test_a_trait_of_numbers_may_be_stored_as_text(data):
+    G, _ = data
+    table = pd.DataFrame({"IID": IDS, "y": np.arange(N) % 7 + 5})
+    table.astype(str).to_parquet("p.parquet")
+    for phenotype in table.astype(str), "p.parquet":
+        assert_allclose(ds.gwas("c.bed", phenotype).beta, ds.gwas(G, table.y.to_numpy()).beta)
+
+
+def test_categorical_names_covariates_and_then_traits(data):
+    codes = np.arange(N) % 3
+    write_table(code=codes, status=np.resize(["case", "control"], N), batch=np.arange(N) // 20)
+    code, status = traits_of("p.tsv", covar_name="batch", categorical="CODE,batch")
+    assert code.levels == ["0", "1", "2"]
+    assert "adjusted for batch (categories)" in code.notes
+    (declared,) = traits_of("p.tsv", pheno_name="status", categorical="status")
+    assert_array_equal(declared.values, status.values)
+    with pytest.raises(ValueError, match="'cod' is declared categorical"):
+        traits_of("p.tsv", categorical="cod")
+
+
 @pytest.mark.parametrize("usual", [["1.5", "2", "4"], ["1", "2"], ["case", "control"]])
 def test_a_stray_word_makes_no_category(data, usual):
     cells = ["oops", *np.resize(usual, N - 1).tolist()]

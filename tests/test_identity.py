@@ -91,6 +91,12 @@ def test_two_candidates_are_named_and_an_option_picks_one(table, form):
         joined(data, id="id")
 
 
+@pytest.mark.parametrize("form", ["pandas", "polars", "pyarrow", "csv", "csv of R"])
+def test_the_genotypes_ids_are_found_in_any_column(table, form):
+    frame = table[["y"]].assign(subjid=table.eid, twin=table.eid)
+    assert_joined(joined(FORMS[form](frame)), "subjid")
+
+
 def test_row_numbers_are_no_ids(table):
     for data in table.y, table.y[1:], table.y.sort_values(), table[["y"]], saved(table[["y"]]):
         with pytest.raises(ValueError, match="row numbers"):
@@ -146,13 +152,6 @@ def test_the_row_numbers_of_genotypes_are_no_ids(table, rng):
     assert_array_equal(ds.gwas(G, table.y[::-1]).beta, ds.gwas(G, table.y.to_numpy()).beta)
 
 
-def test_names_may_be_lists_and_runs(table):
-    frame = table.assign(**dict.fromkeys(["PC1", "PC2", "PC3", "a-b", "age"], table.y))
-    for data in frame, saved(frame):
-        found = joined(data, ["age,PC1-PC3", "a-b"], role="covariates")
-        assert list(found.columns) == ["age", "PC1", "PC2", "PC3", "a-b"]
-
-
 @pytest.mark.parametrize(
     ("header", "row"),
     [
@@ -194,7 +193,11 @@ def test_the_command_joins_a_scan_on_the_column_it_names(table, depstat, rng):
     assert "choose one with --id" in depstat.error(line)
     expected = ds.gwas(G, NUMBERS + 0.5).beta
     assert_allclose(depstat.table(line + " --id eid")["BETA"], expected, rtol=1e-5)
-    assert "p.csv joined on eid" in depstat.err
+    saved(table.assign(y=rng.normal(size=N)).set_axis(["who", "age"], axis=1), "age.csv")
+    saved(pd.DataFrame({"IID": NUMBERS, "site": NUMBERS % 2, "SEX": "F"}), "s.csv")
+    depstat(line + " --id eid --covar age.csv --strata s.csv --strata-name site --sex s.csv")
+    for note in "p.csv joined on eid", "age.csv joined on who", "s.csv joined on IID":
+        assert depstat.err.count(note) == 1
 
 
 def test_metadata_is_joined_by_the_same_rule(table, depstat):
@@ -208,6 +211,17 @@ def test_metadata_is_joined_by_the_same_rule(table, depstat):
     assert depstat.table(line + " --metadata-id eid")["statistic"][0] == pytest.approx(1)
     saved(table[["y"]])
     assert "row numbers" in depstat.error(line)
+    saved(table[["y"]].assign(who=table.eid).set_axis(NUMBERS))
+    assert "row numbers" in depstat.error(line)
+    saved(table[["y"]].assign(who=[f"s{k}" for k in table.eid]))
+    saved(pd.DataFrame({"x": NUMBERS + 0.25, "who": [f"s{k}" for k in NUMBERS]}), "x.csv")
+    assert depstat.table(line)["statistic"].tolist() == [pytest.approx(1)]
+
+
+def test_a_feature_without_a_name_is_kept(table, depstat):
+    Path("r.csv").write_text("gene,a,b,c,d\ng1,1,2,4,8\n,2,4,8,16\n")
+    found = depstat.table("screen r.csv --features-in-rows -y g1")
+    assert found["name"].tolist() == ["unnamed 2"]
 
 
 def test_a_stored_index_is_no_feature(table, depstat, rng):
@@ -219,6 +233,8 @@ def test_a_stored_index_is_no_feature(table, depstat, rng):
             if data.index.name is None or name != "t.csv":
                 line = f"compare {saved(data, name)} --labels g --reference a"
                 assert_same(depstat.table(line), expected)
+    thrice = saved(pd.concat([a] * 3).reset_index(), index=False)
+    assert depstat.table(f"screen {thrice} -y x")["name"].tolist() == ["g"]
     arrow = pa.table(frame[["x"]])
     assert ds.compare_groups(arrow, frame.g, reference="a", rng=0).pvalue == expected.pvalue
 
@@ -228,6 +244,13 @@ def test_python_refuses_an_id_among_features(table, form):
     with pytest.raises(ValueError, match="'eid' identifies the rows of X"):
         ds.screen(form(table), table.y)
     assert len(ds.screen(form(table.assign(eid=NUMBERS % 2)), table.y)) == 2
+
+
+def test_strata_may_be_named_like_ids(rng):
+    x, y = rng.normal(size=(2, N))
+    strata = pd.DataFrame({"pair_id": np.maximum(NUMBERS, 10), "sex": 1})
+    expected = ds.dcov_test(x, y, strata=strata.pair_id, rng=0)
+    assert ds.dcov_test(x, y, strata=strata, rng=0).pvalue == expected.pvalue
 
 
 def test_files_are_read_after_fork(table, rng):

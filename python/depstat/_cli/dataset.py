@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -171,10 +172,11 @@ class Dataset:
         sides = (data, key, "--id"), (metadata, metadata.key("--metadata-id"), "--metadata-id")
         ours, theirs = (roles.row_ids(column, option) for roles, column, option in sides)
         # Two tables of row numbers may be parts of one.
-        if not all(roles.table.identity.counts_rows(column) for roles, column, _ in sides):
-            for (roles, column, option), other in zip(sides, (theirs, ours), strict=True):
-                if roles.id_name is None:
-                    roles.table.identity.check_not_row_numbers(column, other, option)
+        most = max(len(ours), len(theirs))
+        are_numbered = [roles.table.identity.counts_rows(k, most) for roles, k, _ in sides]
+        for roles, column, option in compress(sides, are_numbered):
+            if roles.id_name is None and not all(are_numbered):
+                roles.table.identity.refuse_row_numbers(column, option)
         rows = find_ids(ours, theirs)
         if not len(both := np.flatnonzero(rows >= 0)):
             some = [listed(list(filter(None, ids)), 3) for ids in (ours, theirs)]

@@ -89,13 +89,16 @@ class Roles:
         identity = self.table.identity
         if any_one and self.id_name is None and (candidates := identity.candidates()):
             return candidates[0]
-        if (column := identity.key(self.id_name, option)) is not None:
+        column = identity.key(self.id_name, option)
+        real = [k for k in self.ids if not identity.counts_rows(k)]
+        if column is None:
+            if is_id_name(self.table.names[0]) or (0 in self.labelled and not real):
+                return 0
+        elif self.id_name is not None or not real or not identity.counts_rows(column):
             return column
-        if is_id_name(self.table.names[0]) or (0 in self.labelled and not self.ids):
-            return 0
-        if len(self.ids) != 1:
+        if len(real) != 1:
             raise ValueError(f"{self.table.path} has no evident column of IDs; pass {option} NAME")
-        return self.ids[0]
+        return real[0]
 
     def row_ids(self, column: int, option: str) -> list[str]:
         """Empty for a row that has none."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,9 @@ SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
 #: How many cells become numbers at once.
 PARSED_CELLS = 2**20
 
+#: Gives the text of some columns, end to end in a polars Series.
+Cells: TypeAlias = Callable[[Sequence[int] | Array], Any]
+
 
 class Labels(NamedTuple):
     #: The position of each cell among its column's levels, or -1 if it is missing.
@@ -47,8 +50,7 @@ class FileTable:
     #: Some columns' numbers, with NaN for missing values and for words, and which cells are words.
     #: The numbers are float64, unless that would round integers.
     read: Callable[[Array], tuple[Array, Array]]
-    #: The text of some columns, end to end in a polars Series.
-    cells: Callable[[Sequence[int] | Array], Any]
+    cells: Cells
     #: Where a row and a column meet, in the file's own terms.
     place: Callable[[int, int], str]
     #: The labels that are missing values.
@@ -192,7 +194,11 @@ class FileTable:
 
         values = np.vstack([np.full(len(columns), np.nan), self.values[:, columns]]).T
         is_word = np.vstack([np.ones(len(columns), bool), self.is_word[:, columns]]).T
-        titles, read = ["", *self.text(names)], lambda at: (values[:, at], is_word[:, at])
+        titles = ["", *(name or f"unnamed {k + 1}" for k, name in enumerate(self.text(names)))]
+
+        def read(at: Array) -> tuple[Array, Array]:
+            return values[:, at], is_word[:, at]
+
         return FileTable(
             self.path, titles, len(columns), read, cells, place, self.missing, self.notes, True
         )
@@ -217,6 +223,18 @@ def _ends_in_totals(values: Doubles) -> bool:
     return any(np.ma.allclose(f(axis=0), last, rtol=0.01) for f in (above.sum, above.mean))
 
 
+def _parsed(
+    cells: Cells, at: Array, length: int, missing: Collection[str], mark: str | None = "."
+) -> tuple[Array, Array]:
+    values, is_word = np.empty((len(at), length)), np.empty((len(at), length), bool)
+    step = max(1, PARSED_CELLS // length)
+    for some in (slice(start, start + step) for start in range(0, len(at), step)):
+        numbers, words = read_numbers(cells(at[some]), missing, mark)
+        values = values.astype(np.result_type(values, numbers), copy=False)
+        values[some], is_word[some] = numbers.reshape(-1, length), words.reshape(-1, length)
+    return values.T, is_word.T
+
+
 def _from_text(grid: Grid, decimal: str | None, missing: Collection[str]) -> FileTable:
     names = [unicodedata.normalize("NFC", name) for name in grid.names]
     columns, rows = grid.columns(), cache(grid.rows)
@@ -235,15 +253,8 @@ def _from_text(grid: Grid, decimal: str | None, missing: Collection[str]) -> Fil
         mark = decimal_mark(pl.concat(columns or rows()[:1], rechunk=False), grid.separator)
 
     def read(at: Array) -> tuple[Array, Array]:
-        values, is_word = np.empty((len(at), length)), np.empty((len(at), length), bool)
-        step = max(1, PARSED_CELLS // length)
-        for start in range(0, len(at), step):
-            some = slice(start, start + step)
-            texts = without_thousands(cells(at[some]), decimal) if decimal else cells(at[some])
-            numbers, words = (a.reshape(-1, length) for a in read_numbers(texts, missing, mark))
-            values = values.astype(np.result_type(values, numbers), copy=False)
-            values[some], is_word[some] = numbers, words
-        return values.T, is_word.T
+        texts = (lambda some: without_thousands(cells(some), decimal)) if decimal else cells
+        return _parsed(texts, at, length, missing, mark)
 
     def place(row: int, column: int) -> str:
         name = repr(names[column]) if names[column] else column + 1
@@ -313,26 +324,30 @@ def from_typed(
         raise ValueError(f"{path} has column names but no rows")
     dtypes = [series.dtype for series in columns]
     numeric = {k for k, dtype in enumerate(dtypes) if dtype.is_numeric() or dtype.is_temporal()}
+    is_text = np.array([dtype == pl.String for dtype in dtypes])
     codes, _ = read_numbers(pl.Series(list(missing), dtype=pl.String))
 
     def cells(at: Sequence[int] | Array) -> Any:
         return pl.concat([_as_text(columns[k]) for k in at], rechunk=False)
 
     def read(at: Array) -> tuple[Array, Array]:
-        values, is_word = np.full((len(at), length), np.nan), np.zeros((len(at), length), bool)
-        for position, k in enumerate(at.tolist()):
-            numbers = values[position]
-            if k in numeric:
-                numbers = _as_numbers(columns[k])
-            elif dtypes[k] == pl.String:
-                numbers, is_word[position] = read_numbers(columns[k], missing)
+        values, is_word = (
+            np.empty((length, len(at)), order="F"),
+            np.zeros((length, len(at)), bool, "F"),
+        )
+        numbers, is_word[:, is_text[at]] = _parsed(cells, at[is_text[at]], length, missing)
+        parts: list[tuple[Any, Array]] = [(is_text[at], numbers)]
+        for position in np.flatnonzero(~is_text[at]):
+            if (k := int(at[position])) in numeric:
+                parts.append((position, _as_numbers(columns[k])))
             else:
-                is_word[position] = columns[k].is_not_null()
+                values[:, position], is_word[:, position] = np.nan, columns[k].is_not_null()
+        for where, numbers in parts:
             values = values.astype(np.longdouble, copy=False) if is_wide(numbers) else values
-            values[position] = numbers
+            values[:, where] = numbers
         for code in codes:
             values[values == code] = np.nan
-        return values.T, is_word.T
+        return values, is_word
 
     return FileTable(
         path,

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
+from typing import NoReturn
 
 import numpy as np
 
@@ -71,7 +72,8 @@ class Identity:
     @cached_property
     def columns(self) -> list[int]:
         """Those that are never a feature or a covariate. A site_id that rows share is not one."""
-        sure = {*self._index, *self.parts.values()}
+        reset = [k for k in self._named if self.names[k] in ("index", "level_0")]
+        sure = {*self._index, *self.parts.values(), *filter(self.counts_rows, reset)}
         return sorted(sure | {*filter(self._mostly_differs, {*self._named} - sure)})
 
     def counts_rows(self, column: int, others: int = 0) -> bool:
@@ -121,16 +123,13 @@ class Identity:
         plain = [k for k in self._named if self.names[k].lower() in ("id", "eid", "sample_id")]
         return next(iter([*found, *(plain if self.names[1:] else ()), *self._index]), None)
 
-    def check_not_row_numbers(self, column: int, other: Sequence[str], option: str) -> None:
-        """Row numbers match IDs that are numbers, and give everyone a neighbour's row."""
-        if not self.counts_rows(column, len(other)):
-            return
-        if "0" in (ids := set(self.ids(column))) or ids != set(other):
-            in_order = "" if in_command.get() else ", or pass .to_numpy() to pair rows by position"
-            raise ValueError(
-                f"{self.owner} has no IDs, only what may be row numbers; add them{in_order}. If "
-                f"these are the IDs, set {option} to {self.names[column]!r}"
-            )
+    def refuse_row_numbers(self, column: int, option: str) -> NoReturn:
+        """They match IDs that are numbers, and give everyone a neighbour's row."""
+        in_order = "" if in_command.get() else ", or pass .to_numpy() to pair rows by position"
+        raise ValueError(
+            f"{self.owner} has no IDs, only what may be row numbers; add them{in_order}. If these "
+            f"are the IDs, set {option} to {self.names[column]!r}"
+        )
 
     def title(self, column: int) -> str:
         return self.names[column] or "the row names"

@@ -73,7 +73,9 @@ def _key(
     # A frame of genotypes may have row numbers too, which match only other row numbers.
     is_numbered = samples.owner == "genotypes" and "0" in known
     if chosen is None and not is_numbered:
-        identity.check_not_row_numbers(column, known, option)
+        ids = identity.ids(column)
+        if identity.counts_rows(column, len(known)) and ("0" in ids or {*ids} != {*known}):
+            identity.refuse_row_numbers(column, option)
     elif chosen is None and identity.names[column] and "0" not in identity.ids(column):
         raise ValueError(
             f"{identity.owner} has IDs, but the index of genotypes seems to be row numbers; give "

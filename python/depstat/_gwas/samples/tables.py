@@ -40,9 +40,9 @@ def _has_header(table: "FileTable", known: list[str], typed: Sequence[str]) -> b
     """Of a table whose first row could be names."""
     if table.identity.parts or any(map(table.lookup.matches, typed)):
         return True
-    if any(name in known for name in as_ids(table.names[:2])):
-        return False
-    return bool(table.identity.columns) or not _starts_with_two_ids(table, known)
+    # The first sample may have no genotypes, and then its last value gives it away.
+    is_value = table.names[-1] in ("NA", *table.text(len(table.names) - 1, slice(100)))
+    return not is_value and not any(name in known for name in as_ids(table.names[:2]))
 
 
 def _open(
