@@ -119,10 +119,11 @@ def test_zero_is_missing_in_a_fam_or_psam(data, name):
     assert f"{np.sum(status == 0)} values of 0 are read as missing" in result.summary
 
 
-def test_a_misspelt_category_is_pointed_out(data):
+@pytest.mark.parametrize(("odd", "message"), [("North", "holds both"), ("nroth", "one sample")])
+def test_a_misspelt_category_is_pointed_out(data, odd, message):
     G, y = data
-    with pytest.warns(UserWarning, match="holds both"):
-        ds.gwas(G, y, covariates=["north", "south"] * 30 + ["North"])
+    with pytest.warns(UserWarning, match=message):
+        ds.gwas(G, y, covariates=["north", "south"] * 30 + [odd])
 
 
 @pytest.mark.parametrize(
@@ -317,7 +318,7 @@ def test_categorical_names_covariates_and_then_traits(data):
     assert "adjusted for batch (categories)" in code.notes
     (declared,) = traits_of("p.tsv", pheno_name="status", categorical="status")
     assert_array_equal(declared.values, status.values)
-    with pytest.raises(ValueError, match="'cod' is declared categorical"):
+    with pytest.raises(ValueError, match="no column 'cod'.*declared categorical"):
         traits_of("p.tsv", categorical="cod")
 
 

@@ -178,6 +178,21 @@ def test_plink_and_oxford_layouts(table, header, row):
     assert_joined(joined(path), {"ID_": "ID_2", "ID ": "ID"}.get(header[:3], "IID"))
 
 
+def test_a_sample_file_tells_traits_from_covariates(table):
+    rows = "".join(f"{k} {k} 0 {k % 2} {k / 8} {k + 0.5}\n" for k in table.eid)
+    Path("p.sample").write_text("ID_1 ID_2 missing sex age y\n0 0 0 D C P\n" + rows)
+    assert_joined(joined("p.sample"), "ID_2")
+    covariates = joined("p.sample", role="covariates").columns
+    assert {name: values.dtype for name, values in covariates.items()} == {"sex": "O", "age": "d"}
+
+
+@pytest.mark.parametrize("value", ["NA", "north"])
+def test_a_first_row_without_genotypes_is_no_header(table, value):
+    rows = "".join(f"f{k % 3} {k} {['north', 'south'][k % 2]}\n" for k in table.eid)
+    Path("p.txt").write_text(f"f0 absent {value}\n" + rows)
+    assert list(joined("p.txt", role="covariates").columns) == ["COVAR1"]
+
+
 def test_columns_without_a_header_have_plinks_names(table):
     frame = table.assign(site=["a", "b"] * (N // 2))
     for ids in ["eid"], ["eid", "eid"]:
@@ -293,7 +308,7 @@ def test_the_other_tables_of_regenie(data_folder):
     assert ds.gwas(bed, frame, pheno_name="Y1").beta[0] == pytest.approx(-0.151135, abs=1e-6)
     expected = ds.gwas(bed, folder / "example.fam").beta
     for name in "example_3chr.sample", "example.psam":
-        assert_allclose(ds.gwas(bed, folder / name, pheno_name="PHENO1").beta, expected, atol=1e-5)
+        assert_allclose(ds.gwas(bed, folder / name).beta, expected, atol=1e-5)
     path = folder / "phenotype_bin_wNA.txt"
     expected = ds.gwas(bed, path, pheno_name="Y1").beta
     for data in pd.read_csv(path, sep=" "), pl.read_csv(path, separator=" ", null_values="NA"):

@@ -63,6 +63,8 @@ class FileTable:
     numeric: Collection[int] = ()
     categorical: Collection[int] = ()
     stored: Collection[int] = ()
+    #: In an Oxford sample file: 0 for IDs, D and C for covariates, and B and P for traits.
+    types: Sequence[str] = ()
     #: The ascending categories of the columns to which the file gives an order.
     orders: Mapping[int, list[str]] = field(default_factory=dict)
 
@@ -260,7 +262,6 @@ def _from_text(grid: Grid, decimal: str | None, missing: Collection[str]) -> Fil
         name = repr(names[column]) if names[column] else column + 1
         return f"line {rows()[1][row]}, column {name}"
 
-    # The second row of an Oxford sample file gives the types.
     types = [kind for row in grid.heading[1:] for kind in row.cells]
     table = FileTable(
         grid.path,
@@ -274,6 +275,7 @@ def _from_text(grid: Grid, decimal: str | None, missing: Collection[str]) -> Fil
         has_dates=True,
         categorical={k for k, kind in enumerate(types) if kind == "D"},
         stored=[k for k, kind in enumerate(types) if kind == "0"],
+        types=types,
     )
     _check_last_row(table)
     return table

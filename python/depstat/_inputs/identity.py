@@ -57,9 +57,8 @@ class Identity:
         text: Callable[[int, slice], list[str]],
         stored: Collection[int] = (),
     ) -> None:
-        self.owner, self.names = owner, names
+        self.owner, self.names, self._text = owner, names, text
         self.ids = cache(lambda k: as_ids(text(k, slice(None))))
-        self._head = lambda k: as_ids(text(k, slice(100)))
         self._mostly_differs = cache(lambda k: _distinct(self.ids(k)) > 0.5)
         self._named = [k for k, name in enumerate(names) if is_id_name(name)]
         named_index = [k for k in self._named if re.fullmatch(INDEX_NAME, names[k].lower())]
@@ -85,7 +84,7 @@ class Identity:
 
     def _holds_ids(self, column: int, known: Sequence[str], is_first: bool) -> bool:
         """Under any name: the other table's IDs or, in the first column, words that differ."""
-        if _distinct(head := self._head(column)) <= 0.9:
+        if _distinct(head := as_ids(self._text(column, slice(100)))) <= 0.9:
             return False
         if is_first and not any(text.lstrip("+-").isdecimal() for text in head):
             return True

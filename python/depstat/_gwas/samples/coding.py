@@ -47,7 +47,11 @@ def _labels(cells: Array, coding: str) -> Column:
 
 
 def _category(name: str, column: Column) -> Column:
-    if doubt := near_duplicates(name, column.levels or ()):
+    levels, values = column.levels or [], column.values
+    sizes, doubt = np.bincount(values[~np.isnan(values)].astype(int)), near_duplicates(name, levels)
+    if not doubt and levels and sizes.min() == 1 < sizes.max():
+        doubt = f"in {name!r}, {levels[sizes.argmin()]!r} has one sample; is it misspelt?"
+    if doubt:
         warnings.warn(doubt, stacklevel=2)
     return column
 

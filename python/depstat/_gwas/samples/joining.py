@@ -93,9 +93,7 @@ def _variables(
     barred = [*key.values(), *identity.parts.values()] if key else identity.columns
     if not is_labelled and (ids := [k for k in named if k in barred]):
         raise ValueError(f"{names[ids[0]]!r} identifies the rows of {owner}, and is no variable")
-    ids = (
-        [] if named else [*key.values(), *identity.columns, *identity.candidates(known) * bool(key)]
-    )
+    ids = [] if named else [*key.values(), *identity.columns, *identity.candidates(known)]
     chosen = named or [k for k, name in enumerate(names) if name and k not in ids]
     if not chosen or (is_labelled and is_path(request.data) and chosen[1:] and not named):
         others = ", ".join(repr(names[k]) for k in chosen[:10]) or "none"

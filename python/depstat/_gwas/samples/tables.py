@@ -38,7 +38,7 @@ def _starts_with_two_ids(table: "FileTable", known: list[str]) -> bool:
 
 def _has_header(table: "FileTable", known: list[str], typed: Sequence[str]) -> bool:
     """Of a table whose first row could be names."""
-    if table.identity.parts or any(map(table.lookup.matches, typed)):
+    if table.identity.columns or any(map(table.lookup.matches, typed)):
         return True
     # The first sample may have no genotypes, and then its last value gives it away.
     is_value = table.names[-1] in ("NA", *table.text(len(table.names) - 1, slice(100)))
@@ -76,6 +76,9 @@ def from_file(
 ) -> Table:
     """`known` are the genotypes' IDs, and `typed` the names of columns that the user gave."""
     table = _open(path, role, known, typed, reading)
+    if table.types:
+        wanted = "BP" if role == "phenotype" else "CD"
+        table = replace(table, stored=[k for k, t in enumerate(table.types) if t not in wanted])
 
     def values(k: int, as_labels: bool) -> Array:
         if not as_labels and (role == "phenotype" or k not in table.categorical):
