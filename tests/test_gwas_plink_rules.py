@@ -312,13 +312,13 @@ def test_a_trait_of_numbers_may_be_stored_as_text(data):
 
 def test_categorical_names_covariates_and_then_traits(data):
     codes = np.arange(N) % 3
-    write_table(code=codes, status=np.resize(["case", "control"], N), batch=np.arange(N) // 20)
+    write_table(code=codes, status=np.resize(["case", "control"], N), batch=np.arange(N) // 16)
     code, status = traits_of("p.tsv", covar_name="batch", categorical="CODE,batch")
     assert code.levels == ["0", "1", "2"]
     assert "adjusted for batch (categories)" in code.notes
     (declared,) = traits_of("p.tsv", pheno_name="status", categorical="status")
     assert_array_equal(declared.values, status.values)
-    with pytest.raises(ValueError, match="no column 'cod'.*declared categorical"):
+    with pytest.raises(ValueError, match="no column 'cod': it is declared"):
         traits_of("p.tsv", categorical="cod")
 
 

@@ -23,7 +23,9 @@ def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
     if isinstance(data, Sample):
         sample = data
     elif (sample := _convert(data, name)).width > 1 and sample.column_names:
-        check_no_ids(data, name, list(sample.column_names))
+        # Where columns count one by one, labels that all differ get a reason instead of a score.
+        levels = (sample.levels or sample.mixed_levels) if mixed else ()
+        check_no_ids(data, name, list(sample.column_names), [k for k, x in enumerate(levels) if x])
     if sample.label_columns is not None and not mixed:
         kinds = int(sample.label_columns.argmax()), int(sample.label_columns.argmin())
         names = sample.column_names

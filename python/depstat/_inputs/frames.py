@@ -84,13 +84,13 @@ def texts_of(column: Data, rows: slice) -> list[str]:
     return [cell if type(cell) is str else "" if is_missing(cell) else str(cell) for cell in cells]
 
 
-def check_no_ids(frame: Data, owner: str, names: list[Any]) -> None:
+def check_no_ids(frame: Data, owner: str, names: list[Any], spared: list[int]) -> None:
     """Leaving such a column out would shift the positions by which results name the others."""
     titles = [str(name) or "?" for name in names]
     identity = Identity(
         owner, titles, lambda k, rows: texts_of(column_of(frame, k, names[k]), rows)
     )
-    if ids := identity.columns:
+    if ids := sorted({*identity.columns} - {*spared}):
         raise ValueError(
             f"{names[ids[0]]!r} identifies the rows of {owner}, and is no variable; drop it or "
             "make it the index, or rename it if it is one"

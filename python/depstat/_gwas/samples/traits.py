@@ -99,8 +99,8 @@ class _Cohort:
         self._table = table = self._join(None, "phenotype", pheno_names, categorical)
         if table.undeclared:
             raise ValueError(
-                f"the scan has no column {table.undeclared[0]!r} among the covariates and traits, "
-                "but it is declared categorical"
+                f"the scan has no column {table.undeclared[0]!r}: it is declared categorical, but "
+                "is not among the covariates or traits"
             )
         if unused := table.length - np.count_nonzero(table.rows >= 0):
             self._notes.append(f"{unused:,} samples of {table.owner} have no genotypes")
