@@ -101,6 +101,7 @@ def test_options_settle_what_the_file_does_not(read):
     point = read(doubtful, decimal=".", missing=["-9"]).numbers([0, 1])
     assert_array_equal(point, [[1234, 1.234], [5, np.nan]])
     assert_array_equal(read(doubtful, decimal=",").numbers([0, 1]), [[1.234, 1234], [5, -9]])
+    assert np.isnan(read(doubtful, decimal=".", missing=["1,234"]).numbers([0])[0, 0])
     assert read("400,410\n1,2\n", header=1).names == ["400", "410"]
     headless = read("400,410\n1,2\n", header=0)
     assert (headless.names, len(headless)) == (["V1", "V2"], 2)

@@ -35,7 +35,7 @@ def decimal_mark(cells: Any, separator: str) -> str | None:
     return "." if points > doubtful_points or not points else None
 
 
-def without_thousands(cells: Any, mark: str) -> Any:
+def _without_thousands(cells: Any, mark: str) -> Any:
     groups = "[.' \u00a0\u202f]" if mark == "," else "[,' \u00a0\u202f]"
     grouped = cells.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({groups}\d{{3}})+([{mark}]\d*)?$")
     return cells.str.replace_all(groups, "").zip_with(grouped, cells)
@@ -67,10 +67,11 @@ def read_times(cells: Any) -> Array:
 
 
 def read_numbers(
-    cells: Any, missing: Collection[str] = (), mark: str | None = "."
+    cells: Any, missing: Collection[str] = (), mark: str | None = ".", is_grouped: bool = False
 ) -> tuple[Array, Array]:
     """The numbers in a polars Series of text, with NaN elsewhere, and which cells are words."""
-    texts = cells if mark == "." else cells.str.replace(".", "?", literal=True)
+    texts = _without_thousands(cells, mark) if mark and is_grouped else cells
+    texts = texts if mark == "." else texts.str.replace(".", "?", literal=True)
     texts = texts.str.replace(",", ".", literal=True) if mark == "," else texts
     numbers = texts.cast(pl.Float64, strict=False)
     is_word = np.zeros(len(cells), bool)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -18,7 +18,7 @@ from .._inputs.sample import as_floats, is_wide
 from .._inputs.text_columns import FORMATTED_NUMBER, MISSING, are_labels
 from .._runtime.extras import require
 from .._runtime.options import Array, Doubles
-from .cells import ISO_TIME, decimal_mark, read_numbers, read_times, without_thousands
+from .cells import ISO_TIME, decimal_mark, read_numbers, read_times
 from .delimited import Grid, read_bytes, read_grid
 from .parquet import read_parquet
 
@@ -225,13 +225,11 @@ def _ends_in_totals(values: Doubles) -> bool:
     return any(np.ma.allclose(f(axis=0), last, rtol=0.01) for f in (above.sum, above.mean))
 
 
-def _parsed(
-    cells: Cells, at: Array, length: int, missing: Collection[str], mark: str | None = "."
-) -> tuple[Array, Array]:
+def _parsed(cells: Cells, length: int, at: Array, **spelling: Any) -> tuple[Array, Array]:
     values, is_word = np.empty((len(at), length)), np.empty((len(at), length), bool)
     step = max(1, PARSED_CELLS // length)
     for some in (slice(start, start + step) for start in range(0, len(at), step)):
-        numbers, words = read_numbers(cells(at[some]), missing, mark)
+        numbers, words = read_numbers(cells(at[some]), **spelling)
         values = values.astype(np.result_type(values, numbers), copy=False)
         values[some], is_word[some] = numbers.reshape(-1, length), words.reshape(-1, length)
     return values.T, is_word.T
@@ -254,10 +252,6 @@ def _from_text(grid: Grid, decimal: str | None, missing: Collection[str]) -> Fil
     if not decimal and (may_hold_commas or grid.separator == ";"):
         mark = decimal_mark(pl.concat(columns or rows()[:1], rechunk=False), grid.separator)
 
-    def read(at: Array) -> tuple[Array, Array]:
-        texts = (lambda some: without_thousands(cells(some), decimal)) if decimal else cells
-        return _parsed(texts, at, length, missing, mark)
-
     def place(row: int, column: int) -> str:
         name = repr(names[column]) if names[column] else column + 1
         return f"line {rows()[1][row]}, column {name}"
@@ -267,7 +261,7 @@ def _from_text(grid: Grid, decimal: str | None, missing: Collection[str]) -> Fil
         grid.path,
         names,
         length,
-        read,
+        partial(_parsed, cells, length, missing=missing, mark=mark, is_grouped=bool(decimal)),
         cells,
         place,
         {*MISSING, *missing},
@@ -333,11 +327,9 @@ def from_typed(
         return pl.concat([_as_text(columns[k]) for k in at], rechunk=False)
 
     def read(at: Array) -> tuple[Array, Array]:
-        values, is_word = (
-            np.empty((length, len(at)), order="F"),
-            np.zeros((length, len(at)), bool, "F"),
-        )
-        numbers, is_word[:, is_text[at]] = _parsed(cells, at[is_text[at]], length, missing)
+        values = np.empty((length, len(at)), order="F")
+        is_word = np.zeros_like(values, bool)
+        numbers, is_word[:, is_text[at]] = _parsed(cells, length, at[is_text[at]], missing=missing)
         parts: list[tuple[Any, Array]] = [(is_text[at], numbers)]
         for position in np.flatnonzero(~is_text[at]):
             if (k := int(at[position])) in numeric:
