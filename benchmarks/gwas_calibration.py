@@ -66,7 +66,9 @@ def report_scans(title: str, scans: Iterator[Any], *, by_count: bool) -> bool:
     rounds = []
     for scan in scans:
         copies = scan.n_1 + 2 * np.minimum(scan.n_0, scan.n_2)
-        rounds.append([rejections(scan, (least <= copies) & (copies < end)) for least, end in classes])
+        rounds.append(
+            [rejections(scan, (least <= copies) & (copies < end)) for least, end in classes]
+        )
     spans = (f"{least} to {end - 1}" if end <= N else f"{least} or more" for least, end in classes)
     held = [report([each[k] for each in rounds], title, span) for k, span in enumerate(spans)]
     return all(held)

@@ -36,7 +36,9 @@ def report(rounds: Sequence[Array], *titles: str) -> bool:
     errors = np.sqrt(np.maximum(len(rounds) * np.var(excess, axis=0, ddof=1), expected))
     is_high = (found > MOST * expected + 3 * errors) & (expected >= 5)
     cells = [
-        ", ".join(f"{f / e:.2f}" + "!" * int(high) for f, e, high in zip(*row, strict=True) if e >= 5)
+        ", ".join(
+            f"{f / e:.2f}" + "!" * int(high) for f, e, high in zip(*row, strict=True) if e >= 5
+        )
         for row in zip(found, expected, is_high, strict=True)
     ]
     print_row(*titles, f"{expected[0, 0] / LEVELS[0]:,.0f}", *cells)

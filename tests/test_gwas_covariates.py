@@ -13,6 +13,7 @@ from scipy import integrate, stats
 import covariate_calibration as calibration
 import depstat as ds
 from depstat._cli import main
+from scan_levels import report
 from test_gwas import genotypes
 from test_gwas_files import plink2, read
 
@@ -90,7 +91,7 @@ def test_the_mean_test_follows_its_formula(rng, n, b):
         assert result.pvalue[k] == pytest.approx(expected, rel=1e-4)
 
 
-def test_the_mean_test_resamples_a_rare_variant_of_a_skewed_trait(rng):
+def test_the_mean_test_corrects_for_a_rare_variant_of_a_skewed_trait(rng):
     y = rng.lognormal(size=2000)
     x = np.zeros(2000)
     x[np.r_[np.argsort(y)[-6], rng.choice(2000, 9)]] = 1
@@ -99,18 +100,16 @@ def test_the_mean_test_resamples_a_rare_variant_of_a_skewed_trait(rng):
     null = y[rng.integers(2000, size=(400_000, int(x.sum())))].mean(axis=1)
     truth = np.mean(np.abs(null - y.mean()) >= abs(y[x == 1].mean() - y.mean()))
     assert result.pvalue[0] == pytest.approx(truth, rel=0.5)
-    assert result.additive_pvalue[0] < truth / 5
+    assert stats.linregress(x, y).pvalue < truth / 5
 
 
-@pytest.mark.parametrize("test", ["omnibus", "mean"])
 @pytest.mark.parametrize("case", [name for name in calibration.CASES if "admixed" not in name])
-def test_null_cases_hold_their_level(rng, case, test):
+def test_null_cases_hold_their_level(rng, case):
     cohort = calibration.CASES[case](rng)
-    calls = calibration.draw(cohort, int(1500 * cohort.share**0.5), rng)
-    counts, expected, _ = calibration.rejections(cohort, calls, 4, test, rng)
-    limits = calibration.MOST * expected + 3 * np.sqrt(expected) + 1
-    assert (counts[:, 0].sum(axis=0) <= limits).all()
-    assert counts[:, 0, 0].sum() > 0.2 * expected[0]
+    rounds = calibration.null_rounds(cohort, calibration.draw(cohort, 1000, rng), 8)
+    assert report(rounds, case)
+    found, expected = np.sum(rounds, axis=0)
+    assert found[0, 0] > 0.2 * expected[0, 0]
 
 
 @pytest.mark.parametrize("test", ["omnibus", "mean"])

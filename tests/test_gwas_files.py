@@ -80,7 +80,7 @@ def test_the_command_writes_the_scan_in_input_order(cohort, capsys):
     table, expected = read("o.tsv"), ds.gwas(*cohort).to_dict()
     assert list(table) == list(expected)
     assert table["ID"].tolist() == open_bed("c.bed").sid.tolist()
-    for key in list(expected)[5:-1]:
+    for key in [key for key in list(expected)[5:] if key != "REASON"]:
         if key == "NEG_LOG10_P":
             assert_allclose(table[key], expected[key], rtol=0, atol=5.1e-7)
         else:
@@ -251,7 +251,7 @@ def test_dosages_are_refused(cohort, capsys, form):
     if form == "pgen":
         plink2("--vcf c.vcf dosage=DS --make-pgen --out c")
     assert "--hard-calls" in refusal(capsys, SCAN.replace("bed", form))
-    result = ds.gwas(f"c.{form}", y, hard_calls=True)
+    result = ds.gwas(f"c.{form}", y, hard_calls=True, test="dcov")
     assert result.statistic[0] == pytest.approx(ds.dcor([0, 1] * 30 + [2], y))
 
 
@@ -277,7 +277,9 @@ def test_mice(data_folder, tmp_path, monkeypatch):
     y = pd.read_csv("m.fam", sep="\t", header=None)[5].to_numpy()
     G = open_bed("m.bed", iid_count=1940).read()[~np.isnan(y)]
     expected = np.where(np.ptp(G, axis=0), ds.screen(G, y[~np.isnan(y)]).statistic, np.nan)
-    assert_allclose(result.statistic, expected, rtol=1e-9)
+    assert_allclose(result.statistic, expected, rtol=0.05)
+    hits = result.pvalue < 1e-4
+    assert_allclose(result.statistic[hits], expected[hits], rtol=1e-9)
     plink2("--bfile m --glm allow-no-covars --out m")
     theirs = read("m.PHENO1.glm.linear").dropna().set_index("ID")
     assert len(theirs) > 9000

@@ -282,11 +282,11 @@ def test_there_may_be_many_strata(rng):
 
 def test_two_values_become_zero_and_one(data):
     G, y = data
-    for values, step in (([7.5, 5], 2.5), (["b", "a"], 1), (["Affected", "unaffected"], 1)):
+    for values in ([7.5, 5], ["b", "a"], ["Affected", "unaffected"]):
         (trait,) = traits_of(np.where(y > 2, *values))
-        assert (trait.is_binary, trait.step, trait.levels) == (True, step, None)
+        assert (trait.is_binary, trait.levels) == (True, None)
         assert_array_equal(trait.values, y > 2)
-    assert_allclose(ds.gwas(G, 5 + 2.5 * (y > 2)).beta, 2.5 * ds.gwas(G, y > 2).beta)
+    assert_allclose(ds.gwas(G, 5 + 2.5 * (y > 2)).beta, ds.gwas(G, y > 2).beta)
 
 
 def test_a_trait_may_be_a_category(data):
@@ -300,6 +300,26 @@ def test_a_trait_may_be_a_category(data):
         (trait,) = traits_of(phenotype, **options)
         assert (len(trait.levels), trait.is_binary) == (3, False)
         assert_array_equal(trait.values, codes)
+
+
+def test_a_trait_of_numbers_may_be_stored_as_text(data):
+    G, _ = data
+    table = pd.DataFrame({"IID": IDS, "y": np.arange(N) % 7 + 5})
+    table.astype(str).to_parquet("p.parquet")
+    for phenotype in table.astype(str), "p.parquet":
+        assert_allclose(ds.gwas("c.bed", phenotype).beta, ds.gwas(G, table.y.to_numpy()).beta)
+
+
+def test_categorical_names_covariates_and_then_traits(data):
+    codes = np.arange(N) % 3
+    write_table(code=codes, status=np.resize(["case", "control"], N), batch=np.arange(N) // 16)
+    code, status = traits_of("p.tsv", covar_name="batch", categorical="CODE,batch")
+    assert code.levels == ["0", "1", "2"]
+    assert "adjusted for batch (categories)" in code.notes
+    (declared,) = traits_of("p.tsv", pheno_name="status", categorical="status")
+    assert_array_equal(declared.values, status.values)
+    with pytest.raises(ValueError, match="no column 'cod': it is declared"):
+        traits_of("p.tsv", categorical="cod")
 
 
 @pytest.mark.parametrize("usual", [["1.5", "2", "4"], ["1", "2"], ["case", "control"]])
@@ -317,3 +337,42 @@ def test_traits_with_the_same_samples_share_their_covariates(data, rng):
     a, b, c = traits_of(table, covariates=rng.normal(size=N))
     assert a.covariates is c.covariates
     assert b.covariates[0, 0] == 0 != a.covariates[0, 0]
+
+
+def test_the_whole_column_decides_the_coding(data, capsys):
+    write_table(y=np.arange(N) % 2, count=np.arange(N) % 3)
+    with Path("p.tsv").open("a") as file:
+        file.write("ungenotyped\t2\t3\n")
+    assert "--coding" in refusal(capsys, "gwas c.bed --pheno p.tsv --pheno-name y")
+    for coding in ("auto", "plink"):
+        assert ds.gwas("c.bed", "p.tsv", pheno_name="count", coding=coding).n.max() == N
+
+
+def test_a_trait_that_cannot_be_read_does_not_stop_the_others(data):
+    G, y = data
+    write_table(word=["tbd", *y[1:]], y=y, infinite=[np.inf, *y[1:]])
+    for table in ("p.tsv", pd.read_csv("p.tsv", sep="\t", dtype={"IID": str})):
+        with pytest.warns(UserWarning, match="could not scan 'word', 'infinite': .*'tbd'"):
+            results = ds.gwas("c.bed", table)
+        assert list(results) == ["y"]
+        assert_allclose(results["y"].beta, ds.gwas(G, y).beta)
+    with pytest.raises(ValueError, match="'tbd' among numbers"):
+        ds.gwas("c.bed", y, covariates=table[["IID", "word"]])
+
+
+@pytest.mark.parametrize(
+    ("names", "meant"),
+    [
+        ("age,sex", "age, sex"),
+        ("PC1-PC10", "PC1, PC2, PC10"),
+        ("age, pc2-21-0.0,sex", "age, PC2, PC10, 21-0.0, sex"),
+        ("21-0.0 a,b", "21-0.0, a,b"),
+    ],
+)
+def test_lists_and_ranges_of_names(data, rng, capsys, names, meant):
+    columns = "age", "sex", "PC1", "PC2", "PC10", "21-0.0", "a,b"
+    write_table(**{name: rng.normal(size=N) for name in columns})
+    assert main(f"{SCAN} --covar p.tsv --covar-name {names}".split()) == 0
+    assert f"adjusted for {meant}\n" in capsys.readouterr().err
+    assert "backwards" in refusal(capsys, f"{SCAN} --covar p.tsv --covar-name PC2-PC1")
+    assert "no column 'PC1-PC3'" in refusal(capsys, f"{SCAN} --covar p.tsv --covar-name PC1-PC3")

@@ -129,13 +129,13 @@ def test_chunks_of_a_matrix(cohort):
 )
 def test_a_run_resumes(file, ending, capsys):
     options = "--pheno-name y z --chunk 2/2 -o {}." + ending
-    assert blocks_scanned(options.format("whole"), file) == 20
+    assert blocks_scanned(options.format("whole"), file) == 10
     expected = capsys.readouterr()
     # One trait is a block ahead of the other.
     assert scan_with(interrupt, 7, options.format("o"), file)[0] == 130
     assert not list(Path().glob("o.*"))
     capsys.readouterr()
-    assert blocks_scanned(options.format("o"), file) == 14
+    assert blocks_scanned(options.format("o"), file) == 7
     said = capsys.readouterr()
     assert said.out == expected.out
     assert said.err == "Resuming after 96 finished variants\n" + expected.err.replace("whole", "o")
@@ -205,7 +205,7 @@ def test_a_run_resumes_after_a_full_disk(capsys):
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
-        ("--seed 1", "seed"),
+        ("--test dcov", "test"),
         ("--min-maf 0.1", "min_maf"),
         ("--rank-normal", "the trait's values"),
         ("--test mean", "test"),
@@ -316,7 +316,7 @@ def test_a_worker_may_die(client, monkeypatch):
     monkeypatch.setitem(dask.config.get("distributed.comm.timeouts"), "connect", "2s")
     victim = min(client.run(os.getpid).values())
     options = f"-o o.tsv --scheduler {client.scheduler.address}"
-    assert scan_with(lambda: os.kill(victim, signal.SIGKILL), 2, options) == (0, 20)
+    assert scan_with(lambda: os.kill(victim, signal.SIGKILL), 2, options) == (0, 10)
     assert scan("-o whole.tsv") == 0
     assert content("o.tsv") == content("whole.tsv")
     client.wait_for_workers(2)

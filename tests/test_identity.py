@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import depstat as ds
 from depstat._gwas.formats.source import Samples
-from depstat._gwas.samples.joining import join
+from depstat._gwas.samples.joining import Request, join
 from test_cli import Shell, assert_same
 from test_gwas_files import plink2
 from test_process import run_script
@@ -41,13 +41,13 @@ def saved(frame, name="p.csv", **options):
     return name
 
 
-def joined(data, names=(), samples=GENOTYPED, role="phenotype", labels=(), **reading):
-    return join(data, role, samples, names, labels=labels, reading=reading)
+def joined(data, names=(), samples=GENOTYPED, role="phenotype", **reading):
+    return join(Request(data, role, names), samples, reading)
 
 
 def assert_joined(result, on):
     (values,) = result.columns.values()
-    assert_array_equal(values, NUMBERS + 0.5)
+    assert_array_equal(values[result.rows], NUMBERS + 0.5)
     assert result.notes[-1].endswith(f"joined on {on}")
 
 
@@ -86,9 +86,15 @@ def test_two_candidates_are_named_and_an_option_picks_one(table, form):
     with pytest.raises(ValueError, match=r"(?=.*'eid')(?=.*'site_id').*id_column"):
         joined(data, ["y"])
     assert_joined(joined(data, id="eid"), "eid")
-    assert list(joined(data, role="covariates", labels=[], id="eid").columns) == ["y"]
+    assert list(joined(data, role="covariates", id="eid").columns) == ["y"]
     with pytest.raises(ValueError, match="no column 'id'"):
         joined(data, id="id")
+
+
+@pytest.mark.parametrize("form", ["pandas", "polars", "pyarrow", "csv", "csv of R"])
+def test_the_genotypes_ids_are_found_in_any_column(table, form):
+    frame = table[["y"]].assign(subjid=table.eid, twin=table.eid)
+    assert_joined(joined(FORMS[form](frame)), "subjid")
 
 
 def test_row_numbers_are_no_ids(table):
@@ -96,7 +102,7 @@ def test_row_numbers_are_no_ids(table):
         with pytest.raises(ValueError, match="row numbers"):
             joined(data)
     assert_joined(joined(table.y.set_axis(table.eid.to_numpy())), "the row names")
-    assert joined(table.y[1:], id="").listed.sum() == N - 1
+    assert np.sum(joined(table.y[1:], id="").rows >= 0) == N - 1
     assert joined(table.y.to_numpy()).notes == ["phenotype paired by position"]
 
 
@@ -146,13 +152,6 @@ def test_the_row_numbers_of_genotypes_are_no_ids(table, rng):
     assert_array_equal(ds.gwas(G, table.y[::-1]).beta, ds.gwas(G, table.y.to_numpy()).beta)
 
 
-def test_names_may_be_lists_and_runs(table):
-    frame = table.assign(**dict.fromkeys(["PC1", "PC2", "PC3", "a-b", "age"], table.y))
-    for data in frame, saved(frame):
-        found = joined(data, ["age,PC1-PC3", "a-b"], role="covariates", labels=[])
-        assert list(found.columns) == ["age", "PC1", "PC2", "PC3", "a-b"]
-
-
 @pytest.mark.parametrize(
     ("header", "row"),
     [
@@ -176,7 +175,22 @@ def test_plink_and_oxford_layouts(table, header, row):
     (path := Path("p.sample" if header.startswith("ID") else "p.txt")).write_text(
         "\n".join([header, *rows]).strip()
     )
-    assert_array_equal(*joined(path).columns.values(), NUMBERS + 0.5)
+    assert_joined(joined(path), {"ID_": "ID_2", "ID ": "ID"}.get(header[:3], "IID"))
+
+
+def test_a_sample_file_tells_traits_from_covariates(table):
+    rows = "".join(f"{k} {k} 0 {k % 2} {k / 8} {k + 0.5}\n" for k in table.eid)
+    Path("p.sample").write_text("ID_1 ID_2 missing sex age y\n0 0 0 D C P\n" + rows)
+    assert_joined(joined("p.sample"), "ID_2")
+    covariates = joined("p.sample", role="covariates").columns
+    assert {name: values.dtype for name, values in covariates.items()} == {"sex": "O", "age": "d"}
+
+
+@pytest.mark.parametrize("value", ["NA", "north"])
+def test_a_first_row_without_genotypes_is_no_header(table, value):
+    rows = "".join(f"f{k % 3} {k} {['north', 'south'][k % 2]}\n" for k in table.eid)
+    Path("p.txt").write_text(f"f0 absent {value}\n" + rows)
+    assert list(joined("p.txt", role="covariates").columns) == ["COVAR1"]
 
 
 def test_columns_without_a_header_have_plinks_names(table):
@@ -185,7 +199,7 @@ def test_columns_without_a_header_have_plinks_names(table):
         path = saved(frame[[*ids, "y", "site"]], sep=" ", header=False, index=False)
         assert_joined(joined(path, ["PHENO1"]), "IID")
         assert_joined(joined(path, [f"V{len(ids) + 1}"]), "IID")
-        assert list(joined(path, role="covariates", labels=[]).columns) == ["COVAR1", "COVAR2"]
+        assert list(joined(path, role="covariates").columns) == ["COVAR1", "COVAR2"]
 
 
 def test_the_command_joins_a_scan_on_the_column_it_names(table, depstat, rng):
@@ -194,7 +208,11 @@ def test_the_command_joins_a_scan_on_the_column_it_names(table, depstat, rng):
     assert "choose one with --id" in depstat.error(line)
     expected = ds.gwas(G, NUMBERS + 0.5).beta
     assert_allclose(depstat.table(line + " --id eid")["BETA"], expected, rtol=1e-5)
-    assert "p.csv joined on eid" in depstat.err
+    saved(table.assign(y=rng.normal(size=N)).set_axis(["who", "age"], axis=1), "age.csv")
+    saved(pd.DataFrame({"IID": NUMBERS, "site": NUMBERS % 2, "SEX": "F"}), "s.csv")
+    depstat(line + " --id eid --covar age.csv --strata s.csv --strata-name site --sex s.csv")
+    for note in "p.csv joined on eid", "age.csv joined on who", "s.csv joined on IID":
+        assert depstat.err.count(note) == 1
 
 
 def test_metadata_is_joined_by_the_same_rule(table, depstat):
@@ -208,6 +226,17 @@ def test_metadata_is_joined_by_the_same_rule(table, depstat):
     assert depstat.table(line + " --metadata-id eid")["statistic"][0] == pytest.approx(1)
     saved(table[["y"]])
     assert "row numbers" in depstat.error(line)
+    saved(table[["y"]].assign(who=table.eid).set_axis(NUMBERS))
+    assert "row numbers" in depstat.error(line)
+    saved(table[["y"]].assign(who=[f"s{k}" for k in table.eid]))
+    saved(pd.DataFrame({"x": NUMBERS + 0.25, "who": [f"s{k}" for k in NUMBERS]}), "x.csv")
+    assert depstat.table(line)["statistic"].tolist() == [pytest.approx(1)]
+
+
+def test_a_feature_without_a_name_is_kept(table, depstat):
+    Path("r.csv").write_text("gene,a,b,c,d\ng1,1,2,4,8\n,2,4,8,16\n")
+    found = depstat.table("screen r.csv --features-in-rows -y g1")
+    assert found["name"].tolist() == ["unnamed 2"]
 
 
 def test_a_stored_index_is_no_feature(table, depstat, rng):
@@ -219,6 +248,8 @@ def test_a_stored_index_is_no_feature(table, depstat, rng):
             if data.index.name is None or name != "t.csv":
                 line = f"compare {saved(data, name)} --labels g --reference a"
                 assert_same(depstat.table(line), expected)
+    thrice = saved(pd.concat([a] * 3).reset_index(), index=False)
+    assert depstat.table(f"screen {thrice} -y x")["name"].tolist() == ["g"]
     arrow = pa.table(frame[["x"]])
     assert ds.compare_groups(arrow, frame.g, reference="a", rng=0).pvalue == expected.pvalue
 
@@ -228,6 +259,13 @@ def test_python_refuses_an_id_among_features(table, form):
     with pytest.raises(ValueError, match="'eid' identifies the rows of X"):
         ds.screen(form(table), table.y)
     assert len(ds.screen(form(table.assign(eid=NUMBERS % 2)), table.y)) == 2
+
+
+def test_strata_may_be_named_like_ids(rng):
+    x, y = rng.normal(size=(2, N))
+    strata = pd.DataFrame({"pair_id": np.maximum(NUMBERS, 10), "sex": 1})
+    expected = ds.dcov_test(x, y, strata=strata.pair_id, rng=0)
+    assert ds.dcov_test(x, y, strata=strata, rng=0).pvalue == expected.pvalue
 
 
 def test_files_are_read_after_fork(table, rng):
@@ -270,7 +308,7 @@ def test_the_other_tables_of_regenie(data_folder):
     assert ds.gwas(bed, frame, pheno_name="Y1").beta[0] == pytest.approx(-0.151135, abs=1e-6)
     expected = ds.gwas(bed, folder / "example.fam").beta
     for name in "example_3chr.sample", "example.psam":
-        assert_allclose(ds.gwas(bed, folder / name, pheno_name="PHENO1").beta, expected, atol=1e-5)
+        assert_allclose(ds.gwas(bed, folder / name).beta, expected, atol=1e-5)
     path = folder / "phenotype_bin_wNA.txt"
     expected = ds.gwas(bed, path, pheno_name="Y1").beta
     for data in pd.read_csv(path, sep=" "), pl.read_csv(path, separator=" ", null_values="NA"):

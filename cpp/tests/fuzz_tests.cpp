@@ -26,59 +26,86 @@ std::vector<std::uint8_t> random_calls(Index variants, Index samples, Random& ra
   return bytes;
 }
 
-/// dCor is compared only if the trait is not adjusted.
-void check_scan(Checks& checks, Scan& scan, const std::vector<double>& trait, bool is_plain,
-                Execution& execution, Random& random) {
+/// A trait of a few levels, whose one feature is its centred value.
+void add_trait(Scan& scan, const std::vector<Row>& used, const VectorXd& levels, Index strata, Index covariates, Random& random) {
+  const Index size = std::ssize(used);
+  const genetics::Table centred = (levels.array() - levels.mean()).transpose();
+  std::vector<Row> labels(size);
+  const Index count = static_cast<Index>(levels.maxCoeff()) + 1;
+  genetics::Cells::Inputs table{.of_position = {}, .groups = {}, .sizes = Eigen::ArrayXd::Zero(strata * count), .means = genetics::Table(2, strata * count), .steps = Eigen::ArrayXd::Ones(2)};
+  for (Index p = 0; p < size; ++p) {
+    labels[p] = p % strata;
+    table.sizes[table.of_position.emplace_back((labels[p] * count) + static_cast<Index>(levels[p]))] += 1;
+  }
+  for (Index cell = 0; cell < strata * count; ++cell) {
+    table.groups.push_back(cell / count);
+    table.means.col(cell) = static_cast<double>(cell % count) - levels.mean();
+  }
+  const genetics::Design& design = scan.designs.emplace_back(
+      genetics::Design::Inputs{used, labels, std::vector<bool>(strata), {}, draw(covariates, size, random), centred}, scan.samples, 2, scan.columns);
+  std::vector<Row> order(size);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](Row p) { return levels[p]; });
+  std::vector<double> sorted(levels.begin(), levels.end());
+  std::ranges::sort(sorted);
+  genetics::Cells own(table, design, scan.columns);
+  const genetics::FeatureSet feature = own.set(0, 1, true);
+  const genetics::FeatureSet response = own.set(1, 2, false);
+  scan.traits.push_back({.response = genetics::Response{},
+                         .features = {centred, std::array{1e-6}, std::array<Index, 1>{2}, design, scan.columns},
+                         .cells = std::move(own),
+                         .values = {sorted, order, 0, sorted.back(), design},
+                         .location = feature, .spread = feature, .distance = feature, .mean = response,
+                         .has_exact_dcor = true, .needs_exact_dcor = true});
+  scan.columns.finish();
+}
+
+/// dCor and the slope are compared only without strata and covariates.
+void check_scan(Checks& checks, const Scan& scan, const std::vector<Row>& used, const VectorXd& trait, bool is_plain, Execution& execution, Random& random) {
   const Index variants = 1 + random.below(random.below(8) == 0 ? 40 : 6);
-  const auto bytes = random_calls(variants, scan.samples(), random);
-  const PackedGenotypes packed{bytes.data(), variants, scan.samples()};
-  std::vector<genetics::Association> results(variants);
-  scan.run(packed, results.data(), execution);
+  const auto bytes = random_calls(variants, scan.samples, random);
+  const PackedGenotypes packed{bytes.data(), variants, scan.samples};
+  MatrixXd table(variants, genetics::field_names.size());
+  scan.run(packed, table.data(), execution);
   const Euclidean metric;
   for (Index v = 0; v < variants; ++v) {
+    const auto found = [&](std::string_view name) {
+      return table(v, std::ranges::find(genetics::field_names, name) - genetics::field_names.begin());
+    };
     std::vector<double> counts;
     std::vector<double> values;
-    for (Row i = 0; i < trait.size(); ++i) {
-      const double count = std::array{2.0, missing, 1.0, 0.0}[packed.code(v, i)];
-      if (std::isnan(count + trait[i])) continue;
+    for (Index p = 0; p < trait.size(); ++p) {
+      const double count = std::array{2.0, missing, 1.0, 0.0}[packed.code(v, used[p])];
+      if (std::isnan(count)) continue;
       counts.push_back(count);
-      values.push_back(trait[i]);
+      values.push_back(trait[p]);
     }
     const auto x = VectorXd::Map(counts.data(), std::ssize(counts));
     const auto y = VectorXd::Map(values.data(), std::ssize(values));
-    const genetics::Association& found = results[v];
-    checks.near(found.n, static_cast<double>(x.size()), "called samples");
-    if (x.size() > 0) checks.near(found.frequency, x.mean() / 2, "allele frequency");
-    if (found.outcome >= genetics::Outcome::no_calls) continue;
-    checks.that(found.log_p <= 0 && found.dcor >= 0 && found.dcor <= 1, "a tested variant");
-    if (is_plain)
-      checks.near(found.dcor * found.dcor,
-                  dependence({x, &metric}, {y, &metric}, {}, execution).correlation(), "scan");
+    checks.near(found("N_0") + found("N_1") + found("N_2"), static_cast<double>(x.size()), "called samples");
+    if (x.size() > 0) checks.near(found("A1_FREQ"), x.mean() / 2, "allele frequency");
+    if (found("OUTCOME") >= static_cast<double>(genetics::Outcome::no_calls)) continue;
+    checks.that(found("P") <= 0 && found("P_ADD") <= 0 && found("DCOR") >= 0 && found("DCOR") <= 1, "a tested variant");
+    if (!is_plain) continue;
+    checks.near(std::pow(found("DCOR"), 2), dependence({x, &metric}, {y, &metric}, {}, execution).correlation(), "scan");
+    const VectorXd centred = x.array() - x.mean();
+    checks.that(std::abs(found("BETA") - (centred.dot(y) / centred.squaredNorm())) < 1e-8, "slope");
   }
 }
 
 void scans(Checks& checks, Execution& execution, Random& random) {
-  enum Mode : std::uint8_t { plain, stratified, adjusted, mean };
   for (Index size = 30; size < 30 + 64; ++size) {
-    for (const Mode mode : {plain, stratified, adjusted, mean}) {
-      const Index samples = size + (random.below(16) == 0 ? 256 : 0);
-      const int strata = mode == stratified || (mode != plain && size % 5 == 0) ? 3 : 1;
-      const Index cols = mode == adjusted ? 1 + (size % 2) : mode == mean ? size % 3 : 0;
-      const MatrixXd covariates = draw(samples, cols, random);
-      // One stratum of many values needs the pool of shuffles, which is slow under the sanitizers.
-      const bool is_continuous = strata > 1 || size == 33;
-      const int levels = is_continuous ? 0 : std::array{2, 2, 2, 4}[random.below(4)];
-      const VectorXd values = draw(samples, 1, random, levels);
-      std::vector<double> trait(values.begin(), values.end());
-      trait[random.below(samples)] = missing;
-      std::vector<std::int32_t> labels(samples);
-      std::ranges::generate(labels, [&, i = 0]() mutable { return i++ % strata; });
-      const std::vector<bool> haploid(strata);
-      Scan scan = mode < adjusted
-                      ? Scan({trait, labels, execution}, haploid, {}, random.bits())
-                      : Scan({trait, labels, covariates, execution}, samples, haploid,
-                             mode == mean ? std::optional(3.0) : std::nullopt, {}, 0, execution);
-      check_scan(checks, scan, trait, mode == plain, execution, random);
+    for (const auto test : {genetics::Test::omnibus, genetics::Test::dcov, genetics::Test::mean}) {
+      Scan scan(size + (random.below(16) == 0 ? 4096 : 0), {.test = test});
+      std::vector<Row> used(scan.samples);
+      std::iota(used.begin(), used.end(), 0);
+      if (size % 3 > 0) used.erase(used.begin() + random.below(size));
+      const Index strata = size % 5 == 0 ? 3 : 1;
+      const Index covariates = test == genetics::Test::dcov ? 0 : size % 4;
+      VectorXd levels(used.size());
+      for (double& level : levels) level = static_cast<double>(random.below(1 + random.below(5)));
+      add_trait(scan, used, levels, strata, covariates, random);
+      check_scan(checks, scan, used, levels, strata == 1 && covariates == 0, execution, random);
     }
   }
 }

@@ -11,7 +11,7 @@ from .._gwas.chromosomes import chromosome_set
 from .._gwas.display import printed
 from .._gwas.formats import open_genotypes
 from .._gwas.formats.source import Chunk, Genotypes, chunk_of
-from .._gwas.job import Job, fingerprint
+from .._gwas.job import Job, fingerprints
 from .._gwas.samples.coding import CODINGS
 from .._gwas.samples.traits import SampleTables, not_scanned, read_traits
 from .._gwas.scanner import TESTS, Settings
@@ -119,9 +119,9 @@ def _scan(
 
     with ExitStack() as stack:
         outputs = []
-        for own, trait in zip(each, job.traits, strict=True):
+        digests = fingerprints(source, chunk, job.traits, job.settings)
+        for own, trait, made_from in zip(each, job.traits, digests, strict=True):
             output = ScanOutput(own, inputs, Summary(trait, args.top, chunk.title), chunk.start)
-            made_from = fingerprint(source, chunk, trait, job.settings)
             stack.enter_context(output.opened(made_from | {"hard_calls": args.hard_calls}))
             outputs.append(output)
         rest = replace(chunk, start=min(output.stop for output in outputs))
@@ -159,6 +159,7 @@ def run(args: Namespace) -> None:
     threads = thread_count(args.threads) or core.default_threads()
     settings = Settings(*filters, chromosomes, threads, args.test, args.b)
     traits, faults = read_traits(source.samples, _tables(args))
+    source.trait_count = len(traits)
     if faults:
         # At once, since the scan may take hours.
         warn(f"going on without {', '.join(map(repr, faults))}")

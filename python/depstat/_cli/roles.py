@@ -1,27 +1,17 @@
 """What each column of a table is: an ID, labels or numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from .._files.tables import FileTable, Labels
 from .._inputs.identity import is_id_name, repeated_id
-from .._inputs.name_lookup import folded
+from .._inputs.name_lookup import near_duplicates
 from .._runtime.options import Array, Doubles
 from .console import warn
 
 BOOLEANS = {"false": False, "true": True}
-
-
-def _warn_of_near_duplicates(name: str, labels: Iterable[str | None]) -> None:
-    # Not an error, since AA, Aa and aa are three genotypes.
-    seen: dict[str, str] = {}
-    for label in filter(None, dict.fromkeys(labels)):
-        plain = folded(label).rstrip(".\0").removesuffix(".0")
-        if (twin := seen.setdefault(plain, label)) != label:
-            warn(f"{name!r} holds both {twin!r} and {label!r}, which count as different labels")
-            return
 
 
 def _by_value(name: str, labels: Array, values: Doubles) -> Array:
@@ -85,7 +75,7 @@ class Roles:
         whole = whole[(np.diff(np.sort(first[:, whole], axis=0), axis=0) != 0).all(axis=0)]
         if not len(written := whole[~np.isin(whole, list(table.numeric))]):
             return []
-        least = table.cells(np.nanargmin(table.values[:, written], axis=0), written)
+        least = table.cell_of_each(written, np.nanargmin(table.values[:, written], axis=0))
         return list(written[least.str.contains(r"^0\d+$").to_numpy()].tolist())
 
     @cached_property
@@ -99,13 +89,16 @@ class Roles:
         identity = self.table.identity
         if any_one and self.id_name is None and (candidates := identity.candidates()):
             return candidates[0]
-        if (column := identity.key(self.id_name, option)) is not None:
+        column = identity.key(self.id_name, option)
+        real = [k for k in self.ids if not identity.counts_rows(k)]
+        if column is None:
+            if is_id_name(self.table.names[0]) or (0 in self.labelled and not real):
+                return 0
+        elif self.id_name is not None or not real or not identity.counts_rows(column):
             return column
-        if is_id_name(self.table.names[0]) or (0 in self.labelled and not self.ids):
-            return 0
-        if len(self.ids) != 1:
+        if len(real) != 1:
             raise ValueError(f"{self.table.path} has no evident column of IDs; pass {option} NAME")
-        return self.ids[0]
+        return real[0]
 
     def row_ids(self, column: int, option: str) -> list[str]:
         """Empty for a row that has none."""
@@ -123,7 +116,8 @@ class Roles:
         labels = self.table.factorised(columns, self.rows)
         # Many columns share their labels, and one warning serves them all.
         for levels, k in dict(zip(map(tuple, labels.levels), columns, strict=True)).items():
-            _warn_of_near_duplicates(self.table.names[k], levels)
+            if doubt := near_duplicates(self.table.names[k], levels):
+                warn(doubt)
         return labels
 
     def labels(self, column: int) -> Array:
@@ -131,7 +125,8 @@ class Roles:
         labels = table.labels(column)[self.rows]
         if column not in self.labelled and not table.is_word[self.rows, column].any():
             labels = _by_value(name, labels, table.values[self.rows, column])
-        _warn_of_near_duplicates(name, labels)
+        if doubt := near_duplicates(name, labels):
+            warn(doubt)
         return labels
 
     def order(self, column: int) -> list[str] | None:

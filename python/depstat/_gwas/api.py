@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from .._inference.plan import Rng, seed_of
+from .._inference.plan import Rng
 from .._runtime.native import core
 from .._runtime.options import Data, thread_count
 from .chromosomes import chromosome_set
@@ -112,7 +112,6 @@ def gwas(
     """
     source = open_genotypes(genotypes, hard_calls)
     part, chromosomes = chunk_of(source, chunk), chromosome_set(source, autosomes)
-    seed_of(rng)
     threads = thread_count(n_threads) or core.default_threads()
     settings = Settings(min_maf, min_mac, max_missing, chromosomes, threads, test, b)
     tables = SampleTables(
@@ -131,6 +130,7 @@ def gwas(
     traits, faults = read_traits(source.samples, tables)
     if faults:
         warnings.warn(not_scanned(faults), stacklevel=2)
+    source.trait_count = len(traits)
     job = Job(traits, settings)
     summaries = [Summary(trait, 0, part.title) for trait in job.traits]
     batches: list[list[Rows]] = [[] for _ in job.traits]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
-from itertools import repeat
+from typing import NoReturn
 
 import numpy as np
 
@@ -14,19 +14,16 @@ from .name_lookup import Names
 #: Patterns of names in lower case. These are what pandas, polars and R call a stored index.
 INDEX_NAME = r"unnamed: \d+|__index_level_\d+__|\.\.\.1|row\.?names|row_nr"
 COUNTER_NAME = rf"|index|level_0|row|{INDEX_NAME}"
-SURE_NAME = rf"(.*[ _.-])?e?id|#?[fi]?id|id_[12]|index|{INDEX_NAME}"
 ID_NAME = (
-    rf"{SURE_NAME}|level_0|row|name|(sample|subject|patient|participant|person|record|cell|gene"
-    r"|probe|feature)[ _.]?(id|no|number)?"
+    rf"(.*[ _.-])?e?id|#?[fi]?id|id_[12]|name|(cell|gene|probe|feature)(id)?{COUNTER_NAME}"
+    r"|(sample|subject|patient|participant|person|record)[ _.]?(id|no|number)?"
 )
 #: PLINK's parts of an ID, and their names in an Oxford sample file.
 PARTS = {"FID": ("FID", "#FID", "ID_1"), "IID": ("IID", "#IID", "ID_2"), "SID": ("SID",)}
-#: How many rows show what kind of column it is.
-SAMPLED_ROWS = 1000
 
 
 def is_id_name(name: str) -> bool:
-    return bool(re.fullmatch(ID_NAME, name.lower()))
+    return bool(name and re.fullmatch(ID_NAME, name.lower()))
 
 
 def as_ids(texts: list[str]) -> list[str]:
@@ -42,6 +39,14 @@ def as_ids(texts: list[str]) -> list[str]:
     return [f"{value:.0f}" if value == value else "" for value in values.tolist()]
 
 
+def _distinct(texts: list[str]) -> float:
+    """The share of them that differ, or 0 if they are measurements."""
+    texts = list(filter(None, texts))
+    if len(texts) < 2 or re.search(r"(?m)^[+-]?\d*[.,]\d+(e.*)?$", "\n".join(texts)):
+        return 0
+    return len(set(texts)) / len(texts)
+
+
 class Identity:
     """`text` gives some rows of a column, with "" for none. `stored` columns hold an index."""
 
@@ -52,44 +57,23 @@ class Identity:
         text: Callable[[int, slice], list[str]],
         stored: Collection[int] = (),
     ) -> None:
-        self.owner, self.names, self._stored = owner, names, stored
+        self.owner, self.names, self._text = owner, names, text
         self.ids = cache(lambda k: as_ids(text(k, slice(None))))
-        self._head = cache(lambda k: list(filter(None, as_ids(text(k, slice(SAMPLED_ROWS))))))
-
-    @cached_property
-    def _named(self) -> list[int]:
-        matches = re.compile(ID_NAME).fullmatch
-        return [k for k, name in enumerate(self.names) if matches(name.lower())]
-
-    @cached_property
-    def parts(self) -> dict[str, int]:
-        """The columns FID, IID and SID, if there is an IID."""
-        places = {name.upper(): k for k, name in reversed(list(enumerate(self.names)))}
-        found = {part: places[n] for part, names in PARTS.items() for n in names if n in places}
-        return found if "IID" in found else {}
-
-    @cached_property
-    def _index(self) -> list[int]:
-        named = [k for k in self._named if re.fullmatch(INDEX_NAME, self.names[k].lower())]
-        return [*self._stored, *named, *[0] * (self.names[0] == "")]
-
-    def _distinct(self, column: int) -> float:
-        """The share of its values that differ, or 0 if they are measurements."""
-        head = self._head(column)
-        if len(head) < 2 or re.search(r"(?m)^[+-]?\d*[.,]\d+(e.*)?$", "\n".join(head)):
-            return 0
-        return len(set(head)) / len(head)
+        self._mostly_differs = cache(lambda k: _distinct(self.ids(k)) > 0.5)
+        self._named = [k for k, name in enumerate(names) if is_id_name(name)]
+        named_index = [k for k in self._named if re.fullmatch(INDEX_NAME, names[k].lower())]
+        self._index = [*stored, *named_index, *[0] * (names[0] == "")]
+        places = {name.upper(): k for k, name in reversed(list(enumerate(names)))}
+        parts = {part: places[n] for part, known in PARTS.items() for n in known if n in places}
+        #: The columns FID, IID and SID, if there is an IID.
+        self.parts = parts if "IID" in parts else {}
 
     @cached_property
     def columns(self) -> list[int]:
-        """Those that are never a feature or a covariate."""
-        found = {*self._index, *self.parts.values()}
-        for k in self._named:
-            # A site_id that most rows share is a grouping, and a cell_number may be a count.
-            least = 0.51 if re.fullmatch(SURE_NAME, self.names[k].lower()) else 1
-            if k not in found and self._distinct(k) >= least:
-                found.add(k)
-        return sorted(found)
+        """Those that are never a feature or a covariate. A site_id that rows share is not one."""
+        reset = [k for k in self._named if self.names[k] in ("index", "level_0")]
+        sure = {*self._index, *self.parts.values(), *filter(self.counts_rows, reset)}
+        return sorted(sure | {*filter(self._mostly_differs, {*self._named} - sure)})
 
     def counts_rows(self, column: int, others: int = 0) -> bool:
         """Whether it may be row numbers, beside a table of `others` rows."""
@@ -98,6 +82,15 @@ class Identity:
         ids = self.ids(column)
         return all(map(str.isdecimal, ids)) and min(map(int, ids)) <= max(len(ids), others)
 
+    def _holds_ids(self, column: int, known: Sequence[str], is_first: bool) -> bool:
+        """Under any name: the other table's IDs or, in the first column, words that differ."""
+        if _distinct(head := as_ids(self._text(column, slice(100)))) <= 0.9:
+            return False
+        if is_first and not any(text.lstrip("+-").isdecimal() for text in head):
+            return True
+        ids = self.ids(column)
+        return 2 * len(set(ids).intersection(known)) > min(len(ids), len(known))
+
     def candidates(self, known: Sequence[str] = (), used: Collection[int] = ()) -> list[int]:
         """The columns that could name the rows. Row numbers yield to any other.
 
@@ -105,16 +98,13 @@ class Identity:
         """
         if self.parts:
             return [self.parts["IID"]]
-        found = [k for k in {*self._index, *self._named} if self._distinct(k) > 0.5]
-        counters = sorted(k for k in found if self.counts_rows(k, len(known)))
-        first = next((k for k in range(len(self.names)) if k not in counters), 0)
-        if first not in (*found, *used) and self._distinct(first) > 0.9:
-            head = self._head(first)
-            is_text = not any(re.fullmatch(r"[+-]?\d+", text) for text in head)
-            found += [first] * (is_text or 2 * len(set(head).intersection(known)) > len(head))
-        real = sorted({*found} - {*counters} - {*used})
-        unlike = [k for k in real if all(self.ids(j) != self.ids(k) for j in real if j < k)]
-        return unlike or counters[:1]
+        found = [k for k in self.columns if k not in used and self._mostly_differs(k)]
+        counters = [k for k in found if self.counts_rows(k, len(known))]
+        rest = [k for k in range(len(self.names)) if k not in counters]
+        named = [k for k in found if k not in counters]
+        tried = {*(rest if known and not named else rest[:1])} - {*named, *used}
+        held = [k for k in tried if rest[1:] and self._holds_ids(k, known, k == rest[0])]
+        return sorted(named + held) or counters[:1]
 
     def key(
         self, chosen: str | None, option: str, known: Sequence[str] = (), used: Collection[int] = ()
@@ -123,7 +113,7 @@ class Identity:
         if chosen is not None:
             return Names(self.names).find(chosen, self.owner)
         found = self.candidates(known, used)
-        if len(found) > 1:
+        if any(self.ids(k) != self.ids(found[0]) for k in found[1:]):
             names = " and ".join(repr(self.names[k]) for k in found)
             raise ValueError(
                 f"{names} could each identify the rows of {self.owner}; choose one with {option}"
@@ -132,31 +122,34 @@ class Identity:
         plain = [k for k in self._named if self.names[k].lower() in ("id", "eid", "sample_id")]
         return next(iter([*found, *(plain if self.names[1:] else ()), *self._index]), None)
 
-    def check_not_row_numbers(self, column: int, other: Sequence[str], option: str) -> None:
-        """Row numbers match IDs that are numbers, and give everyone a neighbour's row."""
-        if not self.counts_rows(column, len(other)):
-            return
-        if "0" in (ids := set(self.ids(column))) or ids != set(other):
-            in_order = "" if in_command.get() else ", or pass .to_numpy() to pair rows by position"
-            raise ValueError(
-                f"{self.owner} has no IDs, only what may be row numbers; add them{in_order}. If "
-                f"these are the IDs, set {option} to {self.names[column]!r}"
-            )
+    def refuse_row_numbers(self, column: int, option: str) -> NoReturn:
+        """They match IDs that are numbers, and give everyone a neighbour's row."""
+        in_order = "" if in_command.get() else ", or pass .to_numpy() to pair rows by position"
+        raise ValueError(
+            f"{self.owner} has no IDs, only what may be row numbers; add them{in_order}. If these "
+            f"are the IDs, set {option} to {self.names[column]!r}"
+        )
 
     def title(self, column: int) -> str:
         return self.names[column] or "the row names"
 
 
+def _hashes(ids: Sequence[str]) -> Array:
+    """Sorting these is several times quicker than filling a dict with a biobank's IDs."""
+    return np.fromiter(map(hash, ids), np.int64, len(ids))
+
+
 def repeated_id(ids: Sequence[str]) -> str | None:
     """The first that occurs more than once, other than the empty one."""
-    # Sorting the hashes is quicker than filling a set.
-    if np.diff(np.sort(np.fromiter(map(hash, ids), np.int64, len(ids)))).all():
+    if np.diff(np.sort(_hashes(ids))).all():
         return None
     return next((name for name, count in Counter(ids).items() if name and count > 1), None)
 
 
 def find_ids(wanted: Sequence[str], known: Sequence[str]) -> Array:
     """The position in `known` of each wanted ID, or -1. An empty ID matches nothing."""
-    row_of = dict(zip(known, range(len(known)), strict=True))
-    row_of.pop("", None)
-    return np.fromiter(map(row_of.get, wanted, repeat(-1)), np.intp, len(wanted))
+    ours, theirs = _hashes(wanted), _hashes(known)
+    asked, ascending, rows = ours.argsort(), theirs.argsort(), np.empty(len(ours), np.intp)
+    rows[asked] = ascending[theirs[ascending].searchsorted(ours[asked]) % len(theirs)]
+    is_found = np.array(known, object)[rows] == np.array(wanted, object)
+    return np.where(is_found & (ours != hash("")), rows, -1)

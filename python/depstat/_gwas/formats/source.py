@@ -10,8 +10,9 @@ import numpy as np
 
 from ..._runtime.options import Array, check_count
 
+#: A block's calls stay in cache from reading to scanning.
 BLOCK_BYTES = 2**23
-MAX_BLOCK_VARIANTS = 2**14
+MAX_BLOCK_VARIANTS, MAX_BLOCK_ROWS = 2**14, 2**17
 
 #: Ends the message that refuses dosages.
 HARD_CALLS = (
@@ -57,6 +58,8 @@ class Genotypes(ABC):
     header = ""
     #: Those that are known before the scan.
     chromosomes: Sequence[str] = ()
+    #: Each has a row for each variant of a block.
+    trait_count = 1
 
     @abstractmethod
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]: ...
@@ -67,6 +70,7 @@ class Genotypes(ABC):
     def block_size(self, bytes_per_call: float) -> int:
         """A whole number of the core's tiles."""
         tiles = int(BLOCK_BYTES / (32 * bytes_per_call * self.samples.count))
+        tiles = min(tiles, MAX_BLOCK_ROWS // (32 * self.trait_count))
         return min(32 * max(tiles, 1), MAX_BLOCK_VARIANTS)
 
 

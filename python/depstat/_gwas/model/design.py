@@ -4,7 +4,6 @@ A variable is a row with an entry for each sample that is used. Long products go
 the sums of a BLAS depend on its number of threads.
 """
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +23,11 @@ FEW_VALUES = 10
 def quantiles(values: Doubles, shares: list[float]) -> Doubles:
     """Values of the sample itself."""
     return np.sort(values)[np.rint(np.multiply(shares, len(values) - 1)).astype(np.intp)]
+
+
+def deviations(rows: Doubles) -> Doubles:
+    """Of centred rows."""
+    return np.asarray(np.sqrt(np.einsum("...j,...j", rows, rows) / rows.shape[-1]))
 
 
 def deviate(chi_square: Any, degrees: Any) -> Doubles:
@@ -85,14 +89,6 @@ class Basis:
         noise = np.maximum(noise, 1e-30) / max(1, rows.shape[1] - len(self.owners))
         return deviate(signals / noise[:, None], sizes)
 
-    def terms(self, rows: Doubles, least: float) -> Doubles | None:
-        """The blocks on which any of the rows stands out, and the linear one; if there are any."""
-        chosen = np.any(self.deviates(rows, self.coordinates(rows)) > least, axis=0)
-        if not chosen.any():
-            return None
-        chosen[0] = True
-        return np.vstack(list(itertools.compress(self.blocks, chosen)))
-
 
 class Design:
     def __init__(self, samples: Array, strata: Array, haploid: Array, covariates: Doubles) -> None:
@@ -101,27 +97,31 @@ class Design:
         self.sizes = np.bincount(strata)
         covariates = covariates / np.abs(covariates).max(axis=1, keepdims=True).clip(1e-300)
         centred = self.centred(covariates)
-        deviations = np.sqrt(np.einsum("ij,ij->i", centred, centred) / len(samples))
+        sizes = deviations(centred)
         # The strata may determine a covariate.
-        kept = deviations > 1e-9
-        self._uncentred = covariates[kept] if len(self.sizes) > 1 else centred[kept]
-        self.covariates: Doubles = centred[kept] / deviations[kept, None]
+        kept = sizes > 1e-9
+        self._uncentred = covariates[kept] if self.has_strata else centred[kept]
+        self.covariates: Doubles = centred[kept] / sizes[kept, None]
+
+    @property
+    def has_strata(self) -> bool:
+        return len(self.sizes) > 1
 
     def sums(self, rows: Doubles) -> Doubles:
         """Over each stratum."""
-        if len(self.sizes) == 1:
+        if not self.has_strata:
             return np.asarray(rows.sum(axis=-1, keepdims=True))
         sums = [np.bincount(self.strata, row) for row in np.atleast_2d(rows)]
         return np.reshape(sums, (*rows.shape[:-1], len(self.sizes)))
 
-    def spread(self, of_strata: Doubles) -> Doubles:
+    def by_sample(self, of_strata: Doubles) -> Doubles:
         """From a value for each stratum to what broadcasts over the samples."""
-        return of_strata if len(self.sizes) == 1 else of_strata.take(self.strata, axis=-1)
+        return of_strata.take(self.strata, axis=-1) if self.has_strata else of_strata
 
     def centred(self, rows: Doubles, weights: Doubles | None = None) -> Doubles:
         if weights is None:
-            return rows - self.spread(self.sums(rows) / self.sizes)
-        return rows - self.spread(self.sums(rows * weights) / self.sums(weights))
+            return rows - self.by_sample(self.sums(rows) / self.sizes)
+        return rows - self.by_sample(self.sums(rows * weights) / self.sums(weights))
 
     def aligned(self, values: Doubles) -> Doubles:
         """Less each stratum's median."""
@@ -130,7 +130,7 @@ class Design:
             np.cumsum(self.sizes) - self.sizes,
         )
         low, high = ordered[starts + (self.sizes - 1) // 2], ordered[starts + self.sizes // 2]
-        return values - self.spread(low / 2 + high / 2)
+        return values - self.by_sample(low / 2 + high / 2)
 
     def _nonlinear_blocks(self) -> Iterator[Doubles]:
         """The levels of covariates with few values and the squares of the others; then hinges at the
@@ -164,6 +164,15 @@ class Design:
             basis = basis.extended(self.centred(block))
         return basis
 
+    def linear_part(self, row: Doubles) -> Doubles:
+        """Its least-squares fit on the covariates, within the strata."""
+        if not len(self.covariates):
+            return np.zeros(1)
+        basis = self._basis
+        whitening = basis.whitening[basis.owners == 0, : len(self.covariates)]
+        slopes = core.row_products(row[None], self.covariates) @ whitening.T @ whitening
+        return np.asarray(core.row_sums(slopes, self.covariates)[0])
+
     def basis(self, trait: Doubles) -> Basis | None:
         """With hinges on the trait's linear prediction, far out on which its law may bend."""
         if not len(self.covariates):
@@ -171,9 +180,7 @@ class Design:
         basis, count = self._basis, len(trait)
         if count < 240:
             return basis
-        linear = basis.whitening[basis.owners == 0, : len(self.covariates)]
-        slopes = core.row_products(trait[None], self.covariates) @ linear.T @ linear
-        (index,) = core.row_sums(slopes, self.covariates)
+        index = self.linear_part(trait)
         shares = [0.01, 0.1, 0.3, 0.7, 0.9, 0.97, 0.99, 1 - max(0.002, 20 / count)]
         # Equal predictions differ by rounding.
         index = np.round(index / np.abs(index).max().clip(1e-300), 9)
@@ -184,7 +191,7 @@ class Design:
         # Strata of zeros, and separation, would send the fit to infinity.
         least = 1e-4 * min(target.mean(), 1 - target.mean() if is_logistic else np.inf)
         target = target.clip(least, 1 - least if is_logistic else None)
-        means = self.spread(self.sums(target) / self.sizes) + np.zeros(len(target))
+        means = self.by_sample(self.sums(target) / self.sizes) + np.zeros(len(target))
         if terms is None:
             return means
 
@@ -201,7 +208,7 @@ class Design:
             curvature = core.row_products(within * weights, within)
             whitening = _whitening(curvature, curvature.diagonal())
             step = core.row_sums(gradient.T @ whitening.T @ whitening, within)[0]
-            step += self.spread(self.sums(target - means) / self.sums(weights))
+            step += self.by_sample(self.sums(target - means) / self.sums(weights))
             while (after := loss(links + step)) > now and np.abs(step).max() > 1e-9:
                 step /= 2
             links, gain, now = links + step, now - after, after

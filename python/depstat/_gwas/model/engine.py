@@ -12,9 +12,11 @@ from ..._runtime.options import Array
 from ..chromosomes import Kind
 from ..samples.sexes import MALE
 from ..samples.traits import Trait
-from . import trait as models
+from .categories import of_cases, of_labels
 from .cells import combined
 from .design import Design
+from .model import Model
+from .numbers import of_numbers
 
 #: Traits are modelled in batches of about so many values, to bound the memory.
 BATCH_VALUES = 2_000_000
@@ -35,22 +37,22 @@ def _design(kind: Kind, trait: Trait, samples: Array) -> Design:
     return Design(samples, strata, haploid, trait.covariates.T.take(samples, axis=1))
 
 
-def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> models.Model | None:
+def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> Model | None:
     values = trait.values[design.samples]
     if values.min() == values.max():
         return None
     if trait.is_binary:
-        model: models.Model | None = models.of_cases(design, values)
+        model: Model | None = of_cases(design, values)
     elif trait.levels:
-        model = models.of_labels(design, values)
+        model = of_labels(design, values)
     else:
-        model = models.of_numbers(design, values, has_features=has_features)
+        model = of_numbers(design, values, has_features=has_features)
     # As in PLINK, the slope is per allele where a sample has only one.
     alleles = 2 if kind in ("Y", "haploid") else 1
     return model and replace(model, unit=model.unit * alleles)
 
 
-def _add(scan: core.GenomeScan, design: Design, batch: Sequence[models.Model]) -> None:
+def _add(scan: core.GenomeScan, design: Design, batch: Sequence[Model]) -> None:
     none = np.empty((0, len(design.samples)))
     responses = [model.response for model in batch if model.response is not None]
     plain = -1
