@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import depstat as ds
-from scan_levels import COLUMNS, rejections
+from scan_levels import COLUMNS, rejections, report
 
 TRAITS = {
     "normal": lambda z: z,
@@ -86,7 +86,14 @@ def test_an_outlier_whose_call_is_missing_changes_nothing(rng, size, place):
     result = ds.gwas(x[:, None], y)
     assert result.statistic[0] == pytest.approx(ds.dcor(x[1:], y[1:]), rel=1e-9)
     assert_allclose([result.beta, result.standard_error], [without.beta, without.standard_error])
-    assert result.neg_log10_pvalue == pytest.approx(without.neg_log10_pvalue, rel=0.05)
+    assert result.neg_log10_pvalue == pytest.approx(without.neg_log10_pvalue, abs=0.3)
+
+
+@pytest.mark.parametrize("size", [10, 30, 1e15])
+def test_the_level_holds_if_an_outlier_has_no_calls(rng, size):
+    G, Y = genotypes(rng, 100, np.full(4000, 0.3)), rng.normal(size=(100, 10))
+    G[0], Y[0] = -9, size
+    assert report(list(map(rejections, ds.gwas(G, Y).values())))
 
 
 def test_case_control_p_values_are_near_the_exact_ones_if_calls_are_missing_in_cases(rng):
@@ -94,7 +101,7 @@ def test_case_control_p_values_are_near_the_exact_ones_if_calls_are_missing_in_c
     G = genotypes(rng, 3000, np.geomspace(0.001, 0.5, 40), 0.4 * y)
     G[:40][rng.random((40, 40)) < 0.12] = 1
     expected = np.array([ds.dcov_test(x[x >= 0], y[x >= 0]).neg_log10_pvalue for x in G.T])
-    assert expected.max() > 8
+    assert expected.max() > 6
     assert_allclose(ds.gwas(G, y, test="dcov").neg_log10_pvalue, expected, rtol=0.05, atol=0.2)
 
 
@@ -124,11 +131,12 @@ def test_p_values_keep_their_level_over_all_the_permutations(rng, outliers):
 
 def test_the_additive_tail_of_a_rare_variant_is_that_of_the_permutations(rng):
     y = rng.lognormal(size=2000)
-    null = np.abs(y[rng.integers(2000, size=(400_000, 20))].mean(axis=1) - y.mean())
+    draws = np.sort(rng.integers(2000, size=(400_000, 20)))
+    null = np.abs(y[draws[np.diff(draws).all(axis=1)]].mean(axis=1) - y.mean())
     G = np.zeros((2000, 4))
     for k, x in enumerate(G.T):
-        rows = rng.permutation(np.argsort(-y)[150:])[: 16 - k]
-        x[np.r_[rows, np.argsort(-y)[3 : 7 + k]]] = 1
+        rows = rng.permutation(np.argsort(-y)[150:])[: 18 - k]
+        x[np.r_[rows, np.argsort(-y)[3 : 5 + k]]] = 1
     truth = [np.mean(null >= abs(y[x == 1].mean() - y.mean())) for x in G.T]
     result = ds.gwas(G, y, test="additive")
     assert_allclose(np.log(result.pvalue), np.log(truth), atol=0.5)

@@ -316,7 +316,7 @@ def test_a_worker_may_die(client, monkeypatch):
     monkeypatch.setitem(dask.config.get("distributed.comm.timeouts"), "connect", "2s")
     victim = min(client.run(os.getpid).values())
     options = f"-o o.tsv --scheduler {client.scheduler.address}"
-    assert scan_with(lambda: os.kill(victim, signal.SIGKILL), 2, options) == (0, 10)
+    assert scan_with(lambda: os.kill(victim, signal.SIGKILL), 2, options) == (0, 20)
     assert scan("-o whole.tsv") == 0
     assert content("o.tsv") == content("whole.tsv")
     client.wait_for_workers(2)

@@ -132,14 +132,15 @@ class Tester {
     saddlepoint_.reset();
     contrast_.set = &set;
     contrast_.coefficients.resize(set.size());
-    // The leading features have a term each, and the others share one.
+    // The leading features have a term each, and the others share one with their first three moments.
     constexpr Index terms = ChiSquares::size / 2;
-    std::array<double, terms> sums{};
-    std::array<double, terms> squares{};
+    std::array<std::array<double, 3>, terms> powers{};
+    double total = 0;
     double statistic = 0;
     double variance = 0;
     double most = 0;
     double largest = 0;
+    double loss = 0;
     for (Index k = 0; k < set.size(); ++k) {
       const double own = scores_.variances[set.begin + k];
       const double weight = set.is_scaled || own == 0 ? 1 : 1 / own;
@@ -148,20 +149,26 @@ class Tester {
       const double part = side.dot(scores_.products[set.begin + k]);
       statistic += part;
       variance += own * side.dot(scatter * side);
-      sums[std::min(k, terms - 1)] += weight * own;
-      squares[std::min(k, terms - 1)] += weight * own * weight * own;
-      largest = std::max(largest, weight * own);
+      const double value = weight * own;
+      auto& [first, second, third] = powers[std::min(k, terms - 1)];
+      first += value;
+      second += value * value;
+      third += value * value * value;
+      total += value;
+      largest = std::max(largest, value);
+      loss = std::max(loss, weight * scores_.losses[set.begin + k]);
       if (part <= most) continue;
       most = part;
       contrast_.leading = k;
     }
     if (!(variance > 0)) return {};
+    contrast_.is_distorted = loss > 0.05 * largest;
     contrast_.deviation = std::sqrt(variance);
     contrast_.z = statistic / contrast_.deviation;
     const Pair sides = eigenvalues(metric * scatter);
     Result result{.statistic = statistic};
     // In the bulk, an error decides nothing.
-    if (!(is_response && trait_->is_gaussian) && statistic > 1.44 * sides.sum() * (sums[0] + sums[1] + sums[2] + sums[3]))
+    if (!(is_response && trait_->is_gaussian) && statistic > 1.44 * sides.sum() * total)
       saddlepoint_ = trait_->cells.deviate(contrast_, *variant_, *design_,
                                            is_response ? *ordinary_ : *fit_, counts_);
     if (saddlepoint_ && *saddlepoint_ < contrast_.z) {
@@ -171,7 +178,7 @@ class Tester {
     }
     if (is_response && sides[1] == 0) return result;
     if (set.size() == 1 && (sides[1] == 0 || sides[1] > (1 - 1e-6) * sides[0])) {
-      double squared = statistic / (sides[0] * sums[0]);
+      double squared = statistic / (sides[0] * total);
       if (trait_->is_normal && &set == &trait_->location && !result.is_corrected)
         squared = std::pow(
             correlation_deviate(squared / fit_->degrees, fit_->degrees - (sides[1] == 0 ? 1 : 1.5)),
@@ -181,9 +188,12 @@ class Tester {
     }
     ChiSquares law;
     for (Index k = 0; k < terms; ++k) {
-      if (sums[k] == 0) continue;
-      law.weights.segment<2>(2 * k) = sides * (squares[k] / sums[k]);
-      law.degrees.segment<2>(2 * k) = sums[k] * sums[k] / squares[k];
+      if (powers[k][2] == 0) continue;
+      const double weight = powers[k][2] / powers[k][1];
+      const double degrees = powers[k][1] / (weight * weight);
+      law.weights.segment<2>(2 * k) = sides * weight;
+      law.degrees.segment<2>(2 * k) = degrees;
+      law.shift += sides.sum() * (powers[k][0] - (weight * degrees));
     }
     result.log_p = law.log_tail(statistic);
     if (!result.is_corrected) return result;

@@ -37,6 +37,8 @@ struct Contrast {
   Index leading = 0;  ///< The feature that adds most.
   double deviation = 0;
   double z = 0;
+  /// Whether the missing calls took so much of the features that the rest may be correlated.
+  bool is_distorted = false;
 };
 
 class Cells {
@@ -124,7 +126,7 @@ class Cells {
     const double kurtosis = (weights * (z * points).square().square()).sum();
     const double error = (set.third * skew * skew / 72) +
                          (std::max(0.0, set.fourth) * kurtosis * jump / 24) + (z * step / 8);
-    const bool is_uneven = own_.is_uneven && set.size() > 1;
+    const bool is_uneven = set.size() > 1 && (own_.is_uneven || contrast.is_distorted);
     if (error <= tolerance(z) && !is_uneven) return std::nullopt;
 
     count(variant, design, fit, counts);

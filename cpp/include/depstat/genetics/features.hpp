@@ -9,6 +9,8 @@ namespace depstat::genetics {
 struct Scores {
   std::vector<Pair> products;
   std::vector<double> variances;
+  /// The part of each that the missing calls took beyond their share.
+  std::vector<double> losses;
 };
 
 class Features {
@@ -53,6 +55,8 @@ class Features {
     using simd::Pack;
     scores.products.resize(size_ + 1);
     scores.variances.resize(size_ + 1);
+    scores.losses.resize(size_ + 1);
+    const double per_size = 1 / (fit.called() + static_cast<double>(fit.missing.size()));
     const double per_weight = 1 / fit.weight();
     const double per_free_weight = 1 / fit.free_weight;
     for (Index first = 0; first < size_; first += simd::lanes) {
@@ -78,6 +82,7 @@ class Features {
         const double squares = squares_[k] + sums[3][j] - (sums[2][j] * sums[2][j] * per_weight);
         const bool varies = squares > 1e-6 * squares_[k];
         scores.variances[k] = varies ? squares * per_free_weight * units_[k] * units_[k] : 0;
+        scores.losses[k] = (squares_[k] * per_size - squares * per_weight) * units_[k] * units_[k];
         if (!varies) scores.products[k].setZero();
       }
     }

@@ -8,12 +8,12 @@ namespace depstat::genetics {
 /// Logistic regression on the table of groups by genotypes, from each group's risk under the null.
 /// Group g has its controls in cell 2g and its cases in the next.
 ///
-/// A normal prior with a deviation of 4 keeps the slope finite under separation, near Firth's.
+/// A normal prior with a deviation of 3 keeps the slope finite under separation, near Firth's.
 /// Unlike Firth's it has the sign of the score, so that it can agree with the score's p-value. The
 /// score's `variance` exceeds or falls short of the table's by what the covariates explain within
 /// groups.
 inline double log_odds_ratio(const Cells::Counts& counts, double score, double variance) {
-  constexpr double precision = 1.0 / 16;
+  constexpr double precision = 1.0 / 9;
   struct Point {
     Pair gradient;
     Eigen::Matrix2d curvature;

@@ -60,7 +60,7 @@ inline double beta_fraction(double a, double b, double x) {
 /// Γ(a + ½) / Γ(a). std::lgamma is not safe in threads.
 inline double gamma_ratio(double a) {
   double factor = 1;
-  while (a < 32) {
+  while (a < 96) {
     factor *= a / (a + 0.5);
     a += 1;
   }
@@ -71,7 +71,7 @@ inline double gamma_ratio(double a) {
 
 /// The log of the two-sided p-value of Student's t for a squared correlation.
 inline double log_correlation_tails(double r2, double degrees) {
-  if (degrees >= 200) {
+  if (degrees >= 200 && r2 < 0.25) {
     // Hill's normalising series (Communications of the ACM 13, 617), good to 1e-9 here.
     const double z = correlation_deviate(r2, degrees);
     const double y = z * z;
@@ -89,12 +89,13 @@ inline double log_correlation_tails(double r2, double degrees) {
   return power + std::log(front / a * detail::beta_fraction(a, 0.5, 1 - r2));
 }
 
-/// Terms weight × χ² with so many degrees of freedom.
+/// Terms weight × χ² with so many degrees of freedom, and a constant.
 struct ChiSquares {
   static constexpr Index size = 8;
   using Terms = Eigen::Array<double, size, 1>;
   Terms weights = Terms::Zero();
   Terms degrees = Terms::Zero();
+  double shift = 0;
 
   /// log P(sum >= x) by the saddlepoint with its second-order terms (Daniels 1987), within 3% of P.
   /// ChiSquareSum is exact, but takes a hundred times as long.
@@ -103,7 +104,7 @@ struct ChiSquares {
     const Terms ratios = weights / largest;
     const Terms means = degrees * ratios;
     const double mean = means.sum();
-    x /= largest;
+    x = (x - shift) / largest;
     if (!(x > 1e-9 * mean)) return 0;
     // At the mean the formula is 0 / 0.
     if (std::abs(x - mean) < 5e-3 * mean) x = 1.005 * mean;
@@ -129,11 +130,12 @@ struct ChiSquares {
     const double a = 2 * std::sqrt(inverse) / (1 - v);
     const double series = a * (1 + (kurtosis / 8) - (5 * third * third * inverse / 24) - (third * inverse / (1 - v)) - (a * a));
     // The next term's size, which makes the far tail of a single χ² exact.
-    const double factor = 1 + (0.03 * kurtosis * kurtosis / 144);
+    const double next = 0.03 * kurtosis * kurtosis / 144;
     const double root = std::sqrt(2 * std::numbers::pi);
-    if (w > 30) return (-squared / 2) + std::log(factor * series / root);
+    if (w > 30) return (-squared / 2) + std::log((1 + next) * series / root);
     const double rest = std::exp(-squared / 2) / root * (series + ((1 - squared) / (w * squared)));
-    return std::log(std::min(1.0, factor * ((std::erfc(w / std::numbers::sqrt2) / 2) + rest)));
+    const double p = std::min(1.0, (std::erfc(w / std::numbers::sqrt2) / 2) + rest);
+    return std::log(p * (1 + (next * (1 - p) * (1 - p))));
   }
 };
 

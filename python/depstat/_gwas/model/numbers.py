@@ -91,7 +91,8 @@ def _residuals(adjustment: Adjustment, values: Doubles) -> tuple[Doubles, Double
 def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model | None:
     """None if the strata and covariates leave nothing."""
     trait = Ranking(values)
-    unit = np.abs(trait.sorted[[0, -1]].clip(*trait.fences(NEAR))).max()
+    # A power of two rounds nothing.
+    unit = 2.0 ** int(np.log2(np.abs(trait.sorted[[0, -1]].clip(*trait.fences(NEAR))).max()))
     trait = Ranking(values / unit, trait.order)
     has_few, commonest = len(trait.starts) <= FEW_VALUES, trait.counts.max()
     is_tied = commonest > (1 if has_few else TIED * len(values))
