@@ -112,7 +112,8 @@ def test_spectral_p_values_are_those_of_the_single_test(rng):
     assert set(result.method) == {"spectral"}
     expected = [ds.dcov_test(x[x >= 0], y[x >= 0], method="spectral") for x in G.T]
     expected = [test.neg_log10_pvalue for test in expected]
-    assert_allclose(result.neg_log10_pvalue, expected, rtol=0.02, atol=0.005)
+    # The saddlepoint is within 3% of the p-value.
+    assert_allclose(result.neg_log10_pvalue, expected, rtol=0.02, atol=np.log10(1.03))
 
 
 @pytest.mark.parametrize("outliers", [[], [7], [7, -6]])

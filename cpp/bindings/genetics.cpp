@@ -55,7 +55,7 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
     return cells.set(range.attr("start").cast<Index>(), range.attr("stop").cast<Index>(),
                      is_scaled);
   };
-  const Doubles features(model.attr("features"));
+  const py::array_t<float, py::array::c_style | py::array::forcecast> features(model.attr("features"));
   const auto errors = list_of<double>(model, "errors");
   const genetics::FeatureSet spread = set("spread", false);
   // Only the additive test and that of spread can do without the heterozygotes.
@@ -66,7 +66,7 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
       .response = response ? std::optional(std::make_from_tuple<genetics::Response>(*response))
                            : std::nullopt,
       .unit = number("unit"),
-      .features = {table_of(features), errors, sides, own, scan.columns},
+      .features = {genetics::Features::Values::Map(features.data(), features.shape(0), features.shape(1)), errors, sides, own, scan.columns},
       .cells = cells,
       .values = {list_of<double>(model, "sorted"), list_of<Row>(model, "order"), number("low"),
                  number("high"), own},

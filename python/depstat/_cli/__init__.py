@@ -69,7 +69,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ["POLARS_MAX_THREADS"] = str(min(args.threads, os.cpu_count() or 1))
     if address_limit():
         core.exit_on_abort("depstat: error: out of memory under ulimit\n")
-    before = in_command.set(True)
+    before, thresholds = in_command.set(True), gc.get_threshold()
+    # Imports and lists of IDs would set off collections that find nothing.
+    gc.set_threshold(200_000)
     try:
         with stopping_on_signals(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: warn(str(message))
@@ -87,4 +89,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     finally:
         in_command.reset(before)
+        gc.set_threshold(*thresholds)
     return 0

@@ -15,12 +15,14 @@ struct Scores {
 
 class Features {
  public:
+  using Values = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
   /// `values` has a row for each feature. Each is rounded to within its error or to 16 bits, and meets so many
   /// sides of the genotype.
-  Features(const Eigen::Ref<const Table>& values, std::span<const double> errors,
+  Features(const Eigen::Ref<const Values>& values, std::span<const double> errors,
            std::span<const Index> sides, const Design& design, Columns& columns)
       : size_(values.rows()),
-        width_(round_up(size_, simd::lanes)),
+        width_(size_ > 32 ? round_up(size_, 32) : std::max<Index>(simd::lanes, std::bit_ceil<std::size_t>(size_))),
         rows_(design.size() * width_, 0),
         units_(size_),
         stratum_sums_(Table::Zero(design.strata.size(), width_)),
@@ -29,7 +31,7 @@ class Features {
     Eigen::ArrayXd column;
     std::vector<Eigen::ArrayX<std::int16_t>> rounded;
     for (Index k = 0; k < size_; ++k) {
-      column = values.row(k);
+      column = values.row(k).cast<double>();
       first_column_ = columns.add(design.samples.numbers, column, errors[k], sides[k], 2) - k;
       units_[k] = columns.last_unit();
       rounded.emplace_back((column * (1 / units_[k])).rint().cast<std::int16_t>());
@@ -56,6 +58,7 @@ class Features {
     scores.products.resize(size_ + 1);
     scores.variances.resize(size_ + 1);
     scores.losses.resize(size_ + 1);
+    for (const Row p : fit.missing) __builtin_prefetch(rows_.data() + (p * width_));
     const double per_size = 1 / (fit.called() + static_cast<double>(fit.missing.size()));
     const double per_weight = 1 / fit.weight();
     const double per_free_weight = 1 / fit.free_weight;
@@ -73,10 +76,7 @@ class Features {
         add(&stratum_sums_(s, 0), fit.intercepts[s], 1, 0);
       for (Index j = 0; j < covariate_sums_.rows(); ++j)
         add(&covariate_sums_(j, 0), fit.slopes[j], 0, 0);
-      for (std::size_t m = 0; m < fit.missing.size(); ++m) {
-        __builtin_prefetch(&rows_[fit.missing[std::min(m + 32, fit.missing.size() - 1)] * width_]);
-        add(&rows_[fit.missing[m] * width_], -fit.imputed[m], -1, -1);
-      }
+      for (std::size_t m = 0; m < fit.missing.size(); ++m) add(&rows_[fit.missing[m] * width_], -fit.imputed[m], -1, -1);
       for (Index j = 0, k = first; j < simd::lanes && k < size_; ++j, ++k) {
         scores.products[k] = variant.sums(first_column_ + k) - (units_[k] * Pair(sums[0][j], sums[1][j]));
         const double squares = squares_[k] + sums[3][j] - (sums[2][j] * sums[2][j] * per_weight);
@@ -101,6 +101,7 @@ class Features {
   }
 
   Index size_;
+  /// A row crosses no line of cache.
   Index width_;
   Index first_column_ = 0;
   /// Each sample's features as multiples of their units. The sums below are of these.

@@ -13,7 +13,7 @@ KNOTS = 64
 @dataclass(frozen=True)
 class Eigenfunctions:
     #: A row for each, whose variance is its eigenvalue.
-    rows: Doubles
+    rows: Array
     #: The sum of the other eigenvalues, and of their squares.
     rest: float = 0
     rest_squares: float = 0
@@ -27,15 +27,16 @@ def _knots(ordered: Doubles) -> Doubles:
     ranks = np.rint(last * np.sin(np.linspace(0, np.pi / 2, 1024)) ** 2).astype(np.intp)
     costs = np.cumsum(np.sqrt(np.diff(ordered[ranks]) * np.diff(ranks)))
     chosen = np.searchsorted(costs, costs[-1] * np.arange(1, KNOTS) / KNOTS)
-    return np.unique(
-        ordered[[0, last, *ranks[chosen], *ranks[chosen[np.diff(chosen, append=0) == 0] + 1]]]
-    )
+    # Where the cost jumps, the interval keeps both its ends.
+    jumps = chosen[1:][chosen[1:] == chosen[:-1]] + 1
+    return np.array(sorted(set(ordered[[0, last, *ranks[chosen], *ranks[jumps]]].tolist())))
 
 
-def of_numbers(values: Doubles, order: Array, most: int) -> Eigenfunctions:
+def of_numbers(values: Doubles, order: Array, most: int, spare: int) -> Eigenfunctions:
     """The kernel of |y - y'| is ∫ φ(y) φ(y') dt, with φ(y) the step function 1{y > t} of t.
 
-    Its means between some knots are ramps in y, whose covariance is a small matrix.
+    Its means between some knots are ramps in y, whose covariance is a small matrix. The
+    first `spare` rows are left for the caller.
     """
     ordered, count = values[order], len(values)
     knots = _knots(ordered)
@@ -55,9 +56,14 @@ def of_numbers(values: Doubles, order: Array, most: int) -> Eigenfunctions:
     kept = min(most, len(widths))
     rises = vectors[:kept] * roots
     starts = np.cumsum(rises, axis=1) - rises - (rises @ means)[:, None]
-    rows = np.empty((kept, count))
-    for row, start, rise in zip(rows, starts, rises, strict=True):
-        np.add(start.take(pieces), rise.take(pieces) * shares, out=row)
+    # The core keeps 16 bits, and new pages cost more than the arithmetic.
+    rows, shares = np.empty((spare + kept, count), np.float32), shares.astype(np.float32)
+    for row, start, rise in zip(
+        rows[spare:], starts.astype(np.float32), rises.astype(np.float32), strict=True
+    ):
+        rise.take(pieces, out=row, mode="clip")
+        row *= shares
+        row += start.take(pieces, mode="clip")
     below = np.arange(1, count) / count
     # Between two knots the process is a Brownian bridge.
     within = max(0, np.sum(np.diff(ordered) * below * (1 - below)) - eigenvalues.sum())

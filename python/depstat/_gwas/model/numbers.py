@@ -58,16 +58,19 @@ def _spread(values: Doubles, median: float, *, is_tied: bool) -> Doubles:
 def _features(
     adjustment: Adjustment, trait: Ranking, scores: Doubles, pair: list[int], *, is_tied: bool
 ) -> _Features:
-    own = distances.of_numbers(trait.clipped(FAR), trait.order, MANY if adjustment.is_idle else FEW)
+    own = distances.of_numbers(
+        trait.clipped(FAR), trait.order, MANY if adjustment.is_idle else FEW, 2
+    )
     spread = _spread(trait.clipped(NEAR), trait.sorted[len(scores) // 2], is_tied=is_tied)
-    plain = np.vstack([scores - scores.mean(), spread - spread.mean(), own.rows])
+    plain = own.rows
+    plain[0], plain[1] = scores - scores.mean(), spread - spread.mean()
     steps = plain[:, pair[1]] - plain[:, pair[0]]
     if adjustment.is_idle:
         return _Features(plain, steps, None, own.rest, own.rest_squares)
-    rows, weights = adjustment.features(plain, 1)
+    rows, weights = adjustment.features(plain.astype(np.float64), 1)
     rotation = decorrelation(rows[2:])
     rows[2:], steps[2:] = core.row_sums(rotation, rows[2:]), rotation @ steps[2:]
-    share = float(np.sum(deviations(rows[2:]) ** 2) / np.sum(deviations(own.rows) ** 2))
+    share = float(np.sum(deviations(rows[2:]) ** 2) / np.sum(deviations(plain[2:]) ** 2))
     return _Features(rows, steps, weights, share * own.rest, share**2 * own.rest_squares)
 
 
