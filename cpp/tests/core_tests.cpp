@@ -162,6 +162,27 @@ void matrices(Checks& checks, Execution& execution, Random& random) {
               "NaN");
 }
 
+void eigensystems(Checks& checks, Random& random) {
+  for (const Index size : {1, 2, 3, 8, 65}) {
+    const MatrixXd any = draw(size, size, random);
+    const MatrixXd ones = MatrixXd::Ones(size, size);
+    const MatrixXd identity = MatrixXd::Identity(size, size);
+    for (const MatrixXd& matrix :
+         {cross_product(any, any), ones, identity, MatrixXd(0 * ones), MatrixXd(identity - ones)}) {
+      for (const double unit : {1.0, 0x1p-900, 0x1p900}) {
+        const Eigensystem found(unit * matrix);
+        MatrixXd residual = product(matrix, found.vectors);
+        for (Index k = 0; k < size; ++k)
+          residual.col(k) -= found.values[k] / unit * found.vectors.col(k);
+        checks.near(residual.norm(), 0, "eigenvectors", 1e-11);
+        checks.near((cross_product(found.vectors, found.vectors) - identity).norm(), 0,
+                    "orthonormal", 1e-12);
+        checks.that(std::is_sorted(found.values.begin(), found.values.end()), "ascending");
+      }
+    }
+  }
+}
+
 void choice_of_procedure(Checks& checks) {
   using enum Procedure;
   const TestOptions fixed{.method = Method::permutation};
@@ -311,4 +332,5 @@ void run_all(Checks& checks) {
   choice_of_evaluator(checks);
   hypothesis_tests(checks, execution, random);
   cancellation(checks, random);
+  eigensystems(checks, random);
 }
