@@ -62,7 +62,7 @@ def test_the_other_instruction_sets(name):
         "-q",
         "-x",
         "-k",
-        # Simulations of error rates run no code that the other tests leave out.
+        # Simulations of error rates are slow, and do not depend on the instruction set.
         "not (null_cases or each_entry or discovery or bury or found_among) or dcor2",
         *files,
         DEPSTAT_ISA=name,
