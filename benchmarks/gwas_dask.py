@@ -16,10 +16,18 @@ TARGET = 1.3
 BIOBANK_SAMPLES, BIOBANK_VARIANTS = 500_000, 10**7
 
 
-def scan(folder: Path, output: str, *options: object) -> float:
-    command = sys.executable, "-m", "depstat", "gwas", folder / "dummy.bed", "--force", "--quiet"
-    trait = "--pheno", folder / "traits.tsv", "--pheno-name", "normal"
-    return run(*command, *trait, "--out", folder / output, *options, repeats=3)[0]
+def scan(prefix: Path, output: str, *options: object) -> float:
+    command = (
+        sys.executable,
+        "-m",
+        "depstat",
+        "gwas",
+        prefix.with_suffix(".bed"),
+        "--force",
+        "--quiet",
+    )
+    trait = "--pheno", prefix.with_suffix(".normal")
+    return run(*command, *trait, "--out", prefix.parent / output, *options, repeats=3)[0]
 
 
 def main() -> None:
@@ -47,15 +55,15 @@ def main() -> None:
         print_header(*titles, f"ratio (target {TARGET})")
         for samples in (10_000, BIOBANK_SAMPLES):
             count = variants * 10_000 // samples
-            simulate(folder, samples, count, 0)
-            times = [scan(folder, output, *options) for output, options in ways.items()]
+            prefix = simulate(folder, samples, count)
+            times = [scan(prefix, output, *options) for output, options in ways.items()]
             if not filecmp.cmp(*(folder / output for output in ways), shallow=False):
                 sys.exit("the outputs differ")
             ratio = f"{times[1] / times[0]:.2f}"
             print_row(f"{samples:,}", f"{count:,}", *map(duration, times), ratio)
         # A tenth of the variants has the same cost of starting, which the difference cancels.
-        tenths = [scan(folder, out, *options, "--chunk", "1/10") for out, options in ways.items()]
-        block = open_genotypes(folder / "dummy.bed", False).block_size(1 / 4)
+        tenths = [scan(prefix, out, *options, "--chunk", "1/10") for out, options in ways.items()]
+        block = open_genotypes(prefix.with_suffix(".bed"), False).block_size(1 / 4)
     print(f"\nAt {BIOBANK_SAMPLES:,} samples, with the file in the page cache:")
     titles = "on", "starting", f"a block of {block} variants", "machines"
     print_header(*titles, f"ESTIMATE for {BIOBANK_VARIANTS:,} variants")

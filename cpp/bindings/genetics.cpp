@@ -44,18 +44,20 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
   const auto number = [&](const char* name) { return model.attr(name).cast<double>(); };
   const py::object table = model.attr("cells");
   genetics::Cells cells({.of_position = list_of<Row>(table, "of_sample"),
-                               .groups = list_of<Row>(table, "groups"),
-                               .sizes = column_of(table, "sizes"),
-                               .means = table_of(Doubles(table.attr("means"))),
-                               .steps = column_of(table, "steps"),
-                               .is_uneven = number("is_uneven") != 0,
-                               .has_cases = number("has_cases") != 0}, own, scan.columns);
+                         .groups = list_of<Row>(table, "groups"),
+                         .sizes = column_of(table, "sizes"),
+                         .means = table_of(Doubles(table.attr("means"))),
+                         .steps = column_of(table, "steps"),
+                         .is_uneven = number("is_uneven") != 0,
+                         .has_cases = number("has_cases") != 0},
+                        own, scan.columns);
   const auto set = [&](const char* name, bool is_scaled) {
     const py::object range = model.attr(name);
     return cells.set(range.attr("start").cast<Index>(), range.attr("stop").cast<Index>(),
                      is_scaled);
   };
-  const py::array_t<float, py::array::c_style | py::array::forcecast> features(model.attr("features"));
+  const py::array_t<float, py::array::c_style | py::array::forcecast> features(
+      model.attr("features"));
   const auto errors = list_of<double>(model, "errors");
   const genetics::FeatureSet spread = set("spread", false);
   // Only the additive test and that of spread can do without the heterozygotes.
@@ -66,7 +68,9 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
       .response = response ? std::optional(std::make_from_tuple<genetics::Response>(*response))
                            : std::nullopt,
       .unit = number("unit"),
-      .features = {genetics::Features::Values::Map(features.data(), features.shape(0), features.shape(1)), errors, sides, own, scan.columns},
+      .features = {genetics::Features::Values::Map(features.data(), features.shape(0),
+                                                   features.shape(1)),
+                   errors, sides, own, scan.columns},
       .cells = cells,
       .values = {list_of<double>(model, "sorted"), list_of<Row>(model, "order"), number("low"),
                  number("high"), own},
@@ -84,9 +88,13 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
 }
 
 /// NumPy's rows are Eigen's columns.
-Eigen::Map<const Eigen::MatrixXd> columns_of(const Doubles& rows) { return {rows.data(), rows.shape(1), rows.shape(0)}; }
+Eigen::Map<const Eigen::MatrixXd> columns_of(const Doubles& rows) {
+  return {rows.data(), rows.shape(1), rows.shape(0)};
+}
 
-Doubles rows_of(const Eigen::MatrixXd& columns) { return Doubles({columns.cols(), columns.rows()}, columns.data()); }
+Doubles rows_of(const Eigen::MatrixXd& columns) {
+  return Doubles({columns.cols(), columns.rows()}, columns.data());
+}
 
 /// What models of traits need of linear algebra. NumPy's would depend on its BLAS's threads.
 void register_algebra(py::module_& module) {
@@ -95,7 +103,10 @@ void register_algebra(py::module_& module) {
     const auto right = columns_of(a);
     return rows_of(without_gil(1, [&](Execution& execution) {
       // Slices stay in cache while Eigen packs them.
-      const auto slice = [&](Index begin, Index end) { return cross_product(left.middleRows(begin, end - begin), right.middleRows(begin, end - begin)); };
+      const auto slice = [&](Index begin, Index end) {
+        return cross_product(left.middleRows(begin, end - begin),
+                             right.middleRows(begin, end - begin));
+      };
       return execution.sum_chunks(left.rows(), slice, 2048);
     }));
   });
@@ -103,13 +114,20 @@ void register_algebra(py::module_& module) {
     Doubles sums({weights.shape(0), rows.shape(1)});
     auto out = Eigen::MatrixXd::Map(sums.mutable_data(), rows.shape(1), weights.shape(0));
     without_gil(1, [&, left = columns_of(rows), right = columns_of(weights)](Execution& execution) {
-      execution.for_chunks(out.rows(), [&](Index begin, Index end) { out.middleRows(begin, end - begin) = product(left.middleRows(begin, end - begin), right); }, 1024);
+      execution.for_chunks(
+          out.rows(),
+          [&](Index begin, Index end) {
+            out.middleRows(begin, end - begin) =
+                product(left.middleRows(begin, end - begin), right);
+          },
+          1024);
     });
     return sums;
   });
   module.def("eigensystem", [](const Doubles& matrix) {
     const Eigensystem found(columns_of(matrix));
-    return std::pair(Doubles(found.values.size(), Eigen::VectorXd(found.values.reverse()).data()), rows_of(found.vectors.rowwise().reverse()));
+    return std::pair(Doubles(found.values.size(), Eigen::VectorXd(found.values.reverse()).data()),
+                     rows_of(found.vectors.rowwise().reverse()));
   });
 }
 

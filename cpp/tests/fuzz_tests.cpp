@@ -27,22 +27,30 @@ std::vector<std::uint8_t> random_calls(Index variants, Index samples, Random& ra
 }
 
 /// A trait of a few levels, whose one feature is its centred value.
-void add_trait(Scan& scan, const std::vector<Row>& used, const VectorXd& levels, Index strata, Index covariates, Random& random) {
+void add_trait(Scan& scan, const std::vector<Row>& used, const VectorXd& levels, Index strata,
+               Index covariates, Random& random) {
   const Index size = std::ssize(used);
   const genetics::Table centred = (levels.array() - levels.mean()).transpose();
   std::vector<Row> labels(size);
   const Index count = static_cast<Index>(levels.maxCoeff()) + 1;
-  genetics::Cells::Inputs table{.of_position = {}, .groups = {}, .sizes = Eigen::ArrayXd::Zero(strata * count), .means = genetics::Table(2, strata * count), .steps = Eigen::ArrayXd::Ones(2)};
+  genetics::Cells::Inputs table{.of_position = {},
+                                .groups = {},
+                                .sizes = Eigen::ArrayXd::Zero(strata * count),
+                                .means = genetics::Table(2, strata * count),
+                                .steps = Eigen::ArrayXd::Ones(2)};
   for (Index p = 0; p < size; ++p) {
     labels[p] = p % strata;
-    table.sizes[table.of_position.emplace_back((labels[p] * count) + static_cast<Index>(levels[p]))] += 1;
+    table.sizes[table.of_position.emplace_back((labels[p] * count) +
+                                               static_cast<Index>(levels[p]))] += 1;
   }
   for (Index cell = 0; cell < strata * count; ++cell) {
     table.groups.push_back(cell / count);
     table.means.col(cell) = static_cast<double>(cell % count) - levels.mean();
   }
   const genetics::Design& design = scan.designs.emplace_back(
-      genetics::Design::Inputs{used, labels, std::vector<bool>(strata), {}, draw(covariates, size, random), centred}, scan.samples, 2, scan.columns);
+      genetics::Design::Inputs{
+          used, labels, std::vector<bool>(strata), {}, draw(covariates, size, random), centred},
+      scan.samples, 2, scan.columns);
   std::vector<Row> order(size);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Row p) { return levels[p]; });
@@ -51,17 +59,24 @@ void add_trait(Scan& scan, const std::vector<Row>& used, const VectorXd& levels,
   genetics::Cells own(table, design, scan.columns);
   const genetics::FeatureSet feature = own.set(0, 1, true);
   const genetics::FeatureSet response = own.set(1, 2, false);
-  scan.traits.push_back({.response = genetics::Response{},
-                         .features = {genetics::Features::Values(centred.cast<float>()), std::array{1e-6}, std::array<Index, 1>{2}, design, scan.columns},
-                         .cells = std::move(own),
-                         .values = {sorted, order, 0, sorted.back(), design},
-                         .location = feature, .spread = feature, .distance = feature, .mean = response,
-                         .has_exact_dcor = true, .needs_exact_dcor = true});
+  scan.traits.push_back(
+      {.response = genetics::Response{},
+       .features = {genetics::Features::Values(centred.cast<float>()), std::array{1e-6},
+                    std::array<Index, 1>{2}, design, scan.columns},
+       .cells = std::move(own),
+       .values = {sorted, order, 0, sorted.back(), design},
+       .location = feature,
+       .spread = feature,
+       .distance = feature,
+       .mean = response,
+       .has_exact_dcor = true,
+       .needs_exact_dcor = true});
   scan.columns.finish();
 }
 
 /// dCor and the slope are compared only without strata and covariates.
-void check_scan(Checks& checks, const Scan& scan, const std::vector<Row>& used, const VectorXd& trait, bool is_plain, Execution& execution, Random& random) {
+void check_scan(Checks& checks, const Scan& scan, const std::vector<Row>& used,
+                const VectorXd& trait, bool is_plain, Execution& execution, Random& random) {
   const Index variants = 1 + random.below(random.below(8) == 0 ? 40 : 6);
   const auto bytes = random_calls(variants, scan.samples, random);
   const PackedGenotypes packed{bytes.data(), variants, scan.samples};
@@ -70,7 +85,8 @@ void check_scan(Checks& checks, const Scan& scan, const std::vector<Row>& used, 
   const Euclidean metric;
   for (Index v = 0; v < variants; ++v) {
     const auto found = [&](std::string_view name) {
-      return table(v, std::ranges::find(genetics::field_names, name) - genetics::field_names.begin());
+      return table(v,
+                   std::ranges::find(genetics::field_names, name) - genetics::field_names.begin());
     };
     std::vector<double> counts;
     std::vector<double> values;
@@ -82,12 +98,15 @@ void check_scan(Checks& checks, const Scan& scan, const std::vector<Row>& used, 
     }
     const auto x = VectorXd::Map(counts.data(), std::ssize(counts));
     const auto y = VectorXd::Map(values.data(), std::ssize(values));
-    checks.near(found("N_0") + found("N_1") + found("N_2"), static_cast<double>(x.size()), "called samples");
+    checks.near(found("N_0") + found("N_1") + found("N_2"), static_cast<double>(x.size()),
+                "called samples");
     if (x.size() > 0) checks.near(found("A1_FREQ"), x.mean() / 2, "allele frequency");
     if (found("OUTCOME") >= static_cast<double>(genetics::Outcome::no_calls)) continue;
-    checks.that(found("P") <= 0 && found("P_ADD") <= 0 && found("DCOR") >= 0 && found("DCOR") <= 1, "a tested variant");
+    checks.that(found("P") <= 0 && found("P_ADD") <= 0 && found("DCOR") >= 0 && found("DCOR") <= 1,
+                "a tested variant");
     if (!is_plain) continue;
-    checks.near(std::pow(found("DCOR"), 2), dependence({x, &metric}, {y, &metric}, {}, execution).correlation(), "scan");
+    checks.near(std::pow(found("DCOR"), 2),
+                dependence({x, &metric}, {y, &metric}, {}, execution).correlation(), "scan");
     const VectorXd centred = x.array() - x.mean();
     checks.that(std::abs(found("BETA") - (centred.dot(y) / centred.squaredNorm())) < 1e-8, "slope");
   }

@@ -132,7 +132,8 @@ class Tester {
     saddlepoint_.reset();
     contrast_.set = &set;
     contrast_.coefficients.resize(set.size());
-    // The leading features have a term each, and the others share one with their first three moments.
+    // The leading features have a term each, and the others share one with their first three
+    // moments.
     constexpr Index terms = ChiSquares::size / 2;
     std::array<std::array<double, 3>, terms> powers{};
     double total = 0;
@@ -199,7 +200,8 @@ class Tester {
     if (!result.is_corrected) return result;
     // That is too harsh where outliers give a direction of little variance a long tail. The same
     // deviate in the leading direction would reject up to four times too often on its own.
-    const double leading = std::min(result.statistic, sides[0] * largest * *saddlepoint_ * *saddlepoint_);
+    const double leading =
+        std::min(result.statistic, sides[0] * largest * *saddlepoint_ * *saddlepoint_);
     result.log_p = std::min(result.log_p, std::log(8) + law.log_tail(leading));
     return result;
   }

@@ -76,7 +76,9 @@ class Cells {
       cases_ += cell % 2;
     }
     // Cases need the counts for every variant, and other traits for few.
-    if (own_.groups.back() >= design.strata.size()) groups_.emplace(design.samples, std::move(groups), Eigen::ArrayXd(), own_.has_cases ? &columns : nullptr);
+    if (own_.groups.back() >= design.strata.size())
+      groups_.emplace(design.samples, std::move(groups), Eigen::ArrayXd(),
+                      own_.has_cases ? &columns : nullptr);
     for (Row group = 0; group <= own_.groups.back() + 1; ++group)
       starts_.push_back(std::ranges::lower_bound(own_.groups, group) - own_.groups.begin());
   }
@@ -182,7 +184,8 @@ class Cells {
     const Eigen::Array3d gaps =
         (values - values[std::ranges::max_element(fit.counts) - fit.counts.begin()]).abs();
     const Eigen::Array3d shares = gaps.square() * Eigen::Array3d(fit.weights.data());
-    return (shares >= shares.maxCoeff() / 4).select(gaps, gaps.maxCoeff()).minCoeff() / contrast.deviation;
+    return (shares >= shares.maxCoeff() / 4).select(gaps, gaps.maxCoeff()).minCoeff() /
+           contrast.deviation;
   }
 
   Inputs own_;

@@ -107,7 +107,8 @@ class Design {
         width_(round_up(covariates + responses_, simd::lanes)),
         stride_(width_ > simd::lanes ? width_ : covariates + responses_),
         rows_((size() * stride_) + simd::lanes, 0) {
-    if (inputs.weights.size() > 0) weighted_.emplace(samples, inputs.strata, inputs.weights, &columns);
+    if (inputs.weights.size() > 0)
+      weighted_.emplace(samples, inputs.strata, inputs.weights, &columns);
     const auto add = [&](Eigen::ArrayXd values, double error, Index sides) {
       columns_.push_back(columns.add(samples.numbers, values, error, sides));
     };
@@ -121,7 +122,8 @@ class Design {
     for (Index t = 0; t < responses_; ++t) add(inputs.responses.row(t), 1e-11, response_sides);
     for (Row p = 0; p < size(); ++p) {
       for (Index j = 0; j < covariates; ++j) rows_[(p * stride_) + j] = inputs.covariates(j, p);
-      for (Index t = 0; t < responses_; ++t) rows_[(p * stride_) + covariates + t] = inputs.responses(t, p);
+      for (Index t = 0; t < responses_; ++t)
+        rows_[(p * stride_) + covariates + t] = inputs.responses(t, p);
     }
     sum_anew([](Row /*position*/) { return true; }, whole_);
   }
@@ -144,7 +146,8 @@ class Design {
     for (Index t = 0; t < responses_; ++t)
       is_lost = is_lost || fit.squares[t] < 1e-4 * whole_.squares[t];
     if (is_lost)
-      sum_anew([&](Row p) { return variant.copies()[samples.numbers[p]] != Variant::no_call; }, fit);
+      sum_anew([&](Row p) { return variant.copies()[samples.numbers[p]] != Variant::no_call; },
+               fit);
     project(variant, fit);
   }
 
@@ -164,8 +167,8 @@ class Design {
     for (Index s = 0; s < strata.size(); ++s) {
       const double own_weight = total(own.stratum_weights[s]);
       if (total(own.stratum_counts[s]) == 0) continue;
-      const Pair gap =
-          plain.intercepts[s] - own.intercepts[s] + (gap_along(own.sums.row(s).data(), 0) / own_weight);
+      const Pair gap = plain.intercepts[s] - own.intercepts[s] +
+                       (gap_along(own.sums.row(s).data(), 0) / own_weight);
       scatter += own_weight * gap * gap.transpose();
     }
     return scatter * (own.called() / own.weight());
@@ -178,7 +181,9 @@ class Design {
   Index covariates;
 
  private:
-  [[nodiscard]] double weight(Row position) const { return weighted_ ? weighted_->weight(position) : 1; }
+  [[nodiscard]] double weight(Row position) const {
+    return weighted_ ? weighted_->weight(position) : 1;
+  }
 
   void count(Variant& variant, Fit& fit) const {
     strata.sum(variant, samples, fit.missing, fit.stratum_counts);
@@ -242,7 +247,8 @@ class Design {
         sum += weight(p) * values;
         squares += values * values;
       }
-      if (strata.size() == 1) simd::store(&fit.sums(0, k), simd::load(&fit.sums(0, k)) + (sign * sum));
+      if (strata.size() == 1)
+        simd::store(&fit.sums(0, k), simd::load(&fit.sums(0, k)) + (sign * sum));
       for (Index first = 0; first < std::min(covariates, k + simd::lanes); first += block) {
         std::array<simd::Pack, block> sums{};
         for (const Row p : some) {
@@ -265,8 +271,7 @@ class Design {
     fit.whitened.resize(covariates);
     fit.products.resize(responses_);
     for (Index j = 0; j < covariates; ++j) fit.whitened[j] = variant.sums(columns_[j]);
-    for (Index t = 0; t < responses_; ++t)
-      fit.products[t] = variant.sums(columns_[covariates + t]);
+    for (Index t = 0; t < responses_; ++t) fit.products[t] = variant.sums(columns_[covariates + t]);
     fit.scatter << fit.weights[1] + (4 * fit.weights[2]), fit.weights[1], fit.weights[1],
         fit.weights[1];
     // Removes the part that follows a unit vector, given its products with genotype and columns.

@@ -17,12 +17,13 @@ class Features {
  public:
   using Values = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-  /// `values` has a row for each feature. Each is rounded to within its error or to 16 bits, and meets so many
-  /// sides of the genotype.
+  /// `values` has a row for each feature. Each is rounded to within its error or to 16 bits, and
+  /// meets so many sides of the genotype.
   Features(const Eigen::Ref<const Values>& values, std::span<const double> errors,
            std::span<const Index> sides, const Design& design, Columns& columns)
       : size_(values.rows()),
-        width_(size_ > 32 ? round_up(size_, 32) : std::max<Index>(simd::lanes, std::bit_ceil<std::size_t>(size_))),
+        width_(size_ > 32 ? round_up(size_, 32)
+                          : std::max<Index>(simd::lanes, std::bit_ceil<std::size_t>(size_))),
         rows_(design.size() * width_, 0),
         units_(size_),
         stratum_sums_(Table::Zero(design.strata.size(), width_)),
@@ -41,7 +42,8 @@ class Features {
       for (Index k = 0; k < size_; ++k) rows_[(p * width_) + k] = rounded[k][p];
     }
     for (Row p = 0; size_ > 0 && p < design.size(); ++p) {
-      for (Index k = 0; k < width_; k += simd::lanes) simd::store(&row[k], load(&rows_[(p * width_) + k]));
+      for (Index k = 0; k < width_; k += simd::lanes)
+        simd::store(&row[k], load(&rows_[(p * width_) + k]));
       squares_ += row.square();
       add_scaled(&stratum_sums_(design.strata.part(p), 0), row.data(), 1, width_);
       for (Index j = 0; j < design.covariates; ++j)
@@ -76,9 +78,11 @@ class Features {
         add(&stratum_sums_(s, 0), fit.intercepts[s], 1, 0);
       for (Index j = 0; j < covariate_sums_.rows(); ++j)
         add(&covariate_sums_(j, 0), fit.slopes[j], 0, 0);
-      for (std::size_t m = 0; m < fit.missing.size(); ++m) add(&rows_[fit.missing[m] * width_], -fit.imputed[m], -1, -1);
+      for (std::size_t m = 0; m < fit.missing.size(); ++m)
+        add(&rows_[fit.missing[m] * width_], -fit.imputed[m], -1, -1);
       for (Index j = 0, k = first; j < simd::lanes && k < size_; ++j, ++k) {
-        scores.products[k] = variant.sums(first_column_ + k) - (units_[k] * Pair(sums[0][j], sums[1][j]));
+        scores.products[k] =
+            variant.sums(first_column_ + k) - (units_[k] * Pair(sums[0][j], sums[1][j]));
         const double squares = squares_[k] + sums[3][j] - (sums[2][j] * sums[2][j] * per_weight);
         const bool varies = squares > 1e-6 * squares_[k];
         scores.variances[k] = varies ? squares * per_free_weight * units_[k] * units_[k] : 0;

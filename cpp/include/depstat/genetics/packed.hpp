@@ -44,7 +44,8 @@ struct PackedGenotypes {
   /// The calls of a variant from a byte on, padded with zeros.
   template <class Words>
   [[gnu::always_inline]] [[nodiscard]] Words load(Index variant, Index byte) const {
-    if (byte + Index{sizeof(Words)} > row_bytes()) [[unlikely]] return load_last<Words>(variant, byte);
+    if (byte + Index{sizeof(Words)} > row_bytes()) [[unlikely]]
+      return load_last<Words>(variant, byte);
     Words words;
     std::memcpy(&words, row(variant) + byte, sizeof words);
     return words;

@@ -11,7 +11,8 @@ struct Samples {
   std::vector<Row> numbers;
   std::vector<Row> positions;  ///< Of each genotyped sample.
 
-  Samples(std::vector<Row> used, Index genotyped) : numbers(std::move(used)), positions(genotyped, unused) {
+  Samples(std::vector<Row> used, Index genotyped)
+      : numbers(std::move(used)), positions(genotyped, unused) {
     for (Row p = 0; p < numbers.size(); ++p) positions[numbers[p]] = p;
   }
 
@@ -30,8 +31,11 @@ struct Samples {
 class Partition {
  public:
   /// Without `weights` it counts. Without `columns` it visits each carrier of the counted allele.
-  Partition(const Samples& samples, std::vector<Row> parts, Eigen::ArrayXd weights, Columns* columns)
-      : parts_(std::move(parts)), weights_(std::move(weights)), totals_(std::ranges::max(parts_) + 1) {
+  Partition(const Samples& samples, std::vector<Row> parts, Eigen::ArrayXd weights,
+            Columns* columns)
+      : parts_(std::move(parts)),
+        weights_(std::move(weights)),
+        totals_(std::ranges::max(parts_) + 1) {
     for (Row p = 0; p < parts_.size(); ++p) totals_[parts_[p]] += weight(p);
     for (Row part = 0; columns != nullptr && size() <= most_columns && part < size(); ++part) {
       Eigen::ArrayXd column(samples.size());
@@ -42,10 +46,13 @@ class Partition {
 
   [[nodiscard]] Index size() const { return std::ssize(totals_); }
   [[nodiscard]] Row part(Row position) const { return totals_.size() == 1 ? 0 : parts_[position]; }
-  [[nodiscard]] double weight(Row position) const { return weights_.size() == 0 ? 1 : weights_[position]; }
+  [[nodiscard]] double weight(Row position) const {
+    return weights_.size() == 0 ? 1 : weights_[position];
+  }
 
   /// `missing` holds the positions without a call.
-  void sum(Variant& variant, const Samples& samples, std::span<const Row> missing, std::vector<ByGenotype>& sums) const {
+  void sum(Variant& variant, const Samples& samples, std::span<const Row> missing,
+           std::vector<ByGenotype>& sums) const {
     sums.assign(size(), {});
     for (std::size_t k = 0; k < columns_.size(); ++k) {
       Pair sides = variant.sums(columns_[k]);
@@ -54,7 +61,8 @@ class Partition {
     }
     for (Index copies = 1; columns_.empty() && copies <= 2; ++copies) {
       for (const Row sample : variant.samples(copies)) {
-        if (const Row p = samples.positions[sample]; p != Samples::unused) sums[parts_[p]][copies] += weight(p);
+        if (const Row p = samples.positions[sample]; p != Samples::unused)
+          sums[parts_[p]][copies] += weight(p);
       }
     }
     if (size() == 1 && weights_.size() == 0) {

@@ -128,19 +128,22 @@ class Columns {
   /// Adds a column that is 0 outside `samples`, and returns its number. The values are rounded in
   /// place, with a standard deviation of at most `error`. With one side, the heterozygotes' sum is
   /// 0.
-  Index add(std::span<const Row> samples, Eigen::ArrayXd& values, double error, Index sides, int most_planes = 24) {
+  Index add(std::span<const Row> samples, Eigen::ArrayXd& values, double error, Index sides,
+            int most_planes = 24) {
     rest_ = values;
     last_unit_ = std::max(values.abs().maxCoeff(), 1e-100) * 2;
     for (int count = 0; count < most_planes; ++count) {
       const double unit = last_unit_ /= 254;
-      Plane& plane = planes_[sides - 1].emplace_back(size_, unit, Buffer<std::int8_t>(16 * words_, 0));
+      Plane& plane =
+          planes_[sides - 1].emplace_back(size_, unit, Buffer<std::int8_t>(16 * words_, 0));
       const auto digits = (rest_ * (1 / unit)).rint().min(127.0).max(-127.0);
       digits_ = digits.cast<int>();
       rest_ -= unit * digits;
       std::int8_t* to = plane.digits.data();
       const int* from = digits_.data();
       // The four samples at one place of four bytes go together.
-      for (const Row i : samples) to[(i & ~15U) | ((i & 3U) << 2U) | ((i >> 2U) & 3U)] = static_cast<std::int8_t>(*from++);
+      for (const Row i : samples)
+        to[(i & ~15U) | ((i & 3U) << 2U) | ((i >> 2U) & 3U)] = static_cast<std::int8_t>(*from++);
       if (rest_.square().mean() <= error * error) break;
     }
     values -= rest_;
@@ -163,7 +166,8 @@ class Columns {
                                  width, sides, Buffer<std::int32_t>(4 * words_ * width, 0));
         const Index count = std::min(width, left);
         for (Index four = 0; four < 4 * words_; ++four) {
-          for (Index k = 0; k < count; ++k) std::memcpy(&group.digits[(four * width) + k], &planes[first + k].digits[4 * four], 4);
+          for (Index k = 0; k < count; ++k)
+            std::memcpy(&group.digits[(four * width) + k], &planes[first + k].digits[4 * four], 4);
         }
         for (Index k = 0; k < count; ++k, ++first) {
           planes[first].digits = {};

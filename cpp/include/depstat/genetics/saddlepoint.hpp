@@ -67,8 +67,11 @@ class Saddlepoint {
     LogSum both;
     both.add(*own);
     // The first value of the lattice that lies as far out on the other side.
-    const double opposite = step > 1e-9 ? std::max(z / 2, (step * (std::ceil((2 * z / step) - 1e-4) - 0.5)) - z) : z;
-    if (const auto other = log_tail(-opposite * std::sqrt(null_.curvature), std::min(null_.value, 5 - *own))) both.add(*other);
+    const double opposite =
+        step > 1e-9 ? std::max(z / 2, (step * (std::ceil((2 * z / step) - 1e-4) - 0.5)) - z) : z;
+    if (const auto other =
+            log_tail(-opposite * std::sqrt(null_.curvature), std::min(null_.value, 5 - *own)))
+      both.add(*other);
     return std::min(0.0, both.log());
   }
 

@@ -121,14 +121,16 @@ struct ChiSquares {
     Terms logs;
     for (Index k = 0; k < size; k += simd::lanes)
       simd::store(&logs[k], simd::log2(simd::load(&scales[k])));
-    const double squared = ((1 - v) * (degrees * rates).sum()) + (std::numbers::ln2 * (degrees * logs).sum());
+    const double squared =
+        ((1 - v) * (degrees * rates).sum()) + (std::numbers::ln2 * (degrees * logs).sum());
     const double w = std::copysign(std::sqrt(squared), 1 - v);
     const Terms second = 2 * degrees * rates.square();
     const double inverse = 1 / second.sum();
     const double third = 4 * (second * rates).sum() * inverse;
     const double kurtosis = 24 * (second * rates.square()).sum() * inverse * inverse;
     const double a = 2 * std::sqrt(inverse) / (1 - v);
-    const double series = a * (1 + (kurtosis / 8) - (5 * third * third * inverse / 24) - (third * inverse / (1 - v)) - (a * a));
+    const double series = a * (1 + (kurtosis / 8) - (5 * third * third * inverse / 24) -
+                               (third * inverse / (1 - v)) - (a * a));
     // The next term's size, which makes the far tail of a single χ² exact.
     const double next = 0.03 * kurtosis * kurtosis / 144;
     const double root = std::sqrt(2 * std::numbers::pi);

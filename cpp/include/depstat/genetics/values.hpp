@@ -14,7 +14,8 @@ class Values {
     entries_.reserve(sorted.size());
     Index run = 0;
     for (std::size_t k = 0; k < sorted.size(); ++k) {
-      entries_.emplace_back(sorted[k], design.samples.numbers[positions[k]], design.strata.part(positions[k]));
+      entries_.emplace_back(sorted[k], design.samples.numbers[positions[k]],
+                            design.strata.part(positions[k]));
       run = k > 0 && sorted[k] == sorted[k - 1] ? run + 1 : 1;
       largest_tie_ = std::max(largest_tie_, run);
     }

@@ -31,7 +31,9 @@ class Variant {
     std::uint8_t* __restrict to = copies_.data();
     for (Index byte = 0, bytes = genotypes_->row_bytes(); byte < bytes; ++byte) {
       const std::uint64_t calls = from[byte];
-      const auto own = static_cast<std::uint32_t>(255 & (marks(calls, call_codes[1]) | (2 * marks(calls, code)) | (3 * marks(calls, missing_code))));
+      const auto own =
+          static_cast<std::uint32_t>(255 & (marks(calls, call_codes[1]) | (2 * marks(calls, code)) |
+                                            (3 * marks(calls, missing_code))));
       const std::uint32_t four = (own | (own << 6U) | (own << 12U) | (own << 18U)) & 0x03030303U;
       std::memcpy(to + (4 * byte), &four, 4);
     }
