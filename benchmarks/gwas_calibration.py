@@ -102,7 +102,7 @@ def null_table(folder: Path, variants: int) -> bool:
 
 
 def specialists(x: Array, y: Array) -> list[float]:
-    """Least squares, the same on normal scores, the genotypic test, and Levene's about the median."""
+    """Least squares, also on normal scores; the genotypic test; and Levene's about the median."""
     groups = [y[x == copies] for copies in np.unique(x)]
     scores = stats.norm.ppf((stats.rankdata(y) - 0.5) / len(y))
     lines = [stats.linregress(x, each).pvalue for each in (y, scores)]

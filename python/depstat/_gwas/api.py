@@ -47,7 +47,7 @@ def gwas(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> Any:
-    """Test every variant for any effect on a trait, by distance covariance.
+    """Test every variant for any effect on a trait, and say which kind it has.
 
     Parameters
     ----------
@@ -70,8 +70,9 @@ def gwas(
         The columns of `covariates` to use, by default all; or without it, those of `phenotype`.
     categorical : str or list of str, optional
         The covariates and traits whose numbers are codes for categories.
-    test : "omnibus" or "mean"
-        Any effect, or effects on the mean alone.
+    test : "omnibus", "dcov", "mean" or "additive"
+        What P tests: additive, dominance, spread and dCov evidence together; dCov alone; effects on
+        the mean; or additive ones, which is faster and leaves the other tests out.
     b : float
         The mean test's distance between the homozygotes, in [0, 4]. 4 gives the additive test.
     sex : as `phenotype`, optional
@@ -93,6 +94,8 @@ def gwas(
     client : dask.distributed.Client, optional
         Scan on its workers, each with its own number of threads. They read a bed or pgen file
         themselves.
+    rng : optional
+        Has no effect, since a scan draws nothing at random.
 
     Returns
     -------

@@ -16,7 +16,8 @@ AMPLE = 200
 def _squares(residuals: Doubles) -> Doubles:
     """On which a test of unequal variances is not ruled by a few outliers."""
     squares = residuals**2
-    return np.minimum(squares, 16 * squares.mean(axis=-1, keepdims=True), out=squares)
+    np.minimum(squares, 16 * squares.mean(axis=-1, keepdims=True), out=squares)
+    return squares
 
 
 def decorrelation(rows: Doubles) -> Doubles:

@@ -79,7 +79,7 @@ class Basis:
         parts = (
             core.row_sums(*pair) for pair in zip(slopes, self.blocks, strict=False) if pair[0].any()
         )
-        return sum(parts, np.zeros((len(coordinates), 1)))
+        return np.asarray(sum(parts, np.zeros((len(coordinates), 1))))
 
     def deviates(self, rows: Doubles, coordinates: Doubles) -> Doubles:
         """How far each row's fit on each block stands out from the noise, as a normal deviate."""
@@ -133,8 +133,8 @@ class Design:
         return values - self.by_sample(low / 2 + high / 2)
 
     def _nonlinear_blocks(self) -> Iterator[Doubles]:
-        """The levels of covariates with few values and the squares of the others; then hinges at the
-        quintiles, and products, while there are 30 samples for each and 128 at most.
+        """The levels of covariates with few values and the squares of the others; then hinges at
+        the quintiles, and products, while there are 30 samples for each and 128 at most.
         """
         covariates, count = self._uncentred, len(self.samples)
         ordered = np.sort(covariates)

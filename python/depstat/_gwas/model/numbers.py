@@ -1,4 +1,4 @@
-"""The model of a quantitative trait: what least squares fits, and the features for the other tests."""
+"""A quantitative trait: what least squares fits, and the features for the other tests."""
 
 from dataclasses import dataclass
 
@@ -82,7 +82,7 @@ def _scaled(design: Design, residuals: Doubles, variances: Doubles | None) -> Do
 
 
 def _residuals(adjustment: Adjustment, values: Doubles) -> tuple[Doubles, Doubles]:
-    """For least squares, which keeps to the linear model unless that clearly fails; and for ranks."""
+    """For least squares, which stays linear unless that clearly fails; and for the ranks."""
     linear = adjustment.design.centred(values) - adjustment.design.linear_part(values)
     if not adjustment.basis:
         return linear, linear
