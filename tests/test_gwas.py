@@ -281,3 +281,8 @@ def test_a_wild_outlier_does_not_hide_an_effect(rng):
     y = rng.normal(size=160) + 3 * x
     y[-1] = 1e6
     assert ds.gwas(x[:, None], y).pvalue[0] < 1e-10
+
+
+def test_a_trait_of_too_many_categories_is_refused(rng):
+    with pytest.raises(ValueError, match="300 categories, and the limit is 256"):
+        ds.gwas(genotypes(rng, 600, [0.3]), [f"c{k // 2}" for k in range(600)])

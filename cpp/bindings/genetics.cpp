@@ -51,10 +51,10 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
                          .is_uneven = number("is_uneven") != 0,
                          .has_cases = number("has_cases") != 0},
                         own, scan.columns);
-  const auto set = [&](const char* name, bool is_scaled) {
+  const auto set = [&](const char* name, bool is_scaled, bool is_normal = false) {
     const py::object range = model.attr(name);
-    return cells.set(range.attr("start").cast<Index>(), range.attr("stop").cast<Index>(),
-                     is_scaled);
+    return cells.set(range.attr("start").cast<Index>(), range.attr("stop").cast<Index>(), is_scaled,
+                     is_normal);
   };
   const py::array_t<float, py::array::c_style | py::array::forcecast> features(
       model.attr("features"));
@@ -74,16 +74,15 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
       .cells = cells,
       .values = {list_of<double>(model, "sorted"), list_of<Row>(model, "order"), number("low"),
                  number("high"), own},
-      .location = set("location", false),
+      .location = set("location", false, number("is_normal") != 0),
       .spread = spread,
       .distance = set("distance", true),
-      .mean = cells.set(features.shape(0), features.shape(0) + (response ? 1 : 0), false),
+      .mean = cells.set(features.shape(0), features.shape(0) + (response ? 1 : 0), false,
+                        number("is_gaussian") != 0),
       .rest = number("rest"),
       .rest_squares = number("rest_squares"),
       .has_exact_dcor = number("has_exact_dcor") != 0,
       .needs_exact_dcor = number("needs_exact_dcor") != 0,
-      .is_normal = number("is_normal") != 0,
-      .is_gaussian = number("is_gaussian") != 0,
   });
 }
 

@@ -21,6 +21,8 @@ struct FeatureSet {
   Index end = 0;
   /// Whether each counts in proportion to its variance, and not equally.
   bool is_scaled = false;
+  /// Whether it is one variable with a normal shape.
+  bool is_normal = false;
   /// The squared skewness and the excess kurtosis; for several features, Móri's and Mardia's.
   double third = 0;
   double fourth = 0;
@@ -83,8 +85,9 @@ class Cells {
       starts_.push_back(std::ranges::lower_bound(own_.groups, group) - own_.groups.begin());
   }
 
-  [[nodiscard]] FeatureSet set(Index begin, Index end, bool is_scaled) const {
-    FeatureSet set{.begin = begin, .end = end, .is_scaled = is_scaled};
+  [[nodiscard]] FeatureSet set(Index begin, Index end, bool is_scaled,
+                               bool is_normal = false) const {
+    FeatureSet set{.begin = begin, .end = end, .is_scaled = is_scaled, .is_normal = is_normal};
     if (begin == end) return set;
     const double count = own_.sizes.sum();
     Table values = own_.means.middleRows(begin, set.size());

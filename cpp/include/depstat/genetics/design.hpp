@@ -5,6 +5,8 @@
 // pass over the missing calls.
 #pragma once
 
+#include <optional>
+
 #include "depstat/genetics/partition.hpp"
 
 namespace depstat::genetics {

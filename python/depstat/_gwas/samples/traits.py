@@ -12,7 +12,7 @@ from ..._inputs.sample import central_value
 from ..._runtime.options import Array, Data, Doubles, check_choice, check_flag
 from ..formats.source import Samples
 from .coding import CODINGS, Column, decoded, decoded_trait, numbered
-from .covariates import Covariates
+from .covariates import MAX_COLUMNS, Covariates
 from .joining import Joined, Request, check_same_order, join
 from .sexes import completed_sexes, is_ambiguous, sexes_of
 
@@ -185,6 +185,10 @@ class _Cohort:
             present = np.unique(used)
             if len(present) == len(used):
                 raise ValueError(f"{name!r} holds labels, of which none occurs twice")
+            if len(present) > MAX_COLUMNS:
+                raise ValueError(
+                    f"{name!r} has {len(present):,} categories, and the limit is {MAX_COLUMNS}"
+                )
             used = np.searchsorted(present, used).astype(np.float64)
             levels = [column.levels[int(k)] for k in present]
             notes.append(f"a category of {len(levels):,} levels")
