@@ -138,7 +138,8 @@ class Design {
   void fit(Variant& variant, const Filters& filters, Fit& fit) const {
     samples.locate(variant.samples(Variant::no_call), fit.missing);
     count(variant, fit);
-    if ((fit.reason = filtered(filters, fit))) return;
+    fit.reason = filtered(filters, fit);
+    if (fit.reason) return;
     fit.sums = whole_.sums;
     fit.factor = whole_.factor;
     fit.squares = whole_.squares;

@@ -170,10 +170,12 @@ class Saddlepoint {
       double share =
           std::min(1.0, (4 + (reach(target) * std::abs(tilt))) / (reach(target) * std::abs(step)));
       const double before = point.value;
-      for (double taken = 0; share > 1e-9; taken = share, share /= 4) {
+      double taken = 0;
+      for (int attempt = 0; attempt < 15; ++attempt) {
         for (Group& group : groups_) group.odds += (share - taken) * group.step;
         tilt += (share - taken) * step;
         if (point = evaluate(tilt, target); point.value < before) break;
+        taken = std::exchange(share, share / 4);
       }
     }
     return std::nullopt;

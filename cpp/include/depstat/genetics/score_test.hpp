@@ -95,7 +95,7 @@ struct ScoreTest {
     return z > 0 && statistic > 1.44 * sides.sum() * spectrum.total;
   }
   [[nodiscard]] bool is_corrected() const { return saddlepoint && *saddlepoint < z; }
-  [[nodiscard]] double deviate() const { return is_corrected() ? *saddlepoint : z; }
+  [[nodiscard]] double deviate() const { return std::min(z, saddlepoint.value_or(z)); }
 
   /// `degrees` are those of the features' residuals.
   [[nodiscard]] double log_p(double degrees) const {

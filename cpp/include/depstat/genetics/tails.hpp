@@ -111,10 +111,12 @@ struct ChiSquares {
     // With v = 1 - 2s, the slope's inverse is concave and nearly straight.
     double v = (ratios == 1).select(degrees, 0).sum() / x;
     Terms rates;
-    for (double step = v; step > 1e-3 * v; v += step) {
+    double step = v;
+    while (step > 1e-3 * v) {
       rates = ratios / (1 - ratios + (v * ratios));
       const double slope = (degrees * rates).sum();
       step = slope * (slope - x) / (x * (degrees * rates.square()).sum());
+      v += step;
     }
     const Terms scales = 1 - ratios + (v * ratios);
     rates = ratios / scales;

@@ -44,7 +44,7 @@ class Values {
           Pair(counts[1] + counts[2], counts[2]) / std::max(1.0, Design::total(counts));
       for (Index copies = 0; copies < 3; ++copies) {
         const Pair centred = Pair(copies > 0, copies > 1) - mean;
-        steps[s][copies] << centred, share, 0;
+        steps[s][copies] = {centred[0], centred[1], share, 0};
         scatter += counts[copies] * centred * centred.transpose();
       }
       steps[s][Variant::no_call].setZero();
@@ -88,6 +88,7 @@ class Values {
     for (Index copies = 0; copies < 3; ++copies)
       centres[copies] = (centres[copies] / fit.counts[copies]) + offset;
     std::vector<double> means;
+    means.reserve(fit.stratum_counts.size());
     for (const ByGenotype& counts : fit.stratum_counts)
       means.push_back((counts[1] + (2 * counts[2])) / Design::total(counts));
     Eigen::Array4d sums = Eigen::Array4d::Zero();

@@ -72,7 +72,7 @@ class Basis:
 
     def coordinates(self, rows: Doubles) -> Doubles:
         products = [core.row_products(rows, block) for block in self.blocks]
-        return np.hstack([np.empty((len(rows), 0)), *products]) @ self.whitening.T
+        return np.asarray(np.hstack([np.empty((len(rows), 0)), *products]) @ self.whitening.T)
 
     def part(self, coordinates: Doubles) -> Doubles:
         slopes = np.split(coordinates @ self.whitening, np.cumsum(list(map(len, self.blocks))), 1)
