@@ -59,10 +59,7 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
   const py::array_t<float, py::array::c_style | py::array::forcecast> features(
       model.attr("features"));
   const auto errors = list_of<double>(model, "errors");
-  const genetics::FeatureSet spread = set("spread", false);
-  // Only the additive test and that of spread can do without the heterozygotes.
-  std::vector<Index> sides(errors.size(), scan.settings.test == genetics::Test::additive ? 1 : 2);
-  if (spread.size() > 0) sides[spread.begin] = 1;
+  const Index sides = scan.settings.test == genetics::Test::additive ? 1 : 2;
   scan.traits.push_back({
       .design = design,
       .response = response ? std::optional(std::make_from_tuple<genetics::Response>(*response))
@@ -75,7 +72,7 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
       .values = {list_of<double>(model, "sorted"), list_of<Row>(model, "order"), number("low"),
                  number("high"), own},
       .location = set("location", false, number("is_normal") != 0),
-      .spread = spread,
+      .spread = set("spread", false),
       .distance = set("distance", true),
       .mean = cells.set(features.shape(0), features.shape(0) + (response ? 1 : 0), false,
                         number("is_gaussian") != 0),

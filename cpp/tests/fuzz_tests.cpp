@@ -59,18 +59,17 @@ void add_trait(Scan& scan, const std::vector<Row>& used, const VectorXd& levels,
   genetics::Cells own(table, design, scan.columns);
   const genetics::FeatureSet feature = own.set(0, 1, true);
   const genetics::FeatureSet response = own.set(1, 2, false);
-  scan.traits.push_back(
-      {.response = genetics::Response{},
-       .features = {genetics::Features::Values(centred.cast<float>()), std::array{1e-6},
-                    std::array<Index, 1>{2}, design, scan.columns},
-       .cells = std::move(own),
-       .values = {sorted, order, 0, sorted.back(), design},
-       .location = feature,
-       .spread = feature,
-       .distance = feature,
-       .mean = response,
-       .has_exact_dcor = true,
-       .needs_exact_dcor = true});
+  scan.traits.push_back({.response = genetics::Response{},
+                         .features = {genetics::Features::Values(centred.cast<float>()),
+                                      std::array{1e-6}, 2, design, scan.columns},
+                         .cells = std::move(own),
+                         .values = {sorted, order, 0, sorted.back(), design},
+                         .location = feature,
+                         .spread = feature,
+                         .distance = feature,
+                         .mean = response,
+                         .has_exact_dcor = true,
+                         .needs_exact_dcor = true});
   scan.columns.finish();
 }
 

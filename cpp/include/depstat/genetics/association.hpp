@@ -53,6 +53,7 @@ class Tester {
     fit_ = &fit;
     counts_.is_known = false;
     row_ = {};
+    logistic_.reset();
     if (trait.values.is_constant(variant, fit)) return {.outcome = Outcome::constant_trait};
     trait.features.score(variant, fit, scores_);
     if (trait.response) {
@@ -64,6 +65,8 @@ class Tester {
                             : ordinary_->scatter;
       least_squares();
     } else {
+      if (trait.cells.has_cases() && scores_.variances[0] == 0)
+        return {.outcome = Outcome::constant_trait};
       const ScoreTest additive = test(trait.location, along({1, 0}));
       row_.log_additive = additive.log_p(fit.degrees);
       row_.outcome = method_of(additive);
@@ -82,19 +85,21 @@ class Tester {
   ScoreTest test(const FeatureSet& set, const Eigen::Matrix2d& metric) {
     ScoreTest result(set, scores_, metric, fit_->scatter, contrast_);
     if (result.is_in_tail())
-      result.saddlepoint = trait_->cells.deviate(contrast_, *variant_, *design_, *fit_, counts_);
+      result.saddlepoint =
+          trait_->cells.deviate(contrast_, *variant_, *design_, *ordinary_, counts_);
     return result;
   }
 
   /// The score test of the response, if the exact test for normal errors is too liberal beside it.
   std::optional<ScoreTest> robust_test(const Eigen::Matrix2d& metric) {
     row_.outcome = Outcome::gaussian;
-    if (trait_->mean.is_normal) return std::nullopt;
+    const bool is_normal = trait_->mean.is_normal;
+    if (is_normal && trait_->mean.shapes.size() == 1) return std::nullopt;
     ScoreTest result(trait_->mean, scores_, metric, sandwich_, contrast_);
     if (result.z == 0) return std::nullopt;
     if (result.is_in_tail())
-      result.saddlepoint =
-          trait_->cells.deviate(contrast_, *variant_, *design_, *ordinary_, counts_);
+      result.saddlepoint = trait_->cells.deviate(contrast_, *variant_, *design_, *ordinary_,
+                                                 counts_, is_normal ? normal_slack : 1);
     const Pair& side = contrast_.coefficients[0];
     const double ratio = side.dot(sandwich_ * side) / side.dot(ordinary_->scatter * side);
     const double exact = correlation_deviate(result.z * result.z * ratio / ordinary_->degrees,
@@ -121,10 +126,18 @@ class Tester {
     row_.error = std::sqrt(yy * (1 - r2) / (degrees * xx)) * trait_->unit;
   }
 
+  /// Short of clear evidence, the slope is the one that makes slope / error² the score. That is the
+  /// log odds ratio to the first order, and leaves a meta-analysis of null cohorts without a bias.
   void logistic(double z) {
+    const double score = scores_.products[0][0];
     const double variance = scores_.variances[0] * fit_->scatter(0, 0);
-    trait_->cells.count(*variant_, *design_, *fit_, counts_);
-    row_.slope = log_odds_ratio(counts_, scores_.products[0][0], variance) * trait_->unit;
+    double slope = z > 0 ? z * z / score : 0;
+    if (z > 3) {
+      trait_->cells.count(*variant_, *design_, *fit_, counts_);
+      trait_->cells.count_cells(*fit_, counts_);
+      slope = logistic_.emplace(counts_, score, variance).slope;
+    }
+    row_.slope = slope * trait_->unit;
     row_.error = z > 1e-6 ? std::abs(row_.slope) / z : trait_->unit / std::sqrt(variance);
   }
 
@@ -154,15 +167,24 @@ class Tester {
     };
     const ScoreTest dcov = test(trait_->distance, Eigen::Matrix2d::Identity());
     row_.log_dcov = log_p(dcov);
-    if (trait_->spread.size() > 0) row_.log_spread = log_p(test(trait_->spread, along({1, 0})));
+    const bool has_spread = trait_->spread.size() > 0;
+    if (has_spread) row_.log_spread = log_p(test(trait_->spread, along({1, 0})));
     const double additive =
         trait_->response ? log_p(test(trait_->location, along({1, 0}))) : row_.log_additive;
     double genotypic = additive;
     if (fit_->has_dominance) {
       const Pair side(-scatter(0, 1) / scatter(0, 0), 1);
       const Eigen::Matrix2d dominance = along(side) / side.dot(scatter * side);
-      genotypic = log_p(test(trait_->location, (along({1, 0}) / scatter(0, 0)) + dominance));
+      const Eigen::Matrix2d both = (along({1, 0}) / scatter(0, 0)) + dominance;
+      genotypic = log_p(test(trait_->location, both));
+      if (has_spread)
+        row_.log_spread = log_either(row_.log_spread, log_p(test(trait_->spread, both)));
       row_.log_dominance = test(trait_->location, dominance).log_p(fit_->degrees);
+      // An effect that is additive in the log odds is not so in the risk.
+      if (logistic_)
+        row_.log_dominance =
+            std::max(row_.log_dominance,
+                     log_normal_tails(logistic_->dominance(side.dot(scores_.products[0]))));
     }
     if (settings_.test == Test::mean) {
       row_.log_p = mean_test();
@@ -177,8 +199,8 @@ class Tester {
     const double location = std::min(additive, genotypic);
     // A shift moves the distances from the median too, in the second order.
     if (location < std::log(1e-3) && row_.log_spread < std::log(0.2))
-      row_.log_spread = std::max(
-          row_.log_spread, log_normal_tails(trait_->values.spread_after_shifts(*variant_, *fit_)));
+      row_.log_spread =
+          std::max(row_.log_spread, trait_->values.log_spread_after_shifts(*variant_, *fit_));
     row_.effect = effect(additive, location);
     row_.dcor = dcor(dcov.statistic);
   }
@@ -210,8 +232,10 @@ class Tester {
                : 0;
   }
 
+  /// A normal trait keeps the t-test unless a group departs by more than chance would make it.
+  static constexpr double normal_slack = 4;
   /// Of the additive, genotypic, spread and dCov tests; see benchmarks/gwas_calibration.py.
-  static constexpr std::array omnibus_weights{0.55, 0.27, 0.1, 0.08};
+  static constexpr std::array omnibus_weights{0.53, 0.26, 0.15, 0.06};
 
   Settings settings_;
   const Trait* trait_ = nullptr;
@@ -224,6 +248,7 @@ class Tester {
   Eigen::Matrix2d sandwich_;
   Scores scores_;
   Contrast contrast_;
+  std::optional<LogisticFit> logistic_;
   Cells::Counts counts_;
   Association row_;
 };

@@ -3,45 +3,11 @@
 // there.
 #pragma once
 
+#include "depstat/genetics/feature_set.hpp"
 #include "depstat/genetics/features.hpp"
 #include "depstat/genetics/saddlepoint.hpp"
 
 namespace depstat::genetics {
-
-/// The error in the log of a p-value that is left uncorrected, at a normal deviate: 6% at 0.05 and
-/// 24% at 1e-5. Far below that only the order of magnitude matters.
-inline double tolerance(double z) {
-  const double log = 1 + (z * z / 2);
-  return 0.02 * log * std::max(1.0, log / 25);
-}
-
-/// Consecutive features that are tested together, and how far they are from normal.
-struct FeatureSet {
-  Index begin = 0;
-  Index end = 0;
-  /// Whether each counts in proportion to its variance, and not equally.
-  bool is_scaled = false;
-  /// Whether it is one variable with a normal shape.
-  bool is_normal = false;
-  /// The squared skewness and the excess kurtosis; for several features, Móri's and Mardia's.
-  double third = 0;
-  double fourth = 0;
-  /// The farthest value in standard deviations, if no normal sample would reach it.
-  double outlier = 0;
-
-  [[nodiscard]] Index size() const { return end - begin; }
-};
-
-/// A sum of scores, with a coefficient for each feature of a set and each side of the genotype.
-struct Contrast {
-  const FeatureSet* set = nullptr;
-  std::vector<Pair> coefficients{};
-  Index leading = 0;  ///< The feature that adds most.
-  double deviation = 0;
-  double z = 0;
-  /// Whether the missing calls took so much of the features that the rest may be correlated.
-  bool is_distorted = false;
-};
 
 class Cells {
  public:
@@ -77,10 +43,8 @@ class Cells {
       groups.push_back(own_.groups[cell]);
       cases_ += cell % 2;
     }
-    // Cases need the counts for every variant, and other traits for few.
     if (own_.groups.back() >= design.strata.size())
-      groups_.emplace(design.samples, std::move(groups), Eigen::ArrayXd(),
-                      own_.has_cases ? &columns : nullptr);
+      groups_.emplace(design.samples, std::move(groups), Eigen::ArrayXd(), columns);
     for (Row group = 0; group <= own_.groups.back() + 1; ++group)
       starts_.push_back(std::ranges::lower_bound(own_.groups, group) - own_.groups.begin());
   }
@@ -88,53 +52,36 @@ class Cells {
   [[nodiscard]] FeatureSet set(Index begin, Index end, bool is_scaled,
                                bool is_normal = false) const {
     FeatureSet set{.begin = begin, .end = end, .is_scaled = is_scaled, .is_normal = is_normal};
-    if (begin == end) return set;
-    const double count = own_.sizes.sum();
-    Table values = own_.means.middleRows(begin, set.size());
-    Eigen::ArrayXd variances(set.size());
-    Eigen::ArrayXd squares = Eigen::ArrayXd::Zero(values.cols());
-    const auto mean = [&](const Eigen::ArrayXd& of) { return (of * own_.sizes).sum() / count; };
-    for (Index k = 0; k < set.size(); ++k) variances[k] = mean(values.row(k).square()) + 1e-300;
-    const double largest = variances.maxCoeff();
-    for (Index k = 0; k < set.size(); ++k) {
-      const double unit = is_scaled ? largest : variances[k];
-      values.row(k) /= std::sqrt(unit);
-      variances[k] /= unit;
-      squares += values.row(k).transpose().square();
-    }
-    for (Index k = 0; k < set.size(); ++k)
-      set.third += std::pow(mean(squares * values.row(k).transpose()), 2);
-    set.fourth =
-        mean(squares.square()) - std::pow(variances.sum(), 2) - (2 * variances.square().sum());
-    const double farthest = std::sqrt(squares.maxCoeff());
-    if (farthest > std::sqrt(2 * std::log(count)) + 1) set.outlier = farthest;
+    set.measure(own_.means.middleRows(begin, set.size()), own_.sizes, starts_);
     return set;
   }
 
-  /// The contrast's normal deviate by the saddlepoint; or nothing where the first terms of
-  /// Edgeworth's series, the jump of one outlier and the steps of a lattice leave the limit valid.
+  /// The contrast's normal deviate by the saddlepoint; or nothing if the limit's error is at most
+  /// `slack` tolerances. `ordinary` is the fit without weights, if there is one.
   std::optional<double> deviate(const Contrast& contrast, Variant& variant, const Design& design,
-                                const Design::Fit& fit, Counts& counts) const {
+                                const Design::Fit& ordinary, Counts& counts,
+                                double slack = 1) const {
     const FeatureSet& set = *contrast.set;
-    const Pair& leading = contrast.coefficients[contrast.leading];
-    const Eigen::Array3d weights(fit.weights.data());
-    Eigen::Array3d points = values_of(leading);
-    points = (points - ((points * weights).sum() / weights.sum())) /
-             std::sqrt(leading.dot(fit.scatter * leading));
-    points *= (Eigen::Array3d(fit.counts.data()) > 0).cast<double>();
     const double z = contrast.z;
-    const double step = lattice_step(contrast, fit);
-    const double jump =
-        set.outlier > 0 ? std::cosh(std::min(50.0, z * points.abs().maxCoeff() * set.outlier / 2))
-                        : 1;
-    const double skew = (weights * points.cube()).sum() * z * z * z;
-    const double kurtosis = (weights * (z * points).square().square()).sum();
-    const double error = (set.third * skew * skew / 72) +
-                         (std::max(0.0, set.fourth) * kurtosis * jump / 24) + (z * step / 8);
+    count(variant, design, ordinary, counts);
+    const Departure departure(contrast, counts.genotypes);
+    // A variant may lie in groups whose variance is above the model's, if only by chance. The
+    // groups' scatter counts as far as the covariates leave it. Cases' cells are the model's own.
+    const Pair& side = contrast.coefficients[contrast.leading];
     const bool is_uneven = set.size() > 1 && (own_.is_uneven || contrast.is_distorted);
-    if (error <= tolerance(z) && !is_uneven) return std::nullopt;
+    const bool has_own_variance = is_uneven || (counts.genotypes.size() > 1 && !own_.has_cases);
+    const double left =
+        is_uneven ? 1
+                  : std::min(1.0, side.dot(ordinary.scatter * side) /
+                                      (departure.squares * contrast.length * contrast.length));
+    const double excess =
+        has_own_variance ? std::max(0.0, 1 - (1 / (left * departure.variance))) : 0;
+    const double step = lattice_step(contrast, ordinary);
+    if (!is_uneven &&
+        departure.error + (excess * z * z / 2) + (z * step / 8) <= slack * tolerance(z))
+      return std::nullopt;
 
-    count(variant, design, fit, counts);
+    count_cells(ordinary, counts);
     counts.one.setZero(own_.sizes.size());
     counts.two.setZero(own_.sizes.size());
     for (Index k = 0; k < set.size(); ++k) {
@@ -148,8 +95,8 @@ class Cells {
       counts.saddlepoint.add_group(counts.genotypes[g], starts_[g + 1] - c, &counts.sizes[c],
                                    &counts.one[c], &counts.two[c]);
     }
-    const double deviation = counts.saddlepoint.deviation();
-    const double share = is_uneven ? std::min(1.0, contrast.deviation / deviation) : 1;
+    const double deviation = counts.saddlepoint.deviation() * std::sqrt(left);
+    const double share = has_own_variance ? std::min(1.0, contrast.deviation / deviation) : 1;
     // A deviate of 0 would make the standard error infinite.
     return std::max(0.1, normal_deviate(counts.saddlepoint.log_tails(share * z, share * step)));
   }
@@ -165,17 +112,17 @@ class Cells {
 
   void count(Variant& variant, const Design& design, const Design::Fit& fit, Counts& counts) const {
     if (std::exchange(counts.is_known, true)) return;
-    counts.sizes = own_.sizes;
-    for (const Row p : fit.missing) counts.sizes[own_.of_position[p]] -= 1;
-    counts.sizes = counts.sizes.max(0.0);
     counts.genotypes = fit.stratum_counts;
     if (groups_) groups_->sum(variant, design.samples, fit.missing, counts.genotypes);
   }
 
- private:
-  /// What coefficients of the two sides give each genotype.
-  static Eigen::Array3d values_of(const Pair& sides) { return {0, sides.sum(), 2 * sides[0]}; }
+  void count_cells(const Design::Fit& fit, Counts& counts) const {
+    counts.sizes = own_.sizes;
+    for (const Row p : fit.missing) counts.sizes[own_.of_position[p]] -= 1;
+    counts.sizes = counts.sizes.max(0.0);
+  }
 
+ private:
   /// In standard deviations: the least change when one sample takes the trait's next value, among
   /// the genotypes that add much to the variance.
   [[nodiscard]] double lattice_step(const Contrast& contrast, const Design::Fit& fit) const {
@@ -186,7 +133,7 @@ class Cells {
     const Eigen::Array3d values = values_of(sides);
     const Eigen::Array3d gaps =
         (values - values[std::ranges::max_element(fit.counts) - fit.counts.begin()]).abs();
-    const Eigen::Array3d shares = gaps.square() * Eigen::Array3d(fit.weights.data());
+    const Eigen::Array3d shares = gaps.square() * Eigen::Array3d(fit.counts.data());
     return (shares >= shares.maxCoeff() / 4).select(gaps, gaps.maxCoeff()).minCoeff() /
            contrast.deviation;
   }

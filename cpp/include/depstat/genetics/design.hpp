@@ -102,7 +102,7 @@ class Design {
   /// The responses meet `response_sides` sides of the genotype.
   Design(Inputs inputs, Index sample_count, Index response_sides, Columns& columns)
       : samples(std::move(inputs.samples), sample_count),
-        strata(samples, inputs.strata, {}, &columns),
+        strata(samples, inputs.strata, {}, columns),
         covariates(inputs.covariates.rows()),
         responses_(inputs.responses.rows()),
         haploid_(std::move(inputs.haploid)),
@@ -110,7 +110,7 @@ class Design {
         stride_(width_ > simd::lanes ? width_ : covariates + responses_),
         rows_((size() * stride_) + simd::lanes, 0) {
     if (inputs.weights.size() > 0)
-      weighted_.emplace(samples, inputs.strata, inputs.weights, &columns);
+      weighted_.emplace(samples, inputs.strata, inputs.weights, columns);
     const auto add = [&](Eigen::ArrayXd values, double error, Index sides) {
       columns_.push_back(columns.add(samples.numbers, values, error, sides));
     };

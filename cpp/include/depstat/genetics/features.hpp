@@ -19,8 +19,8 @@ class Features {
 
   /// `values` has a row for each feature. Each is rounded to within its error or to 16 bits, and
   /// meets so many sides of the genotype.
-  Features(const Eigen::Ref<const Values>& values, std::span<const double> errors,
-           std::span<const Index> sides, const Design& design, Columns& columns)
+  Features(const Eigen::Ref<const Values>& values, std::span<const double> errors, Index sides,
+           const Design& design, Columns& columns)
       : size_(values.rows()),
         width_(size_ > 32 ? round_up(size_, 32)
                           : std::max<Index>(simd::lanes, std::bit_ceil<std::size_t>(size_))),
@@ -33,7 +33,7 @@ class Features {
     std::vector<Eigen::ArrayX<std::int16_t>> rounded;
     for (Index k = 0; k < size_; ++k) {
       column = values.row(k).cast<double>();
-      first_column_ = columns.add(design.samples.numbers, column, errors[k], sides[k], 2) - k;
+      first_column_ = columns.add(design.samples.numbers, column, errors[k], sides, 2) - k;
       units_[k] = columns.last_unit();
       rounded.emplace_back((column * (1 / units_[k])).rint().cast<std::int16_t>());
     }

@@ -30,17 +30,18 @@ struct Samples {
 
 class Partition {
  public:
-  /// Without `weights` it counts. Without `columns` it visits each carrier of the counted allele.
+  /// Without `weights` it counts. Few parts get a column each, and with many it visits the
+  /// carriers.
   Partition(const Samples& samples, std::vector<Row> parts, Eigen::ArrayXd weights,
-            Columns* columns)
+            Columns& columns)
       : parts_(std::move(parts)),
         weights_(std::move(weights)),
         totals_(std::ranges::max(parts_) + 1) {
     for (Row p = 0; p < parts_.size(); ++p) totals_[parts_[p]] += weight(p);
-    for (Row part = 0; columns != nullptr && size() <= most_columns && part < size(); ++part) {
+    for (Row part = 0; size() <= most_columns && part < size(); ++part) {
       Eigen::ArrayXd column(samples.size());
       for (Row p = 0; p < parts_.size(); ++p) column[p] = parts_[p] == part ? weight(p) : 0;
-      columns_.push_back(columns->add(samples.numbers, column, 1e-7, 2));
+      columns_.push_back(columns.add(samples.numbers, column, 1e-7, 2));
     }
   }
 
@@ -75,7 +76,7 @@ class Partition {
 
  private:
   /// A visit to the carriers of a common variant takes as long as some 400 products.
-  static constexpr Index most_columns = 48;
+  static constexpr Index most_columns = 64;
 
   std::vector<Row> parts_;
   Eigen::ArrayXd weights_;

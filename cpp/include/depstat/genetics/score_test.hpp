@@ -84,6 +84,8 @@ struct ScoreTest {
       most = std::max(most, part);
     }
     if (!(variance > 0)) return;
+    const Pair& side = contrast.coefficients[contrast.leading];
+    contrast.length = std::sqrt(side.dot(scatter * side));
     contrast.is_distorted = loss > 0.05 * spectrum.largest;
     contrast.deviation = std::sqrt(variance);
     contrast.z = z = statistic / contrast.deviation;

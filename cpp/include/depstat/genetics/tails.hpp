@@ -193,4 +193,8 @@ inline double log_combined(std::span<const double> logs, std::span<const double>
                  : std::log(std::atan2(total, sum) / std::numbers::pi);
 }
 
+inline double log_either(double first, double second) {
+  return log_combined(std::array{first, second}, std::array{0.5, 0.5});
+}
+
 }  // namespace depstat::genetics

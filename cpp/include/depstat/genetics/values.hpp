@@ -2,6 +2,7 @@
 #pragma once
 
 #include "depstat/genetics/design.hpp"
+#include "depstat/genetics/tails.hpp"
 
 namespace depstat::genetics {
 
@@ -71,9 +72,8 @@ class Values {
     return std::sqrt(share * integrals.sum() / (scatter.norm() * std::sqrt(norm)));
   }
 
-  /// The deviate of the trend in the distance from the median, once each genotype has lost its
-  /// mean.
-  [[nodiscard]] double spread_after_shifts(Variant& variant, const Design::Fit& fit) const {
+  /// The test of the distances from the median, once each genotype has lost its mean.
+  [[nodiscard]] double log_spread_after_shifts(Variant& variant, const Design::Fit& fit) const {
     const auto for_called = [&](const auto& body) {
       const std::uint8_t* calls = variant.copies();
       for (const Entry& entry : entries_) {
@@ -87,18 +87,29 @@ class Values {
         entries_[entries_.size() / 2].value - (Design::total(centres) / fit.called());
     for (Index copies = 0; copies < 3; ++copies)
       centres[copies] = (centres[copies] / fit.counts[copies]) + offset;
-    std::vector<double> means;
-    means.reserve(fit.stratum_counts.size());
-    for (const ByGenotype& counts : fit.stratum_counts)
-      means.push_back((counts[1] + (2 * counts[2])) / Design::total(counts));
-    Eigen::Array4d sums = Eigen::Array4d::Zero();
+    std::vector<Pair> means(fit.stratum_counts.size());
+    std::ranges::transform(fit.stratum_counts, means.begin(), [](const ByGenotype& counts) -> Pair {
+      return Pair(counts[1] + (2 * counts[2]), counts[1]) / Design::total(counts);
+    });
+    Pair score = Pair::Zero();
+    Pair sums = Pair::Zero();
+    Eigen::Matrix2d scatter = Eigen::Matrix2d::Zero();
     for_called([&](double value, Index copies, Row stratum) {
       const double distance = std::abs(value - centres[copies]);
-      const double centred = static_cast<double>(copies) - means[stratum];
-      sums += Eigen::Array4d(distance * centred, centred * centred, distance, distance * distance);
+      const Pair centred = Pair(copies, copies % 2) - means[stratum];
+      score += distance * centred;
+      sums += Pair(distance, distance * distance);
+      scatter += centred * centred.transpose();
     });
-    const double variance = (sums[3] - (sums[2] * sums[2] / fit.called())) / fit.called();
-    return variance > 0 ? std::abs(sums[0]) / std::sqrt(sums[1] * variance) : 0;
+    const double variance = (sums[1] - (sums[0] * sums[0] / fit.called())) / fit.called();
+    if (!(variance > 0)) return 0;
+    const double trend = score[0] * score[0] / (scatter(0, 0) * variance);
+    const double log_trend = log_normal_tails(std::sqrt(trend));
+    if (!fit.has_dominance) return log_trend;
+    const Pair side(-scatter(0, 1) / scatter(0, 0), 1);
+    return log_either(
+        log_trend,
+        -(trend + (std::pow(side.dot(score), 2) / (side.dot(scatter * side) * variance))) / 2);
   }
 
  private:

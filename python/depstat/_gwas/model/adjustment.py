@@ -37,18 +37,20 @@ class Adjustment:
         if not (basis := self.basis):
             return rows
         coordinates = basis.coordinates(rows)
-        is_free = AMPLE * np.cumsum(list(map(len, basis.blocks))) <= rows.shape[1]
-        enters = is_free | (basis.deviates(rows, coordinates) > LIKELY)
+        enters = basis.within(rows.shape[1] / AMPLE) | (basis.deviates(rows, coordinates) > LIKELY)
         enters[:, 0] = True
         rows -= basis.part(coordinates * enters[:, basis.owners])
         return rows
 
-    def terms(self, row: Doubles, least: float) -> Doubles | None:
-        """The blocks on which it stands out, and the linear one; None if there is no such block."""
+    def terms(self, row: Doubles, least: float, room: float = 0) -> Doubles | None:
+        """The blocks on which it stands out or that fit in `room` columns, and the linear one.
+
+        None if there is no such block.
+        """
         if not (basis := self.basis):
             return None
         rows = self.design.centred(row[None])
-        (chosen,) = basis.deviates(rows, basis.coordinates(rows)) > least
+        chosen = basis.within(room) | (basis.deviates(rows, basis.coordinates(rows))[0] > least)
         if not chosen.any():
             return None
         return np.vstack([block for k, block in enumerate(basis.blocks) if chosen[k] or not k])

@@ -5,7 +5,7 @@ import numpy as np
 from ..._runtime.native import core
 from ..._runtime.options import Doubles
 from . import cells, distances
-from .adjustment import CLEAR, Adjustment, decorrelation
+from .adjustment import AMPLE, CLEAR, Adjustment, decorrelation
 from .design import Design, deviations
 from .model import Model
 
@@ -16,7 +16,9 @@ def of_cases(design: Design, cases: Doubles) -> Model:
     risks = design.regression(
         cases, design.covariates if adjustment.basis else None, is_logistic=True
     )
-    if (terms := adjustment.terms(cases - risks, CLEAR)) is not None:
+    # With ten events for each, terms are safe to fit without evidence.
+    room = min(cases.sum(), len(cases) - cases.sum()) / 10
+    if (terms := adjustment.terms(cases - risks, CLEAR, min(room, len(cases) / AMPLE))) is not None:
         risks = design.regression(cases, terms, is_logistic=True)
     variances, order = risks * (1 - risks), np.argsort(cases.astype(bool), kind="stable")
     return Model(
@@ -41,7 +43,7 @@ def of_labels(design: Design, values: Doubles) -> Model:
     rows, weights = adjustment.features(plain, len(plain))
     rows = core.row_sums(rotation := decorrelation(rows), rows)
     fitted = plain[:3] - adjustment.residuals(plain[:3])
-    groups = cells.groups_of(design.strata, 2 * fitted / deviations(plain[:3])[:, None])
+    groups = cells.groups_of(design, 2 * fitted / deviations(plain[:3])[:, None])
     first, second = (
         np.argmax(codes == k) for k in np.argsort(-np.bincount(codes), kind="stable")[:2]
     )

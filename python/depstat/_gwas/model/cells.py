@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._runtime.options import Array, Doubles
-from .design import quantiles
+from .design import Design, quantiles
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,14 @@ def combined(codes: Array, *others: Array) -> Array:
     return codes
 
 
-def groups_of(strata: Array, predictions: Iterable[Doubles]) -> Array:
-    """Each stratum is cut at every whole number of each prediction, except in its last percent."""
-    return combined(
-        strata, *(np.rint(row.clip(*quantiles(row, [0.01, 0.99]))) for row in predictions)
-    )
+def groups_of(design: Design, predictions: Iterable[Doubles]) -> Array:
+    """Each stratum's minorities, and the rest cut at each prediction's whole numbers.
+
+    A prediction's last percent on either side makes no group of its own.
+    """
+    cuts = (np.rint(row.clip(*quantiles(row, [0.01, 0.99]))) for row in predictions)
+    is_usual = design.minorities == 0
+    return combined(design.strata, design.minorities, *(cut * is_usual for cut in cuts))
 
 
 def observed(

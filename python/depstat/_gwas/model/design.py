@@ -70,6 +70,11 @@ class Basis:
         owners = np.append(self.owners, [len(self.blocks)] * len(own)).astype(np.intp)
         return Basis((*self.blocks, block), whitening, owners)
 
+    def within(self, columns: float) -> Array:
+        """Which blocks end within so many columns after the linear ones."""
+        ends = np.cumsum([0, *map(len, self.blocks[1:])])
+        return (ends > 0) & (ends <= columns)
+
     def coordinates(self, rows: Doubles) -> Doubles:
         products = [core.row_products(rows, block) for block in self.blocks]
         return np.asarray(np.hstack([np.empty((len(rows), 0)), *products]) @ self.whitening.T)
@@ -147,7 +152,8 @@ class Design:
             for level in ordered[k, 1:][steps[k]][1:]
         ]
         if 2 * (len(self.sizes) + len(covariates) + len(smooth) + len(levels)) <= count:
-            yield np.vstack([smooth**2, *levels])
+            yield np.reshape(levels, (-1, count)).astype(np.float64)
+            yield smooth**2
         spare = min(count // 30, 128, MAX_CELLS // count - 2 * len(covariates)) - 8
         for shares in ((2, 3), (1, 4)):
             if 0 < 2 * len(smooth) <= spare:
@@ -163,6 +169,24 @@ class Design:
         for block in filter(len, self._nonlinear_blocks()):
             basis = basis.extended(self.centred(block))
         return basis
+
+    @cached_property
+    def minorities(self) -> Array:
+        """A label for each small group that stands apart on a covariate, and 0 for the others.
+
+        A variant may be private to one, too few to show how their trait differs. They are the levels
+        of under a quarter, and the sides with far more beyond 3 deviations than a normal law has.
+        """
+        count = len(self.samples)
+        labels, farthest = np.zeros(count, np.intp), np.zeros(count)
+        for k, row in enumerate(self.covariates):
+            has_few = len(set(self._uncentred[k, :1000].tolist())) <= FEW_VALUES
+            edge, least = (3**0.5, 2) if has_few else (3, 12 + 0.003 * count)
+            for side, sign in enumerate((1, -1), 1):
+                if len(beyond := np.flatnonzero(sign * row > edge)) >= least:
+                    beyond = beyond[sign * row[beyond] > farthest[beyond]]
+                    labels[beyond], farthest[beyond] = 2 * k + side, sign * row[beyond]
+        return labels
 
     def linear_part(self, row: Doubles) -> Doubles:
         """Its least-squares fit on the covariates, within the strata."""

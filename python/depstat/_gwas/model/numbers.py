@@ -20,7 +20,7 @@ STEPPED = 0.05
 NEAR, FAR = 2, 10
 #: Eigenfunctions of the distances. The test needs few. With many, one variant in a hundred needs
 #: a pass over the samples to keep DCOR within 5% of the exact value.
-FEW, MANY = 6, 22
+FEW, MANY = 6, 21
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,11 @@ class _Features:
 
 
 def _looks_normal(standard: Doubles) -> bool:
-    """By skewness, kurtosis and the farthest value. About one normal sample in a hundred fails."""
+    """By skewness, kurtosis and the farthest value. One normal sample in a hundred fails."""
     count, squares = len(standard), standard.clip(-1e3, 1e3) ** 2
     return bool(
-        squares.max() < (np.sqrt(2 * np.log(count)) + 1) ** 2
+        count >= 20
+        and squares.max() < (np.sqrt(2 * np.log(count)) + 1) ** 2
         and abs(np.mean(squares * standard)) < 3 * np.sqrt(6 / count)
         and np.mean(squares**2) - 3 < 4 * np.sqrt(24 / count)
     )
@@ -132,7 +133,7 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
     predictions = [] if variances is None else [2 * np.log(variances)]
     if is_tied and adjustment.basis:
         predictions.append(2 * (scores - adjustment.residuals(scores[None])[0]) / scores.std())
-    groups = cells.groups_of(design.strata, predictions)
+    groups = cells.groups_of(design, predictions)
     # Even steps in the ranks, and in the tails also in the logarithm of the response.
     bins = np.floor(4 * scores), np.trunc(8 * np.arcsinh(response / 2)) * (np.abs(response) > 2)
     steps = np.append(features.steps, np.diff(clipped[pair]) / scale) if has_steps else np.empty(0)

@@ -194,6 +194,14 @@ class _Cohort:
             notes.append(f"a category of {len(levels):,} levels")
         else:
             used = (used - central_value(used)).astype(np.float64, copy=False)
+            # The squares of such a value, in the others' unit, would overflow.
+            sizes = np.abs(used)
+            if (
+                usual := np.partition(sizes, k := len(used) * 9 // 10 - 1)[k]
+            ) and sizes.max() / 1e100 > usual:
+                raise ValueError(
+                    f"{name!r} has the value {used[sizes.argmax()]:g}, which dwarfs the others"
+                )
         if self._last is None or not np.array_equal(self._last[0], kept):
             self._last = kept, Covariates(self._covariates, kept)
         covariates = self._last[1]
