@@ -43,6 +43,8 @@ EFFECTS: dict[str, tuple[Callable[[Array, Array], Array], float, str]] = {
     "overdominant, 0.2 SD": (lambda x, z: z + 0.2 * (x == 1), 0.05, "dominance"),
     "spread only, 7.5% a copy": (lambda x, z: z * 1.075**x, 0.3, "spread"),
     "spread only, 15% a copy": (lambda x, z: z * 1.15**x, 0.05, "spread"),
+    "spread of the heterozygotes, 10%": (lambda x, z: z * 1.1 ** (x == 1), 0.3, "spread"),
+    "spread of the rare homozygotes, 17%": (lambda x, z: z * 1.17 ** (x == 2), 0.3, "spread"),
     "additive on the log of a log-normal": (lambda x, z: np.exp(z + 0.09 * x), 0.3, "additive"),
     "shift of a log-normal, 0.06 a copy": (lambda x, z: np.exp(z) + 0.06 * x, 0.3, "additive"),
 }

@@ -66,7 +66,7 @@ def test_statistics_are_those_of_the_called_samples(rng, trait, missing):
         assert found[1] >= line.pvalue * (1 - 1e-9)
 
 
-@pytest.mark.parametrize("n", [4, 5, 30, 203, 70_001])
+@pytest.mark.parametrize("n", [30, 203, 70_001])
 def test_additive_p_values_from_few_samples_to_many(rng, n):
     x = np.arange(n) % 3
     for effect in (0, 1, 3.2, 10, 30):
@@ -286,3 +286,17 @@ def test_a_wild_outlier_does_not_hide_an_effect(rng):
 def test_a_trait_of_too_many_categories_is_refused(rng):
     with pytest.raises(ValueError, match="300 categories, and the limit is 256"):
         ds.gwas(genotypes(rng, 600, [0.3]), [f"c{k // 2}" for k in range(600)])
+
+
+def test_a_value_whose_square_would_overflow_is_refused(rng):
+    with pytest.raises(ValueError, match="dwarfs the others"):
+        ds.gwas(genotypes(rng, 100, [0.3]), np.append(rng.normal(size=99), 1e160))
+
+
+@pytest.mark.parametrize("n", [3, 4, 6])
+def test_a_few_samples_give_no_small_p_value(rng, n):
+    x = np.arange(n) == 0
+    y = rng.normal(size=n) + 1e6 * x
+    result = ds.gwas(x[:, None], y)
+    assert result.beta[0] == pytest.approx(stats.linregress(x, y).slope, rel=1e-9)
+    assert min(result.pvalue[0], result.additive_pvalue[0]) > 0.5 / n

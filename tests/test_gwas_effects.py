@@ -109,22 +109,58 @@ def test_beta_of_cases_is_the_log_odds_ratio(rng, slope, width):
 def test_beta_is_finite_under_separation(rng):
     y = np.arange(N) < 100
     G = np.zeros((N, 2))
-    G[:10, 0] = G[-300:, 1] = 1
+    G[:10, 0] = G[-1000:, 1] = 1
     result = ds.gwas(G, y)
-    firth = np.log(10.5 / 0.5 * 9900.5 / 90.5), np.log(0.5 / 300.5 * 9600.5 / 100.5)
+    firth = np.log(10.5 / 0.5 * 9900.5 / 90.5), np.log(0.5 / 1000.5 * 8900.5 / 100.5)
     assert_allclose(result.beta, firth, atol=1)
     assert np.isfinite(result.standard_error).all()
 
 
 def test_null_cohorts_can_be_meta_analysed(rng):
-    cohorts = [
-        ds.gwas(genotypes(rng, 3000, np.geomspace(0.001, 0.05, 4000)), rng.random(3000) < 0.01)
-        for _ in range(2)
-    ]
+    G = genotypes(rng, 2000, np.geomspace(0.002, 0.05, 3000))
+    cohorts = ds.gwas(G, rng.random((2000, 30)) < 0.01).values()
     weights = np.array([cohort.standard_error**-2 for cohort in cohorts])
     z = np.sum(weights * [cohort.beta for cohort in cohorts], axis=0) / weights.sum(axis=0) ** 0.5
+    assert abs(np.nanmean(z)) < 0.1
     assert np.nanmax(np.abs(z)) < 4.5
     assert np.mean(np.abs(z) > 1.96) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("log_odds", "kind"),
+    [([0, 0.7, 1.4], "additive"), ([1, 0.3, -0.4], "additive"), ([0, 0, 1.2], "dominance")],
+)
+def test_additive_means_additive_in_the_log_odds(rng, log_odds, kind):
+    rows, *_ = scans(
+        rng, lambda x, z: stats.norm.cdf(z) < special.expit(np.take(log_odds, x) - 3.5), 0.3
+    )
+    assert np.mean(rows["EFFECT"] == kind) >= 0.9
+
+
+def test_spread_need_not_follow_the_allele_count(rng):
+    rows, *_ = scans(rng, lambda x, z: z * (1 + 0.14 * (x == 1)), 0.3, 10)
+    assert (rows["P"] < 5e-8).all()
+    assert set(rows["EFFECT"]) == {"spread"}
+
+
+def test_conditioning_on_a_recessive_variant_leaves_nothing(rng):
+    haplotypes = rng.random((2, N, 1)) < 0.3
+    G = np.sum(haplotypes ^ (rng.random((2, N, 50)) < 0.01), axis=0)
+    lead = haplotypes.sum(axis=0)
+    cases = rng.random((N, 20)) < special.expit(0.55 * (lead == 2) - 3)
+    assert report(list(map(rejections, ds.gwas(G, cases, covariates=lead).values())))
+
+
+@pytest.mark.filterwarnings("ignore:the genomic inflation")
+@pytest.mark.parametrize("role", ["strata", "covariates"])
+@pytest.mark.parametrize("trait", ["log-normal", "wider", "heavy"])
+def test_variants_private_to_a_small_group_keep_their_level(rng, role, trait):
+    apart = np.arange(3000) < 150
+    G = genotypes(rng, 3000, np.outer(np.geomspace(0.03, 0.3, 1000), apart))
+    Z = rng.normal(size=(3000, 40))
+    Z[apart] *= {"wider": 1.15, "heavy": rng.chisquare(3, (150, 40)) ** -0.5}.get(trait, 1)
+    results = ds.gwas(G, np.exp(Z) if trait == "log-normal" else Z, **{role: apart.astype(int)})
+    assert report(list(map(rejections, results.values())))
 
 
 def test_a_category_is_tested_as_a_table(rng):

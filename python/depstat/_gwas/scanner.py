@@ -16,7 +16,6 @@ from .._runtime.options import Array, Doubles, check_choice, check_count, check_
 from .._runtime.threads import thread_map
 from .chromosomes import ChromosomeSet, Kind
 from .formats.source import SKIP_REASONS, Block
-from .model.engine import add_traits, used_on
 from .samples.sexes import FEMALE, MALE
 from .samples.traits import Trait
 
@@ -79,6 +78,9 @@ class _Chromosomes:
     """The scan of one kind of chromosome."""
 
     def __init__(self, traits: Sequence[Trait], settings: Settings, kind: Kind) -> None:
+        # Here, to keep `import depstat` quick.
+        from .model.engine import add_traits, used_on
+
         sexes, self._has_sexes = traits[0].sexes, kind in ("X", "Y")
         filters = settings.min_maf, settings.min_mac, settings.max_missing
         self._scan = core.GenomeScan(len(sexes), TESTS.index(settings.test), settings.b, *filters)

@@ -97,9 +97,11 @@ class Tester {
     if (is_normal && trait_->mean.shapes.size() == 1) return std::nullopt;
     ScoreTest result(trait_->mean, scores_, metric, sandwich_, contrast_);
     if (result.z == 0) return std::nullopt;
+    // Among a few samples, cumulants do not show that the t-test fails.
+    const double slack = ordinary_->called() < 20 ? 0 : is_normal ? normal_slack : 1;
     if (result.is_in_tail())
-      result.saddlepoint = trait_->cells.deviate(contrast_, *variant_, *design_, *ordinary_,
-                                                 counts_, is_normal ? normal_slack : 1);
+      result.saddlepoint =
+          trait_->cells.deviate(contrast_, *variant_, *design_, *ordinary_, counts_, slack);
     const Pair& side = contrast_.coefficients[0];
     const double ratio = side.dot(sandwich_ * side) / side.dot(ordinary_->scatter * side);
     const double exact = correlation_deviate(result.z * result.z * ratio / ordinary_->degrees,

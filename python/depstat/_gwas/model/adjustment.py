@@ -63,7 +63,9 @@ class Adjustment:
             deviate(between * (len(squares) - strata) / max(within, 1e-30), strata - 1) > UNEQUAL
         )
 
-    def variances(self, residuals: Doubles, *, is_trait: bool = False) -> Doubles | None:
+    def variances(
+        self, residuals: Doubles, *, is_trait: bool = False, is_likely: bool = False
+    ) -> Doubles | None:
         """With a mean of 1, or None if all look the same.
 
         A feature has its own in each stratum, as under permutations. An untied trait needs evidence
@@ -74,8 +76,8 @@ class Adjustment:
         design, squares = self.design, _squares(residuals)
         is_scale = is_trait and not self._is_tied
         terms = self.terms(squares, UNEQUAL)
-        if terms is None and self._is_tied and self.basis:
-            # Few events hide even a large effect.
+        if terms is None and (self._is_tied or is_likely) and self.basis:
+            # Few events, or long tails, hide even a large effect.
             terms = design.covariates
         if terms is None and not (
             design.has_strata and (not is_scale or self._differs_by_stratum(squares))
@@ -105,6 +107,6 @@ class Adjustment:
             )
         differs[0] &= leading > 1
         for k in np.flatnonzero(differs):
-            own = self.variances(rows[k])
+            own = self.variances(rows[k], is_likely=True)
             rows[k] *= np.sqrt((1 if weights is None else weights) / (1 if own is None else own))
         return rows, weights

@@ -174,14 +174,14 @@ class Design:
     def minorities(self) -> Array:
         """A label for each small group that stands apart on a covariate, and 0 for the others.
 
-        A variant may be private to one, too few to show how their trait differs. They are the levels
-        of under a quarter, and the sides with far more beyond 3 deviations than a normal law has.
+        A variant may be private to one, too few to show how their trait differs. They are the rarer
+        levels, and the sides with far more beyond 3 deviations than a normal law has.
         """
         count = len(self.samples)
         labels, farthest = np.zeros(count, np.intp), np.zeros(count)
         for k, row in enumerate(self.covariates):
             has_few = len(set(self._uncentred[k, :1000].tolist())) <= FEW_VALUES
-            edge, least = (3**0.5, 2) if has_few else (3, 12 + 0.003 * count)
+            edge, least = (0.999, 2) if has_few else (3, 12 + 0.003 * count)
             for side, sign in enumerate((1, -1), 1):
                 if len(beyond := np.flatnonzero(sign * row > edge)) >= least:
                     beyond = beyond[sign * row[beyond] > farthest[beyond]]
