@@ -18,7 +18,9 @@ from test_process import ROOT, run_script
 def content(result):
     if not is_dataclass(result):
         return result
-    return {field.name: content(getattr(result, field.name)) for field in fields(result)}
+    # A scan's pickle leaves its matrix of genotypes behind.
+    names = [field.name for field in fields(result) if field.name != "genotypes"]
+    return {name: content(getattr(result, name)) for name in names}
 
 
 def call(name):

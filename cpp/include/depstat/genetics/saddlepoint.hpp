@@ -1,7 +1,7 @@
 // The tails of a linear score when genotypes are permuted within groups of samples.
 //
 // Each sample takes a genotype at random, and the score is conditioned on each group's counts of
-// genotypes: Skovgaard's double saddlepoint (Journal of Applied Probability 24, 875). Samples with
+// genotypes: Skovgaard's double saddlepoint (1987). Samples with
 // like traits share a cell, so the cost is a few passes over the cells, whatever the p-value.
 #pragma once
 

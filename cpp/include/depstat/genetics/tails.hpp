@@ -72,7 +72,7 @@ inline double gamma_ratio(double a) {
 /// The log of the two-sided p-value of Student's t for a squared correlation.
 inline double log_correlation_tails(double r2, double degrees) {
   if (degrees >= 200 && r2 < 0.25) {
-    // Hill's normalising series (Communications of the ACM 13, 617), good to 1e-9 here.
+    // Hill's normalising series (1970), good to 1e-9 here.
     const double z = correlation_deviate(r2, degrees);
     const double y = z * z;
     const double b = 48 * (degrees - 0.5) * (degrees - 0.5);
