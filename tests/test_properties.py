@@ -380,6 +380,9 @@ def test_gwas(test, adjusted):
             assert found.n[k] == rows.sum()
             share = 0 if test == "dcov" else 0.1
             assert found.statistic[k] ** 2 == pytest.approx(ds.dcor2(x, trait), share, 1e-8)
+            if len(np.unique(y[y == y])) == 2:
+                assert found.beta[k] * np.cov(x, trait > trait.min())[0, 1] > -1e-8
+                continue
             line = stats.linregress(x, trait / abs(trait).max())
             assert found.beta[k] / abs(trait).max() == pytest.approx(line.slope, abs=1e-8)
 

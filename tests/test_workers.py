@@ -19,7 +19,7 @@ def content(result):
     if not is_dataclass(result):
         return result
     # A scan's pickle leaves its matrix of genotypes behind.
-    names = [field.name for field in fields(result) if field.name != "genotypes"]
+    names = [field.name for field in fields(result) if field.name != "_origin"]
     return {name: content(getattr(result, name)) for name in names}
 
 

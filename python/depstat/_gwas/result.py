@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._files.output_formats import Coded
+from .._inputs.convert import is_path
 from .._results.p_values import q_values
 from .._results.ranked import NamedResult
 from .._runtime.options import Array, Data, Doubles
+from .chromosomes import ChromosomeSet
 from .display import PRINTED, printed
 from .samples.traits import Trait
 from .scanner import Rows
@@ -99,10 +101,18 @@ class GwasResult(NamedResult):
     summary: str
     #: Each row's place among the variants of the source.
     _numbers: Array
-    _origin: Origin
-    _samples: Trait
+    #: The fields of an Origin and of a Trait, so that a pickle names no private class.
+    _origin: dict[str, Any]
+    _samples: dict[str, Any]
 
     _noun = "variants"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without a matrix of genotypes."""
+        source = self._origin["genotypes"]
+        return vars(self) | {
+            "_origin": self._origin | {"genotypes": source if is_path(source) else None}
+        }
 
     def to_dict(self) -> dict[str, Array]:
         """The columns that the command writes."""
@@ -123,12 +133,15 @@ class GwasResult(NamedResult):
         Its calls are read again. `genotypes` gives them if their file has moved, or if they were
         a matrix and this result has been pickled.
         """
-        columns, origin = self.to_dict(), self._origin
+        columns, origin = (
+            self.to_dict(),
+            Origin(**self._origin | {"chromosomes": ChromosomeSet(**self._origin["chromosomes"])}),
+        )
         k = only_match(matches(columns, str(variant)), str(variant), "this result")
         if genotypes is not None:
             origin = replace(origin, genotypes=genotypes)
         row = {key: column[k] for key, column in columns.items()}
-        return plot_variant(origin, int(self._numbers[k]), row, self._samples, ax)
+        return plot_variant(origin, int(self._numbers[k]), row, Trait(**self._samples), ax)
 
     def _cells(self) -> dict[str, list[str]]:
         return printed({key: getattr(self, FIELDS[key]) for key in (*PRINTED, "REASON")})
@@ -166,6 +179,6 @@ def collect(
             trait=summary.trait.name,
             inflation=summary.inflation,
             summary="\n".join(summary.lines()),
-            _origin=origin,
-            _samples=replace(summary.trait, covariates=np.empty((0, 0))),
+            _origin=vars(origin) | {"chromosomes": vars(origin.chromosomes)},
+            _samples=vars(summary.trait) | {"covariates": np.empty((0, 0))},
         )

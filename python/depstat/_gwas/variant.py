@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ def _checksum(source: Genotypes, number: int) -> int:
 class Origin:
     """Where the genotypes of a scan came from."""
 
-    #: An absolute path or the caller's own matrix, which a pickle leaves out.
+    #: An absolute path or the caller's own matrix.
     genotypes: Data
     hard_calls: bool
     chromosomes: ChromosomeSet
@@ -72,9 +72,6 @@ class Origin:
         data = source.paths[0].absolute() if source.paths else data
         probe = number, _checksum(source, number)
         return cls(data, hard_calls, chromosomes, start, probe)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self if is_path(self.genotypes) else replace(self, genotypes=None))
 
     def _block(self, number: int) -> Block | None:
         """None if these are not the samples that were scanned, or the variant is gone."""

@@ -204,7 +204,7 @@ class Tester {
       row_.log_spread =
           std::max(row_.log_spread, trait_->values.log_spread_after_shifts(*variant_, *fit_));
     row_.effect = effect(additive, location);
-    row_.dcor = dcor(dcov.statistic);
+    row_.dcor = dcor(dcov.statistic, dcov.is_distorted);
   }
 
   /// The kind with the most evidence, where the simpler ones have a start. A large shift of a
@@ -217,12 +217,16 @@ class Tester {
   }
 
   /// The eigenvalues that have no feature add their mean, unless their spread could be felt.
-  [[nodiscard]] double dcor(double statistic) const {
+  [[nodiscard]] double dcor(double statistic, bool was_distorted) const {
     const Eigen::Matrix2d& scatter = fit_->scatter;
     statistic += trait_->rest * scatter.trace();
     const double doubt = std::sqrt(2 * trait_->rest_squares) * scatter.norm();
+    // The features are those of all the samples, and the called ones may have others.
+    const bool is_distorted =
+        static_cast<double>(fit_->missing.size()) > 0.05 * fit_->called() || was_distorted;
     const bool is_wanted = trait_->needs_exact_dcor || settings_.test == Test::dcov ||
-                           row_.log_p < std::log(1e-4) || 4 * doubt > 0.1 * statistic;
+                           row_.log_p < std::log(1e-4) || 4 * doubt > 0.1 * statistic ||
+                           is_distorted;
     if (trait_->has_exact_dcor && is_wanted)
       return std::min(1.0, trait_->values.dcor(*variant_, *fit_));
     double squares = trait_->rest_squares;

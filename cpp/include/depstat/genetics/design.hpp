@@ -137,6 +137,9 @@ class Design {
 
   void fit(Variant& variant, const Filters& filters, Fit& fit) const {
     samples.locate(variant.samples(Variant::no_call), fit.missing);
+    for (const Row p : fit.missing) {
+      for (Index k = 0; k < stride_; k += 8) __builtin_prefetch(covariates_of(p) + k);
+    }
     count(variant, fit);
     fit.reason = filtered(filters, fit);
     if (fit.reason) return;

@@ -58,6 +58,7 @@ struct ScoreTest {
   /// The deviate in the observed direction, and the same by the saddlepoint if that was needed.
   double z = 0;
   std::optional<double> saddlepoint;
+  bool is_distorted = false;
   Pair sides = Pair::Zero();
   FeatureSpectrum spectrum;
 
@@ -86,7 +87,7 @@ struct ScoreTest {
     if (!(variance > 0)) return;
     const Pair& side = contrast.coefficients[contrast.leading];
     contrast.length = std::sqrt(side.dot(scatter * side));
-    contrast.is_distorted = loss > 0.05 * spectrum.largest;
+    contrast.is_distorted = is_distorted = loss > 0.05 * spectrum.largest;
     contrast.deviation = std::sqrt(variance);
     contrast.z = z = statistic / contrast.deviation;
     sides = eigenvalues(metric * scatter);

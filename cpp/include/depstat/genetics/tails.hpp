@@ -174,6 +174,14 @@ inline double log_mean_test_tail(double share, double ratio, double degrees) {
                            std::log(2 / std::numbers::pi * sum * step * width));
 }
 
+/// cot(πp) for 0 < p < 1, by a convergent of Lambert's continued fraction, within 1e-6.
+inline double cotangent(double p) {
+  const double x = std::numbers::pi * (p < 0.5 ? p : p - 1);
+  const double y = x * x;
+  return (135135 - (y * (62370 - (y * (3150 - (28 * y)))))) /
+         (x * (135135 - (y * (17325 - (y * (378 - y))))));
+}
+
 /// Cauchy's combination of dependent p-values (Liu and Xie 2020). A NaN takes no part.
 inline double log_combined(std::span<const double> logs, std::span<const double> weights) {
   double least = 0;
@@ -187,10 +195,11 @@ inline double log_combined(std::span<const double> logs, std::span<const double>
     total += weights[k];
     // A discrete test's p-value of 1 would cancel all other evidence.
     sum += is_tiny ? weights[k] * std::exp(least - logs[k])
-                   : weights[k] / std::tan(std::numbers::pi * std::min(std::exp(logs[k]), 0.999));
+                   : weights[k] * cotangent(std::min(std::exp(logs[k]), 0.999));
   }
   return is_tiny ? least - std::log(sum / total)
-                 : std::log(std::atan2(total, sum) / std::numbers::pi);
+                 : std::log(sum > total ? std::atan(total / sum) / std::numbers::pi
+                                        : 0.5 - (std::atan(sum / total) / std::numbers::pi));
 }
 
 inline double log_either(double first, double second) {

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..._runtime.options import Array, check_count
 
-#: A block's calls stay in cache from reading to scanning.
-BLOCK_BYTES = 2**23
+#: A block costs a millisecond beside its calls, which should stay in cache (benchmarks/gwas.py).
+BLOCK_BYTES = 2**24
 MAX_BLOCK_VARIANTS, MAX_BLOCK_ROWS = 2**14, 2**17
 
 #: Ends the message that refuses dosages.
