@@ -109,10 +109,12 @@ class GwasResult(NamedResult):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without a matrix of genotypes."""
-        source = self._origin["genotypes"]
-        return vars(self) | {
-            "_origin": self._origin | {"genotypes": source if is_path(source) else None}
-        }
+        origin = (
+            self._origin
+            if is_path(self._origin["genotypes"])
+            else self._origin | {"genotypes": None}
+        )
+        return vars(self) | {"_origin": origin}
 
     def to_dict(self) -> dict[str, Array]:
         """The columns that the command writes."""
