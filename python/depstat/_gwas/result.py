@@ -135,10 +135,8 @@ class GwasResult(NamedResult):
         Its calls are read again. `genotypes` gives them if their file has moved, or if they were
         a matrix and this result has been pickled.
         """
-        columns, origin = (
-            self.to_dict(),
-            Origin(**self._origin | {"chromosomes": ChromosomeSet(**self._origin["chromosomes"])}),
-        )
+        columns, fields = self.to_dict(), dict(self._origin)
+        origin = Origin(chromosomes=ChromosomeSet(**fields.pop("chromosomes")), **fields)
         k = only_match(matches(columns, str(variant)), str(variant), "this result")
         if genotypes is not None:
             origin = replace(origin, genotypes=genotypes)
