@@ -79,14 +79,14 @@ class _Chromosomes:
 
     def __init__(self, traits: Sequence[Trait], settings: Settings, kind: Kind) -> None:
         # Here, to keep `import depstat` quick.
-        from .model.engine import add_traits, used_on
+        from .model.engine import add_traits
 
         sexes, self._has_sexes = traits[0].sexes, kind in ("X", "Y")
         filters = settings.min_maf, settings.min_mac, settings.max_missing
         self._scan = core.GenomeScan(len(sexes), TESTS.index(settings.test), settings.b, *filters)
         with thread_map(min(settings.threads, len(traits))) as each:
             self._places = add_traits(self._scan, traits, kind, settings.test != "additive", each)
-        self._used = [np.count_nonzero(used_on(kind, trait)) for trait in traits]
+        self._used = [np.count_nonzero(trait.used_on(kind)) for trait in traits]
         absent = {"X": {"unknown sex": 0}, "Y": {"unknown sex": 0, "female on Y": FEMALE}}
         valued = [~np.isnan(trait.values) for trait in traits]
         self._left_out = [

@@ -15,7 +15,6 @@ from .chromosomes import ChromosomeSet
 from .display import p_text, variant_name
 from .formats import open_genotypes
 from .formats.source import SKIP_REASONS, Block, Genotypes
-from .model.engine import used_on
 from .samples.sexes import MALE
 from .samples.traits import Trait
 from .scanner import COUNTS
@@ -93,7 +92,7 @@ class Origin:
             codes = (block.packed[0, :, None] >> np.arange(0, 8, 2) & 3).ravel()
             copies = np.array([2, -1, 1, 0])[codes[: len(trait.values)]]
             kind = self.chromosomes.kind(row["CHROM"])
-            used = used_on(kind, trait)
+            used = trait.used_on(kind)
             if kind in ("X", "Y"):
                 used &= (copies != 1) | (trait.sexes != MALE)
             groups = [trait.values[used & (copies == k)] for k in range(3)]

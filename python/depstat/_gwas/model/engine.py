@@ -22,13 +22,6 @@ from .numbers import of_numbers
 BATCH_VALUES = 2_000_000
 
 
-def used_on(kind: Kind, trait: Trait) -> Array:
-    used = ~np.isnan(trait.values)
-    if kind in ("X", "Y"):
-        used &= trait.sexes == MALE if kind == "Y" else trait.sexes != 0
-    return np.asarray(used)
-
-
 def _design(kind: Kind, trait: Trait, samples: Array) -> Design:
     """On X, the sexes are separate strata."""
     is_male = (trait.sexes[samples] == MALE) & (kind in ("X", "Y"))
@@ -79,12 +72,12 @@ def add_traits(
     places: list[int | str] = ["sex unknown"] * len(traits)
     sharing: dict[bytes, list[int]] = {}
     for k, trait in enumerate(traits):
-        if (used := used_on(kind, trait)).any():
+        if (used := trait.used_on(kind)).any():
             sharing.setdefault(np.isnan(trait.values).tobytes(), []).append(k)
     count = 0
     for numbers in sharing.values():
         first = traits[numbers[0]]
-        design = _design(kind, first, np.flatnonzero(used_on(kind, first)))
+        design = _design(kind, first, np.flatnonzero(first.used_on(kind)))
         size = min(64, max(4, BATCH_VALUES // len(used)))
         for some in (numbers[start : start + size] for start in range(0, len(numbers), size)):
             batch = list(

@@ -14,7 +14,7 @@ from ..formats.source import Samples
 from .coding import CODINGS, Column, decoded, decoded_trait, numbered
 from .covariates import MAX_COLUMNS, Covariates
 from .joining import Joined, Request, check_same_order, join
-from .sexes import completed_sexes, is_ambiguous, sexes_of
+from .sexes import MALE, completed_sexes, is_ambiguous, sexes_of
 
 Names: TypeAlias = str | Sequence[str] | None
 
@@ -59,6 +59,13 @@ class Trait:
     is_binary: bool = False
     #: If it is a category of three levels or more, those that `values` are the numbers of.
     levels: list[str] | None = None
+
+    def used_on(self, kind: str) -> Array:
+        """The samples that count on a kind of chromosome."""
+        used = ~np.isnan(self.values)
+        if kind in ("X", "Y"):
+            used &= self.sexes == MALE if kind == "Y" else self.sexes != 0
+        return np.asarray(used)
 
 
 def _listed(names: Names) -> list[str]:
