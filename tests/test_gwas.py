@@ -161,7 +161,7 @@ def test_stratified_p_values_are_those_of_the_exact_law(rng):
 
 
 def assert_level(result, *, continuous):
-    for name, level in itertools.product(COLUMNS, (0.05, 0.005)):
+    for name, level in itertools.product(COLUMNS, (0.5, 0.05, 0.005)):
         p = result.to_dict()[name]
         law = stats.binom(np.sum(p == p), level * np.array([0.9, 1.05]))
         least, most = law.ppf([1e-4, 1 - 1e-4])
@@ -280,7 +280,7 @@ def test_a_wild_outlier_does_not_hide_an_effect(rng):
     x = np.repeat([2, 1, 0], [1, 16, 143])
     y = rng.normal(size=160) + 3 * x
     y[-1] = 1e6
-    assert ds.gwas(x[:, None], y).pvalue[0] < 1e-10
+    assert ds.gwas(x[:, None], y).pvalue[0] < 1e-11
 
 
 def test_a_trait_of_too_many_categories_is_refused(rng):
