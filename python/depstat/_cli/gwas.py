@@ -7,18 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._gwas.chromosomes import chromosome_set
 from .._gwas.display import printed
-from .._gwas.formats import open_genotypes
-from .._gwas.formats.source import Chunk, Genotypes, chunk_of
-from .._gwas.job import Job, fingerprints
+from .._gwas.formats.source import Chunk, Genotypes
+from .._gwas.job import Job, fingerprints, prepare_scan
 from .._gwas.samples.coding import CODINGS
-from .._gwas.samples.traits import SampleTables, not_scanned, read_traits
-from .._gwas.scanner import TESTS, Settings
+from .._gwas.samples.traits import SampleTables, not_scanned
+from .._gwas.scanner import TESTS
 from .._gwas.stream import stream
 from .._gwas.summary import Summary
-from .._runtime.native import core
-from .._runtime.options import thread_count
 from . import options
 from .console import note, summarise, warn
 
@@ -153,13 +149,18 @@ def run(args: Namespace) -> None:
 
     if args.plot_variant and (args.output or args.plot_kind or not isinstance(args.plot, Path)):
         raise ValueError("--plot-variant needs --plot FILE, and takes no --output or --plot-kind")
-    source = open_genotypes(args.input or args.bfile or args.pfile, args.hard_calls)
-    chunk, chromosomes = chunk_of(source, args.chunk), chromosome_set(source, args.autosomes)
-    filters = args.min_maf, args.min_mac, args.max_missing
-    threads = thread_count(args.threads) or core.default_threads()
-    settings = Settings(*filters, chromosomes, threads, args.test, args.b)
-    traits, faults = read_traits(source.samples, _tables(args))
-    source.trait_count = len(traits)
+    source, chunk, job, faults = prepare_scan(
+        args.input or args.bfile or args.pfile,
+        _tables(args),
+        test=args.test,
+        b=args.b,
+        filters=(args.min_maf, args.min_mac, args.max_missing),
+        hard_calls=args.hard_calls,
+        autosomes=args.autosomes,
+        chunk=args.chunk,
+        n_threads=args.threads,
+    )
+    traits = job.traits
     if faults:
         # At once, since the scan may take hours.
         warn(f"going on without {', '.join(map(repr, faults))}")
@@ -171,8 +172,8 @@ def run(args: Namespace) -> None:
     tables = args.pheno, args.strata, args.sex, args.covar
     inputs = [*source.paths, *filter(None, tables)]
     if args.plot_variant:
-        draw_variant(each, inputs, source, Job(traits, settings))
+        draw_variant(each, inputs, source, job)
     else:
-        _scan(args, each, inputs, source, chunk, Job(traits, settings))
+        _scan(args, each, inputs, source, chunk, job)
     if faults:
         raise ValueError(not_scanned(faults))

@@ -5,16 +5,12 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from .._inference.plan import Rng
-from .._runtime.native import core
-from .._runtime.options import Data, thread_count
-from .chromosomes import chromosome_set
-from .formats import open_genotypes
-from .formats.source import chunk_of
-from .job import Job
+from .._runtime.options import Data
+from .job import prepare_scan
 from .result import collect
 from .samples.coding import Coding
-from .samples.traits import SampleTables, not_scanned, read_traits
-from .scanner import Rows, Settings
+from .samples.traits import SampleTables, not_scanned
+from .scanner import Rows
 from .stream import stream
 from .summary import Summary, tally
 from .variant import Origin
@@ -113,10 +109,6 @@ def gwas(
     >>> ds.gwas(G, y).top(1).names.tolist()
     ['7']
     """
-    source = open_genotypes(genotypes, hard_calls)
-    part, chromosomes = chunk_of(source, chunk), chromosome_set(source, autosomes)
-    threads = thread_count(n_threads) or core.default_threads()
-    settings = Settings(min_maf, min_mac, max_missing, chromosomes, threads, test, b)
     tables = SampleTables(
         phenotype=phenotype,
         pheno_name=pheno_name,
@@ -130,11 +122,19 @@ def gwas(
         rank_normal=rank_normal,
         reading={} if id_column is None else {"id": id_column},
     )
-    traits, faults = read_traits(source.samples, tables)
+    source, part, job, faults = prepare_scan(
+        genotypes,
+        tables,
+        test=test,
+        b=b,
+        filters=(min_maf, min_mac, max_missing),
+        hard_calls=hard_calls,
+        autosomes=autosomes,
+        chunk=chunk,
+        n_threads=n_threads,
+    )
     if faults:
         warnings.warn(not_scanned(faults), stacklevel=2)
-    source.trait_count = len(traits)
-    job = Job(traits, settings)
     summaries = [Summary(trait, 0, part.title) for trait in job.traits]
     batches: list[list[Rows]] = [[] for _ in job.traits]
 
@@ -145,6 +145,6 @@ def gwas(
     stream(source, part, job, take, progress, client)
     for message in filter(None, map(Summary.warning, summaries)):
         warnings.warn(message, stacklevel=2)
-    origin = Origin.of(genotypes, source, hard_calls, chromosomes, part.start)
+    origin = Origin.of(genotypes, source, hard_calls, job.settings.chromosomes, part.start)
     results = list(collect(batches, summaries, origin))
     return {result.trait: result for result in results} if results[1:] or faults else results[0]

@@ -7,8 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .formats.source import Block, Chunk, Genotypes
-from .samples.traits import Trait
+from .._runtime.native import core
+from .._runtime.options import Data, thread_count
+from .chromosomes import chromosome_set
+from .formats import open_genotypes
+from .formats.source import Block, Chunk, Genotypes, chunk_of
+from .samples.traits import SampleTables, Trait, read_traits
 from .scanner import Rows, Scanner, Settings
 
 #: A block's number of variants, and its finished rows for each trait.
@@ -28,6 +32,31 @@ class Job:
 
     def scan(self, scanner: Scanner, block: Block, start: int, threads: int) -> Scanned:
         return len(block), [self.finish(rows, start) for rows in scanner.rows(block, threads)]
+
+
+def prepare_scan(
+    genotypes: Data,
+    tables: SampleTables,
+    *,
+    test: str,
+    b: float,
+    filters: tuple[float, int, float],
+    hard_calls: bool,
+    autosomes: int | None,
+    chunk: tuple[int, int] | None,
+    n_threads: int | None,
+) -> tuple[Genotypes, Chunk, Job, dict[str, str]]:
+    """Last comes why each trait that the job lacks cannot be scanned.
+
+    `filters` are `min_maf`, `min_mac` and `max_missing`.
+    """
+    source = open_genotypes(genotypes, hard_calls)
+    part, chromosomes = chunk_of(source, chunk), chromosome_set(source, autosomes)
+    threads = thread_count(n_threads) or core.default_threads()
+    settings = Settings(*filters, chromosomes, threads, test, b)
+    traits, faults = read_traits(source.samples, tables)
+    source.trait_count = len(traits)
+    return source, part, Job(traits, settings), faults
 
 
 def _digest(value: object) -> str:

@@ -19,9 +19,8 @@ def _scan_here(source: Genotypes, chunk: Chunk, job: Job) -> Generator[Scanned, 
 
     def numbered() -> Iterator[tuple[int, Any]]:
         start = chunk.start
-        for piece in (source.spans if isinstance(source, Plink) else source.blocks)(
-            start, chunk.stop
-        ):
+        pieces = source.spans if isinstance(source, Plink) else source.blocks
+        for piece in pieces(start, chunk.stop):
             yield start, piece
             start += len(piece)
 

@@ -80,7 +80,7 @@ def usable_rows(
     return keep, None if given is None else given[keep]
 
 
-def _if_several(strata: Sample) -> Sample | None:
+def if_several(strata: Sample) -> Sample | None:
     return strata if (strata.values != strata.values[0]).any() else None
 
 
@@ -120,7 +120,7 @@ class Paired:
             ]
         self.n = len(self.samples[0])
         check_enough(samples[0].name, self.n, least, after_dropping=kept is not None)
-        self.strata = None if strata is None else _if_several(self.samples.pop())
+        self.strata = None if strata is None else if_several(self.samples.pop())
         self.weights = None if positive is None else _mean_one(positive)
 
 
@@ -211,7 +211,7 @@ class Pooled:
             self.weights = _mean_one(*map(_mean_one, weight_parts))
             self.repeats = _mean_one(*weight_parts)
         self.sample = _stack(parts)
-        self.strata = _if_several(_stack(strata_parts)) if strata_parts else None
+        self.strata = if_several(_stack(strata_parts)) if strata_parts else None
         if square and self.kept is not None:
             self.sample = self.sample.with_values(self.sample.values[:, self.kept])
 

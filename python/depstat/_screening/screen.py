@@ -8,7 +8,7 @@ import numpy as np
 from .._geometry.base import as_labels
 from .._geometry.variables import PRECOMPUTED, Choices, bind
 from .._inference.plan import Rng, seed_of
-from .._inputs.alignment import Paired, _if_several, check_paired
+from .._inputs.alignment import Paired, check_paired, if_several
 from .._inputs.annotated_data import annotation
 from .._inputs.column_groups import read_groups
 from .._inputs.convert import as_sample, as_strata
@@ -103,7 +103,7 @@ def screen(
     check_paired([table.sample, *given])
     square = [plan.choices[1] is PRECOMPUTED]
     rows = Paired([target, *given], least=2, omit=plan.omit, threads=plan.threads, square=square)
-    target, within = rows.samples[0], _if_several(rows.samples[1]) if given else None
+    target, within = rows.samples[0], if_several(rows.samples[1]) if given else None
     labels = None if within is None else as_labels(within)
     values, geometry = bind(
         plan.family, plan.choices[1], target, None, plan.threads, fit=False
