@@ -33,7 +33,7 @@ def packed(calls):
 
 def read(name, start=0, stop=None, hard_calls=False):
     blocks = open_genotypes(name, hard_calls).blocks(start, stop)
-    return np.concatenate([block.packed for block in blocks])
+    return np.concatenate([block.calls for block in blocks])
 
 
 def read_by_pgenlib(name):
@@ -94,7 +94,7 @@ def test_a_chunk_may_start_at_any_record(rng):
     source = open_genotypes("c.pgen", False)
     for start in range(len(calls)):
         [block] = source.blocks(start, start + 4)
-        assert_array_equal(block.packed, packed(calls[start : start + 4]))
+        assert_array_equal(block.calls, packed(calls[start : start + 4]))
 
 
 @pytest.mark.parametrize("options", ["", "format=2"])
@@ -122,7 +122,7 @@ def test_phase_and_further_alleles_are_passed_over(rng):
     [block] = open_genotypes("c.pgen", False).blocks(0, None)
     assert_array_equal(block.skipped["multi-allelic"], np.array(alts) != "C")
     calls[::7, 5] = 2
-    assert_array_equal(block.packed, packed(calls))
+    assert_array_equal(block.calls, packed(calls))
 
 
 def test_dosages_are_refused_or_passed_over(rng):
@@ -176,7 +176,7 @@ def test_threads_read_at_once(rng, monkeypatch, name):
     write_pgen(calls)
     source = open_genotypes(name, False)
     with source.reader() as read_span, ThreadPoolExecutor(8) as pool:
-        rows = list(pool.map(lambda span: read_span(span).packed.copy(), source.spans(0, None)))
+        rows = list(pool.map(lambda span: read_span(span).calls.copy(), source.spans(0, None)))
     assert_array_equal(np.concatenate(rows), packed(calls))
 
 

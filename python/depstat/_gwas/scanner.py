@@ -171,7 +171,7 @@ class Scanner:
         kinds, calls = sorted(set(kind_of.values())), [Counter[str]() for _ in self._traits]
         skipped = {why: mask for why, mask in block.skipped.items() if mask.any()}
         if len(kinds) == 1 and not skipped:
-            tables = self._scan(kinds[0]).run(block.packed, threads, calls)
+            tables = self._scan(kinds[0]).run(block.calls, threads, calls)
         else:
             whole = np.empty((len(calls), len(core.scan_fields), len(block)))
             readable = np.ones(len(block), bool)
@@ -179,7 +179,7 @@ class Scanner:
                 whole[..., mask], readable[mask] = _untested(reason), False
             for kind in kinds:
                 if (own := readable & [kind_of[name] == kind for name in chromosomes]).any():
-                    whole[..., own] = self._scan(kind).run(block.packed[own], threads, calls)
+                    whole[..., own] = self._scan(kind).run(block.calls[own], threads, calls)
             tables = list(whole)
         return [
             _rows(block.variants, *each) for each in zip(tables, self._traits, calls, strict=True)

@@ -46,7 +46,7 @@ def _checksum(source: Genotypes, number: int) -> int:
     """Of the samples and one variant's calls. It tells if their order has changed."""
     (block,) = source.blocks(number, number + 1)
     samples = repr((source.samples.count, source.samples.ids)).encode()
-    return zlib.crc32(samples + block.packed.tobytes())
+    return zlib.crc32(samples + block.calls.tobytes())
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Origin:
         """The trait's values for 0, 1 and 2 copies of A1, among the samples that the row used."""
         block = self._block(number)
         if block and all(column[0] == row[key] for key, column in block.variants.items()):
-            codes = (block.packed[0, :, None] >> np.arange(0, 8, 2) & 3).ravel()
+            codes = (block.calls[0, :, None] >> np.arange(0, 8, 2) & 3).ravel()
             copies = np.array([2, -1, 1, 0])[codes[: len(trait.values)]]
             kind = self.chromosomes.kind(row["CHROM"])
             used = trait.used_on(kind)

@@ -7,7 +7,7 @@ from ..._runtime.options import Data, check_flag
 from .matrix import Matrix
 from .pgen import Pgen
 from .plink import MAGIC, Bed, companions
-from .source import Genotypes
+from .source import Genotypes, Selection
 from .vcf import Vcf
 
 SUFFIXES = (".bed", ".pgen", ".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
@@ -24,7 +24,9 @@ def _completed(prefix: Path) -> Path:
     return found[0]
 
 
-def open_genotypes(genotypes: Data, hard_calls: bool) -> Genotypes:
+def open_genotypes(
+    genotypes: Data, hard_calls: bool, selection: Selection | None = None
+) -> Genotypes:
     check_flag("hard_calls", hard_calls)
     if not is_path(genotypes):
         return Matrix(genotypes)

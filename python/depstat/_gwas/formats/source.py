@@ -14,6 +14,11 @@ from ..._runtime.options import Array, check_count
 BLOCK_BYTES = 2**24
 MAX_BLOCK_VARIANTS, MAX_BLOCK_ROWS = 2**14, 2**17
 
+#: As in a pgen file.
+DOSAGE_UNIT, NO_DOSAGE = 2**14, 2**16 - 1
+#: The four calls of each byte of a bed file.
+_COPIES = np.array([2, np.nan, 1, 0], np.float32)[np.arange(256)[:, None] >> [0, 2, 4, 6] & 3]
+
 #: Ends the message that refuses dosages.
 HARD_CALLS = (
     "dosages are never rounded, but --hard-calls (hard_calls=True) uses the file's own calls"
@@ -35,18 +40,45 @@ class Samples:
 
 
 @dataclass(frozen=True)
+class Selection:
+    """A source has only the variants that meet all of these, and numbers them from 0."""
+
+    extract: frozenset[str] | None = None
+    exclude: frozenset[str] = frozenset()
+    #: A chromosome, a first and a last position for each. None stands for the whole genome.
+    regions: tuple[tuple[str, int, int], ...] | None = None
+
+
+@dataclass(frozen=True)
 class Block:
     """Consecutive variants."""
 
     #: CHROM, POS, ID, A1 and A2.
     variants: dict[str, Any]
-    #: A row for each variant, coded as in a bed file.
-    packed: Array
+    #: Either bytes, with a row for each variant, coded as in a bed file; or 16-bit dosages, by
+    #: variant, side and sample. The sides are the expected copies of A1 and, if it is known, the
+    #: chance of a heterozygote. One is DOSAGE_UNIT, and a missing call's first side is NO_DOSAGE.
+    calls: Array
     #: For some of SKIP_REASONS, the variants whose rows mean nothing.
     skipped: dict[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(self.packed)
+        return len(self.calls)
+
+    def take(self, rows: Array) -> "Block":
+        variants = {
+            name: column[rows] if name == "POS" else [column[row] for row in rows.tolist()]
+            for name, column in self.variants.items()
+        }
+        skipped = {reason: mask[rows] for reason, mask in self.skipped.items()}
+        return Block(variants, self.calls[rows], skipped)
+
+    def copies(self, sample_count: int) -> Array:
+        """Of A1, with a row for each variant, and NaN for a missing call."""
+        if self.calls.ndim == 3:
+            dosages = self.calls[:, 0]
+            return np.where(dosages == NO_DOSAGE, np.nan, dosages / np.float32(DOSAGE_UNIT))
+        return _COPIES.take(self.calls, axis=0).reshape(len(self), -1)[:, :sample_count]
 
 
 class Genotypes(ABC):
@@ -63,6 +95,20 @@ class Genotypes(ABC):
 
     @abstractmethod
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]: ...
+
+    def at(self, numbers: Array) -> Iterator[Block]:
+        """The variants with these ascending numbers."""
+        start = 0
+        for block in self.blocks(0, None):
+            own = numbers[(numbers >= start) & (numbers < start + len(block))] - start
+            start += len(block)
+            if len(own):
+                yield block.take(own)
+
+    def thinned(self, count: int) -> Iterator[Block]:
+        """At most so many variants, spread evenly, and the same in every run."""
+        total = self.count()
+        return self.at(np.arange(count := min(count, total)) * total // max(count, 1))
 
     def count(self) -> int:
         return self.variant_count or 0
