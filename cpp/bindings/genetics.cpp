@@ -81,6 +81,10 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
       .has_exact_dcor = number("has_exact_dcor") != 0,
       .needs_exact_dcor = number("needs_exact_dcor") != 0,
   });
+  const auto ratios = list_of<double>(model, "ratios");
+  for (std::size_t k = 0; k < ratios.size(); k += 2)
+    scan.traits.back().calibration.emplace_back(1 / std::sqrt(ratios[k]),
+                                                1 / std::sqrt(ratios[k + 1]));
 }
 
 /// NumPy's rows are Eigen's columns.
@@ -127,16 +131,30 @@ void register_algebra(py::module_& module) {
   });
 }
 
-Doubles run_scan(const Scan& scan, const Bytes& packed, int threads) {
-  const genetics::PackedGenotypes genotypes{
-      .data = packed.data(), .variants = packed.shape(0), .samples = scan.samples};
-  if (packed.shape(1) != genotypes.row_bytes())
+template <class Genotypes>
+Doubles run_scan(const Scan& scan, const Genotypes& genotypes, bool fits, int threads) {
+  if (!fits)
     throw std::invalid_argument("the genotypes are of another number of samples than the trait");
   Doubles table({std::ssize(scan.traits), std::ssize(genetics::field_names), genotypes.variants});
   without_gil(threads, [&, out = table.mutable_data()](Execution& execution) {
     scan.run(genotypes, out, execution);
   });
   return table;
+}
+
+Doubles scan_calls(const Scan& scan, const py::array& calls, int threads) {
+  if (calls.ndim() == 3) {
+    const Contiguous<std::uint16_t> own(calls);
+    const genetics::Dosages dosages{.data = own.data(),
+                                    .variants = own.shape(0),
+                                    .sides = own.shape(1),
+                                    .samples = scan.samples};
+    return run_scan(scan, dosages, own.shape(2) == scan.samples, threads);
+  }
+  const Bytes own(calls);
+  const genetics::PackedGenotypes packed{
+      .data = own.data(), .variants = own.shape(0), .samples = scan.samples};
+  return run_scan(scan, packed, own.shape(1) == packed.row_bytes(), threads);
 }
 
 }  // namespace
@@ -149,13 +167,14 @@ void register_genetics(py::module_& module) {
   module.attr("scan_reasons") = genetics::reason_names;
   py::class_<Scan>(module, "GenomeScan", py::module_local())
       .def(py::init([](Index samples, int test, double b, double frequency, double count,
-                       double missing) {
-        return Scan(samples, {static_cast<genetics::Test>(test), b, {frequency, count, missing}});
+                       double missing, double info, double hwe) {
+        return Scan(samples,
+                    {static_cast<genetics::Test>(test), b, {frequency, count, missing, info, hwe}});
       }))
       .def("add_design", add_design)
       .def("add_trait", add_trait)
       .def("finish", [](Scan& scan) { scan.columns.finish(); })
-      .def("run", run_scan);
+      .def("run", scan_calls);
   register_algebra(module);
   module.def("normal_scores", [](const Doubles& centred_ranks, Index size) {
     Execution execution(1);

@@ -209,11 +209,20 @@ def decode_pgen(
 
 class GenomeScan:
     def __init__(
-        self, samples: int, test: int, b: float, frequency: float, count: float, missing: float, /
+        self,
+        samples: int,
+        test: int,
+        b: float,
+        frequency: float,
+        count: float,
+        missing: float,
+        info: float,
+        hwe: float,
+        /,
     ) -> None: ...
     def add_design(self, design: object, weights: _Doubles, responses: _Doubles, /) -> int: ...
     def add_trait(
         self, model: object, design: int, response: tuple[int, int, int | None] | None, /
     ) -> None: ...
     def finish(self) -> None: ...
-    def run(self, packed: _Array, threads: int, /) -> _Doubles: ...
+    def run(self, calls: _Array, threads: int, /) -> _Doubles: ...

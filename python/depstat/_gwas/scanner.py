@@ -16,6 +16,7 @@ from .._runtime.options import Array, Doubles, check_choice, check_count, check_
 from .._runtime.threads import thread_map
 from .chromosomes import ChromosomeSet, Kind
 from .formats.source import SKIP_REASONS, Block
+from .haploids import without_heterozygotes
 from .samples.sexes import FEMALE, MALE
 from .samples.traits import Trait
 
@@ -49,9 +50,12 @@ class Settings:
     threads: int
     test: str
     b: float
+    min_info: float = 0
+    hwe: float = 0
+    has_dosages: bool = False
 
     def __post_init__(self) -> None:
-        for name, most in (("min_maf", 0.5), ("max_missing", 1)):
+        for name, most in (("min_maf", 0.5), ("max_missing", 1), ("min_info", 1), ("hwe", 1)):
             if not 0 <= check_number(name, value := getattr(self, name)) <= most:
                 raise ValueError(f"{name} must lie between 0 and {most}, not {value}")
         check_count("min_mac", self.min_mac, least=0)
@@ -59,11 +63,6 @@ class Settings:
         Genotype(self.b)
         if self.test != "mean" and self.b != Genotype.b:
             raise ValueError("b applies only to the mean test")
-
-
-def _low_bits(marked: Array) -> Array:
-    """A packed row in which the marked samples have the code 01."""
-    return np.packbits(np.column_stack([marked, np.zeros_like(marked)]), bitorder="little")
 
 
 def _untested(reason: str) -> Doubles:
@@ -82,7 +81,13 @@ class _Chromosomes:
         from .model.engine import add_traits
 
         sexes, self._has_sexes = traits[0].sexes, kind in ("X", "Y")
-        filters = settings.min_maf, settings.min_mac, settings.max_missing
+        filters = (
+            settings.min_maf,
+            settings.min_mac,
+            settings.max_missing,
+            settings.min_info,
+            settings.hwe,
+        )
         self._scan = core.GenomeScan(len(sexes), TESTS.index(settings.test), settings.b, *filters)
         with thread_map(min(settings.threads, len(traits))) as each:
             self._places = add_traits(self._scan, traits, kind, settings.test != "additive", each)
@@ -96,34 +101,31 @@ class _Chromosomes:
             }
             for own in valued
         ]
-        self._males = _low_bits(sexes == MALE)
-        self._valued = [_low_bits(own) for own in valued if self._has_sexes]
+        self._males = sexes == MALE
+        self._valued = valued if self._has_sexes else []
 
-    def run(self, packed: Array, threads: int, calls: Sequence[Counter[str]]) -> list[Doubles]:
+    def run(self, genotypes: Array, threads: int, calls: Sequence[Counter[str]]) -> list[Doubles]:
         """A table for each trait, whose `calls` it counts."""
         lost = [0] * len(calls)
         if self._has_sexes:
-            # A male's heterozygous call, 10, becomes a missing one, 01.
-            found = (packed >> 1) & ~packed & self._males
-            packed = packed ^ found * np.uint8(3)
-            rows, places = np.nonzero(found)
-            lost = [
-                int(np.unpackbits(found[rows, places] & own[places]).sum()) for own in self._valued
-            ]
-        tables = self._scan.run(packed, threads)
+            genotypes, owners = without_heterozygotes(genotypes, self._males)
+            lost = [int(np.count_nonzero(own[owners])) for own in self._valued]
+        tables = self._scan.run(genotypes, threads)
         for k, place in enumerate(self._places):
-            calls[k].update({why: n * len(packed) for why, n in self._left_out[k].items()})
+            calls[k].update({why: n * len(genotypes) for why, n in self._left_out[k].items()})
             if isinstance(place, int):
                 used = int(tables[place, 1:4].sum())
-                missing = self._used[k] * len(packed) - used - lost[k]
+                missing = self._used[k] * len(genotypes) - used - lost[k]
                 calls[k].update({"": used, "missing": missing, "male heterozygous": lost[k]})
         return [
-            tables[at] if isinstance(at, int) else _untested(at).repeat(len(packed), 1)
+            tables[at] if isinstance(at, int) else _untested(at).repeat(len(genotypes), 1)
             for at in self._places
         ]
 
 
-def _rows(variants: dict[str, Any], table: Doubles, trait: Trait, calls: Counter[str]) -> Rows:
+def _rows(
+    variants: dict[str, Any], has_dosages: bool, table: Doubles, trait: Trait, calls: Counter[str]
+) -> Rows:
     found = dict(zip(core.scan_fields, table, strict=True))
     counts = {name: found[name].astype(np.int64) for name in COUNTS}
     outcomes = found["OUTCOME"].astype(np.intp)
@@ -146,6 +148,8 @@ def _rows(variants: dict[str, Any], table: Doubles, trait: Trait, calls: Counter
     )
     if trait.is_binary:
         rows["N_CASES"] = found["N_CASES"].astype(np.int64)
+    if has_dosages:
+        rows["INFO"] = np.where(rows["N"] > 0, found["INFO"], np.nan)
     rows.calls = calls
     return rows
 
@@ -182,5 +186,6 @@ class Scanner:
                     whole[..., own] = self._scan(kind).run(block.calls[own], threads, calls)
             tables = list(whole)
         return [
-            _rows(block.variants, *each) for each in zip(tables, self._traits, calls, strict=True)
+            _rows(block.variants, self._settings.has_dosages, *each)
+            for each in zip(tables, self._traits, calls, strict=True)
         ]

@@ -56,10 +56,12 @@ class Tester {
     logistic_.reset();
     if (trait.values.is_constant(variant, fit)) return {.outcome = Outcome::constant_trait};
     trait.features.score(variant, fit, scores_);
+    for (Index k = 0; k < trait.features.size(); ++k) calibrate(k, fit);
     if (trait.response) {
       const auto& [design, row, variances] = *trait.response;
       if (!(ordinary_->squares[row] > 1e-12)) return {.outcome = Outcome::constant_trait};
       scores_.products.back() = ordinary_->products[row];
+      calibrate(trait.features.size(), *ordinary_);
       scores_.variances.back() = ordinary_->squares[row] / ordinary_->degrees;
       sandwich_ = variances ? designs[*variances].sandwich(*ordinary_, fits[*variances])
                             : ordinary_->scatter;
@@ -80,6 +82,17 @@ class Tester {
  private:
   static Outcome method_of(const ScoreTest& test) {
     return test.is_corrected() ? Outcome::saddlepoint : Outcome::spectral;
+  }
+
+  /// Gives a mixed model's score the variance that it would have among unrelated samples.
+  void calibrate(Index feature, const Design::Fit& fit) {
+    if (trait_->calibration.empty()) return;
+    const Pair& factors = trait_->calibration[feature];
+    Pair& score = scores_.products[feature];
+    const double slope = fit.scatter(0, 1) / fit.scatter(0, 0);
+    const double dominance = factors[1] * (score[1] - (slope * score[0]));
+    score[0] *= factors[0];
+    score[1] = dominance + (slope * score[0]);
   }
 
   ScoreTest test(const FeatureSet& set, const Eigen::Matrix2d& metric) {
@@ -137,7 +150,8 @@ class Tester {
     if (z > 3) {
       trait_->cells.count(*variant_, *design_, *fit_, counts_);
       trait_->cells.count_cells(*fit_, counts_);
-      slope = logistic_.emplace(counts_, score, variance).slope;
+      const auto laws = trait_->cells.laws_along({1, 0}, *variant_, *design_, counts_);
+      slope = logistic_.emplace(laws, counts_.sizes, score, variance).slope;
     }
     row_.slope = slope * trait_->unit;
     row_.error = z > 1e-6 ? std::abs(row_.slope) / z : trait_->unit / std::sqrt(variance);

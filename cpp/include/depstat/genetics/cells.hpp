@@ -32,8 +32,12 @@ class Cells {
     bool is_known = false;
     Eigen::ArrayXd sizes;
     std::vector<ByGenotype> genotypes;
-    Eigen::ArrayXd one;
-    Eigen::ArrayXd two;
+    std::vector<Law> laws;
+    /// For dosages, the laws of one combination of the sides.
+    Pair matched_side;
+    std::vector<Law> matched;
+    std::vector<double> one;
+    std::vector<double> two;
     Saddlepoint saddlepoint;
   };
 
@@ -63,37 +67,46 @@ class Cells {
                                 double slack = 1) const {
     const FeatureSet& set = *contrast.set;
     const double z = contrast.z;
-    count(variant, design, ordinary, counts);
-    const Departure departure(contrast, counts.genotypes);
-    // A variant may lie in groups whose variance is above the model's, if only by chance. The
-    // groups' scatter counts as far as the covariates leave it. Cases' cells are the model's own.
     const Pair& side = contrast.coefficients[contrast.leading];
     const bool is_uneven = set.size() > 1 && (own_.is_uneven || contrast.is_distorted);
-    const bool has_own_variance = is_uneven || (counts.genotypes.size() > 1 && !own_.has_cases);
-    const double left =
-        is_uneven ? 1
-                  : std::min(1.0, side.dot(ordinary.scatter * side) /
-                                      (departure.squares * contrast.length * contrast.length));
-    const double excess =
-        has_own_variance ? std::max(0.0, 1 - (1 / (left * departure.variance))) : 0;
-    const double step = lattice_step(contrast, ordinary);
-    if (!is_uneven &&
-        departure.error + (excess * z * z / 2) + (z * step / 8) <= slack * tolerance(z))
-      return std::nullopt;
+    count(variant, design, ordinary, counts);
+    // A variant may lie in groups whose variance is above the model's, if only by chance. The
+    // groups' scatter counts as far as the covariates leave it. Cases' cells are the model's own.
+    const bool has_own_variance = is_uneven || (counts.laws.size() > 1 && !own_.has_cases);
+    double left = 1;
+    double step = 0;
+    const auto limit_holds = [&](std::span<const Law> laws, const Law& typical) {
+      step = lattice_step(contrast, typical);
+      if (is_uneven) return false;
+      const Departure departure(contrast, laws);
+      left = std::min(1.0, side.dot(ordinary.scatter * side) /
+                               (departure.squares * contrast.length * contrast.length));
+      const double excess =
+          has_own_variance ? std::max(0.0, 1 - (1 / (left * departure.variance))) : 0;
+      return departure.error + (excess * z * z / 2) + (z * step / 8) <= slack * tolerance(z);
+    };
+    // Dosages have lighter tails than the genotypes that they are the means of.
+    if (limit_holds(counts.laws, {.counts = ordinary.counts})) return std::nullopt;
+    const std::span<const Law> laws = laws_along(side, variant, design, counts);
+    if (variant.is_imputed() && limit_holds(laws, widest(laws, side))) return std::nullopt;
 
     count_cells(ordinary, counts);
-    counts.one.setZero(own_.sizes.size());
-    counts.two.setZero(own_.sizes.size());
-    for (Index k = 0; k < set.size(); ++k) {
-      const Eigen::Array3d values = values_of(contrast.coefficients[k]);
-      counts.one += values[1] * own_.means.row(set.begin + k).transpose();
-      counts.two += values[2] * own_.means.row(set.begin + k).transpose();
-    }
     counts.saddlepoint.clear();
-    for (std::size_t g = 0; g < counts.genotypes.size(); ++g) {
-      const Index c = starts_[g];
-      counts.saddlepoint.add_group(counts.genotypes[g], starts_[g + 1] - c, &counts.sizes[c],
-                                   &counts.one[c], &counts.two[c]);
+    for (std::size_t g = 0; g < laws.size(); ++g) {
+      const Index first = starts_[g];
+      const Index cells = starts_[g + 1] - first;
+      counts.one.assign(cells, 0);
+      counts.two.assign(cells, 0);
+      for (Index k = 0; k < set.size(); ++k) {
+        const Eigen::Array3d values = laws[g].values(contrast.coefficients[k]);
+        const double* means = &own_.means(set.begin + k, first);
+        for (Index c = 0; c < cells; ++c) {
+          counts.one[c] += (values[1] - values[0]) * means[c];
+          counts.two[c] += (values[2] - values[0]) * means[c];
+        }
+      }
+      counts.saddlepoint.add_group(laws[g].counts, cells, &counts.sizes[first], counts.one.data(),
+                                   counts.two.data());
     }
     const double deviation = counts.saddlepoint.deviation() * std::sqrt(left);
     const double share = has_own_variance ? std::min(1.0, contrast.deviation / deviation) : 1;
@@ -114,6 +127,22 @@ class Cells {
     if (std::exchange(counts.is_known, true)) return;
     counts.genotypes = fit.stratum_counts;
     if (groups_) groups_->sum(variant, design.samples, fit.missing, counts.genotypes);
+    counts.laws.resize(counts.genotypes.size());
+    for (std::size_t g = 0; g < counts.laws.size(); ++g)
+      counts.laws[g].counts = counts.genotypes[g];
+    counts.matched_side.setZero();
+  }
+
+  /// Each group's law, for one combination of the sides. Call `count` first.
+  std::span<const Law> laws_along(const Pair& side, Variant& variant, const Design& design,
+                                  Counts& counts) const {
+    if (!variant.is_imputed()) return counts.laws;
+    if (std::abs(counts.matched_side.dot(side.normalized())) < 1 - 1e-12) {
+      counts.matched_side = side.normalized();
+      match_dosages(variant, counts.matched_side, design.samples,
+                    groups_ ? *groups_ : design.strata, counts.laws, counts.matched);
+    }
+    return counts.matched;
   }
 
   void count_cells(const Design::Fit& fit, Counts& counts) const {
@@ -123,17 +152,27 @@ class Cells {
   }
 
  private:
+  /// The law that adds most to a score's variance.
+  static const Law& widest(std::span<const Law> laws, const Pair& side) {
+    return *std::ranges::max_element(laws, {}, [&](const Law& law) {
+      if (total(law.counts) == 0) return 0.0;
+      return ((law.values(side) - side.dot(law.mean())).square() *
+              Eigen::Array3d(law.counts.data()))
+          .sum();
+    });
+  }
+
   /// In standard deviations: the least change when one sample takes the trait's next value, among
   /// the genotypes that add much to the variance.
-  [[nodiscard]] double lattice_step(const Contrast& contrast, const Design::Fit& fit) const {
+  [[nodiscard]] double lattice_step(const Contrast& contrast, const Law& law) const {
     if (own_.steps.size() == 0) return 0;
     Pair sides = Pair::Zero();
     for (Index k = 0; k < contrast.set->size(); ++k)
       sides += contrast.coefficients[k] * own_.steps[contrast.set->begin + k];
-    const Eigen::Array3d values = values_of(sides);
+    const Eigen::Array3d values = law.values(sides);
     const Eigen::Array3d gaps =
-        (values - values[std::ranges::max_element(fit.counts) - fit.counts.begin()]).abs();
-    const Eigen::Array3d shares = gaps.square() * Eigen::Array3d(fit.counts.data());
+        (values - values[std::ranges::max_element(law.counts) - law.counts.begin()]).abs();
+    const Eigen::Array3d shares = gaps.square() * Eigen::Array3d(law.counts.data());
     return (shares >= shares.maxCoeff() / 4).select(gaps, gaps.maxCoeff()).minCoeff() /
            contrast.deviation;
   }

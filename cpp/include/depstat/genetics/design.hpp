@@ -7,38 +7,10 @@
 
 #include <optional>
 
+#include "depstat/genetics/filters.hpp"
 #include "depstat/genetics/partition.hpp"
 
 namespace depstat::genetics {
-
-/// Why a variant is not tested, after the ways in which a p-value is found.
-enum class Outcome : std::uint8_t {
-  spectral,
-  gaussian,
-  saddlepoint,
-  no_calls,
-  too_many_missing,
-  constant_genotype,
-  low_frequency,
-  low_count,
-  constant_trait,
-  collinear,
-  too_few_calls,
-};
-
-inline constexpr std::array method_names{"spectral", "gaussian", "saddlepoint"};
-inline constexpr std::array reason_names{
-    "no calls",  "too many missing calls", "constant genotype",         "low frequency",
-    "low count", "constant trait",         "collinear with covariates", "too few calls"};
-static_assert(method_names.size() == static_cast<std::size_t>(Outcome::no_calls));
-static_assert(method_names.size() + reason_names.size() ==
-              static_cast<std::size_t>(Outcome::too_few_calls) + 1);
-
-struct Filters {
-  double min_frequency = 0;
-  double min_count = 0;
-  double max_missing = 1;
-};
 
 using Table = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
@@ -70,7 +42,7 @@ class Design {
     std::optional<Outcome> reason;
     ByGenotype counts{};
     ByGenotype weights{};
-    double frequency = 0;
+    Quality quality;
     /// The weighted sums of squares and products of what the fit leaves.
     Eigen::Matrix2d scatter;
     /// Whether it leaves more of the heterozygotes than the allele count explains.
@@ -95,8 +67,8 @@ class Design {
     Table factor;
     std::vector<Pair> whitened;
 
-    [[nodiscard]] double called() const { return counts[0] + counts[1] + counts[2]; }
-    [[nodiscard]] double weight() const { return weights[0] + weights[1] + weights[2]; }
+    [[nodiscard]] double called() const { return total(counts); }
+    [[nodiscard]] double weight() const { return total(weights); }
   };
 
   /// The responses meet `response_sides` sides of the genotype.
@@ -111,6 +83,11 @@ class Design {
         rows_((size() * stride_) + simd::lanes, 0) {
     if (inputs.weights.size() > 0)
       weighted_.emplace(samples, inputs.strata, inputs.weights, columns);
+    for (Index k = 0; k < (weighted_ ? 2 : 1); ++k) {
+      sample_weights_[k].resize(round_up(sample_count, simd::lanes));
+      for (Row p = 0; p < size(); ++p)
+        sample_weights_[k][samples.numbers[p]] = k == 0 ? 1 : static_cast<float>(weight(p));
+    }
     const auto add = [&](Eigen::ArrayXd values, double error, Index sides) {
       columns_.push_back(columns.add(samples.numbers, values, error, sides));
     };
@@ -136,12 +113,13 @@ class Design {
   }
 
   void fit(Variant& variant, const Filters& filters, Fit& fit) const {
-    samples.locate(variant.samples(Variant::no_call), fit.missing);
+    samples.locate(variant.missing(), fit.missing);
     for (const Row p : fit.missing) {
       for (Index k = 0; k < stride_; k += 8) __builtin_prefetch(covariates_of(p) + k);
     }
     count(variant, fit);
-    fit.reason = filtered(filters, fit);
+    fit.reason = filters.reason(
+        fit.quality, static_cast<double>(fit.missing.size()) / static_cast<double>(size()));
     if (fit.reason) return;
     fit.sums = whole_.sums;
     fit.factor = whole_.factor;
@@ -151,9 +129,7 @@ class Design {
     bool is_lost = false;
     for (Index t = 0; t < responses_; ++t)
       is_lost = is_lost || fit.squares[t] < 1e-4 * whole_.squares[t];
-    if (is_lost)
-      sum_anew([&](Row p) { return variant.copies()[samples.numbers[p]] != Variant::no_call; },
-               fit);
+    if (is_lost) sum_anew([&](Row p) { return variant.is_called(samples.numbers[p]); }, fit);
     project(variant, fit);
   }
 
@@ -180,8 +156,6 @@ class Design {
     return scatter * (own.called() / own.weight());
   }
 
-  static double total(const ByGenotype& parts) { return parts[0] + parts[1] + parts[2]; }
-
   Samples samples;
   Partition strata;
   Index covariates;
@@ -203,28 +177,13 @@ class Design {
         fit.weights[copies] += fit.stratum_weights[s][copies];
       }
     }
-  }
-
-  /// Finds the frequency too.
-  std::optional<Outcome> filtered(const Filters& filters, Fit& fit) const {
-    double alleles = 0;
-    double copies = 0;
-    bool varies = false;
-    for (Index s = 0; s < strata.size(); ++s) {
-      const ByGenotype& counts = fit.stratum_counts[s];
-      alleles += total(counts) * (haploid_[s] ? 1 : 2);
-      copies += (counts[1] + (2 * counts[2])) / (haploid_[s] ? 2 : 1);
-      varies = varies || std::ranges::max(counts) < total(counts);
-    }
-    fit.frequency = copies / alleles;
-    const double minor = std::min(copies, alleles - copies);
-    if (alleles == 0) return Outcome::no_calls;
-    if (static_cast<double>(fit.missing.size()) / static_cast<double>(size()) > filters.max_missing)
-      return Outcome::too_many_missing;
-    if (!varies) return Outcome::constant_genotype;
-    if (minor / alleles < filters.min_frequency) return Outcome::low_frequency;
-    if (minor < filters.min_count) return Outcome::low_count;
-    return std::nullopt;
+    const auto moments = [&](const ByGenotype& sums, bool is_weighted) {
+      if (variant.is_imputed()) return variant.moments(sample_weights_[is_weighted ? 1 : 0]);
+      return Eigen::Matrix2d{{sums[1] + (4 * sums[2]), sums[1]}, {sums[1], sums[1]}};
+    };
+    fit.scatter = moments(fit.counts, false);
+    fit.quality = Quality(variant, fit.stratum_counts, haploid_, fit.scatter);
+    if (weighted_) fit.scatter = moments(fit.weights, true);
   }
 
   template <class Predicate>
@@ -278,8 +237,6 @@ class Design {
     fit.products.resize(responses_);
     for (Index j = 0; j < covariates; ++j) fit.whitened[j] = variant.sums(columns_[j]);
     for (Index t = 0; t < responses_; ++t) fit.products[t] = variant.sums(columns_[covariates + t]);
-    fit.scatter << fit.weights[1] + (4 * fit.weights[2]), fit.weights[1], fit.weights[1],
-        fit.weights[1];
     // Removes the part that follows a unit vector, given its products with genotype and columns.
     const auto remove = [&](const Pair& genotype, const double* row, double scale, Index from) {
       fit.scatter -= scale * genotype * genotype.transpose();
@@ -299,7 +256,7 @@ class Design {
       const ByGenotype& weights = fit.stratum_weights[s];
       const double count = total(fit.stratum_counts[s]);
       if (count == 0) continue;
-      const Pair sums(weights[1] + (2 * weights[2]), weights[1]);
+      const Pair sums = sides_of(weights);
       remove(sums, fit.sums.row(s).data(), 1 / total(weights), 0);
       fit.intercepts[s] = sums / total(weights);
       fit.degrees += count - 1;
@@ -324,7 +281,7 @@ class Design {
     const double dominance =
         fit.scatter(1, 1) - (fit.scatter(0, 1) * fit.scatter(0, 1) / fit.scatter(0, 0));
     fit.has_dominance =
-        std::ranges::min(fit.counts) > 0 && dominance > least * std::min(within(1, 1), 1e4);
+        std::ranges::min(fit.counts) >= 0.5 && dominance > least * std::min(within(1, 1), 1e4);
     impute(fit);
   }
 
@@ -355,6 +312,8 @@ class Design {
   Index responses_;
   std::vector<bool> haploid_;
   std::optional<Partition> weighted_;
+  /// For each genotyped sample: whether it is used, and its weight.
+  std::array<std::vector<float>, 2> sample_weights_;
   /// Each sample's covariates and responses. Narrow rows have no padding, to stay in cache; what a
   /// load takes from the next row reaches no result.
   Index width_;

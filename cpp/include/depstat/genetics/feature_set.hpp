@@ -2,6 +2,7 @@
 #pragma once
 
 #include "depstat/genetics/design.hpp"
+#include "depstat/genetics/law.hpp"
 
 namespace depstat::genetics {
 
@@ -11,9 +12,6 @@ inline double tolerance(double z) {
   const double log = 1 + (z * z / 2);
   return 0.02 * log * std::max(1.0, log / 25);
 }
-
-/// What coefficients of the two sides give each genotype.
-inline Eigen::Array3d values_of(const Pair& sides) { return {0, sides.sum(), 2 * sides[0]}; }
 
 struct FeatureSet {
   /// Within one group of samples, in units of the deviations among all.
@@ -101,16 +99,16 @@ struct Departure {
   /// In the log of the p-value, by the first terms of Edgeworth's series and one outlier's jump.
   double error = 0;
 
-  Departure(const Contrast& contrast, std::span<const ByGenotype> genotypes) {
+  Departure(const Contrast& contrast, std::span<const Law> laws) {
     const double z = contrast.z;
-    const Eigen::Array3d values =
-        values_of(contrast.coefficients[contrast.leading]) / contrast.length;
+    const Pair side = contrast.coefficients[contrast.leading] / contrast.length;
     double skew = 0;
-    for (Index g = 0; g < std::ssize(genotypes); ++g) {
-      const Eigen::Array3d counts(genotypes[g].data());
+    for (Index g = 0; g < std::ssize(laws); ++g) {
+      const Eigen::Array3d counts(laws[g].counts.data());
       if (counts.maxCoeff() == counts.sum()) continue;
+      const Eigen::Array3d values = laws[g].values(side);
       const Eigen::Array3d points =
-          (values - ((values * counts).sum() / counts.sum())) * counts.min(1.0);
+          (counts > 0).select(values - ((values * counts).sum() / counts.sum()), 0);
       const Eigen::Array3d terms = counts * points.square();
       const FeatureSet::Shape& shape = contrast.set->shapes[g];
       squares += terms.sum();

@@ -13,9 +13,10 @@ namespace depstat::genetics {
 class LogisticFit {
  public:
   /// The score's `variance` differs from the table's by what the covariates explain within groups.
-  LogisticFit(const Cells::Counts& counts, double score, double variance) {
+  LogisticFit(std::span<const Law> laws, const Eigen::ArrayXd& cells, double score,
+              double variance) {
     Pair fit = Pair::Zero();
-    evaluate(counts, fit);
+    evaluate(laws, cells, fit);
     const double scale = information_(1, 1) / (variance + precision);
     heterozygotes_on_count_ = information_(1, 2) / (information_(1, 1) - precision);
     // Steps that shrink in the end cannot cycle.
@@ -24,7 +25,7 @@ class LogisticFit {
       const double length = step.cwiseAbs().maxCoeff();
       fit += step * std::min(1.0, 10.0 / (10 + round) / length);
       if (length < 1e-3) break;
-      evaluate(counts, fit);
+      evaluate(laws, cells, fit);
     }
     slope = scale * fit[1];
   }
@@ -43,17 +44,16 @@ class LogisticFit {
   static constexpr double precision = 1.0 / 9;
 
   /// For the intercept, the allele count and the heterozygotes, of which the first two are fitted.
-  void evaluate(const Cells::Counts& counts, const Pair& fit) {
+  void evaluate(std::span<const Law> laws, const Eigen::ArrayXd& cells, const Pair& fit) {
     shifts_.setZero();
     information_ = Eigen::Vector3d(1e-9, precision, 0).asDiagonal();
-    for (Index g = 0; g < std::ssize(counts.genotypes); ++g) {
-      const ByGenotype& sizes = counts.genotypes[g];
-      const double total = Design::total(sizes);
-      const double controls = counts.sizes[2 * g];
-      const double cases = counts.sizes[(2 * g) + 1];
-      for (int copies = 0; copies < 3 && controls * cases * total > 0; ++copies) {
-        const Eigen::Vector3d terms(1, copies - ((sizes[1] + (2 * sizes[2])) / total),
-                                    (copies % 2) - (sizes[1] / total));
+    for (Index g = 0; g < std::ssize(laws); ++g) {
+      const ByGenotype& sizes = laws[g].counts;
+      const double controls = cells[2 * g];
+      const double cases = cells[(2 * g) + 1];
+      for (int copies = 0; copies < 3 && controls * cases * total(sizes) > 0; ++copies) {
+        const Pair centred = laws[g].points[copies] - laws[g].mean();
+        const Eigen::Vector3d terms(1, centred[0], centred[1]);
         const double risk = cases / (cases + (controls * std::exp(-fit[0] - (fit[1] * terms[1]))));
         shifts_ += sizes[copies] * (risk - (cases / (cases + controls))) * terms;
         information_ += sizes[copies] * risk * (1 - risk) * terms * terms.transpose();

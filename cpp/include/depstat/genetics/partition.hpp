@@ -51,20 +51,24 @@ class Partition {
     return weights_.size() == 0 ? 1 : weights_[position];
   }
 
-  /// `missing` holds the positions without a call.
+  /// `missing` holds the positions without a call. Dosages give expected numbers.
   void sum(Variant& variant, const Samples& samples, std::span<const Row> missing,
            std::vector<ByGenotype>& sums) const {
     sums.assign(size(), {});
-    for (std::size_t k = 0; k < columns_.size(); ++k) {
+    const auto add = [&](Index part, const Pair& sides) {
+      sums[part][1] += sides[1];
+      sums[part][2] += (sides[0] - sides[1]) / 2;
+    };
+    for (Index k = 0; k < std::ssize(columns_); ++k) {
       Pair sides = variant.sums(columns_[k]);
-      if (weights_.size() == 0) sides = sides.array().rint();
-      sums[k] = {0, sides[1], (sides[0] - sides[1]) / 2};
+      if (weights_.size() == 0) sides = (sides * dosage_unit).array().rint() / dosage_unit;
+      add(k, sides);
     }
-    for (Index copies = 1; columns_.empty() && copies <= 2; ++copies) {
-      for (const Row sample : variant.samples(copies)) {
+    if (columns_.empty()) {
+      variant.for_carriers([&](Row sample, const Pair& sides) {
         if (const Row p = samples.positions[sample]; p != Samples::unused)
-          sums[parts_[p]][copies] += weight(p);
-      }
+          add(parts_[p], weight(p) * sides);
+      });
     }
     if (size() == 1 && weights_.size() == 0) {
       sums[0][0] = -static_cast<double>(missing.size());

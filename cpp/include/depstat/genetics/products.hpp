@@ -1,106 +1,15 @@
 // The products of each variant's allele count and heterozygote indicator with columns of numbers.
 //
 // A column is cut into planes of signed bytes, its digits in base 254. The sums are then exact
-// integers, the same on any processor and any number of threads. Each lane of a vector holds a
-// variant, so one multiplication takes four samples of a whole tile of variants.
+// integers, the same on any processor and any number of threads.
 #pragma once
 
 #include <Eigen/Core>
 
-#include "depstat/genetics/packed.hpp"
+#include "depstat/genetics/dosages.hpp"
+#include "depstat/genetics/kernels.hpp"
 
 namespace depstat::genetics {
-
-/// The variants in a tile.
-inline constexpr Index tile_width = 2 * simd::lanes;
-
-namespace detail {
-
-using Ints = std::int32_t __attribute__((vector_size(sizeof(simd::Pack))));
-using Shorts = std::int16_t __attribute__((vector_size(sizeof(simd::Pack))));
-
-/// Sums of products of unsigned and signed bytes, in 16 bits.
-struct ShortSums {
-  /// A word of 16 samples adds at most 4 × 2 × 2 × 127.
-  static constexpr Index most_words = 16;
-  Shorts sums{};
-
-  void add(Ints calls, Ints digits) {
-#ifdef __AVX512BW__
-    sums += Shorts(_mm512_maddubs_epi16(__m512i(calls), __m512i(digits)));
-#elif defined(__AVX2__)
-    sums += Shorts(_mm256_maddubs_epi16(__m256i(calls), __m256i(digits)));
-#else
-    sums += ((Shorts(calls) & 255) * ((Shorts(digits) << 8) >> 8)) +
-            ((Shorts(calls) >> 8) * (Shorts(digits) >> 8));
-#endif
-  }
-
-  [[nodiscard]] Ints total() const { return ((Ints(sums) << 16) >> 16) + (Ints(sums) >> 16); }
-};
-
-#ifdef __AVX512F__
-/// The same in one instruction, which not every processor with AVX-512 has. In assembly it needs no
-/// compiler flag that would let it into other code.
-struct VnniSums {
-  static constexpr Index most_words = 1 << 20;
-  Ints sums{};
-
-  void add(Ints calls, Ints digits) {
-    Ints next = sums;
-    asm("vpdpbusd %2, %1, %0" : "+v"(next) : "v"(calls), "v"(digits));
-    sums = next;
-  }
-
-  [[nodiscard]] Ints total() const { return sums; }
-};
-
-inline constexpr Index registers_for_sums = 24;
-#else
-inline constexpr Index registers_for_sums = 12;
-#endif
-
-/// Adds to `totals` the products of `words` of allele counts with a group of planes: first those of
-/// the counts, and then, with two Sides, those of the heterozygotes.
-template <class Sums, Index Sides, Index Planes>
-void multiply(const Ints* counts, Index words, const std::int32_t* digits, Ints* totals) {
-  for (Index begin = 0; begin < words; begin += Sums::most_words) {
-    std::array<Sums, Sides * Planes> sums{};
-    for (Index word = begin; word < std::min(words, begin + Sums::most_words); ++word) {
-      Ints rest = counts[word];
-#pragma GCC unroll 1
-      for (int place = 0; place < 4; ++place, rest >>= 2, digits += Planes) {
-        const Ints count = rest & 0x03030303;
-        const Ints heterozygous = rest & 0x01010101;
-        simd::unroll<Planes>([&](auto plane) __attribute__((always_inline)) {
-          const Ints four = digits[plane] - Ints{};
-          sums[plane].add(count, four);
-          if constexpr (Sides == 2) sums[Planes + plane].add(heterozygous, four);
-        });
-      }
-    }
-    simd::unroll<Sides * Planes>(
-        [&](auto k) __attribute__((always_inline)) { totals[k] += sums[k].total(); });
-  }
-}
-
-using Multiply = void (*)(const Ints*, Index, const std::int32_t*, Ints*);
-
-/// The kernel for an even number of planes.
-template <Index Sides>
-Multiply kernel(Index planes) {
-  Multiply found = nullptr;
-  simd::unroll<registers_for_sums / Sides / 2>([&](auto k) {
-    if (planes != 2 * (k + 1)) return;
-    found = multiply<ShortSums, Sides, 2 * (k + 1)>;
-#ifdef __AVX512F__
-    if (__builtin_cpu_supports("avx512vnni")) found = multiply<VnniSums, Sides, 2 * (k + 1)>;
-#endif
-  });
-  return found;
-}
-
-}  // namespace detail
 
 /// Of the allele count, and of the heterozygote indicator.
 using Pair = Eigen::Vector2d;
@@ -162,7 +71,7 @@ class Columns {
         const Index left = std::ssize(planes) - first;
         const Index width = round_up(ceil_div(left, ceil_div(left, most)), 2);
         Group& group =
-            groups_.emplace_back(sides == 1 ? detail::kernel<1>(width) : detail::kernel<2>(width),
+            groups_.emplace_back(sides == 1 ? detail::kernels<1>(width) : detail::kernels<2>(width),
                                  width, sides, Buffer<std::int32_t>(4 * words_ * width, 0));
         const Index count = std::min(width, left);
         for (Index four = 0; four < 4 * words_; ++four) {
@@ -182,41 +91,61 @@ class Columns {
 
   /// For the variants from `first` on. Lanes past the last variant repeat it.
   void multiply(const PackedGenotypes& genotypes, Index first, Tile& tile) const {
-    std::array<Index, tile_width> variants{};
-    for (Index lane = 0; lane < tile_width; ++lane) {
-      variants[lane] = std::min(first + lane, genotypes.variants - 1);
-      tile.counts_second[lane] = genotypes.is_mostly_first(variants[lane]);
-    }
+    const Lanes variants = start(genotypes, first, tile);
+    multiply_counts(tile, [&](Index word, detail::Ints* counts) {
+      const auto load = [&](Index lane) __attribute__((always_inline)) {
+        const auto calls = genotypes.load<simd::Bits>(variants[lane], 4 * word);
+        const simd::Bits two = marks(calls, call_codes[tile.counts_second[lane] ? 0 : 2]);
+        return marks(calls, call_codes[1]) | (two << 1U);
+      };
+      detail::transpose_words(load, counts);
+    });
+  }
+
+  /// fill(word, counts) writes `tile_width` words of allele counts, from that one on.
+  template <class Fill>
+  void multiply_counts(Tile& tile, const Fill& fill) const {
     tile.counts.resize(chunk_words);
-    tile.planes.assign(sum_count_ * tile_width, 0);
-    for (Index begin = 0; begin < words_; begin += chunk_words) {
-      const Index words = std::min(chunk_words, words_ - begin);
-      for (Index word = 0; word < words; word += tile_width)
-        transpose(genotypes, variants, begin + word, tile, &tile.counts[word]);
-      if (begin % exact_words == 0) tile.totals.assign(sum_count_, detail::Ints{});
+    sum(tile, std::array{1.0}, chunk_words, [&](Index begin, Index words) {
+      for (Index word = 0; word < words; word += tile_width) fill(begin + word, &tile.counts[word]);
       detail::Ints* totals = tile.totals.data();
       for (const Group& group : groups_) {
-        group.multiply(tile.counts.data(), words, &group.digits[4 * begin * group.width], totals);
+        group.kernels.calls(tile.counts.data(), words, group.from(begin), totals);
         totals += group.sides * group.width;
       }
-      if (begin + words < words_ && (begin + words) % exact_words != 0) continue;
-      for (Index k = 0; k < sum_count_; ++k) {
-        for (Index lane = 0; lane < tile_width; ++lane)
-          tile.planes[(k * tile_width) + lane] += tile.totals[k][lane];
+    });
+  }
+
+  /// The low and the high bytes of the dosages are multiplied apart.
+  void multiply(const Dosages& dosages, Index first, Tile& tile) const {
+    const Lanes variants = start(dosages, first, tile);
+    tile.counts.resize(4 * byte_run);
+    const std::array units{1.0 / dosage_unit, 256.0 / dosage_unit};
+    sum(tile, units, byte_run / 4, [&](Index begin, Index words) {
+      for (Index word = 0; word < words; word += split_words)
+        split(dosages, variants, 16 * (begin + word), tile, &tile.counts[4 * word]);
+      detail::Ints* totals = tile.totals.data();
+      for (const Group& group : groups_) {
+        for (Index side = 0; side < group.sides; ++side, totals += group.width) {
+          for (Index byte = 0; byte < 2; ++byte)
+            group.kernels.bytes(&tile.counts[((2 * side) + byte) * byte_run], words,
+                                group.from(begin), totals + (byte * sum_count_));
+        }
       }
-    }
-    tile.sums.assign(2 * size_ * tile_width, 0);
-    for (const auto& [from, to, unit] : terms_) {
-      for (Index lane = 0; lane < tile_width; ++lane)
-        tile.sums[(to * tile_width) + lane] += unit * tile.planes[(from * tile_width) + lane];
-    }
+    });
   }
 
  private:
-  /// The transposed calls stay in the first level of cache.
+  /// The transposed calls, or the four runs of the dosages' bytes, stay in the first level of
+  /// cache.
   static constexpr Index chunk_words = 256;
+  static constexpr Index byte_run = 128;
   /// Their sums fit in 32 bits.
-  static constexpr Index exact_words = 1 << 18;
+  static constexpr Index exact_words = 1 << 12;
+  /// Dosages are split so many words at a time.
+  static constexpr Index split_words = ceil_div(dosage_lanes, 16);
+
+  using Lanes = std::array<Index, tile_width>;
 
   struct Plane {
     Index column;
@@ -225,10 +154,12 @@ class Columns {
   };
 
   struct Group {
-    detail::Multiply multiply;
+    detail::Kernels kernels;
     Index width;
     Index sides;
     Buffer<std::int32_t> digits;
+
+    [[nodiscard]] const std::int32_t* from(Index word) const { return &digits[4 * word * width]; }
   };
 
   /// A plane's part in a column's sum.
@@ -238,24 +169,62 @@ class Columns {
     double unit;
   };
 
-  /// Turns `tile_width` words of each variant into allele counts, with a lane for each variant.
-  static void transpose(const PackedGenotypes& genotypes,
-                        const std::array<Index, tile_width>& variants, Index word, const Tile& tile,
-                        detail::Ints* counts) {
-    std::array<std::array<simd::Pack, simd::lanes>, 2> squares;
-    simd::unroll<tile_width>([&](auto lane) __attribute__((always_inline)) {
-      const auto calls = genotypes.load<simd::Bits>(variants[lane], 4 * word);
-      const simd::Bits two = marks(calls, call_codes[tile.counts_second[lane] ? 0 : 2]);
-      squares[lane % 2][lane / 2] = simd::from_bits(marks(calls, call_codes[1]) | (two << 1U));
-    });
-    simd::transpose(squares[0]);
-    simd::transpose(squares[1]);
-    constexpr std::uint64_t low = 0xFFFFFFFFU;
-    for (Index k = 0; k < simd::lanes; ++k) {
-      const simd::Bits even = simd::to_bits(squares[0][k]);
-      const simd::Bits odd = simd::to_bits(squares[1][k]);
-      counts[2 * k] = detail::Ints((even & low) | (odd << 32U));
-      counts[(2 * k) + 1] = detail::Ints((even >> 32U) | (odd & ~low));
+  template <class Genotypes>
+  static Lanes start(const Genotypes& genotypes, Index first, Tile& tile) {
+    Lanes variants{};
+    for (Index lane = 0; lane < tile_width; ++lane) {
+      variants[lane] = std::min(first + lane, genotypes.variants - 1);
+      tile.counts_second[lane] = genotypes.is_mostly_first(variants[lane]);
+    }
+    return variants;
+  }
+
+  /// add(begin, words) adds to the tile's totals, which have a set for each of the `units`.
+  void sum(Tile& tile, std::span<const double> units, Index step,
+           FunctionRef<void(Index, Index)> add) const {
+    tile.planes.assign(sum_count_ * tile_width, 0);
+    for (Index first = 0; first < words_; first += exact_words) {
+      tile.totals.assign(units.size() * sum_count_, detail::Ints{});
+      for (Index begin = first; begin < std::min(words_, first + exact_words); begin += step)
+        add(begin, std::min(step, words_ - begin));
+      const detail::Ints* totals = tile.totals.data();
+      for (const double unit : units) {
+        for (Index k = 0; k < sum_count_; ++k, ++totals) {
+          for (Index lane = 0; lane < tile_width; ++lane)
+            tile.planes[(k * tile_width) + lane] += unit * (*totals)[lane];
+        }
+      }
+    }
+    tile.sums.assign(2 * size_ * tile_width, 0);
+    for (const auto& [from, to, unit] : terms_) {
+      for (Index lane = 0; lane < tile_width; ++lane)
+        tile.sums[(to * tile_width) + lane] += unit * tile.planes[(from * tile_width) + lane];
+    }
+  }
+
+  /// Writes each side's low and high bytes to their runs, with the samples in the digits' order.
+  static void split(const Dosages& dosages, const Lanes& variants, Index sample, const Tile& tile,
+                    detail::Ints* bytes) {
+    // A word takes eight vectors, with two samples in each lane.
+    std::array<std::array<detail::Ints, 8 * split_words>, 2> pairs;
+    for (Index done = 0; done < 16 * split_words; done += dosage_lanes) {
+      std::array<std::array<Dosage, 2>, tile_width> rows;
+      for (Index lane = 0; lane < tile_width; ++lane)
+        rows[lane] = dosages.load(variants[lane], sample + done, tile.counts_second[lane]);
+      for (Index side = 0; side < 2; ++side)
+        detail::transpose_words([&](Index lane) { return rows[lane][side]; },
+                                &pairs[side][done / 2]);
+    }
+    for (Index side = 0; side < 2; ++side) {
+      for (Index half = 0; half < 2 * split_words; ++half) {
+        const detail::Ints* own = &pairs[side][(8 * (half / 2)) + (half % 2)];
+        std::array square{detail::Words(own[0]), detail::Words(own[2]), detail::Words(own[4]),
+                          detail::Words(own[6])};
+        detail::transpose_fields(square);
+        for (Index k = 0; k < 4; ++k)
+          bytes[(((2 * side) + (k % 2)) * byte_run) + (2 * half) + (k / 2)] =
+              detail::Ints(square[k]);
+      }
     }
   }
 

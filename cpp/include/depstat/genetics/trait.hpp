@@ -33,6 +33,9 @@ struct Trait {
   /// Whether `values` give the distance correlation, and whether only they do.
   bool has_exact_dcor = false;
   bool needs_exact_dcor = false;
+  /// Under a mixed model, the factors of each feature's additive and dominance score, and then of
+  /// the response's.
+  std::vector<Pair> calibration{};
 };
 
 }  // namespace depstat::genetics

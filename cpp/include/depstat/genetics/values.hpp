@@ -24,92 +24,74 @@ class Values {
 
   [[nodiscard]] bool is_constant(Variant& variant, const Design::Fit& fit) const {
     if (fit.called() > static_cast<double>(largest_tie_)) return false;
-    const auto is_called = [&](const Entry& entry) {
-      return variant.copies()[entry.sample] != Variant::no_call;
-    };
+    const auto is_called = [&](const Entry& entry) { return variant.is_called(entry.sample); };
     return std::ranges::find_if(entries_, is_called)->value ==
            std::find_if(entries_.rbegin(), entries_.rend(), is_called)->value;
   }
 
   /// The exact distance correlation with the genotype, centred within strata, in O(n).
   ///
-  /// With D(t) the sum of the centred indicators x >= 1 and x >= 2 over the values up to t, and F
-  /// their share, n² dCov² = 4 ∫ |D|² and dVar² = 8 ∫∫ F(s)² (1 - F(t))² over s < t.
+  /// With D(t) the sum of the centred sides over the values up to t, and F their share,
+  /// n² dCov² = 2 ∫ |D|² and dVar² = 8 ∫∫ F(s)² (1 - F(t))² over s < t.
   [[nodiscard]] double dcor(Variant& variant, const Design::Fit& fit) const {
-    std::vector<std::array<Eigen::Vector4d, 4>> steps(fit.intercepts.size());
+    const std::vector<Pair> means = stratum_means(fit);
     const double share = 1 / fit.called();
-    Eigen::Matrix2d scatter = Eigen::Matrix2d::Zero();
-    for (std::size_t s = 0; s < steps.size(); ++s) {
-      const ByGenotype& counts = fit.stratum_counts[s];
-      const Pair mean =
-          Pair(counts[1] + counts[2], counts[2]) / std::max(1.0, Design::total(counts));
-      for (Index copies = 0; copies < 3; ++copies) {
-        const Pair centred = Pair(copies > 0, copies > 1) - mean;
-        steps[s][copies] = {centred[0], centred[1], share, 0};
-        scatter += counts[copies] * centred * centred.transpose();
-      }
-      steps[s][Variant::no_call].setZero();
-    }
     // Beyond the called samples the sums are 0 but for rounding, which a huge gap would magnify.
-    const std::uint8_t* calls = variant.copies();
     auto end = entries_.end() - 1;
-    while (calls[end->sample] == Variant::no_call) --end;
-    Pair indicators = Pair::Zero();
-    Pair integrals = Pair::Zero();
-    double below = 0;
-    double squares_below = 0;
-    double norm = 0;
-    for (auto entry = entries_.begin(); entry != end; ++entry) {
-      const Eigen::Vector4d& step = steps[entry->stratum][calls[entry->sample]];
-      const double gap = entry[1].value - entry->value;
-      indicators += step.head<2>();
-      below += step[2];
-      integrals += gap * indicators.cwiseAbs2();
-      const double square = below * below * gap;
-      norm += (1 - below) * (1 - below) * gap * ((2 * squares_below) + square);
-      squares_below += square;
-    }
-    return std::sqrt(share * integrals.sum() / (scatter.norm() * std::sqrt(norm)));
+    while (!variant.is_called(end->sample)) --end;
+    return variant.with_calls([&](const auto& call_of) {
+      Pair sums = Pair::Zero();
+      Pair integrals = Pair::Zero();
+      double below = 0;
+      double squares_below = 0;
+      double norm = 0;
+      for (auto entry = entries_.begin(); entry != end; ++entry) {
+        const Call call = call_of(entry->sample);
+        const double gap = entry[1].value - entry->value;
+        sums += call.sides - call.is_called * means[entry->stratum];
+        below += call.is_called * share;
+        integrals += gap * sums.cwiseAbs2();
+        const double square = below * below * gap;
+        norm += (1 - below) * (1 - below) * gap * ((2 * squares_below) + square);
+        squares_below += square;
+      }
+      return std::sqrt(share * integrals.sum() / (fit.quality.scatter.norm() * std::sqrt(norm)));
+    });
   }
 
   /// The test of the distances from the median, once each genotype has lost its mean.
   [[nodiscard]] double log_spread_after_shifts(Variant& variant, const Design::Fit& fit) const {
+    const std::vector<Pair> means = stratum_means(fit);
     const auto for_called = [&](const auto& body) {
-      const std::uint8_t* calls = variant.copies();
-      for (const Entry& entry : entries_) {
-        if (const Index copies = calls[entry.sample]; copies != Variant::no_call)
-          body(std::clamp(entry.value, low_, high_), copies, entry.stratum);
-      }
+      variant.with_calls([&](const auto& call_of) {
+        for (const Entry& entry : entries_) {
+          if (const Call call = call_of(entry.sample); call.is_called > 0)
+            body(std::clamp(entry.value, low_, high_), call.sides - means[entry.stratum]);
+        }
+      });
     };
-    ByGenotype centres{};
-    for_called([&](double value, Index copies, Row /*stratum*/) { centres[copies] += value; });
-    const double offset =
-        entries_[entries_.size() / 2].value - (Design::total(centres) / fit.called());
-    for (Index copies = 0; copies < 3; ++copies)
-      centres[copies] = (centres[copies] / fit.counts[copies]) + offset;
-    std::vector<Pair> means(fit.stratum_counts.size());
-    std::ranges::transform(fit.stratum_counts, means.begin(), [](const ByGenotype& counts) -> Pair {
-      return Pair(counts[1] + (2 * counts[2]), counts[1]) / Design::total(counts);
-    });
+    // Both combinations of the sides have a sum of squares of 1, and their product is 0.
+    const Eigen::Matrix2d& scatter = fit.quality.scatter;
+    const Pair additive(1 / std::sqrt(scatter(0, 0)), 0);
+    Pair dominance(-scatter(0, 1) / scatter(0, 0), 1);
+    dominance *= fit.has_dominance ? 1 / std::sqrt(dominance.dot(scatter * dominance)) : 0;
+    const double median = entries_[entries_.size() / 2].value;
     Pair score = Pair::Zero();
+    for_called([&](double value, const Pair& centred) { score += (value - median) * centred; });
+    const Pair slopes = additive * additive.dot(score) + dominance * dominance.dot(score);
+    score.setZero();
     Pair sums = Pair::Zero();
-    Eigen::Matrix2d scatter = Eigen::Matrix2d::Zero();
-    for_called([&](double value, Index copies, Row stratum) {
-      const double distance = std::abs(value - centres[copies]);
-      const Pair centred = Pair(copies, copies % 2) - means[stratum];
+    for_called([&](double value, const Pair& centred) {
+      const double distance = std::abs(value - median - slopes.dot(centred));
       score += distance * centred;
       sums += Pair(distance, distance * distance);
-      scatter += centred * centred.transpose();
     });
     const double variance = (sums[1] - (sums[0] * sums[0] / fit.called())) / fit.called();
     if (!(variance > 0)) return 0;
-    const double trend = score[0] * score[0] / (scatter(0, 0) * variance);
+    const double trend = std::pow(additive.dot(score), 2) / variance;
     const double log_trend = log_normal_tails(std::sqrt(trend));
     if (!fit.has_dominance) return log_trend;
-    const Pair side(-scatter(0, 1) / scatter(0, 0), 1);
-    return log_either(
-        log_trend,
-        -(trend + (std::pow(side.dot(score), 2) / (side.dot(scatter * side) * variance))) / 2);
+    return log_either(log_trend, -(trend + (std::pow(dominance.dot(score), 2) / variance)) / 2);
   }
 
  private:
@@ -118,6 +100,13 @@ class Values {
     Row sample;
     Row stratum;
   };
+
+  static std::vector<Pair> stratum_means(const Design::Fit& fit) {
+    std::vector<Pair> means;
+    for (const ByGenotype& counts : fit.stratum_counts)
+      means.emplace_back(sides_of(counts) / std::max(1.0, total(counts)));
+    return means;
+  }
 
   std::vector<Entry> entries_;
   double low_;

@@ -8,19 +8,146 @@ namespace depstat::genetics {
 /// For the genotypes with no, one and two copies of the counted allele.
 using ByGenotype = std::array<double, 3>;
 
+inline double total(const ByGenotype& parts) { return parts[0] + parts[1] + parts[2]; }
+
+/// Whole numbers with the same total.
+inline ByGenotype rounded(const ByGenotype& counts) {
+  const double two = std::rint(counts[2]);
+  const double some = std::rint(counts[1] + counts[2]);
+  return {std::rint(total(counts)) - some, some - two, two};
+}
+
+/// The sum of both sides over so many of each genotype.
+inline Pair sides_of(const ByGenotype& counts) { return {counts[1] + (2 * counts[2]), counts[1]}; }
+
+/// A sample's genotype.
+struct Call {
+  /// 0 without a call.
+  Pair sides;
+  /// 1 or 0.
+  double is_called;
+};
+
 class Variant {
  public:
   void move_to(const PackedGenotypes& genotypes, const Columns::Tile& tile, Index number) {
     genotypes_ = &genotypes;
+    start(tile, number);
+  }
+
+  void move_to(const Dosages& dosages, const Columns::Tile& tile, Index number) {
+    dosages_ = &dosages;
+    start(tile, number);
+    read_dosages();
+  }
+
+  [[nodiscard]] bool is_imputed() const { return dosages_ != nullptr; }
+  /// Whether the heterozygotes are known, or their chances.
+  [[nodiscard]] bool has_chances() const { return has_chances_; }
+  /// Whether the counted allele is A2.
+  [[nodiscard]] bool counts_second() const { return tile_->counts_second[number_ % tile_width]; }
+  [[nodiscard]] Pair sums(Index column) const { return tile_->pair(column, number_ % tile_width); }
+
+  /// Calls `body` with a function from a sample to its Call.
+  template <class Body>
+  auto with_calls(const Body& body) {
+    if (is_imputed()) {
+      return body([this, row = dosages_->row(number_)](Row sample) -> Call {
+        return {.sides = imputed(sample), .is_called = row[sample] == no_dosage ? 0.0 : 1.0};
+      });
+    }
+    const std::array<Call, 4> calls{{{.sides = {0, 0}, .is_called = 1},
+                                     {.sides = {1, 1}, .is_called = 1},
+                                     {.sides = {2, 0}, .is_called = 1},
+                                     {.sides = {0, 0}, .is_called = 0}}};
+    return body([&calls, own = copies()](Row sample) -> Call { return calls[own[sample]]; });
+  }
+
+  bool is_called(Row sample) {
+    return is_imputed() ? dosages_->row(number_)[sample] != no_dosage : copies()[sample] != no_call;
+  }
+
+  std::span<const Row> missing() { return is_imputed() ? missing_ : samples(no_call); }
+
+  /// Calls body(sample, sides) wherever the counted allele may be.
+  template <class Body>
+  void for_carriers(const Body& body) {
+    if (is_imputed()) {
+      for (const Row sample : imputed_carriers()) body(sample, imputed(sample));
+      return;
+    }
+    for (const Row sample : samples(1)) body(sample, Pair(1, 1));
+    for (const Row sample : samples(2)) body(sample, Pair(2, 0));
+  }
+
+  /// The dosages' sums of squares and products. `weights` are padded to whole packs.
+  [[nodiscard]] Eigen::Matrix2d moments(const std::vector<float>& weights) const {
+    std::array<simd::Pack, 3> sums{};
+    for (Index i = 0; i < std::ssize(weights); i += simd::lanes) {
+      const simd::Pack weight = simd::load(&weights[i]);
+      const simd::Pack count = simd::load(&sides_[0][i]);
+      const simd::Pack chance = simd::load(&sides_[1][i]);
+      sums[0] += weight * count * count;
+      sums[1] += weight * count * chance;
+      sums[2] += weight * chance * chance;
+    }
+    const double both = simd::sum(sums[1]);
+    return Eigen::Matrix2d{{simd::sum(sums[0]), both}, {both, simd::sum(sums[2])}};
+  }
+
+ private:
+  static constexpr Index no_call = 3;
+
+  void start(const Columns::Tile& tile, Index number) {
     tile_ = &tile;
     number_ = number;
     is_listed_ = {};
     copies_.clear();
   }
 
-  /// Whether the counted allele is A2.
-  [[nodiscard]] bool counts_second() const { return tile_->counts_second[number_ % tile_width]; }
-  [[nodiscard]] Pair sums(Index column) const { return tile_->pair(column, number_ % tile_width); }
+  [[nodiscard]] Pair imputed(Row sample) const { return {sides_[0][sample], sides_[1][sample]}; }
+
+  void read_dosages() {
+    const Dosages dosages = *dosages_;
+    has_chances_ = dosages.has_chances(number_);
+    for (auto& side : sides_) side.resize(round_up(dosages.samples, dosage_lanes));
+    missing_.clear();
+    const std::uint16_t* row = dosages.row(number_);
+    constexpr Index step = 128;
+    for (Index first = 0; first < dosages.samples; first += step) {
+      const Index end = std::min(first + step, dosages.samples);
+      std::array<std::array<std::uint16_t, step>, 2> some;
+      for (Index i = first; i < end; i += dosage_lanes) {
+        const auto both = dosages.load(number_, i, counts_second());
+        for (Index side = 0; side < 2; ++side)
+          std::memcpy(&some[side][i - first], &both[side], sizeof(Dosage));
+      }
+      std::uint16_t greatest = 0;
+      float* __restrict counts = &sides_[0][first];
+      float* __restrict chances = &sides_[1][first];
+      for (Index k = 0; k < end - first; ++k) {
+        counts[k] = static_cast<float>(some[0][k]) / dosage_unit;
+        chances[k] = static_cast<float>(some[1][k]) / dosage_unit;
+        greatest = std::max(greatest, row[first + k]);
+      }
+      for (Index i = first; greatest == no_dosage && i < end; ++i) {
+        if (row[i] == no_dosage) missing_.push_back(static_cast<Row>(i));
+      }
+    }
+  }
+
+  std::span<const Row> imputed_carriers() {
+    if (!std::exchange(is_listed_[1], true)) {
+      carriers_.resize(dosages_->samples);
+      Row* end = carriers_.data();
+      for (Row sample = 0; sample < carriers_.size(); ++sample) {
+        *end = sample;
+        end += sides_[0][sample] > 0 ? 1 : 0;
+      }
+      samples_[1] = {carriers_.data(), end};
+    }
+    return samples_[1];
+  }
 
   /// Each sample's copies of the counted allele, or `no_call`.
   const std::uint8_t* copies() {
@@ -50,16 +177,20 @@ class Variant {
     return samples_[copies];
   }
 
-  static constexpr Index no_call = 3;
-
- private:
-  const PackedGenotypes* genotypes_ = nullptr;
   const Columns::Tile* tile_ = nullptr;
   Index number_ = 0;
-  std::array<SampleFinder, 4> finders_;
   std::array<bool, 4> is_listed_{};
-  std::vector<std::uint8_t> copies_;
   std::array<std::span<const Row>, 4> samples_;
+
+  const PackedGenotypes* genotypes_ = nullptr;
+  std::array<SampleFinder, 4> finders_;
+  std::vector<std::uint8_t> copies_;
+
+  const Dosages* dosages_ = nullptr;
+  bool has_chances_ = true;
+  std::array<std::vector<float>, 2> sides_;
+  std::vector<Row> missing_;
+  std::vector<Row> carriers_;
 };
 
 }  // namespace depstat::genetics

@@ -1,6 +1,6 @@
 """A trait as the core takes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -43,6 +43,9 @@ class Model:
     #: Whether the features' correlations may differ between groups.
     is_uneven: bool = False
     has_cases: bool = False
+    #: Under a mixed model, a row for each feature and then the response: the variances of its
+    #: additive and its dominance score, over those among unrelated samples.
+    ratios: Doubles = field(default_factory=lambda: np.empty((0, 2)))
 
     @property
     def errors(self) -> Doubles:
