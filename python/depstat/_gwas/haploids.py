@@ -7,7 +7,7 @@ from .formats.source import DOSAGE_UNIT, NO_DOSAGE
 
 
 def without_heterozygotes(calls: Array, males: Array) -> tuple[Array, Array]:
-    """A block's calls in which a male's heterozygous one is missing, and the sample of each such."""
+    """A block's calls with males' heterozygous ones set missing, and the samples of those."""
     if calls.ndim == 2:
         low_bits = np.packbits(np.column_stack([males, np.zeros_like(males)]), bitorder="little")
         # The code 10 becomes 01.
