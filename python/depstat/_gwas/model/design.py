@@ -4,6 +4,7 @@ A variable is a row with an entry for each sample that is used. Long products go
 the sums of a BLAS depend on its number of threads.
 """
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -96,8 +97,19 @@ class Basis:
 
 
 class Design:
-    def __init__(self, samples: Array, strata: Array, haploid: Array, covariates: Doubles) -> None:
-        """Strata are numbered from 0, and `haploid` has an entry for each."""
+    def __init__(
+        self,
+        samples: Array,
+        strata: Array,
+        haploid: Array,
+        covariates: Doubles,
+        heterozygotes: Doubles | None = None,
+    ) -> None:
+        """Strata are numbered from 0, and `haploid` has an entry for each.
+
+        `heterozygotes` stand in for the levels of covariates that are dosages.
+        """
+        self._heterozygotes = [] if heterozygotes is None else list(heterozygotes)
         self.samples, self.strata, self.haploid = samples, strata, haploid
         self.sizes = np.bincount(strata)
         covariates = covariates / np.abs(covariates).max(axis=1, keepdims=True).clip(1e-300)
@@ -137,22 +149,53 @@ class Design:
         low, high = ordered[starts + (self.sizes - 1) // 2], ordered[starts + self.sizes // 2]
         return values - self.by_sample(low / 2 + high / 2)
 
+    @cached_property
+    def _levels(self) -> tuple[Doubles, Array]:
+        """What covariates with few values have beside their slopes; and which have more values."""
+        covariates, count = self._uncentred, len(self.samples)
+        values = [
+            np.unique(row) if len(set(row[:1000].tolist())) <= FEW_VALUES else row
+            for row in covariates
+        ]
+        is_smooth = np.array([len(own) > FEW_VALUES for own in values], bool)
+        levels = [
+            covariates[k] == level for k in np.flatnonzero(~is_smooth) for level in values[k][2:]
+        ]
+        return np.reshape([*levels, *self._heterozygotes], (-1, count)).astype(
+            np.float64
+        ), is_smooth
+
+    @property
+    def _has_room(self) -> bool:
+        """For the levels and the squares."""
+        levels, is_smooth = self._levels
+        terms = len(self.sizes) + len(self.covariates) + len(levels) + np.count_nonzero(is_smooth)
+        return bool(2 * terms <= len(self.samples))
+
+    @cached_property
+    def with_levels(self) -> "Design":
+        """For the core's fit of the genotype, where the trait has lost its fit on the levels.
+
+        A genotype that kept its own would have a variance that no score can reach.
+        """
+        levels = self.centred(self._levels[0])
+        sizes = deviations(levels)
+        if not (kept := sizes > 1e-9).any() or not self._has_room:
+            return self
+        design = copy.copy(self)
+        design.covariates = np.vstack([self.covariates, levels[kept] / sizes[kept, None]])
+        return design
+
     def _nonlinear_blocks(self) -> Iterator[Doubles]:
         """The levels of covariates with few values and the squares of the others; then hinges at
         the quintiles, and products, while there are 30 samples for each and 128 at most.
         """
         covariates, count = self._uncentred, len(self.samples)
         ordered = np.sort(covariates)
-        steps = ordered[:, 1:] != ordered[:, :-1]
-        is_smooth = np.count_nonzero(steps, axis=1) >= FEW_VALUES
+        levels, is_smooth = self._levels
         smooth = covariates[is_smooth] - ordered[is_smooth, count // 2, None]
-        levels = [
-            covariates[k] == level
-            for k in np.flatnonzero(~is_smooth)
-            for level in ordered[k, 1:][steps[k]][1:]
-        ]
-        if 2 * (len(self.sizes) + len(covariates) + len(smooth) + len(levels)) <= count:
-            yield np.reshape(levels, (-1, count)).astype(np.float64)
+        if self._has_room:
+            yield levels
             yield smooth**2
         spare = min(count // 30, 128, MAX_CELLS // count - 2 * len(covariates)) - 8
         for shares in ((2, 3), (1, 4)):
