@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from .._gwas.display import printed
-from .._gwas.formats.source import Chunk, Genotypes
-from .._gwas.job import Job, fingerprints, prepare_scan
+from .._gwas.job import Scan, fingerprints, prepare_scan
+from .._gwas.loci import Clumping
+from .._gwas.options import ScanOptions, picked
 from .._gwas.samples.coding import CODINGS
-from .._gwas.samples.traits import SampleTables, not_scanned
+from .._gwas.samples.traits import not_scanned
 from .._gwas.scanner import TESTS
 from .._gwas.stream import stream
-from .._gwas.summary import Summary
+from .._gwas.summary import Summary, find_loci
 from . import options
 from .console import note, summarise, warn
 
+_OUTPUTS = "output", "ssf", "plot"
 _TESTS_HELP = (
     "omnibus (default): additive, dominance, spread and dCov evidence combined; dcov: distance "
     "covariance alone; mean: any effect on the mean; additive: regression alone, the quickest"
@@ -32,13 +34,28 @@ def _chunk(text: str) -> tuple[int, int]:
 
 def register(parser: ArgumentParser) -> None:
     file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+    words: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    files = file | words
     add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add("input", nargs="?", **file, help=".bed, .pgen, .vcf(.gz) or .bcf, or its prefix")
+    add(
+        "input",
+        nargs="*",
+        default=[],
+        **file,
+        help=".bed, .pgen, .bgen, .vcf(.gz) or .bcf, or its prefix; several make one scan",
+    )
     add("--bfile", type="{}.bed".format, metavar="PREFIX", help="the same as PREFIX.bed")
     add("--pfile", type="{}.pgen".format, metavar="PREFIX", help="the same as PREFIX.pgen")
     add = parser.add_argument_group("samples, joined by ID").add_argument
+    add("--sample", **file, help="the Oxford .sample file of a BGEN file")
+    add("--keep", **files, help="use only these samples: rows of IID, or of FID and IID")
+    add("--remove", **files, help="leave these out")
     add("--pheno", **file, required=True, help="a table of traits")
-    add("--pheno-name", **options.NAMES, help="the traits (default: all), with a file for each")
+    add(
+        "--pheno-name",
+        **options.NAMES,
+        help="the traits; without it all are scanned, in one pass and into a file each",
+    )
     add("--strata", **file, help="a table of groups within which to compare")
     add("--strata-name", **options.NAMES, help="its columns, or without --strata those of --pheno")
     add("--covar", **file, help="a table of covariates, which are numbers or words")
@@ -55,19 +72,32 @@ def register(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("test").add_argument
     add("--test", choices=TESTS, default="omnibus", help=_TESTS_HELP)
     add("--b", type=float, default=3.0, help="the mean test's distance between homozygotes")
+    add("--condition", **words, metavar="ID", help="variants to adjust for, by ID or CHROM:POS")
+    add("--condition-list", **files, dest="condition", help="the same, from a file")
     add = parser.add_argument_group("variants").add_argument
+    add("--extract", **files, help="scan only the variants with these IDs")
+    add("--exclude", **files, help="leave these out")
+    add("--region", "--chr", **words, help="scan only these, such as X, 1-22 or 7:1000-2000")
     share: dict[str, Any] = {"type": float, "nargs": "?", "metavar": "F"}
     add("--min-maf", "--maf", **share, default=0, const=0.01, help="least minor allele frequency")
     add("--min-mac", "--mac", type=options.at_least(0), default=1, metavar="N", help="and count")
     add("--max-missing", "--geno", **share, default=1, const=0.1, help="greatest share missing")
+    add("--min-info", type=float, default=0, metavar="F", help="least quality of imputation")
+    add("--hwe", type=float, default=0, metavar="P", help="least p-value of Hardy-Weinberg's test")
     add("--hard-calls", action="store_true", help="use the calls of a file that has dosages")
     add("--autosomes", type=options.at_least(1), metavar="N", help="N + 1 is X (default: 22)")
+    add = parser.add_argument_group("loci in the summary").add_argument
+    for name, meaning in (("r2", "least r-squared with"), ("kb", "greatest distance from")):
+        default = getattr(Clumping, name)
+        text = f"{meaning} the lead (default: {default})"
+        add(f"--clump-{name}", type=float, default=default, metavar="X", help=text)
     add = parser.add_argument_group("on several machines").add_argument
     add("--chunk", type=_chunk, metavar="I/N", help="scan only the I-th of N runs of variants")
     add("--scheduler", metavar="ADDRESS", help="scan on the workers of this Dask scheduler")
     options.add_output(parser, ("both", "manhattan", "qq"))
     add = parser.add_argument
     add("--out", **file, dest="output", help="the same as --output")
+    add("--ssf", **file, help="write the additive test as GWAS-SSF: .tsv or .tsv.gz")
     add("--plot-variant", metavar="ID", help="in place of a scan, --plot the trait by its genotype")
     parser.epilog = "--seed does not affect a scan."
 
@@ -79,46 +109,44 @@ def _for_trait(args: Namespace, name: str) -> Namespace:
         if not isinstance(path, Path):
             return path
         if str(path) == "-":
-            raise ValueError("several traits need a file each, so --output cannot be -")
+            raise ValueError(
+                "several traits need a file each, so --output cannot be -; --pheno-name picks one"
+            )
         ending = "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :])
         tag = re.sub(r"[^\w.+-]", "_", name)
         return path.with_name(f"{path.name.removesuffix(ending)}.{tag}{ending or '.tsv'}")
 
-    return Namespace(**vars(args) | {"output": tagged(args.output), "plot": tagged(args.plot)})
+    return Namespace(**vars(args) | {key: tagged(getattr(args, key)) for key in _OUTPUTS})
 
 
-def _tables(args: Namespace) -> SampleTables:
-    return SampleTables(
-        phenotype=args.pheno,
-        pheno_name=args.pheno_name,
-        strata=args.strata,
-        strata_name=args.strata_name,
-        covariates=args.covar,
-        covar_name=args.covar_name,
-        categorical=args.categorical,
-        sex=args.sex,
-        coding=args.coding,
-        rank_normal=args.rank_normal,
-        reading=options.reading(args),
-    )
+def _options(args: Namespace) -> ScanOptions:
+    renamed = {
+        "genotypes": args.input if args.input[1:] else (*args.input, args.bfile or args.pfile)[0],
+        "phenotype": args.pheno,
+        "covariates": args.covar,
+        "n_threads": args.threads,
+        "chromosomes": None,
+        "reading": options.reading(args),
+    }
+    return picked(ScanOptions, vars(args) | renamed)
 
 
-def _scan(
-    args: Namespace,
-    each: list[Namespace],
-    inputs: list[Path],
-    source: Genotypes,
-    chunk: Chunk,
-    job: Job,
-) -> None:
+def _inputs(scan: Scan) -> list[Path]:
+    """Every file that is read."""
+    given = (own if isinstance(own, list) else [own] for own in vars(scan.options).values())
+    return [*scan.source.paths, *(path for own in given for path in own if isinstance(path, Path))]
+
+
+def _scan(args: Namespace, each: list[Namespace], scan: Scan) -> None:
     from .scan_outputs import ScanOutput
 
+    source, chunk, job, inputs = scan.source, scan.chunk, scan.job, _inputs(scan)
+    rule = Clumping(args.clump_r2, args.clump_kb)
     with ExitStack() as stack:
         outputs = []
-        digests = fingerprints(source, chunk, job.traits, job.settings)
-        for own, trait, made_from in zip(each, job.traits, digests, strict=True):
-            output = ScanOutput(own, inputs, Summary(trait, args.top, chunk.title), chunk.start)
-            stack.enter_context(output.opened(made_from | {"hard_calls": args.hard_calls}))
+        for own, trait, made_from in zip(each, job.traits, fingerprints(scan), strict=True):
+            output = ScanOutput(own, inputs, Summary(trait, args.top, scan.titles), scan)
+            stack.enter_context(output.opened(made_from))
             outputs.append(output)
         rest = replace(chunk, start=min(output.stop for output in outputs))
         if rest.start > chunk.start:
@@ -134,46 +162,44 @@ def _scan(
             output.save()
         for output in outputs:
             output.draw()
-    for summary in (output.summary for output in outputs):
+        summaries = [output.summary for output in outputs]
+        # With the journals still there, so that an interruption here loses no summary.
+        if not args.quiet:
+            find_loci(summaries, source, rule)
+    for summary in summaries:
         note(args, f"Trait {summary.trait.name!r}")
         for line in summary.lines():
             note(args, line)
         if message := summary.warning():
             warn(message)
-        if best := summary.best:
-            summarise(args, f"The strongest variants for {summary.trait.name!r}", printed(best))
+        if args.top and (best := summary.best):
+            rows = "lead variants of the loci" if summary.loci else "strongest variants"
+            summarise(args, f"The {rows} for {summary.trait.name!r}", printed(best))
 
 
 def run(args: Namespace) -> None:
     from .scan_outputs import draw_variant
 
-    if args.plot_variant and (args.output or args.plot_kind or not isinstance(args.plot, Path)):
-        raise ValueError("--plot-variant needs --plot FILE, and takes no --output or --plot-kind")
-    source, chunk, job, faults = prepare_scan(
-        args.input or args.bfile or args.pfile,
-        _tables(args),
-        test=args.test,
-        b=args.b,
-        filters=(args.min_maf, args.min_mac, args.max_missing),
-        hard_calls=args.hard_calls,
-        autosomes=args.autosomes,
-        chunk=args.chunk,
-        n_threads=args.threads,
-    )
-    traits = job.traits
+    if args.plot_variant and (
+        args.output or args.ssf or args.plot_kind or not isinstance(args.plot, Path)
+    ):
+        raise ValueError(
+            "--plot-variant needs --plot FILE, and takes no --output, --ssf or --plot-kind"
+        )
+    scan = prepare_scan(_options(args))
+    traits, faults = scan.job.traits, scan.faults
+    if traits[1:] and not args.pheno_name:
+        note(args, f"Scanning all {len(traits):,} traits of {args.pheno}; --pheno-name picks some")
     if faults:
         # At once, since the scan may take hours.
         warn(f"going on without {', '.join(map(repr, faults))}")
     each = [_for_trait(args, trait.name) for trait in traits] if traits[1:] or faults else [args]
-    if len({str(own.output or own.plot).casefold() for own in each}) < len(each) and (
-        args.output or args.plot
-    ):
+    names = {str(own.output or own.ssf or own.plot).casefold() for own in each}
+    if len(names) < len(each) and (args.output or args.ssf or args.plot):
         raise ValueError("two of the traits' names make the same file name; rename one")
-    tables = args.pheno, args.strata, args.sex, args.covar
-    inputs = [*source.paths, *filter(None, tables)]
     if args.plot_variant:
-        draw_variant(each, inputs, source, job)
+        draw_variant(each, _inputs(scan), scan)
     else:
-        _scan(args, each, inputs, source, chunk, job)
+        _scan(args, each, scan)
     if faults:
         raise ValueError(not_scanned(faults))

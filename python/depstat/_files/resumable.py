@@ -26,7 +26,7 @@ from .atomic import check_target, naming_errors
 from .output_formats import Format, join_parquet
 
 #: Batches that differ in these are never taken up, so the table starts afresh.
-VERSIONS = {"the journal's format": 2, "depstat's version": __version__}
+VERSIONS = {"the journal's format": 3, "depstat's version": __version__}
 
 
 def _plain(value: Any) -> Any:

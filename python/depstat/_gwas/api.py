@@ -7,12 +7,14 @@ from typing import Any, Literal
 from .._inference.plan import Rng
 from .._runtime.options import Data
 from .job import prepare_scan
+from .loci import Clumping
+from .options import ScanOptions, picked
 from .result import collect
 from .samples.coding import Coding
-from .samples.traits import SampleTables, not_scanned
+from .samples.traits import not_scanned
 from .scanner import Rows
 from .stream import stream
-from .summary import Summary, tally
+from .summary import Summary, find_loci, tally
 from .variant import Origin
 
 
@@ -32,10 +34,20 @@ def gwas(
     sex: Data = None,
     coding: Coding = "auto",
     rank_normal: bool = False,
+    keep: Data = None,
+    remove: Data = None,
+    extract: Data = None,
+    exclude: Data = None,
+    region: str | int | Sequence[str | int] | None = None,
+    condition: Data = None,
     min_maf: float = 0,
     min_mac: int = 1,
     max_missing: float = 1,
+    min_info: float = 0,
+    hwe: float = 0,
     hard_calls: bool = False,
+    sample: Data = None,
+    chromosomes: Data = None,
     autosomes: int | None = None,
     chunk: tuple[int, int] | None = None,
     client: Any = None,
@@ -47,9 +59,10 @@ def gwas(
 
     Parameters
     ----------
-    genotypes : path or matrix
-        A .bed, .pgen, .vcf, .vcf.gz or .bcf file, or its prefix; or counts of 0, 1 and 2 with a
-        row for each sample, in which NaN, -1 and -9 are missing calls.
+    genotypes : path, list of paths or matrix
+        A .bed, .pgen, .bgen, .vcf, .vcf.gz or .bcf file, or its prefix; several with the same
+        samples; or counts or dosages from 0 to 2 with a row for each sample, in which NaN, -1 and
+        -9 are missing calls.
     phenotype : path, pandas object, mapping or array
         Joined to the genotypes by ID, or by position if either has no IDs.
     pheno_name : str or list of str, optional
@@ -78,18 +91,32 @@ def gwas(
         Whether -9, the label NONE, and 0 beside 1 and 2, are missing values as in PLINK.
     rank_normal : bool
         Replace the trait by the normal quantiles of its ranks.
+    keep, remove : path or list, optional
+        The samples to use, and to leave out: a file as for plink2, or IDs or (FID, IID) pairs.
+    extract, exclude : path or list of str, optional
+        The IDs of the variants to scan, and to leave out.
+    region : str or list of str, optional
+        Scan only these chromosomes, such as "X" or "1-22", or parts, such as "7:1000-2000".
+    condition : str, list of str or pathlib.Path, optional
+        Variants to adjust for, by ID or CHROM:POS, or a file of them.
     min_maf, min_mac, max_missing
         Skip variants by minor allele frequency or count, or by their share of missing calls.
+    min_info, hwe : float
+        Skip variants whose INFO, or whose p-value of Hardy-Weinberg equilibrium, is lower.
     hard_calls : bool
-        Use the calls of a file that also has dosages, which is otherwise refused.
+        Use the calls of a file that also has dosages.
+    sample : path, optional
+        The Oxford .sample file of a BGEN file.
+    chromosomes : list of str, optional
+        That of each column of a matrix.
     autosomes : int, optional
         The next numbers stand for X, Y, XY and MT. The default is the file's ##chrSet, or 22.
     chunk : (i, N), optional
         Scan only the i-th of N equal runs of variants, counting from 1. The q-values and the
         summary are then those of the chunk.
     client : dask.distributed.Client, optional
-        Scan on its workers, each with its own number of threads. They read a bed or pgen file
-        themselves.
+        Scan on its workers, each with its own number of threads. They read a bed, pgen or BGEN
+        file themselves.
     rng : optional
         Has no effect, since a scan draws nothing at random.
 
@@ -109,42 +136,24 @@ def gwas(
     >>> ds.gwas(G, y).top(1).names.tolist()
     ['7']
     """
-    tables = SampleTables(
-        phenotype=phenotype,
-        pheno_name=pheno_name,
-        strata=strata,
-        strata_name=strata_name,
-        covariates=covariates,
-        covar_name=covar_name,
-        categorical=categorical,
-        sex=sex,
-        coding=coding,
-        rank_normal=rank_normal,
-        reading={} if id_column is None else {"id": id_column},
-    )
-    source, part, job, faults = prepare_scan(
-        genotypes,
-        tables,
-        test=test,
-        b=b,
-        filters=(min_maf, min_mac, max_missing),
-        hard_calls=hard_calls,
-        autosomes=autosomes,
-        chunk=chunk,
-        n_threads=n_threads,
-    )
-    if faults:
-        warnings.warn(not_scanned(faults), stacklevel=2)
-    summaries = [Summary(trait, 0, part.title) for trait in job.traits]
+    given = locals() | {"reading": {} if id_column is None else {"id": id_column}}
+    scan = prepare_scan(picked(ScanOptions, given))
+    source, job, first = scan.source, scan.job, scan.chunk.start
+    if scan.faults:
+        warnings.warn(not_scanned(scan.faults), stacklevel=2)
+    summaries = [Summary(trait, 0, scan.titles) for trait in job.traits]
     batches: list[list[Rows]] = [[] for _ in job.traits]
+    starts = [first] * len(job.traits)
 
     def take(k: int, rows: Rows) -> None:
-        summaries[k].add(tally(rows, 0))
+        summaries[k].add(tally(rows, 0, starts[k]))
         batches[k].append(rows)
+        starts[k] += len(rows["P"])
 
-    stream(source, part, job, take, progress, client)
+    stream(source, scan.chunk, job, take, progress, client)
+    find_loci(summaries, source, Clumping())
     for message in filter(None, map(Summary.warning, summaries)):
         warnings.warn(message, stacklevel=2)
-    origin = Origin.of(genotypes, source, hard_calls, job.settings.chromosomes, part.start)
-    results = list(collect(batches, summaries, origin))
-    return {result.trait: result for result in results} if results[1:] or faults else results[0]
+    origin = Origin.of(scan.opener, scan.selection, source, job.settings.chromosomes, first)
+    results = list(collect(batches, summaries, origin, first))
+    return {own.trait: own for own in results} if results[1:] or scan.faults else results[0]

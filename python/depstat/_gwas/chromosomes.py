@@ -12,6 +12,7 @@ Kind: TypeAlias = Literal["autosome", "X", "Y", "haploid"]
 _NAMED: dict[str, Kind] = {"X": "X", "Y": "Y", "M": "haploid", "MT": "haploid"}
 #: The numbers after the autosomes' stand for these.
 _NUMBERED = ("X", "Y", "XY", "MT")
+_BEYOND = dict.fromkeys(("X", "XY", "PAR1", "PAR2"), 1) | {"Y": 2, "M": 3, "MT": 3}
 _CHR_SET = re.compile(r"^##chrSet=<.*?(autosomePair|haploidAutosome)Ct=(\d+)", re.MULTILINE)
 
 
@@ -20,8 +21,8 @@ class ChromosomeSet:
     autosomes: int
     is_haploid: bool = False
 
-    def kind(self, code: str) -> Kind:
-        """A name that PLINK does not know, such as a scaffold's, is an autosome's."""
+    def _name(self, code: str) -> str:
+        """In capitals, without chr, and in letters if it is no autosome."""
         name = code.upper().removeprefix("CHR")
         if name.isdecimal() and (beyond := int(name) - self.autosomes) > 0:
             if beyond > len(_NUMBERED):
@@ -32,7 +33,19 @@ class ChromosomeSet:
                 )
             name = _NUMBERED[beyond - 1]
         # Oxford's programs write 0X, 0Y and 0M.
-        return "haploid" if self.is_haploid else _NAMED.get(name.removeprefix("0"), "autosome")
+        return name.removeprefix("0")
+
+    def kind(self, code: str) -> Kind:
+        """A name that PLINK does not know, such as a scaffold's, is an autosome's."""
+        kind = _NAMED.get(self._name(code), "autosome")
+        return "haploid" if self.is_haploid else kind
+
+    def numbered(self, code: str) -> str:
+        """As in GWAS-SSF, where MT follows Y. An unknown name stays as it is."""
+        name = self._name(code)
+        if name in _BEYOND:
+            return str(self.autosomes + _BEYOND[name])
+        return name if name.isdecimal() else code
 
 
 def chromosome_set(source: Genotypes, autosomes: int | None) -> ChromosomeSet:

@@ -37,5 +37,7 @@ def printed(columns: Mapping[str, Any]) -> dict[str, list[str]]:
     cells = {
         key.removeprefix("NEG_LOG10_"): list(map(p_text if key == "NEG_LOG10_P" else _cell, values))
         for key, values in columns.items()
+        # A locus's count of hits takes the room of its lead's count of samples.
+        if key != "N" or "HITS" not in columns
     }
     return {key: texts for key, texts in cells.items() if any(texts) or not texts}

@@ -8,12 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._runtime.native import core
-from .._runtime.options import Data, thread_count
+from .._runtime.options import thread_count
 from .chromosomes import chromosome_set
-from .formats import open_genotypes
-from .formats.source import Block, Chunk, Genotypes, chunk_of
-from .samples.traits import SampleTables, Trait, read_traits
+from .condition import read_conditions
+from .formats.source import Block, Chunk, Genotypes, Selection, chunk_of
+from .options import ScanOptions, picked
+from .samples.traits import Trait, read_traits
 from .scanner import Rows, Scanner, Settings
+from .selection import Opener, selection_of
 
 #: A block's number of variants, and its finished rows for each trait.
 Scanned: TypeAlias = tuple[int, list[Any]]
@@ -34,29 +36,37 @@ class Job:
         return len(block), [self.finish(rows, start) for rows in scanner.rows(block, threads)]
 
 
-def prepare_scan(
-    genotypes: Data,
-    tables: SampleTables,
-    *,
-    test: str,
-    b: float,
-    filters: tuple[float, int, float],
-    hard_calls: bool,
-    autosomes: int | None,
-    chunk: tuple[int, int] | None,
-    n_threads: int | None,
-) -> tuple[Genotypes, Chunk, Job, dict[str, str]]:
-    """Last comes why each trait that the job lacks cannot be scanned.
+@dataclass(frozen=True)
+class Scan:
+    """One that is ready to run."""
 
-    `filters` are `min_maf`, `min_mac` and `max_missing`.
-    """
-    source = open_genotypes(genotypes, hard_calls)
-    part, chromosomes = chunk_of(source, chunk), chromosome_set(source, autosomes)
-    threads = thread_count(n_threads) or core.default_threads()
-    settings = Settings(*filters, chromosomes, threads, test, b)
-    traits, faults = read_traits(source.samples, tables)
+    options: ScanOptions
+    opener: Opener
+    selection: Selection
+    source: Genotypes
+    chunk: Chunk
+    job: Job
+    #: Why each trait that the job lacks cannot be scanned.
+    faults: dict[str, str]
+    #: For the summary, which variants these are, unless they are all.
+    titles: list[str]
+
+
+def prepare_scan(options: ScanOptions) -> Scan:
+    opener, selection = picked(Opener, vars(options)), selection_of(options)
+    source, left_out = opener.selected(selection)
+    chunk = chunk_of(source, options.chunk)
+    derived = {
+        "chromosomes": chromosome_set(source, options.autosomes),
+        "threads": thread_count(options.n_threads) or core.default_threads(),
+        "has_dosages": source.has_dosages,
+    }
+    settings = picked(Settings, vars(options) | derived)
+    conditions = read_conditions(opener, options.condition)
+    traits, faults = read_traits(source.samples, options, conditions)
     source.trait_count = len(traits)
-    return source, part, Job(traits, settings), faults
+    titles = list(filter(None, [left_out, chunk.title]))
+    return Scan(options, opener, selection, source, chunk, Job(traits, settings), faults, titles)
 
 
 def _digest(value: object) -> str:
@@ -64,6 +74,8 @@ def _digest(value: object) -> str:
 
     if isinstance(value, np.ndarray):
         value = value.dtype.str, value.shape, hashlib.sha256(value.ravel("F").data).digest()
+    elif isinstance(value, frozenset):
+        value = sorted(value)
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
@@ -74,15 +86,15 @@ def _identity(path: Path) -> str:
         return _digest((path.name, status.st_size, status.st_mtime_ns, file.read(2**16)))
 
 
-def fingerprints(
-    source: Genotypes, chunk: Chunk, traits: Sequence[Trait], settings: Settings
-) -> Iterator[dict[str, Any]]:
+def fingerprints(scan: Scan) -> Iterator[dict[str, Any]]:
     """For each trait, plain data under names that a message can show."""
+    source, traits = scan.source, scan.job.traits
+    chosen = scan.options.listed() | vars(scan.selection) | vars(scan.job.settings)
     shared = {
         "the genotype files": list(map(_identity, source.paths)),
-        "the size of a block": source.block_size(1),
-        "chunk": chunk.title,
-        **{name: _digest(value) for name, value in vars(settings).items() if name != "threads"},
+        "the size of a block": source.block_size(),
+        "chunk": scan.chunk.title,
+        **{name: _digest(value) for name, value in chosen.items() if name != "threads"},
     }
     # Traits share their strata, sexes and covariates.
     values = {id(value): value for trait in traits for value in vars(trait).values()}

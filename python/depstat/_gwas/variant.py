@@ -2,22 +2,22 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.convert import is_path
 from .._plots.canvas import AS_TEXT, axes_for, shortened
 from .._plots.groups import plot_numbers, plot_shares
 from .._runtime.options import Array, Data
 from .chromosomes import ChromosomeSet
 from .display import p_text, variant_name
-from .formats import open_genotypes
-from .formats.source import SKIP_REASONS, Block, Genotypes
+from .formats import names_files
+from .formats.source import SKIP_REASONS, Block, Genotypes, Selection
 from .samples.sexes import MALE
 from .samples.traits import Trait
 from .scanner import COUNTS
+from .selection import Opener
 
 
 def matches(variants: Mapping[str, Any], name: str) -> Array:
@@ -42,64 +42,122 @@ def only_match(found: Sequence[int] | Array, name: str, owner: str) -> int:
     return int(found[0])
 
 
+class Found(NamedTuple):
+    """A variant, and a source in which it has this number."""
+
+    selection: Selection
+    source: Genotypes
+    number: int
+    block: Block
+
+
+def find_variants(opener: Opener, names: Sequence[str]) -> dict[str, Found]:
+    """Each by its ID, or else by CHROM:POS, among all the variants."""
+    found: dict[str, list[Found]] = {name: [] for name in names}
+
+    def search(selection: Selection, wanted: Sequence[str]) -> None:
+        source, start = opener.open(selection), 0
+        for block in source.blocks(0, None):
+            for name in wanted:
+                own = found[name]
+                for k in matches(block.variants, name).tolist():
+                    # Later ones are only counted.
+                    own += own[:1] or [
+                        Found(selection, source, start + k, block.take(np.array([k])))
+                    ]
+            start += len(block)
+
+    search(Selection(frozenset(found)), list(found))
+    parts = {name: name.rpartition(":") for name, own in found.items() if not own}
+    if places := {
+        n: (c, int(at), int(at)) for n, (c, _, at) in parts.items() if c and at.isdecimal()
+    }:
+        search(Selection(regions=tuple(places.values())), list(places))
+    for name, own in found.items():
+        only_match(range(len(own)), name, opener.title)
+    return {name: own[0] for name, own in found.items()}
+
+
 def _checksum(source: Genotypes, number: int) -> int:
     """Of the samples and one variant's calls. It tells if their order has changed."""
-    (block,) = source.blocks(number, number + 1)
+    calls = b"".join(block.calls.tobytes() for block in source.blocks(number, number + 1))
     samples = repr((source.samples.count, source.samples.ids)).encode()
-    return zlib.crc32(samples + block.calls.tobytes())
+    return zlib.crc32(samples + calls)
 
 
 @dataclass(frozen=True)
 class Origin:
     """Where the genotypes of a scan came from."""
 
-    #: An absolute path or the caller's own matrix.
-    genotypes: Data
-    hard_calls: bool
+    #: With absolute paths, or the caller's own matrix.
+    opener: Opener
+    selection: Selection
     chromosomes: ChromosomeSet
-    #: The number of the scan's first variant.
-    start: int
     #: The number of a variant, and its `_checksum`.
     probe: tuple[int, int]
 
     @classmethod
     def of(
-        cls, data: Data, source: Genotypes, hard_calls: bool, chromosomes: ChromosomeSet, start: int
+        cls,
+        opener: Opener,
+        selection: Selection,
+        source: Genotypes,
+        chromosomes: ChromosomeSet,
+        start: int,
     ) -> "Origin":
         # A file that is not counted can be read only from its top.
         number = start if source.variant_count else 0
-        data = source.paths[0].absolute() if source.paths else data
-        probe = number, _checksum(source, number)
-        return cls(data, hard_calls, chromosomes, start, probe)
+        return cls(
+            opener.anchored(source), selection, chromosomes, (number, _checksum(source, number))
+        )
 
-    def _block(self, number: int) -> Block | None:
-        """None if these are not the samples that were scanned, or the variant is gone."""
-        if self.genotypes is None:
+    def plain(self) -> dict[str, Any]:
+        return {key: own if key == "probe" else vars(own) for key, own in vars(self).items()}
+
+    @classmethod
+    def restored(cls, plain: Mapping[str, Any], genotypes: Data) -> "Origin":
+        """With other `genotypes`, unless they are None."""
+        opener = Opener(**plain["opener"])
+        opener = opener if genotypes is None else replace(opener, genotypes=genotypes)
+        chromosomes = ChromosomeSet(**plain["chromosomes"])
+        return cls(opener, Selection(**plain["selection"]), chromosomes, plain["probe"])
+
+    def changed(self) -> ValueError:
+        owner = self.opener.title if names_files(self.opener.genotypes) else "the matrix"
+        return ValueError(f"the genotypes in {owner} have changed since the scan")
+
+    def open(self) -> Genotypes:
+        if self.opener.genotypes is None:
             raise ValueError("a pickled result does not hold its matrix; pass it as genotypes=")
         try:
-            source = open_genotypes(self.genotypes, self.hard_calls)
+            source = self.opener.open(self.selection)
         except FileNotFoundError as error:
             raise FileNotFoundError(
                 f"{error.filename} is missing; if the genotypes have moved, pass genotypes="
             ) from None
-        blocks = list(source.blocks(number, number + 1))
-        return blocks[0] if blocks and _checksum(source, self.probe[0]) == self.probe[1] else None
+        if _checksum(source, self.probe[0]) != self.probe[1]:
+            raise self.changed()
+        return source
 
     def groups(self, number: int, row: Mapping[str, Any], trait: Trait) -> list[Array]:
-        """The trait's values for 0, 1 and 2 copies of A1, among the samples that the row used."""
-        block = self._block(number)
-        if block and all(column[0] == row[key] for key, column in block.variants.items()):
-            codes = (block.calls[0, :, None] >> np.arange(0, 8, 2) & 3).ravel()
-            copies = np.array([2, -1, 1, 0])[codes[: len(trait.values)]]
-            kind = self.chromosomes.kind(row["CHROM"])
-            used = trait.used_on(kind)
-            if kind in ("X", "Y"):
-                used &= (copies != 1) | (trait.sexes != MALE)
-            groups = [trait.values[used & (copies == k)] for k in range(3)]
-            if list(map(len, groups)) == [row[key] for key in COUNTS]:
-                return groups
-        owner = self.genotypes if is_path(self.genotypes) else "the matrix"
-        raise ValueError(f"the genotypes in {owner} have changed since the scan")
+        """The trait's values for 0, 1 and 2 copies of A1, among the samples that the row used.
+
+        A dosage goes with the nearest genotype.
+        """
+        block = next(self.open().blocks(number, number + 1), None)
+        if not block or any(column[0] != row[key] for key, column in block.variants.items()):
+            raise self.changed()
+        copies, has_dosages = block.copies(len(trait.values))[0], block.calls.ndim == 3
+        kind = self.chromosomes.kind(row["CHROM"])
+        used, nearest = trait.used_on(kind), np.rint(copies)
+        if kind in ("X", "Y"):
+            is_male = trait.sexes == MALE
+            used &= (copies != 1) | ~is_male
+            nearest[is_male] = 2 * np.rint(copies[is_male] / 2)
+        groups = [trait.values[used & (nearest == k)] for k in range(3)]
+        if not has_dosages and list(map(len, groups)) != [row[key] for key in COUNTS]:
+            raise self.changed()
+        return groups
 
 
 def plot_variant(

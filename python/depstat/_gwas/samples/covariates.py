@@ -1,6 +1,7 @@
 """From columns of covariates to a matrix of full rank."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,21 @@ from ..._runtime.options import Array, Doubles
 from .coding import Column
 
 MAX_COLUMNS = 256
+
+
+class Condition(NamedTuple):
+    """A variant that is a covariate."""
+
+    #: NaN for a missing call.
+    copies: Doubles
+    #: The chance of being one.
+    heterozygotes: Doubles
+
+
+def heterozygote_terms(conditions: Mapping[str, Condition], count: int) -> Doubles:
+    """A row for each that has dosages. Whole counts need none, since their levels are fitted."""
+    rows = [own.heterozygotes for own in conditions.values() if (own.copies % 1 > 0).any()]
+    return np.nan_to_num(np.reshape(rows, (-1, count)))
 
 
 def _standardised(values: Doubles) -> Doubles:

@@ -103,7 +103,7 @@ def _variables(
     return variables
 
 
-def _telling(parts: Mapping[str, list[str] | None]) -> dict[str, list[str]]:
+def telling(parts: Mapping[str, list[str] | None]) -> dict[str, list[str]]:
     """Many files fill FID or SID with 0, or with the individual's ID, which tells nothing."""
     ids = parts["IID"] or []
 
@@ -115,9 +115,13 @@ def _telling(parts: Mapping[str, list[str] | None]) -> dict[str, list[str]]:
     return {part: v for part, v in parts.items() if v and (part == "IID" or tells(v))}
 
 
-def _keys(owner: object, parts: dict[str, list[str]], shared: list[str]) -> list[str]:
+def joined_ids(parts: dict[str, list[str]], shared: list[str]) -> list[str]:
     columns = [as_ids(parts[part]) for part in shared]
-    keys = list(map(" ".join, zip(*columns, strict=True))) if columns[1:] else columns[0]
+    return list(map(" ".join, zip(*columns, strict=True))) if columns[1:] else columns[0]
+
+
+def unique_keys(owner: object, parts: dict[str, list[str]], shared: list[str]) -> list[str]:
+    keys = joined_ids(parts, shared)
     if (key := repeated_id(keys)) is not None:
         advice = "".join(f"; both need the column {part}" for part in parts if part not in shared)
         raise ValueError(f"{owner} has the duplicate ID {key!r}, {keys.count(key)} times{advice}")
@@ -134,14 +138,14 @@ def _match(samples: Samples, table: Table, key: Mapping[str, int]) -> tuple[Arra
                 f"{table.length:,}, and without IDs they are paired by position"
             )
         return np.arange(table.length), f"{owner} paired by position"
-    ours = _telling({"IID": samples.ids, "FID": samples.families, "SID": samples.sids})
-    theirs = _telling({part: table.identity.ids(k) for part, k in key.items()})
+    ours = telling({"IID": samples.ids, "FID": samples.families, "SID": samples.sids})
+    theirs = telling({part: table.identity.ids(k) for part, k in key.items()})
     shared = [part for part in theirs if part in ours]
     note = f"{owner} joined on {' and '.join(table.identity.title(key[p]) for p in shared)}"
-    wanted = _keys(samples.owner, ours, shared)
+    wanted = unique_keys(samples.owner, ours, shared)
     if all(ours[part] == theirs[part] for part in shared):
         return np.arange(table.length), note
-    if (rows := find_ids(wanted, keys := _keys(owner, theirs, shared))).max() < 0:
+    if (rows := find_ids(wanted, keys := unique_keys(owner, theirs, shared))).max() < 0:
         raise ValueError(
             f"no shared IDs: {samples.owner} has {wanted[:3]} and so on, but {owner} has {keys[:3]}"
         )

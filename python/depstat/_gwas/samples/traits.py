@@ -9,11 +9,12 @@ import numpy as np
 
 from ..._inputs.convert import is_path
 from ..._inputs.sample import central_value
-from ..._runtime.options import Array, Data, Doubles, check_choice, check_flag
+from ..._runtime.options import Array, Data, Doubles, check_choice, check_flag, option_name
 from ..formats.source import Samples
 from .coding import CODINGS, Column, decoded, decoded_trait, numbered
-from .covariates import MAX_COLUMNS, Covariates
+from .covariates import MAX_COLUMNS, Condition, Covariates, heterozygote_terms
 from .joining import Joined, Request, check_same_order, join
+from .lists import listed_samples
 from .sexes import MALE, completed_sexes, is_ambiguous, sexes_of
 
 Names: TypeAlias = str | Sequence[str] | None
@@ -38,6 +39,8 @@ class SampleTables:
     rank_normal: bool
     #: For `join`.
     reading: Mapping[str, Any]
+    keep: Data = None
+    remove: Data = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Trait:
     notes: list[str]
     #: A column for each, with categories as indicators. Traits with the same samples share it.
     covariates: Doubles
+    #: For each dosage among them, a row with the chance of a heterozygote.
+    heterozygotes: Doubles
     #: Whether it has two values. They are then 0 and 1, with 1 for the case or the greater.
     is_binary: bool = False
     #: If it is a category of three levels or more, those that `values` are the numbers of.
@@ -81,11 +86,27 @@ def _rank_normal(values: Doubles) -> Doubles:
     return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))[level]
 
 
+def _chosen(samples: Samples, tables: SampleTables) -> dict[str, Array]:
+    """The samples that are left after each of `keep` and `remove`."""
+    left, steps = np.ones(samples.count, bool), {}
+    if tables.keep is not None:
+        left = steps["not kept"] = listed_samples(samples, tables.keep, "keep")
+    if tables.remove is not None:
+        steps["removed"] = left & ~listed_samples(samples, tables.remove, "remove")
+        if not steps["removed"].any():
+            raise ValueError(f"{option_name('remove')} leaves no sample")
+    return steps
+
+
 class _Cohort:
     """What all traits have in common."""
 
-    def __init__(self, samples: Samples, tables: SampleTables) -> None:
+    def __init__(
+        self, samples: Samples, tables: SampleTables, conditions: Mapping[str, Condition]
+    ) -> None:
         self._samples, self._tables = samples, tables
+        self._chosen = _chosen(samples, tables)
+        self._heterozygotes = heterozygote_terms(conditions, samples.count)
         self._last: tuple[Array, Covariates] | None = None
         self._notes: list[str] = []
         strata, self._covariates, categorical = {}, {}, _listed(tables.categorical)
@@ -107,12 +128,11 @@ class _Cohort:
                 f"the scan has no column {table.undeclared[0]!r}: it is declared categorical, but "
                 "is not among the covariates or traits"
             )
-        if unused := table.length - np.count_nonzero(table.rows >= 0):
-            self._notes.append(f"{unused:,} samples of {table.owner} have no genotypes")
         self.names = [name for name in table.columns if pheno_names or name not in taken]
         if not self.names:
             raise ValueError(f"{table.owner} has no column left that could be a trait")
         self._strata, self._sexes = self._combined(list(strata.values())), self._read_sexes()
+        self._covariates |= {name: Column(own.copies) for name, own in conditions.items()}
         self._lacking = {name: np.isnan(c.values) for name, c in self._covariates.items()}
         self._complete = ~np.any([np.zeros(samples.count, bool), *self._lacking.values()], axis=0)
 
@@ -123,6 +143,11 @@ class _Cohort:
         request = Request(data, role, names, categorical)
         table = join(request, self._samples, self._tables.reading)
         self._notes += [note for note in table.notes if note not in self._notes]
+        if role == "phenotype" and (unused := table.length - np.count_nonzero(table.rows >= 0)):
+            self._notes.append(f"{unused:,} samples of {table.owner} have no genotypes")
+        # From here on it is as if the others had no genotypes.
+        for left in self._chosen.values():
+            table = table._replace(rows=np.where(left, table.rows, -1))
         return table
 
     def _decoded(self, table: Joined) -> dict[str, Column]:
@@ -164,8 +189,13 @@ class _Cohort:
         """How many samples each step drops, and notes on that."""
         valued = ~np.isnan(column.values)
         grouped = valued & (self._strata >= 0)
-        steps = f"not in {self._table.owner}", "no value", "no stratum", "a missing covariate"
-        left = [np.count_nonzero(mask) for mask in (self._table.rows >= 0, valued, grouped, kept)]
+        steps = self._chosen | {
+            f"not in {self._table.owner}": self._table.rows >= 0,
+            "no value": valued,
+            "no stratum": grouped,
+            "a missing covariate": kept,
+        }
+        left = list(map(np.count_nonzero, steps.values()))
         costs = (-np.diff(left, prepend=len(kept))).tolist()
         dropped = {step: count for step, count in zip(steps, costs, strict=True) if count}
         lacking = {name: np.count_nonzero(mask & grouped) for name, mask in self._lacking.items()}
@@ -218,18 +248,20 @@ class _Cohort:
         values[kept] = _rank_normal(used) if is_ranked else used
         dropped, costs = self._account(column, kept)
         notes += covariates.notes + costs
-        shared = self._strata, self._sexes
-        return Trait(name, values, *shared, dropped, notes, covariates.matrix, is_binary, levels)
+        shared, terms = (self._strata, self._sexes), (covariates.matrix, self._heterozygotes)
+        return Trait(name, values, *shared, dropped, notes, *terms, is_binary, levels)
 
 
-def read_traits(samples: Samples, tables: SampleTables) -> tuple[list[Trait], dict[str, str]]:
+def read_traits(
+    samples: Samples, tables: SampleTables, conditions: Mapping[str, Condition] | None = None
+) -> tuple[list[Trait], dict[str, str]]:
     """Those that can be scanned, of which there is at least one, and why each other cannot."""
     check_choice("coding", tables.coding, CODINGS)
     check_flag("rank_normal", tables.rank_normal)
     if samples.ids is None:
         roles = "phenotype", "strata", "sex", "covariates"
         check_same_order(**{role: getattr(tables, role) for role in roles})
-    cohort = _Cohort(samples, tables)
+    cohort = _Cohort(samples, tables, conditions or {})
     columns, traits, faults = {}, {}, {}
     for name in cohort.names:
         try:
