@@ -82,8 +82,9 @@ def cohort(rng):
 
 def test_the_summary_counts_hits_by_effect(cohort):
     result = ds.gwas(*cohort)
-    *_, by_frequency, by_test, hits = result.summary.splitlines()
+    *_, by_frequency, by_test, hits, loci = result.summary.splitlines()
     assert hits == "Variants with P <= 5e-08: 4; additive: 2; dominance: 1; spread: 1"
+    assert loci == "Independent loci: 3, led by 1, 0, 2"
     assert re.fullmatch(r"  by MAF, 5% or more: \d\.\d\d \(of 199\)", by_frequency)
     shown = {key: float(value) for key, value in re.findall(r"(P_\w+): ([\d.]+)", by_test)}
     assert shown == approx({key: factor(result.to_dict()[key]) for key in COMPONENTS}, abs=0.02)
@@ -91,24 +92,30 @@ def test_the_summary_counts_hits_by_effect(cohort):
 
 def test_the_additive_test_names_no_effect(cohort):
     result = ds.gwas(*cohort, test="additive")
-    assert re.search(r"by test, P_ADD: [\d.]+\nVariants with P <= 5e-08: 2$", result.summary)
+    assert re.search(r"by test, P_ADD: [\d.]+\nVariants with P <= 5e-08: 2\n", result.summary)
     assert "EFFECT" not in repr(result)
 
 
+@pytest.mark.parametrize("has_hits", [False, True])
 @pytest.mark.parametrize("top", [1, 10, 300])
-def test_the_command_prints_what_the_result_shows(cohort, top, tmp_path, monkeypatch, capsys):
+def test_the_command_prints_what_the_result_shows(
+    cohort, top, has_hits, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     ids, names = [f"p{k}" for k in range(1000)], [f"rs{10**9 + k}" for k in range(200)]
     to_bed(
         "c.bed", cohort[0].astype(float), {"iid": ids, "sid": names, "bp_position": [10**8] * 200}
     )
-    pd.DataFrame({"IID": ids, "y": cohort[1]}).to_csv("y.csv", index=False)
+    pd.DataFrame({"IID": ids, "y": cohort[1][:: 1 if has_hits else -1]}).to_csv(
+        "y.csv", index=False
+    )
     result = ds.gwas("c.bed", "y.csv")
     monkeypatch.setattr("depstat._gwas.formats.source.MAX_BLOCK_VARIANTS", 32)
     assert main(f"gwas c.bed --pheno y.csv --top {top}".split()) == 0
     out, err = capsys.readouterr()
     assert result.summary in err
     heading, *rows = (line.split() for line in out.splitlines()[1:])
+    result = result.loci() if has_hits else result
     best = result.top(min(top, 199))
     for key in ("ID", "EFFECT"):
         assert [row[heading.index(key)] for row in rows] == best.to_dict()[key].tolist()

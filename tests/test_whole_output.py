@@ -171,11 +171,13 @@ def test_threads_that_cannot_start_are_done_without(megabytes):
 
 
 @pytest.mark.filterwarnings("always:another version")
-@pytest.mark.parametrize("version", ["0.2.0", "0.4.0"])
-def test_the_same_command_finishes_what_a_release_left(version, capsys):
+@pytest.mark.parametrize(
+    ("version", "rows"), [("0.2.0", "rows"), ("0.4.0", "rows"), ("0.5.0", "0.5.0")]
+)
+def test_the_same_command_finishes_what_a_release_left(version, rows, capsys):
     """Those releases wrote these files, and were killed after a block."""
     shutil.copy(JOURNALS / f"{version}.journal", ".o.tsv.7321f13c.journal")
-    shutil.copy(JOURNALS / "rows.partial", ".o.tsv.7321f13c.partial")
+    shutil.copy(JOURNALS / f"{rows}.partial", ".o.tsv.7321f13c.partial")
     assert main(f"{SCAN} -o o.tsv".split()) == main(f"{SCAN} -o whole.tsv".split()) == 0
     assert "another version of depstat began o.tsv" in capsys.readouterr().err
     assert Path("o.tsv").read_bytes() == Path("whole.tsv").read_bytes()
