@@ -104,14 +104,13 @@ def test_families_tell_equal_ids_apart(cohort):
     ("options", "rows"),
     [
         ("--chr 2", range(80, 120)),
-        ("--chr 1-2,X --exclude list empty --remove empty", [0, *range(3, 119)]),
+        ("--chr 1-2,X --exclude list list", [0, *range(3, 119)]),
         ("--region 1:2,000-3,000 2:119000-", [1, 2, 118, 119]),
         ("--region 1 --extract list", [1, 2]),
     ],
 )
 def test_chosen_variants_keep_their_rows(options, rows, capsys):
     Path("list").write_text('rs1 rs2\n\n"rs119"\nother\n')
-    Path("empty").touch()
     assert main(f"{SCAN} -o all.tsv".split()) == main(f"{SCAN} {options} -o o.tsv".split()) == 0
     lines = Path("all.tsv").read_text().splitlines()
     assert Path("o.tsv").read_text().splitlines()[1:] == [lines[k + 1] for k in rows]
@@ -123,6 +122,8 @@ def test_chosen_variants_keep_their_rows(options, rows, capsys):
     [
         ("--keep list", "--keep list names no genotyped sample: it has ['rs1']"),
         ("--remove list", "--remove list names no genotyped sample"),
+        ("--remove empty", "it has no IDs"),
+        ("--exclude empty", "it has nothing"),
         ("--remove c.fam", "--remove leaves no sample"),
         ("--extract c.fam", "--extract names no variant"),
         ("--exclude c.fam", "--exclude names no variant"),
@@ -137,6 +138,7 @@ def test_chosen_variants_keep_their_rows(options, rows, capsys):
 )
 def test_refusals(options, cause, capsys):
     Path("list").write_text("rs1\n")
+    Path("empty").touch()
     assert cause in refusal(capsys, f"{SCAN} {options}")
 
 
@@ -146,7 +148,7 @@ def test_the_files_of_a_glob_go_by_chromosome(cohort):
             f"chr{code}.bed", cohort[0], chromosome=[code] * M, sid=np.char.add(NAMES, f"_{code}")
         )
     files = sorted(map(str, Path().glob("chr*.bed")))
-    assert main([*"gwas --pheno t.tsv --pheno-name y -o o.tsv".split(), *files]) == 0
+    assert main(["gwas", *files, "--pheno", "t.tsv", "--pheno-name", "y", "-o", "o.tsv"]) == 0
     assert read("o.tsv")["CHROM"].unique().tolist() == ["1", "2", "10", "X"]
     result = scan(files, region=["2:1-20000", 10], condition="rs100_1")
     assert [name for name in result.loci().names if "rs10_" in name] == ["rs10_2", "rs10_10"]
@@ -160,9 +162,8 @@ def test_conditioning_equals_plink2(cohort):
     write("c.bed", cohort[0])
     Path("list").write_text("rs10\nrs100\n")
     pd.DataFrame({"#FID": FAMILIES, "IID": IDS, "y": cohort[1]}).to_csv("y", sep="\t", index=False)
-    plink2(
-        "--bfile c --pheno y --condition-list list --glm hide-covar omit-ref allow-no-covars --out p"
-    )
+    model = "--condition-list list --glm allow-no-covars hide-covar omit-ref"
+    plink2(f"--bfile c --pheno y {model} --out p")
     theirs = read("p.y.glm.linear")[40:60]
     result = scan(condition=Path("list"), region="1:41000-60000")
     assert_allclose(result.beta, theirs["BETA"], rtol=1e-4, atol=1e-5)

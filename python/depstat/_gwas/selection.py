@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._inputs.convert import is_path
 from .._runtime.options import Data, option_name
-from .formats import names_files, open_genotypes
+from .formats import open_genotypes
 from .formats.source import Genotypes, Selection
 from .options import ScanOptions
 from .samples.lists import lines_of, split_list
@@ -51,11 +51,18 @@ def selection_of(options: ScanOptions) -> Selection:
     if region is not None:
         texts = region if isinstance(region, Iterable) and not isinstance(region, str) else [region]
         region = tuple(own for text in texts for own in _regions(str(text).strip()))
+    excluded = frozenset(() if exclude is None else variant_ids(exclude, "exclude"))
+    if exclude is not None and not excluded:
+        raise ValueError(f"{option_name('exclude')} names no variant: it has nothing")
     return Selection(
         None if extract is None else frozenset(variant_ids(extract, "extract")),
-        frozenset(() if exclude is None else variant_ids(exclude, "exclude")),
+        excluded,
         region,
     )
+
+
+def names_files(data: Data) -> bool:
+    return all(map(is_path, data)) if isinstance(data, list | tuple) else is_path(data)
 
 
 def _absolute(data: Data) -> Data:

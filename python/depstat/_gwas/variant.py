@@ -12,12 +12,11 @@ from .._plots.groups import plot_numbers, plot_shares
 from .._runtime.options import Array, Data
 from .chromosomes import ChromosomeSet
 from .display import p_text, variant_name
-from .formats import names_files
 from .formats.source import SKIP_REASONS, Block, Genotypes, Selection
 from .samples.sexes import MALE
 from .samples.traits import Trait
 from .scanner import COUNTS
-from .selection import Opener
+from .selection import Opener, names_files
 
 
 def matches(variants: Mapping[str, Any], name: str) -> Array:

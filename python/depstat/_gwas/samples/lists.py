@@ -93,8 +93,7 @@ def listed_samples(samples: Samples, given: Data, keyword: str) -> Array:
         raise ValueError(f"the genotypes have no IDs for {name}; give them as a data frame's index")
     for owner, rows in _tables(given, name):
         own = [_among(samples, columns) for columns in _columns(rows) if columns["IID"]]
-        # A check of quality may find nobody to remove.
-        if not np.any(own) and (own or keyword == "keep"):
+        if not np.any(own):
             first = [" ".join(row[:2]) for row in rows[:3]]
             raise ValueError(
                 f"{owner} names no genotyped sample: it has {first or 'no IDs'}, but "
