@@ -173,9 +173,11 @@ def test_conditioning_equals_plink2(cohort):
 
 
 def test_an_ambiguous_condition_is_refused(cohort):
-    write("c.bed", cohort[0], sid=["rs0", *NAMES[:-1]])
+    write("c.bed", cohort[0], sid=["rs0", *NAMES[:-1]], allele_1=["T"] + ["A"] * 119)
     with pytest.raises(ValueError, match="'rs0' names 2 variants"):
         scan(condition="rs0")
+    for name, k in ("rs0:T", 0), ("rs0:A", 1), ("1:2000:A", 1):
+        assert scan(condition=name).reason[k] == "collinear with covariates"
 
 
 @pytest.mark.parametrize("effect", ["none", "dominant", "recessive", "variance", "binary"])
@@ -190,6 +192,19 @@ def test_the_neighbours_of_a_condition_are_null(effect):
         y |= {"variance": noise * 1.5**g, "binary": noise + (g > 0) > 1}
         found.append(ds.gwas(G, y[effect], condition="0").to_frame()[list(COMPONENTS)])
     for name, pvalues in pd.concat(found).dropna(axis=1, how="all").items():
+        assert 0.8 < np.mean(chi2.isf(pvalues.dropna(), 1)) < 1.2, name
+
+
+def test_the_neighbours_of_a_dosage_are_null():
+    rng, shape, found = np.random.default_rng(2), (2, 2000, 400), []
+    for _ in range(3):
+        causal = rng.random((2, 2000, 1)) < 0.4
+        G = np.where(rng.random(shape) < 0.05, rng.random(shape) < 0.4, causal).sum(axis=0) * 1.0
+        g = causal.sum(axis=0)[:, 0]
+        G[:, 0] = np.clip(g + rng.normal(0, 0.01, 2000), 0, 2)
+        y = rng.normal(size=2000) + 0.5 * (g > 0)
+        found.append(ds.gwas(G, y, condition="0").to_frame()[list(COMPONENTS)])
+    for name, pvalues in pd.concat(found).items():
         assert 0.8 < np.mean(chi2.isf(pvalues.dropna(), 1)) < 1.2, name
 
 

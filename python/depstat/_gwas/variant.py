@@ -1,5 +1,6 @@
 """Finding one variant of a scan again, and drawing the trait by its genotypes."""
 
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,15 +19,24 @@ from .samples.traits import Trait
 from .scanner import COUNTS
 from .selection import Opener, names_files
 
+_PLACE = re.compile(r"(.+):(\d{1,18})(?::\D+)?")
+
 
 def matches(variants: Mapping[str, Any], name: str) -> Array:
-    """The rows with this ID or CHROM:POS."""
-    found = np.asarray(variants["ID"], object) == name
-    chromosome, _, position = name.rpartition(":")
-    if position.isdecimal():
-        found |= (np.asarray(variants["CHROM"], object) == chromosome) & (
-            variants["POS"] == int(position)
-        )
+    """The rows with this ID or CHROM:POS, or else with either before a colon and their A1."""
+
+    def named(name: str) -> Array:
+        found = np.asarray(variants["ID"], object) == name
+        chromosome, _, position = name.rpartition(":")
+        if position.isdecimal():
+            found |= (np.asarray(variants["CHROM"], object) == chromosome) & (
+                variants["POS"] == int(position)
+            )
+        return np.asarray(found)
+
+    site, _, allele = name.rpartition(":")
+    if not (found := named(name)).any() and site:
+        found = named(site) & (np.asarray(variants["A1"], object) == allele)
     return np.flatnonzero(found)
 
 
@@ -36,7 +46,7 @@ def only_match(found: Sequence[int] | Array, name: str, owner: str) -> int:
     if len(found) > 1:
         raise ValueError(
             f"{name!r} names {len(found):,} variants of {owner}; give an ID or a CHROM:POS that "
-            "only one has"
+            "only one has, or add its A1 as in rs1:T"
         )
     return int(found[0])
 
@@ -66,12 +76,11 @@ def find_variants(opener: Opener, names: Sequence[str]) -> dict[str, Found]:
                     ]
             start += len(block)
 
-    search(Selection(frozenset(found)), list(found))
-    parts = {name: name.rpartition(":") for name, own in found.items() if not own}
-    if places := {
-        n: (c, int(at), int(at)) for n, (c, _, at) in parts.items() if c and at.isdecimal()
-    }:
-        search(Selection(regions=tuple(places.values())), list(places))
+    sites = {name: name.rpartition(":")[0] for name in found}
+    search(Selection(frozenset([*found, *sites.values()])), list(found))
+    places = {name: _PLACE.fullmatch(name) for name, own in found.items() if not own}
+    if regions := tuple((at[1], int(at[2]), int(at[2])) for at in places.values() if at):
+        search(Selection(regions=regions), list(places))
     for name, own in found.items():
         only_match(range(len(own)), name, opener.title)
     return {name: own[0] for name, own in found.items()}
