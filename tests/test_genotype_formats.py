@@ -69,6 +69,7 @@ def write_vcf(rows, alts, fields="GT"):
     samples = [f"s{k}" for k in range(len(rows[0]))]
     lines = [
         "##fileformat=VCFv4.2",
+        '##FORMAT=<ID=HDS,Number=2,Type=Float,Description="">',
         '##FORMAT=<ID=DS,Number=A,Type=Float,Description="">',
         "\t".join(["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *samples]),
     ]
@@ -109,36 +110,77 @@ def test_more_variants_than_one_group_of_the_header(rng, options):
         assert_array_equal(read("c.pgen", start), packed(calls[start:]))
 
 
-def test_phase_and_further_alleles_are_passed_over(rng):
+def dosages(name, start=0, stop=None):
+    source = open_genotypes(name, False)
+    return np.vstack([block.copies(source.samples.count) for block in source.blocks(start, stop)])
+
+
+@pytest.mark.parametrize("alts", [2, 3, 4, 5, 6, 17, 18])
+def test_each_alternative_allele_has_a_row(rng, alts):
+    """Rare and common further alleles are stored in different ways, and some sites have none."""
+    counts = np.tile([alts, 1, alts], 30)
     calls = varied_calls(rng, 300)
-    rows = np.array(["0|0", "1|0", "1|1", "./."])[calls]
-    rows[::2][calls[::2] == 1] = "0/1"
-    rows[::7, 5] = "1|2"
-    # Some sites have an allele that no sample has.
-    alts = ["C,G" if k % 7 < 2 else "C" for k in range(len(rows))]
-    write_vcf(rows, alts)
+    pairs = np.array([[0, 0], [0, 1], [1, 1], [-1, -1]])[calls]
+    for site, count in zip(pairs, counts, strict=True):
+        is_further = (site > 0) & (rng.random(site.shape) < pick(rng, [0, 0.01, 0.5]))
+        site[is_further] = rng.integers(1, count + 1, is_further.sum())
+    names = [["C" * k for k in range(1, count + 1)] for count in counts]
+    rows = [[f"{a}{'|/'[a < 0]}{b}".replace("-1", ".") for a, b in site] for site in pairs.tolist()]
+    write_vcf(rows, list(map(",".join, names)))
     plink2("--vcf c.vcf --make-pgen --out c")
     assert set(types("c.pgen") & 0x18) >= {0, 0x10, 0x18}
-    [block] = open_genotypes("c.pgen", False).blocks(0, None)
-    assert_array_equal(block.skipped["multi-allelic"], np.array(alts) != "C")
-    calls[::7, 5] = 2
-    assert_array_equal(block.calls, packed(calls))
+    expected = [
+        np.where(site[:, 0] < 0, 3, (site == allele).sum(axis=1))
+        for site, count in zip(pairs, counts, strict=True)
+        for allele in range(1, count + 1)
+    ]
+    for name in "c.pgen", "c.vcf":
+        [block] = open_genotypes(name, False).blocks(0, None)
+        assert_array_equal(block.calls, packed(np.array(expected)))
+        assert block.variants["A1"] == [allele for own in names for allele in own]
+        assert block.variants["POS"].tolist() == np.arange(1, 91).repeat(counts).tolist()
+        assert_array_equal(read(name, 1, 2 * alts), block.calls[1 : 2 * alts])
+    whole = np.fromfile("c.pgen", np.uint8)
+    assert_damage_gives_calls_or_an_error(whole, (len(expected) - 2, 300), 20)
 
 
-def test_dosages_are_refused_or_passed_over(rng):
-    calls = varied_calls(rng, 300)
-    rows = np.array(["0/0:0", "0/1:1", "1/1:2", "./.:."], object)[calls]
-    write_vcf(rows, ["C"] * len(rows), "GT:DS")
-    plink2("--vcf c.vcf dosage=DS --make-pgen --out c")
-    assert_array_equal(read("c.pgen"), packed(calls))
-    for variant, count in (40, 1), (50, 150), (60, 300):
-        rows[variant, :count], calls[variant, :count] = "0/1:1.05", 1
-    write_vcf(rows, ["C"] * len(rows), "GT:DS")
-    plink2("--vcf c.vcf dosage=DS --make-pgen --out c")
-    assert set(types("c.pgen") & 0x60) == {0, 0x20, 0x40, 0x60}
-    with pytest.raises(ValueError, match=r"c\.pgen has dosages at variant 41; .*--hard-calls"):
-        open_genotypes("c.pgen", False)
-    assert_array_equal(read("c.pgen", hard_calls=True), packed(calls))
+def write_dosages(rng, samples, field):
+    """With each kind of track, and with all, some or none of the heterozygotes phased."""
+    rows = []
+    for row in varied_calls(rng, samples)[:60]:
+        sides = np.array([[0, 0], [0, 1], [1, 1], [np.nan, np.nan]])[row]
+        is_imputed = rng.random((samples, 1)) < pick(rng, [0, 0.02, 0.5, 1])
+        sides = abs(sides - is_imputed * rng.uniform(0.001, pick(rng, [0.04, 0.4]), sides.shape))
+        calls = np.array(["0/0", "0/1", "1/1", "./."])[row]
+        calls[(row == 1) & (rng.random(samples) < pick(rng, [0, 0.5, 1]))] = "0|1"
+        values = [
+            f"{a + b:.4f}" if field == "DS" else f"{a:.4f},{b:.4f}" for a, b in sides.tolist()
+        ]
+        rows.append([f"{c}:{'.' if 'nan' in v else v}" for c, v in zip(calls, values, strict=True)])
+    write_vcf(rows, ["C"] * len(rows), f"GT:{field}")
+    plink2(f"--vcf c.vcf dosage={field} --make-pgen --out c")
+
+
+@pytest.mark.parametrize(("samples", "field"), [(301, "DS"), (320, "HDS"), (7, "DS")])
+def test_every_kind_of_dosage_track(rng, samples, field):
+    write_dosages(rng, samples, field)
+    if samples > 300:
+        assert set(types("c.pgen") & 0x60) == {0, 0x20, 0x40, 0x60}
+        assert (types("c.pgen") & 0x80).any()
+    expected = np.empty((60, samples), np.float32)
+    with pgenlib.PgenReader(b"c.pgen") as reader:
+        reader.read_dosages_range(0, 60, expected)
+    expected[expected < 0] = np.nan
+    assert_array_equal(dosages("c.pgen"), expected)
+    for variant, kind in enumerate(types("c.pgen")):
+        [block] = open_genotypes("c.pgen", False).blocks(variant, variant + 1)
+        assert block.calls.ndim == (3 if kind & 0x60 else 2)
+        assert_array_equal(block.copies(samples)[0], expected[variant])
+    if field == "DS":
+        assert_array_equal(dosages("c.vcf"), expected)
+    assert [open_genotypes("c.pgen", hard).has_dosages for hard in (False, True)] == [True, False]
+    assert_array_equal(read("c.pgen", hard_calls=True), read_by_pgenlib("c.pgen"))
+    assert_damage_gives_calls_or_an_error(np.fromfile("c.pgen", np.uint8), (58, samples), 60)
 
 
 @pytest.mark.parametrize(("mode", "tracks"), [(3, 1), (4, 2)])
@@ -147,13 +189,12 @@ def test_the_fixed_modes_with_dosages(rng, mode, tracks):
     write_pgen(calls, "format=2")
     whole = np.fromfile("c.pgen", np.uint8)
     whole[2] = mode
-    dosages = [(part << 14).astype("<u2").view(np.uint8) for part in (calls, 0 * calls)]
-    records = np.hstack([whole[12:].reshape(5, -1), *dosages[:tracks]])
+    stored = [(part << 14).astype("<u2").view(np.uint8) for part in (calls, 0 * calls)]
+    records = np.hstack([whole[12:].reshape(5, -1), *stored[:tracks]])
     np.append(whole[:12], records).tofile("c.pgen")
     assert_array_equal(read_by_pgenlib("c.pgen"), packed(calls))
     assert_array_equal(read("c.pgen", hard_calls=True), packed(calls))
-    with pytest.raises(ValueError, match="has dosages"):
-        read("c.pgen")
+    assert_array_equal(dosages("c.pgen"), calls)
 
 
 def test_a_header_in_a_pgi_file_and_a_bed_named_pgen(rng):
@@ -175,8 +216,8 @@ def test_threads_read_at_once(rng, monkeypatch, name):
     calls = np.tile(varied_calls(rng, 5000), (4, 1))
     write_pgen(calls)
     source = open_genotypes(name, False)
-    with source.reader() as read_span, ThreadPoolExecutor(8) as pool:
-        rows = list(pool.map(lambda span: read_span(span).calls.copy(), source.spans(0, None)))
+    with ThreadPoolExecutor(8) as pool:
+        rows = list(pool.map(lambda span: span.read().calls.copy(), source.pieces(0, None)))
     assert_array_equal(np.concatenate(rows), packed(calls))
 
 
@@ -201,20 +242,24 @@ def test_damage_is_named(rng):
             read("c.pgen")
 
 
-def test_any_damage_gives_calls_or_an_error(rng):
-    calls = varied_calls(rng, 301)
-    write_pgen(calls)
-    whole, outcomes = np.fromfile("c.pgen", np.uint8), set()
-    for rng in cases("pgen", 300):
+def assert_damage_gives_calls_or_an_error(whole, shape, count):
+    outcomes = set()
+    for rng in cases("pgen", count):
         content = whole.copy()
         places = rng.integers(pick(rng, [200, len(whole), len(whole)]), size=pick(rng, [1, 1, 9]))
         content[places] = pick(rng, [0, 255, rng.integers(256, size=len(places))])
         content[: pick(rng, [None] * 9 + [places[0]])].tofile("c.pgen")
         try:
-            outcomes.add(read("c.pgen", 2, hard_calls=True).shape)
+            outcomes.add(dosages("c.pgen", 2).shape)
         except ValueError as error:
             outcomes.add(re.search(r"c\.pgen|$", str(error))[0])
-    assert outcomes == {(len(calls) - 2, 76), "c.pgen"}
+    assert outcomes == {shape, "c.pgen"}
+
+
+def test_any_damage_gives_calls_or_an_error(rng):
+    write_pgen(calls := varied_calls(rng, 301))
+    whole = np.fromfile("c.pgen", np.uint8)
+    assert_damage_gives_calls_or_an_error(whole, (len(calls) - 2, 301), 300)
 
 
 def test_a_line_is_split_only_at_blanks():

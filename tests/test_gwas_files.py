@@ -232,25 +232,24 @@ COUNTS = np.array([0, 1, 2, -9, -9, 2, 0, -9, 1, -9] * 6 + [0])
 
 
 @pytest.mark.parametrize("form", ["vcf", "bcf", "pgen"])
-def test_half_calls_are_missing_and_multi_allelic_sites_are_counted(cohort, form):
+def test_half_calls_are_missing_and_multi_allelic_sites_are_split(cohort, form):
     _, y = cohort
     write_vcf(("C,T", ["1/2"] * 30 + ["0/1"] * 31), ("C", CALLS))
     if form != "vcf":
         plink2("--vcf c.vcf --vcf-half-call m --make-pgen --export bcf --out c")
     result = ds.gwas(f"c.{form}", "t.tsv", pheno_name="y")
-    assert result.reason.tolist() == ["multi-allelic", ""]
-    assert "multi-allelic: 1" in result.summary
-    assert (result.a1[1], result.a2[1], result.position[1]) == ("C", "A", 2)
-    assert result.beta[1] == ds.gwas(COUNTS[:, None], y).beta[0]
+    assert (result.a1.tolist(), result.a2.tolist()) == (["C", "T", "C"], ["A"] * 3)
+    assert result.position.tolist() == [1, 1, 2]
+    counts = np.column_stack([[1] * 30 + [0] * 31, COUNTS])
+    assert result.beta[1:].tolist() == ds.gwas(counts, y).beta.tolist()
 
 
 @pytest.mark.parametrize("form", ["vcf", "pgen"])
-def test_dosages_are_refused(cohort, capsys, form):
+def test_the_calls_beside_dosages(cohort, form):
     _, y = cohort
     write_vcf(("C", ["0/0:0.05", "0/1:1"] * 30 + ["1/1:2"]), fields="GT:DS")
     if form == "pgen":
         plink2("--vcf c.vcf dosage=DS --make-pgen --out c")
-    assert "--hard-calls" in refusal(capsys, SCAN.replace("bed", form))
     result = ds.gwas(f"c.{form}", y, hard_calls=True, test="dcov")
     assert result.statistic[0] == pytest.approx(ds.dcor([0, 1] * 30 + [2], y))
 

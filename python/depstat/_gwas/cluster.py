@@ -1,25 +1,21 @@
 """Scanning on the workers of a Dask cluster."""
 
-import copy
 import logging
-import threading
 import time
 import uuid
 import warnings
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from .._runtime.extras import require
 from .._runtime.version import __version__
-from .formats.plink import Plink, Read, Span
-from .formats.source import Block, Chunk, Genotypes, Samples
+from .formats.source import Chunk, Genotypes, Piece, Span
 from .job import Job, Scanned
 from .scanner import Scanner
 
@@ -49,66 +45,49 @@ def _stamp(path: Path) -> tuple[int, int]:
 class _ScanPlugin(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
     """A job on one worker. Dask gives a plugin to each worker once, and to those that join."""
 
-    def __init__(self, job: Job, source: Plink | None) -> None:
-        self._job, self._source = job, copy.copy(source)
-        self._version = __version__
-        if self._source:
-            self._stamp = _stamp(self._source.file)
-            self._source.samples = Samples("", self._source.samples.count)
+    def __init__(self, job: Job, source: Genotypes) -> None:
+        self._job, self._version = job, __version__
+        self._stamps = {path.absolute(): _stamp(path) for path in source.paths}
 
     def setup(self, worker: Any) -> None:
         self._address = worker.address
         settings = replace(self._job.settings, threads=worker.state.nthreads)
         self._scanner = Scanner(self._job.traits, settings)
-        self._reading = threading.Lock()
-        self._files = ExitStack()
-        self._read: Read | None = None
 
-    def teardown(self, worker: Any) -> None:
-        with self._reading:
-            self._source = None
-            self._files.close()
+    def _check(self, file: Path) -> None:
+        worker = f"the Dask worker {self._address}"
+        try:
+            stamp = _stamp(file)
+        except OSError as error:
+            raise OSError(
+                f"{worker} cannot read {file} ({error.strerror}); every worker needs the file at "
+                "that path"
+            ) from None
+        if stamp != self._stamps[file]:
+            raise OSError(
+                f"{worker} sees another {file}, of a different size or time; a copy must keep the "
+                "time, as with cp -p"
+            )
 
-    def _block(self, span: Span) -> Block:
-        with self._reading:
-            if not (source := self._source):
-                raise CancelledError
-            worker = f"the Dask worker {self._address}"
-            try:
-                stamp = _stamp(source.file)
-            except OSError as error:
-                raise OSError(
-                    f"{worker} cannot read {source.file} ({error.strerror}); every worker needs "
-                    "the file at that path"
-                ) from None
-            if stamp != self._stamp:
-                raise OSError(
-                    f"{worker} sees another {source.file}, of a different size or time; a copy "
-                    "must keep the time, as with cp -p"
-                )
-            self._read = self._read or self._files.enter_context(source.reader())
-            return self._read(span)
-
-    def scan(self, start: int, pieces: list[Span | Block]) -> Iterator[Scanned]:
+    def scan(self, start: int, pieces: list[Piece]) -> Iterator[Scanned]:
         if __version__ != self._version:
             raise ImportError(
                 f"the Dask worker {self._address} has depstat {__version__}, but the "
                 f"client has {self._version}"
             )
         for piece in pieces:
-            block = self._block(piece) if isinstance(piece, Span) else piece
-            yield self._job.scan(self._scanner, block, start, 1)
-            start += len(block)
+            if isinstance(piece, Span):
+                self._check(piece.file)
+            yield self._job.scan(self._scanner, piece.read(), start, 1)
+            start += len(piece)
 
 
-def _task(name: str, start: int, pieces: list[Span | Block]) -> list[Scanned]:
+def _task(name: str, start: int, pieces: list[Piece]) -> list[Scanned]:
     return list(distributed.get_worker().plugins[name].scan(start, pieces))
 
 
 def _scan(client: Any, name: str, source: Genotypes, chunk: Chunk) -> Iterator[Scanned]:
-    seeks = isinstance(source, Plink)
-    read = source.spans if isinstance(source, Plink) else source.blocks
-    pieces: Iterator[Span | Block] = read(chunk.start, chunk.stop)
+    pieces = source.pieces(chunk.start, chunk.stop)
     start, threads, due = chunk.start, 0, 0.0
     futures: deque[Any] = deque()
     try:
@@ -119,10 +98,14 @@ def _scan(client: Any, name: str, source: Genotypes, chunk: Chunk) -> Iterator[S
                 if is_first and not threads:
                     warnings.warn("the Dask cluster has no workers yet; waiting", stacklevel=5)
             window, some = 2 * threads + 2, [piece]
-            if seeks:
-                # Tasks shrink towards the end, so that the workers finish together.
-                variants = min(TASK_VARIANTS, ((chunk.stop or 0) - start) // window)
-                some += islice(pieces, min(TASK_BLOCKS, max(1, variants // len(piece))) - 1)
+            # Tasks shrink towards the end, so that the workers finish together.
+            left = min(
+                TASK_VARIANTS, (chunk.stop - start) // window if chunk.stop else TASK_VARIANTS
+            )
+            most = min(TASK_BLOCKS, left // len(piece))
+            while len(some) < most and isinstance(some[-1], Span) and (more := next(pieces, None)):
+                some.append(more)
+            seeks = isinstance(some[-1], Span)
             # As a partial, or Dask would search the arguments for futures.
             task = partial(_task, name, start, some)
             futures.append(client.submit(task, key=f"{name}-{start}", priority=-start))
@@ -146,7 +129,7 @@ def scan_on(
         raise TypeError(f"client must be a synchronous dask.distributed.Client, not {client!r}")
     name = f"depstat-gwas-{uuid.uuid4().hex}"
     try:
-        plugin = _ScanPlugin(job, source if isinstance(source, Plink) else None)
+        plugin = _ScanPlugin(job, source)
         client.register_plugin(plugin, name=name)
         yield from _scan(client, name, source, chunk)
     except distributed.KilledWorker as error:

@@ -1,13 +1,12 @@
 """Running a scan through a whole source, with a block for each thread."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import Any
 
 from .._runtime.progress import progress_bar
 from .._runtime.threads import thread_map
-from .formats.plink import Plink
-from .formats.source import Chunk, Genotypes
+from .formats.source import Chunk, Genotypes, Piece
 from .job import Job, Scanned
 from .scanner import Scanner
 
@@ -15,24 +14,20 @@ from .scanner import Scanner
 def _scan_here(source: Genotypes, chunk: Chunk, job: Job) -> Generator[Scanned, None, None]:
     """A thread reads, scans and formats its block while that is in its cache."""
     scanner, threads = Scanner(job.traits, job.settings), job.settings.threads
-    is_one_block = chunk.stop is not None and chunk.stop - chunk.start <= source.block_size(1 / 4)
+    is_one_block = chunk.stop is not None and chunk.stop - chunk.start <= source.block_size()
 
-    def numbered() -> Iterator[tuple[int, Any]]:
+    def numbered() -> Iterator[tuple[int, Piece]]:
         start = chunk.start
-        pieces = source.spans if isinstance(source, Plink) else source.blocks
-        for piece in pieces(start, chunk.stop):
+        for piece in source.pieces(start, chunk.stop):
             yield start, piece
             start += len(piece)
 
-    def scan(item: tuple[int, Any]) -> Scanned:
+    def scan(item: tuple[int, Piece]) -> Scanned:
         start, piece = item
-        return job.scan(
-            scanner, read(piece) if read else piece, start, threads if is_one_block else 1
-        )
+        return job.scan(scanner, piece.read(), start, threads if is_one_block else 1)
 
-    with ExitStack() as stack:
-        read = stack.enter_context(source.reader()) if isinstance(source, Plink) else None
-        yield from stack.enter_context(thread_map(1 if is_one_block else threads))(scan, numbered())
+    with thread_map(1 if is_one_block else threads) as each:
+        yield from each(scan, numbered())
 
 
 def stream(

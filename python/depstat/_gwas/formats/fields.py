@@ -2,8 +2,7 @@
 
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import dropwhile, filterfalse, takewhile
 from pathlib import Path
@@ -14,8 +13,13 @@ from ..._runtime.native import core
 
 #: As the core splits a line.
 _FIELD = re.compile(r"[^\0- ]+")
-#: Consecutive lines with the same first field.
-_RUN = re.compile(r"\n[^\S\n]*(\S+).*(?:\n\1[ \t].*)*")
+#: A page has so many characters, and the rest of its last line.
+PAGE = 2**18
+
+
+def require_zstd() -> Any:
+    package = "compression" if sys.version_info >= (3, 14) else "backports"
+    return require(f"{package}.zstd", "genotypes")
 
 
 @contextmanager
@@ -23,8 +27,7 @@ def _open(path: Path) -> Iterator[TextIO]:
     opener: Any = open
     faults: tuple[type[Exception], ...] = ()
     if path.suffix == ".zst":
-        package = "compression" if sys.version_info >= (3, 14) else "backports"
-        zstd = require(f"{package}.zstd", "genotypes")
+        zstd = require_zstd()
         opener, faults = zstd.open, (EOFError, zstd.ZstdError)
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as text:
@@ -35,6 +38,10 @@ def _open(path: Path) -> Iterator[TextIO]:
 
 def _is_above_rows(line: str) -> bool:
     return line.isspace() or line.startswith("#")
+
+
+def _page(text: TextIO) -> list[str]:
+    return (text.read(PAGE) + text.readline()).split("\n")
 
 
 class Fields:
@@ -55,16 +62,25 @@ class Fields:
         with _open(self.path) as text:
             yield filterfalse(str.isspace, dropwhile(_is_above_rows, text))
 
-    def first_fields(self) -> Counter[str]:
-        """How many lines start with each. That takes no step in Python for each line."""
-        counts: Counter[str] = Counter()
+    def pages(self) -> Iterator[tuple[int, list[str]]]:
+        """All the rows, some at a time, with their place in the file."""
         with _open(self.path) as text:
             for _ in self.comments:
                 text.readline()
-            while batch := text.read(2**18) + text.readline():
-                for run in _RUN.finditer("\n" + batch):
-                    counts[run[1]] += run[0].count("\n")
-        return counts
+            while True:
+                place = text.tell()
+                if (lines := _page(text)) == [""]:
+                    return
+                if rows := list(filter(str.strip, lines)):
+                    yield place, rows
+
+    def pages_at(self, places: Iterable[int]) -> Iterator[list[str]]:
+        with _open(self.path) as text:
+            for place in places:
+                # A step back would decompress the file again from its top.
+                if text.tell() != place:
+                    text.seek(place)
+                yield list(filter(str.strip, _page(text)))
 
     def columns(self, lines: list[str], places: Mapping[str, int]) -> dict[str, Any]:
         """Those at `places`, by the same keys. POS is an array of integers, the others lists."""

@@ -2,21 +2,18 @@
 
 import os
 import warnings
-import weakref
-from abc import abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..._runtime.options import Array
+from .buffers import read_records, recycled
 from .fields import Fields
-from .source import Block, Genotypes, Samples
+from .paged import Page, Paged, rows_of_alleles
+from .source import Block, Samples, Span
 
 MAGIC = b"\x6c\x1b\x01"
 #: In the order of the fields of `Samples`.
@@ -48,32 +45,16 @@ def _read_samples(path: Path) -> Samples:
     return Samples(str(path), len(rows), *map(file.columns(rows, places).get, SAMPLE_COLUMNS))
 
 
-@dataclass(frozen=True)
-class Span:
-    """Where a block is. It is cheap to make and to send, since its lines are not yet parsed."""
-
-    start: int
-    #: From the bim or pvar.
-    lines: list[str]
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-
-Read: TypeAlias = Callable[[Span], Block]
-
-
-class Plink(Genotypes):
-    """A source in which any block can be read without those before it."""
-
-    _bytes_per_call = 1 / 4
-    variant_count: int
+class Plink(Paged):
+    #: Whether commas in ALT separate alleles.
+    _has_more_alleles = False
 
     def __init__(self, path: Path, variants: Path, samples: Path) -> None:
         self.paths = path, variants, samples
         #: The calls, for a process in any folder.
         self.file = path.absolute()
         self.samples = _read_samples(samples)
+        self._sample_count = self.samples.count
         self._width = (self.samples.count + 3) // 4
         self._fields = fields = Fields(variants, ("#CHROM",))
         names = fields.names or ["CHROM", "ID", *["CM"] * (fields.width > 5), "POS", "ALT", "REF"]
@@ -81,52 +62,37 @@ class Plink(Genotypes):
             raise ValueError(f"{variants} needs the columns {', '.join(PVAR_COLUMNS.values())}")
         self._places = {key: names.index(name) for key, name in PVAR_COLUMNS.items()}
         self.header = "".join(fields.comments)
-        counts = fields.first_fields()
-        self.chromosomes, self.variant_count = list(counts), counts.total()
+        self._record_count, pages = 0, []
+        for place, lines in fields.pages():
+            some = fields.columns(lines, {key: self._places[key] for key in ("CHROM", "A1")})
+            rows = len(lines) + self._further_alleles(some["A1"])
+            pages.append(Page((place, self._record_count), rows, [*dict.fromkeys(some["CHROM"])]))
+            self._record_count += len(lines)
+        super().__init__(pages)
 
-    @abstractmethod
-    def reader(self) -> AbstractContextManager[Read]:
-        """Several threads may call what it yields at once."""
+    def _further_alleles(self, alts: list[str]) -> int:
+        return "".join(alts).count(",") if self._has_more_alleles else 0
 
-    def spans(self, start: int, stop: int | None) -> Iterator[Span]:
-        with self._fields.lines() as lines:
-            wanted = islice(lines, start, stop)
-            while some := list(islice(wanted, self.block_size(self._bytes_per_call))):
-                yield Span(start, some)
-                start += len(some)
-
-    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        with self.reader() as read:
-            yield from map(read, self.spans(start, stop))
-
-    def _variants(self, span: Span) -> dict[str, Any]:
-        return self._fields.columns(span.lines, self._places)
-
-
-#: Enough for 16 threads, each with a pgen's records and their rows.
-_spare: deque[Array] = deque(maxlen=32)
+    def _listings(self, pages: Sequence[Page]) -> Iterator[dict[str, Any]]:
+        texts = self._fields.pages_at(page.place[0] for page in pages)
+        for page, lines in zip(pages, texts, strict=True):
+            sites = self._fields.columns(lines, self._places)
+            sites["RECORD"] = page.place[1] + np.arange(len(lines))
+            if self._further_alleles(alts := sites["A1"]):
+                counts = np.array([alt.count(",") + 1 for alt in alts])
+                yield rows_of_alleles(sites, counts) | {"A1": ",".join(alts).split(",")}
+            else:
+                yield rows_of_alleles(sites, np.ones(len(lines), np.int64))
 
 
-def recycled(size: int) -> Array:
-    """Bytes that are used again once dropped. Clearing new pages costs more than reading them."""
-    try:
-        store = _spare.pop()
-    except IndexError:
-        store = np.empty(0, np.uint8)
-    store = store if len(store) >= size else np.empty(size, np.uint8)
-    # Every view of this array keeps it alive.
-    lent = np.frombuffer(store.data, np.uint8, size)
-    weakref.finalize(lent, _spare.append, store)
-    return lent
+def variants_of(rows: dict[str, Any]) -> dict[str, Any]:
+    return {name: rows[name] for name in PVAR_COLUMNS}
 
 
-def read_into(data: Array, path: Path, place: int) -> Array:
-    """Each call opens the file, so that threads share no position."""
-    with path.open("rb") as file:
-        file.seek(place)
-        if file.readinto(data.data) != data.size:
-            raise ValueError(f"{path} is truncated")
-    return data
+def _read_bed(path: Path, width: int, variants: dict[str, Any], records: Array) -> Block:
+    packed = recycled((len(records), width))
+    read_records(packed.ravel(), path, len(MAGIC) + records * width, np.full(len(records), width))
+    return Block(variants, packed)
 
 
 class Bed(Plink):
@@ -139,7 +105,7 @@ class Bed(Plink):
                 )
                 raise ValueError(f"{bed} {cause}")
         super().__init__(bed, bim, fam)
-        count = self.variant_count
+        count = self._record_count
         size, expected = bed.stat().st_size, len(MAGIC) + count * self._width
         if size != expected:
             raise ValueError(
@@ -171,10 +137,6 @@ class Bed(Plink):
                 stacklevel=2,
             )
 
-    def _read(self, span: Span) -> Block:
-        packed = recycled(len(span) * self._width).reshape(-1, self._width)
-        read_into(packed, self.file, len(MAGIC) + span.start * self._width)
-        return Block(self._variants(span), packed)
-
-    def reader(self) -> AbstractContextManager[Read]:
-        return nullcontext(self._read)
+    def _piece(self, rows: dict[str, Any]) -> Span:
+        read = partial(_read_bed, self.file, self._width, variants_of(rows), rows["RECORD"])
+        return Span(len(rows["POS"]), read, self.file)

@@ -1,93 +1,173 @@
-"""VCF and BCF files."""
+"""VCF and BCF files, which htslib parses."""
 
-import gzip
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice, takewhile
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..._runtime.extras import require
-from ..._runtime.native import core
-from .source import HARD_CALLS, SKIP_REASONS, Block, Genotypes, Samples, variant_columns
+from ..._runtime.options import Array
+from .selecting import Sieve
+from .source import Block, Genotypes, Samples, Selection
+from .vcf_lines import Estimate, Lines
+from .vcf_records import DOSAGE_FIELDS, block_of
 
-#: How the last, empty block of a BGZF file starts, and its length (SAM specification, 4.1.2).
-BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+#: A record, and the number of one of its alternative alleles, from 1.
+Row: TypeAlias = tuple[Any, int]
+
+#: Thinning jumps between lines if they are so many rows and bytes of text apart.
+JUMP_ROWS, JUMP_BYTES = 8, 2**17
+#: The lines that were picked go to htslib in files of about this size.
+PICKED_BYTES = 2**26
 
 
-def _skip_reason(record: Any) -> str:
-    if "GT" not in record.FORMAT:
-        return "no GT field"
-    return "polyploid" if record.ploidy > 2 else "multi-allelic" if record.ALT[1:] else ""
+def _picked(rows: Iterator[Row], numbers: Array) -> Iterator[Row]:
+    for gap in np.diff(numbers, prepend=-1).tolist():
+        yield from islice(rows, gap - 1, gap)
 
 
 class Vcf(Genotypes):
+    bytes_per_call = 4
+
     def __init__(self, path: Path, hard_calls: bool) -> None:
         self.paths = [path]
-        self._hard_calls = hard_calls
-        with path.open("rb") as file:
-            # htslib only warns if a file is cut between two blocks.
-            if (start := file.read(16))[12:] == BGZF_END[12:16]:
-                file.seek(max(0, path.stat().st_size - len(BGZF_END)))
-                if file.read() != BGZF_END:
-                    raise ValueError(f"{path} is truncated")
-        with closing(self._open()) as reader:
+        self._hard_calls, self._lines = hard_calls, Lines(path)
+        self._sieve: Sieve | None = None
+        with closing(self._open(path)) as reader:
             if not (ids := list(reader.samples)):
                 raise ValueError(f"{path} has no samples")
         # htslib drops the ##chrSet line that plink2 writes.
-        with gzip.open(path) if start[:2] == BGZF_END[:2] else path.open("rb") as text:
-            lines = takewhile(lambda line: not line.startswith(b"#CHROM"), text)
-            self.header = b"".join(lines).decode("latin-1")
+        self.header = self._lines.header().decode("latin-1").rpartition("#CHROM")[0]
         self.chromosomes = re.findall(r"^##contig=<ID=([^,>]+)", self.header, re.MULTILINE)
-        self.samples = Samples(str(path), len(ids), ids)
+        fields = re.findall(r"^##FORMAT=<.*?\bID=(\w+)", self.header, re.MULTILINE)
+        self.has_dosages = not hard_calls and any(name in fields for name in DOSAGE_FIELDS)
+        self.samples, self._sample_count = Samples(str(path), len(ids), ids), len(ids)
 
-    def _open(self) -> Any:
+    def _open(self, path: Path, has_calls: bool = True) -> Any:
         cyvcf2 = require("cyvcf2", "genotypes")
         try:
             # htslib would take some relative names for addresses.
-            return cyvcf2.VCF(str(self.paths[0].absolute()), gts012=True, strict_gt=True)
+            return cyvcf2.VCF(
+                str(path.absolute()), gts012=True, strict_gt=True, samples=None if has_calls else []
+            )
         except Exception as error:
             raise ValueError(
                 f"cannot read the header of {self.paths[0]}, which may be damaged or name a sample "
                 f"twice: {error}"
             ) from None
 
-    def _records(self) -> Iterator[Any]:
-        place = "the first variant"
-        with closing(self._open()) as reader:
-            while True:
-                try:
-                    record = next(reader, None)
-                except Exception:
-                    raise ValueError(f"{self.paths[0]}: cannot read {place}") from None
-                if record is None:
-                    return
-                name = f"{record.CHROM}:{record.start + 1}"
-                place = f"the variant after {name}"
-                if "DS" in record.FORMAT and not self._hard_calls:
-                    raise ValueError(f"{self.paths[0]} has dosages (DS) at {name}; {HARD_CALLS}")
-                yield record
+    def _has_index(self) -> bool:
+        """One that is older than the file may be that of other contents."""
+        path = self.paths[0]
+        found = [index for kind in ("csi", "tbi") if (index := Path(f"{path}.{kind}")).exists()]
+        return bool(found) and int(found[0].stat().st_mtime) >= int(path.stat().st_mtime)
+
+    @staticmethod
+    def _in_regions(reader: Any, sieve: Sieve) -> Iterator[Any]:
+        for code in reader.seqnames:
+            for first, last in sieve.regions_on(code).tolist():
+                records = reader(f"{code}:{max(first, 1)}-{max(last, 1)}")
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "no intervals")
+                    record = next(records, None)
+                while record is not None:
+                    # The index also gives a deletion that reaches into the region.
+                    if first <= record.start + 1 <= last:
+                        yield record
+                    record = next(records, None)
+
+    def _records(self, records: Iterator[Any], place: str = "the first variant") -> Iterator[Any]:
+        while True:
+            try:
+                record = next(records, None)
+            except Exception:
+                raise ValueError(f"{self.paths[0]}: cannot read {place}") from None
+            if record is None:
+                return
+            place = f"the variant after {record.CHROM}:{record.start + 1}"
+            yield record
+
+    def _rows(self, sieve: Sieve | None, has_calls: bool = True) -> Iterator[Row]:
+        with closing(self._open(self.paths[0], has_calls)) as reader:
+            records = reader
+            if sieve and sieve.has_regions and self._has_index():
+                records = self._in_regions(reader, sieve)
+            for record in self._records(records):
+                if not sieve or sieve.keeps(record.CHROM, record.start + 1, record.ID or "."):
+                    for allele in range(max(len(record.ALT), 1)):
+                        yield record, allele + 1
+
+    def _blocks(self, rows: Iterator[Row]) -> Iterator[Block]:
+        size, path = self.block_size(), self.paths[0]
+        while block := block_of(path, islice(rows, size), self._sample_count, self._hard_calls):
+            yield block
+
+    def select(self, selection: Selection) -> None:
+        self._sieve = Sieve(selection, self.header)
+        self.variant_count = sum(1 for _ in self._rows(self._sieve, has_calls=False))
+
+    @cached_property
+    def _exact_total(self) -> int:
+        return sum(1 for _ in self._rows(None, has_calls=False))
 
     def count(self) -> int:
-        return sum(1 for _ in self._records())
+        return self._exact_total if self.variant_count is None else self.variant_count
 
-    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        records = islice(self._records(), start, stop)
-        counts = np.empty((self.block_size(4), self.samples.count), np.int8)
+    def pieces(self, start: int, stop: int | None) -> Iterator[Block]:
+        return self._blocks(islice(self._rows(self._sieve), start, stop))
+
+    def pieces_at(self, numbers: Array) -> Iterator[Block]:
+        if self._sieve or self._is_bcf:
+            return self._blocks(_picked(self._rows(self._sieve), numbers))
+        return self._blocks(self._parsed(self._lines.at(numbers.tolist())))
+
+    @property
+    def _is_bcf(self) -> bool:
+        return self.header.startswith("BCF")
+
+    @cached_property
+    def _estimate(self) -> Estimate:
+        return Estimate(self._exact_total, True, 0) if self._is_bcf else self._lines.estimate()
+
+    @property
+    def total(self) -> int:
+        return self._estimate.rows
+
+    def _parsed(self, picked: Iterable[tuple[bytes, int]]) -> Iterator[Row]:
+        from tempfile import NamedTemporaryFile
+
+        header, lines = self._lines.header(), iter(picked)
         while True:
-            rows, reasons = [], []
-            for calls, record in zip(counts, records, strict=False):
-                reasons.append(_skip_reason(record))
-                calls[:] = -1 if reasons[-1] else record.gt_types
-                calls[calls == 3] = -1
-                alt = ",".join(record.ALT) or "."
-                # cyvcf2's POS has only 32 bits.
-                rows.append((record.CHROM, record.start + 1, record.ID or ".", alt, record.REF))
-            if not rows:
-                return
-            variants = variant_columns(*map(list, zip(*rows, strict=True)))
-            skipped = {reason: np.array(reasons) == reason for reason in SKIP_REASONS}
-            yield Block(variants, core.pack_genotypes(counts[: len(rows)].T, 1), skipped)
+            with NamedTemporaryFile(suffix=".vcf") as file:
+                file.write(header)
+                alleles, places = [], []
+                for line, allele in lines:
+                    file.write(line.rstrip(b"\r\n") + b"\n")
+                    alleles.append(allele)
+                    places.append(b":".join(line[:256].split(b"\t")[:2]).decode("latin-1"))
+                    if file.tell() > len(header) + PICKED_BYTES:
+                        break
+                if not alleles:
+                    return
+                file.flush()
+                with closing(self._open(Path(file.name))) as reader:
+                    for place, allele in zip(places, alleles, strict=True):
+                        yield next(self._records(reader, f"the variant at {place}")), allele
+
+    def pieces_near(self, numbers: Array) -> Iterator[Block]:
+        if self._is_bcf:
+            return self._blocks(_picked(self._rows(None), numbers))
+        total, is_exact, row_bytes = self._estimate
+        gap = total / max(len(numbers), 1)
+        if not is_exact and gap < JUMP_ROWS:
+            # Beside reading so many, counting is cheap.
+            numbers = np.unique(numbers * self._exact_total // total)
+        elif not is_exact and gap * row_bytes >= JUMP_BYTES and self._lines.can_seek:
+            return self._blocks(self._parsed(self._lines.near((numbers / total).tolist())))
+        return self._blocks(self._parsed(self._lines.at(numbers.tolist())))

@@ -1,0 +1,111 @@
+"""Picking lines of a VCF. Finding one costs far less than parsing its calls, as htslib would."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+#: The last, empty block of a BGZF file (SAM specification, 4.1.2), and how every block starts.
+BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_BGZF_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00", re.DOTALL)
+_BLOCK_BYTES = 2**16
+#: An estimate reads at least so many bytes of the file, and this share of it.
+ESTIMATE_BYTES, ESTIMATE_SHARE = 2**20, 1 / 256
+_ALT = re.compile(rb"(?:[^\t]*\t){4}([^\t]*)")
+
+
+def _rows(line: bytes) -> int:
+    return 1 + found[1].count(b",") if (found := _ALT.match(line)) else 0
+
+
+class Estimate(NamedTuple):
+    rows: int
+    is_exact: bool
+    #: Of text, for each row.
+    row_bytes: float
+
+
+class Lines:
+    def __init__(self, path: Path) -> None:
+        self._path, self._size = path, path.stat().st_size
+        with path.open("rb") as file:
+            start = file.read(16)
+            self._is_gzip, is_bgzf = start[:2] == BGZF_END[:2], bool(_BGZF_BLOCK.match(start))
+            file.seek(max(0, self._size - len(BGZF_END)))
+            # htslib only warns if a file is cut between two blocks.
+            if is_bgzf and file.read() != BGZF_END:
+                raise ValueError(f"{path} is truncated")
+        self.can_seek = is_bgzf or not self._is_gzip
+
+    @contextmanager
+    def _open(self, place: int = 0) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+        """The file, and its text from the first place at or after this one where that can start."""
+        with self._path.open("rb", buffering=_BLOCK_BYTES) as file:
+            file.seek(place)
+            if place and self._is_gzip:
+                block = _BGZF_BLOCK.search(file.read(_BLOCK_BYTES + 16))
+                file.seek(place + block.start() if block else self._size)
+            try:
+                yield (
+                    file,
+                    (
+                        BufferedReader(gzip.GzipFile(fileobj=file), _BLOCK_BYTES)
+                        if self._is_gzip
+                        else file
+                    ),
+                )
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise ValueError(f"{self._path} is truncated or damaged: {error}") from None
+
+    @staticmethod
+    def _header(text: BinaryIO) -> bytes:
+        lines = []
+        for line in text:
+            lines.append(line)
+            if line.startswith(b"#CHROM"):
+                break
+        return b"".join(lines)
+
+    def header(self) -> bytes:
+        """With the line of the samples. That of a BCF is text too, after some other bytes."""
+        with self._open() as (_, text):
+            return self._header(text)
+
+    def estimate(self) -> Estimate:
+        """From the top of the file."""
+        with self._open() as (file, text):
+            self._header(text)
+            first, rows, length = file.tell(), 0, 0
+            for line in text:
+                rows, length = rows + _rows(line), length + len(line)
+                if (read := file.tell() - first) > max(ESTIMATE_BYTES, ESTIMATE_SHARE * self._size):
+                    return Estimate(
+                        rows * (self._size - first) // read, False, length / max(rows, 1)
+                    )
+        return Estimate(rows, True, length / max(rows, 1))
+
+    def at(self, numbers: list[int]) -> Iterator[tuple[bytes, int]]:
+        """The line and the allele of the rows with these ascending numbers."""
+        with self._open() as (_, text):
+            self._header(text)
+            line, first, end = b"", 0, 0
+            for number in numbers:
+                while end <= number:
+                    if not (line := text.readline()):
+                        return
+                    first, end = end, end + _rows(line)
+                yield line, 1 + number - first
+
+    def near(self, shares: list[float]) -> Iterator[tuple[bytes, int]]:
+        """The first allele of the next line after each of these ascending shares of the file."""
+        last = b""
+        for share in shares:
+            with self._open(int(share * self._size)) as (_, text):
+                text.readline()
+                line = next((line for line in text if not line.startswith(b"#")), b"")
+            if line != last and _rows(line):
+                yield (last := line), 1

@@ -1,0 +1,241 @@
+"""What all sources share: selection, thinning and several files. And dosages in text and memory."""
+
+import gzip
+import os
+import pickle
+from pathlib import Path
+
+import cyvcf2
+import numpy as np
+import pandas as pd
+import pytest
+from bed_reader import to_bed
+from numpy.testing import assert_allclose, assert_array_equal
+from pysam import bcftools
+
+from depstat._gwas.formats import bgen, fields, matrix, open_genotypes, vcf, vcf_lines
+from depstat._gwas.formats import source as genotypes
+from depstat._gwas.formats.source import Selection
+from test_genotype_formats import dosages, folder, read, varied_calls  # noqa: F401
+from test_gwas_files import plink2
+
+N, M = 41, 270
+CHROMOSOMES = np.repeat(["1", "2", "X"], 90)
+NAMES = np.array([f"v{k}" for k in range(M)])
+FILES = ["c.bed", "c.pgen", "z.pgen", "c.bgen", "c.vcf", "c.vcf.gz", "c.bcf"]
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """The same calls in each format. A variant's position is its number."""
+    path, rng = tmp_path_factory.mktemp("sources"), np.random.default_rng(0)
+    calls = np.vstack([varied_calls(rng, N) for _ in range(3)])
+    calls = np.where(calls == 3, np.nan, calls)
+    variants = {"chromosome": CHROMOSOMES, "bp_position": np.arange(M), "sid": NAMES}
+    alleles = {"allele_1": ["C"] * M, "allele_2": ["A"] * M, "sex": [2] * N}
+    to_bed(path / "c.bed", calls.T.copy(), variants | alleles)
+    for options in ["--export vcf", "--export vcf bgz", "--export bcf"]:
+        plink2(f"--bfile {path}/c {options} id-paste=iid --out {path}/c")
+    plink2(f"--bfile {path}/c --make-pgen --export bgen-1.2 ref-first --out {path}/c")
+    plink2(f"--bfile {path}/c --make-pgen vzs --out {path}/z")
+    return path, calls
+
+
+@pytest.fixture
+def calls(exported, monkeypatch, tmp_path):
+    """With many pages and blocks."""
+    for file in exported[0].iterdir():
+        (tmp_path / file.name).write_bytes(file.read_bytes())
+    monkeypatch.setattr(genotypes, "MAX_BLOCK_VARIANTS", 16)
+    monkeypatch.setattr(fields, "PAGE", 500)
+    monkeypatch.setattr(bgen, "PAGE_VARIANTS", 25)
+    monkeypatch.setattr(matrix, "PAGE_VARIANTS", 25)
+    return exported[1]
+
+
+def assert_holds(blocks, calls, numbers):
+    blocks = list(blocks)
+    found = [position for block in blocks for position in block.variants["POS"].tolist()]
+    assert found == list(numbers)
+    if found:
+        assert_array_equal(np.vstack([block.copies(N) for block in blocks]), calls[found])
+
+
+def assert_serves(source, calls, numbers):
+    assert source.count() == len(numbers)
+    for start, stop in (0, None), (3, 4), (0, 100), (5, 200), (90, 180), (95, None), (7, 7):
+        assert_holds(source.blocks(start, stop), calls, numbers[start:stop])
+    for some in np.arange(1, len(numbers), 7), np.arange(0):
+        assert_holds(source.at(some), calls, numbers[some])
+    assert source.total == M
+    for count in 0, 11, 1000:
+        spread = np.arange(min(count, M)) * M // max(min(count, M), 1)
+        assert_holds(source.thinned(count), calls, spread)
+
+
+SELECTIONS = [
+    (None, np.arange(M)),
+    (Selection(frozenset(NAMES[::6])), np.arange(0, M, 6)),
+    (Selection(exclude=frozenset(NAMES[10:])), np.arange(10)),
+    (Selection(regions=(("CHR23", 0, 10**30), ("chr1", 5, 9), ("01", 8, 11))), np.r_[5:12, 180:M]),
+    (Selection(frozenset(NAMES[::2]), frozenset(["v92"]), (("2", 0, 96),)), np.r_[90, 94, 96]),
+    (Selection(regions=(("23", 0, M),), autosomes=29), np.arange(0)),
+]
+
+
+@pytest.mark.parametrize("name", [*FILES, "matrix"])
+def test_a_selection_is_a_source(calls, name):
+    frame = pd.DataFrame(calls.T, columns=NAMES)
+    data, labels = (frame, CHROMOSOMES) if name == "matrix" else (name, None)
+    for selection, numbers in SELECTIONS:
+        source = open_genotypes(data, False, selection, chromosomes=labels)
+        assert_serves(source, calls, numbers)
+        assert set(map(len, list(source.blocks(0, None))[:-1])) <= {16}
+        assert source.has_dosages == (name == "c.bgen")
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_all_formats_name_the_same_variants(calls, name):
+    source = open_genotypes(name, True)
+    pieces = pickle.loads(pickle.dumps(list(source.pieces(0, None))))
+    for piece, theirs in zip(pieces, open_genotypes("c.bed", True).blocks(0, None), strict=True):
+        np.testing.assert_equal(piece.read().variants, theirs.variants)
+        assert_array_equal(piece.read().calls, theirs.calls)
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "kind"), [("i.vcf.gz", "wz", "tbi"), ("i.bcf", "wb", "csi")]
+)
+def test_a_region_through_an_index(calls, monkeypatch, name, mode, kind):
+    bcftools.view("c.vcf", "-i", "POS>0", "-O", mode[1], "-o", name, catch_stdout=False)
+    bcftools.index(f"--{kind}", name)
+    selection, numbers = SELECTIONS[3]
+    with monkeypatch.context() as patch:
+        # This reader cannot go through the whole file.
+        patch.setattr("cyvcf2.VCF", type("", (cyvcf2.VCF,), {"__next__": None}))
+        assert_holds(open_genotypes(name, False, selection).blocks(0, None), calls, numbers)
+        assert not open_genotypes(name, False, Selection(regions=(("2", 500, 600),))).count()
+    Path(f"{name}.{kind}").write_bytes(b"")
+    os.utime(f"{name}.{kind}", (0, 0))
+    assert_holds(open_genotypes(name, False, selection).blocks(0, None), calls, numbers)
+
+
+@pytest.mark.parametrize("name", ["t.vcf", "t.vcf.gz", "gzip.vcf.gz"])
+def test_a_large_vcf_is_thinned_from_an_estimate(monkeypatch, name):
+    plink2("--dummy 1000 2000 --seed 1 --make-bed --export vcf --out t")
+    plink2("--vcf t.vcf --export vcf bgz --out t")
+    Path("gzip.vcf.gz").write_bytes(gzip.compress(Path("t.vcf").read_bytes(), 1))
+    monkeypatch.setattr(vcf_lines, "ESTIMATE_BYTES", 250_000)
+    monkeypatch.setattr(vcf, "PICKED_BYTES", 50_000)
+    source, whole = open_genotypes(name, False), read("t.bed")
+    assert source.total == pytest.approx(2000, rel=0.2)
+    for count in 20, 100, 400:
+        blocks = list(source.thinned(count))
+        numbers = [int(name[3:]) for block in blocks for name in block.variants["ID"]]
+        assert 0.8 * count <= len(set(numbers)) == len(numbers) <= count
+        assert np.diff([0, *numbers, 2000]).max() < 400
+        assert_array_equal(np.vstack([block.calls for block in blocks]), whole[numbers])
+
+
+@pytest.mark.parametrize("forms", [("bed", "bgen", "pgen"), ("vcf", "pgen", "vcf")])
+def test_a_genome_in_several_files(calls, forms):
+    """X has fewer samples, in another order."""
+    Path("some").write_text("".join(f"0 iid{k}\n" for k in range(N, 4, -1)))
+    names = [f"{code}.{form}" for code, form in zip("12X", forms, strict=True)]
+    made = {"bed": "--make-bed", "pgen": "--make-pgen", "bgen": "--export bgen-1.2 ref-first"}
+    plink2("--bfile c --keep some --indiv-sort f some --make-bed --out fewer")
+    for code, form in zip("12X", forms, strict=True):
+        options = made.get(form, "--export vcf id-paste=iid")
+        plink2(f"--bfile {'fewer' if code == 'X' else 'c'} --chr {code} {options} --out {code}")
+    calls = calls.copy()
+    calls[180:, :4] = np.nan
+    for selection, numbers in SELECTIONS:
+        source = open_genotypes(names, False, selection)
+        assert_serves(source, calls, numbers)
+        assert source.has_dosages == ("bgen" in forms)
+    with pytest.raises(ValueError, match=r"has the sample 'iid1', which X\.\w+ lacks"):
+        open_genotypes(names[::-1], False)
+    with pytest.raises(ValueError, match="is named twice"):
+        open_genotypes([*names, Path(names[0]).absolute()], False)
+
+
+def test_options_for_other_sources_are_refused(calls):
+    for data, options, message in [
+        ("c.bed", {"sample": "c.sample"}, "only to BGEN"),
+        ("c.bed", {"chromosomes": CHROMOSOMES}, "only to a matrix"),
+        (calls.T, {"chromosomes": CHROMOSOMES[1:]}, "each of the 270 columns"),
+        (calls.T, {"chromosomes": [None] * M}, "missing labels"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            open_genotypes(data, False, **options)
+
+
+def write_records(*records, declared=("DS", "GP")):
+    """Each has CHROM, ALT, FORMAT and three samples."""
+    lines = ["##fileformat=VCFv4.3"]
+    lines += [f'##FORMAT=<ID={name},Number=.,Type=Float,Description="">' for name in declared]
+    lines.append("#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b c")
+    for record in records:
+        chromosome, alt, rest = record.split(maxsplit=2)
+        lines.append(f"{chromosome} 7 . A {alt} . . . {rest}")
+    Path("c.vcf").write_text("\n".join([*lines, ""]).replace(" ", "\t"))
+
+
+def test_dosages_in_a_vcf():
+    no = np.nan
+    records = {
+        "1 C GT:DS 0/1:0.9 1/1 ./.:.": [([0.9, 2, no], None)],
+        "1 C DS 0.2 . 1.5": [([0.2, no, 1.5], None)],
+        "1 C GT:DS .:0.4 .:1.4 .": [([0.4, 1.4, no], None)],
+        "X C GT:DS 1:0.9 .:0.4 0/1:0.9": [([1.8, 0.8, 0.9], None)],
+        "1 C GP .1,.2,.7 0,0,0 .": [([1.6, no, no], [0.2, 0, 0])],
+        "1 C GT:GP 0/0:.33,.33,.33 0/1:. 1/1": [([1, 1, 2], [1 / 3, 1, 0])],
+        "X C GT:GP 1:.1,.9 0/1:.1,.8,.1 0:1,0": [([1.8, 1, 0], [0, 0.8, 0])],
+        "1 C DS:GP .104:.9,.1,0 .096:.9,.1,0 1:.": [([0.104, 0.096, 1], [0.1, 0.096, 1])],
+        "1 C DS:GP .1:.9,.1,0 .5:. 1:.": [([0.1, 0.5, 1], None)],
+        "1 C GT:GP 0/0:0,30,60 0/1:20,0,40 ./.": [([0, 1, no], None)],
+        "1 C,G DS .1,.5 1,1 .": [([0.1, 1, no], None), ([0.5, 1, no], None)],
+        "1 C,G GP 0,.1,.2,.3,.4,0 0,.25,.75 .": [
+            ([0.9, 0.5, no], [0.5, 0, 0]),
+            ([0.7, 1.5, no], [0.7, 0, 0]),
+        ],
+        "X C,G GT 2 1/2 ./1": [([0, 1, no], None), ([2, 1, no], None)],
+    }
+    write_records(*records)
+    expected = [row for rows in records.values() for row in rows]
+    assert_allclose(dosages("c.vcf"), [copies for copies, _ in expected], atol=2**-15)
+    seconds = [np.array(single or [65_535 / 2**14] * 3) for _, single in expected]
+    assert_allclose(read("c.vcf")[:, 1] / 2**14, seconds, atol=2**-15)
+    assert read("c.vcf", 0, 4).shape == (4, 1, 3)
+    assert read("c.vcf", len(expected) - 2).ndim == read("c.vcf", hard_calls=True).ndim == 2
+
+
+@pytest.mark.parametrize(
+    ("record", "declared", "message"),
+    [
+        ("1 C DS 0 2.5 1", ["DS"], "2.5 is no allele count or dosage"),
+        ("1 C,G DS 0 2 1", ["DS"], "a value for each alternative allele"),
+        ("1 C GP 1,0,0,0 . .", ["GP"], "GP holds no probabilities"),
+        ("1 C DS 0 .5 1", [], "does not declare DS as a Float"),
+    ],
+)
+def test_wrong_dosages_in_a_vcf_are_named(record, declared, message):
+    write_records(record, declared=declared)
+    with pytest.raises(ValueError, match=rf"c\.vcf, at 1:7: .*{message}"):
+        read("c.vcf")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_dosages_in_a_matrix(monkeypatch, dtype):
+    monkeypatch.setattr(genotypes, "MAX_BLOCK_VARIANTS", 1)
+    values = np.array([[0, 1, 2, -9, 1, 0], [0.1, 1.1001, 1.9, -1, np.nan, 2]], dtype).T
+    source = open_genotypes(values, False)
+    whole, imputed = source.blocks(0, None)
+    assert source.has_dosages
+    assert whole.calls.ndim == 2
+    assert imputed.calls.tolist() == [[[1638, 18_024, 31_130, 65_535, 65_535, 32_768]]]
+    _, called = open_genotypes(values, True).blocks(0, None)
+    assert_array_equal(called.copies(6), [[0, np.nan, 2, np.nan, np.nan, 2]])
+    for wrong in -0.5, 2.1, np.inf:
+        with pytest.raises(ValueError, match=f"{wrong} is no allele count or dosage|infinit"):
+            read(np.array([[0.5], [wrong]], dtype))
