@@ -14,6 +14,7 @@ from .._runtime.options import Array, Data
 from .chromosomes import ChromosomeSet
 from .display import p_text, variant_name
 from .formats.source import SKIP_REASONS, Block, Genotypes, Selection
+from .haploids import without_heterozygotes
 from .samples.sexes import MALE
 from .samples.traits import Trait
 from .scanner import COUNTS
@@ -155,14 +156,12 @@ class Origin:
         block = next(self.open().blocks(number, number + 1), None)
         if not block or any(column[0] != row[key] for key, column in block.variants.items()):
             raise self.changed()
-        copies, has_dosages = block.copies(len(trait.values))[0], block.calls.ndim == 3
         kind = self.chromosomes.kind(row["CHROM"])
-        used, nearest = trait.used_on(kind), np.rint(copies)
-        if kind in ("X", "Y"):
-            is_male = trait.sexes == MALE
-            used &= (copies != 1) | ~is_male
-            nearest[is_male] = 2 * np.rint(copies[is_male] / 2)
-        groups = [trait.values[used & (nearest == k)] for k in range(3)]
+        is_haploid = (trait.sexes == MALE) & (kind in ("X", "Y"))
+        block = replace(block, calls=without_heterozygotes(block.calls, is_haploid)[0])
+        copies, has_dosages = block.copies(len(trait.values))[0], block.calls.ndim == 3
+        nearest = np.where(is_haploid, 2 * np.rint(copies / 2), np.rint(copies))
+        groups = [trait.values[trait.used_on(kind) & (nearest == k)] for k in range(3)]
         if not has_dosages and list(map(len, groups)) != [row[key] for key in COUNTS]:
             raise self.changed()
         return groups

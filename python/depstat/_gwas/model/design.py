@@ -107,9 +107,9 @@ class Design:
     ) -> None:
         """Strata are numbered from 0, and `haploid` has an entry for each.
 
-        `heterozygotes` stand in for the levels of covariates that are dosages.
+        `heterozygotes`, of all genotyped samples, stand in for the levels of dosages.
         """
-        self._heterozygotes = [] if heterozygotes is None else list(heterozygotes)
+        self._heterozygotes = [] if heterozygotes is None else list(heterozygotes[:, samples])
         self.samples, self.strata, self.haploid = samples, strata, haploid
         self.sizes = np.bincount(strata)
         covariates = covariates / np.abs(covariates).max(axis=1, keepdims=True).clip(1e-300)

@@ -58,12 +58,12 @@ class Trait:
     notes: list[str]
     #: A column for each, with categories as indicators. Traits with the same samples share it.
     covariates: Doubles
-    #: For each dosage among them, a row with the chance of a heterozygote.
-    heterozygotes: Doubles
     #: Whether it has two values. They are then 0 and 1, with 1 for the case or the greater.
     is_binary: bool = False
     #: If it is a category of three levels or more, those that `values` are the numbers of.
     levels: list[str] | None = None
+    #: For each dosage among the covariates, a row with the chance of a heterozygote.
+    heterozygotes: Doubles | None = None
 
     def used_on(self, kind: str) -> Array:
         """The samples that count on a kind of chromosome."""
@@ -248,8 +248,8 @@ class _Cohort:
         values[kept] = _rank_normal(used) if is_ranked else used
         dropped, costs = self._account(column, kept)
         notes += covariates.notes + costs
-        shared, terms = (self._strata, self._sexes), (covariates.matrix, self._heterozygotes)
-        return Trait(name, values, *shared, dropped, notes, *terms, is_binary, levels)
+        common = name, values, self._strata, self._sexes, dropped, notes, covariates.matrix
+        return Trait(*common, is_binary, levels, self._heterozygotes)
 
 
 def read_traits(
