@@ -73,10 +73,10 @@ def test_every_depth(rng, is_phased):
     assert_array_equal(read("c.bgen"), expected)
     with BgenReader("c.bgen") as theirs:
         assert_allclose(dosages("c.bgen"), [own.alt_dosage for own in theirs], atol=2**-15 + 1e-6)
-    # plink2 reads up to 28 bits, and at some depths it misses the nearest dosage.
-    write([variant(rng, 2, bits, is_phased) for bits in (1, 8, 8, 8, 16, 16, 24)])
+    # plink2 reads up to 28 bits. Just past a half, it rounds down.
+    write([variant(rng, 2, bits, is_phased) for bits in range(1, 29)])
     plink2("--bgen c.bgen ref-first --make-pgen --out c")
-    assert_array_equal(dosages("c.bgen"), dosages("c.pgen"))
+    assert_allclose(dosages("c.bgen"), dosages("c.pgen"), rtol=0, atol=2**-14)
     assert_array_equal(read("c.bgen", hard_calls=True), read("c.pgen", hard_calls=True))
 
 

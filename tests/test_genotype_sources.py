@@ -5,7 +5,6 @@ import os
 import pickle
 from pathlib import Path
 
-import cyvcf2
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,11 +12,14 @@ from bed_reader import to_bed
 from numpy.testing import assert_allclose, assert_array_equal
 from pysam import bcftools
 
+import depstat as ds
 from depstat._gwas.formats import bgen, fields, matrix, open_genotypes, vcf, vcf_lines
 from depstat._gwas.formats import source as genotypes
 from depstat._gwas.formats.source import Selection
+from fuzzing import cases, pick
 from test_genotype_formats import dosages, folder, read, varied_calls  # noqa: F401
 from test_gwas_files import plink2
+from test_gwas_scale import client  # noqa: F401
 
 N, M = 41, 270
 CHROMOSOMES = np.repeat(["1", "2", "X"], 90)
@@ -106,24 +108,39 @@ def test_all_formats_name_the_same_variants(calls, name):
 @pytest.mark.parametrize(
     ("name", "mode", "kind"), [("i.vcf.gz", "wz", "tbi"), ("i.bcf", "wb", "csi")]
 )
-def test_a_region_through_an_index(calls, monkeypatch, name, mode, kind):
+def test_a_region_through_an_index(calls, name, mode, kind):
     bcftools.view("c.vcf", "-i", "POS>0", "-O", mode[1], "-o", name, catch_stdout=False)
     bcftools.index(f"--{kind}", name)
     selection, numbers = SELECTIONS[3]
-    with monkeypatch.context() as patch:
-        # This reader cannot go through the whole file.
-        patch.setattr("cyvcf2.VCF", type("", (cyvcf2.VCF,), {"__next__": None}))
-        assert_holds(open_genotypes(name, False, selection).blocks(0, None), calls, numbers)
-        assert not open_genotypes(name, False, Selection(regions=(("2", 500, 600),))).count()
+    assert_holds(open_genotypes(name, False, selection).blocks(0, None), calls, numbers)
+    assert not open_genotypes(name, False, Selection(regions=(("2", 500, 600),))).count()
     Path(f"{name}.{kind}").write_bytes(b"")
     os.utime(f"{name}.{kind}", (0, 0))
     assert_holds(open_genotypes(name, False, selection).blocks(0, None), calls, numbers)
 
 
-@pytest.mark.parametrize("name", ["t.vcf", "t.vcf.gz", "gzip.vcf.gz"])
+@pytest.mark.parametrize("name", ["t.vcf.gz", "t.bcf"])
+def test_an_index_passes_over_damage_only_outside_the_region(name):
+    plink2("--dummy 500 1000 --seed 1 --make-pgen --out t")
+    Path("t.pvar").write_text(
+        "#CHROM POS ID REF ALT\n" + "".join(f"{1 + k // 500} {k + 1} . A C\n" for k in range(1000))
+    )
+    plink2(f"--pfile t --export {'bcf' if name == 't.bcf' else 'vcf bgz'} --out t")
+    bcftools.index(name)
+    with Path(name).open("r+b") as file:
+        file.seek(Path(name).stat().st_size // 3)
+        file.write(bytes(50))
+    os.utime(f"{name}.csi")
+    assert open_genotypes(name, False, Selection(regions=(("2", 0, 900),))).count() == 400
+    with pytest.raises(ValueError, match="cannot read the variant after 1:"):
+        open_genotypes(name, False, Selection(regions=(("1", 0, 900),)))
+
+
+@pytest.mark.parametrize("name", ["t.vcf", "t.vcf.gz", "gzip.vcf.gz", "t.bcf"])
 def test_a_large_vcf_is_thinned_from_an_estimate(monkeypatch, name):
     plink2("--dummy 1000 2000 --seed 1 --make-bed --export vcf --out t")
     plink2("--vcf t.vcf --export vcf bgz --out t")
+    plink2("--vcf t.vcf --export bcf --out t")
     Path("gzip.vcf.gz").write_bytes(gzip.compress(Path("t.vcf").read_bytes(), 1))
     monkeypatch.setattr(vcf_lines, "ESTIMATE_BYTES", 250_000)
     monkeypatch.setattr(vcf, "PICKED_BYTES", 50_000)
@@ -239,3 +256,38 @@ def test_dosages_in_a_matrix(monkeypatch, dtype):
     for wrong in -0.5, 2.1, np.inf:
         with pytest.raises(ValueError, match=f"{wrong} is no allele count or dosage|infinit"):
             read(np.array([[0.5], [wrong]], dtype))
+
+
+@pytest.mark.parametrize("name", ["c.vcf", "c.vcf.gz", "c.bcf"])
+def test_thinning_a_damaged_vcf_gives_calls_or_an_error(calls, name):
+    whole, outcomes = np.fromfile(name, np.uint8), set()
+    for rng in cases(name, 40):
+        content = whole.copy()
+        place = rng.integers(len(whole))
+        content[place] = pick(rng, [9, 10, 44, rng.integers(256)])
+        content[: pick(rng, [None, None, place])].tofile(name)
+        try:
+            outcomes.add(sum(map(len, open_genotypes(name, False).thinned(100))) <= 100)
+        except ValueError as error:
+            outcomes.add("named" if name in str(error) else str(error))
+    assert {"named"} <= outcomes <= {True, "named"}
+
+
+def test_a_line_of_a_vcf_that_broke_in_two_is_named():
+    write_records("1 C GT 0/1 0/1 0/1\n0/0 0/0 0/0 0/0 0/0 0/0 0/0 0/0 0/0 0/0")
+    with pytest.raises(ValueError, match="cannot read the variant after 1:7"):
+        read("c.vcf")
+
+
+@pytest.mark.parametrize("form", ["bgen", "pgen"])
+def test_chunks_and_a_cluster_give_the_rows_of_one_scan(calls, rng, client, form):  # noqa: F811
+    plink2(f"--dummy {N} 200 dosage-freq=0.5 --seed 1 --make-pgen --out d")
+    plink2("--pfile d --export bgen-1.2 ref-first --out d")
+    plink2(f"--dummy {N - 3} 70 --seed 2 --make-bed --export vcf id-paste=iid --out e")
+    files, y = [f"d.{form}", "e.bed", "e.vcf"], rng.normal(size=N)
+    whole = ds.gwas(files, y).pvalue
+    assert np.isfinite(whole).sum() > 300
+    assert_array_equal(whole[:200], ds.gwas(files[0], y).pvalue)
+    assert_array_equal(ds.gwas(files, y, client=client).pvalue, whole)
+    chunks = [ds.gwas(files, y, chunk=(k, 3), client=client).pvalue for k in (1, 2, 3)]
+    assert_array_equal(np.concatenate(chunks), whole)

@@ -257,7 +257,7 @@ def test_rank_normal_and_several_traits_joined_by_index(rng):
 def test_bad_input_is_refused(rng):
     G, y = genotypes(rng, 300, [0.3]), rng.normal(size=300)
     for message, arguments, options in [
-        ("never rounded", (G * 0.9, y), {}),
+        ("no allele count or dosage", (G * 1.1, y), {}),
         ("300 samples but phenotype has 299", (G, y[1:]), {}),
         ("does not vary", (G, np.ones(300)), {}),
         ("infinite", (G, np.append(y[1:], np.inf)), {}),

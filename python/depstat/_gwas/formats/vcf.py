@@ -32,6 +32,14 @@ def _picked(rows: Iterator[Row], numbers: Array) -> Iterator[Row]:
         yield from islice(rows, gap - 1, gap)
 
 
+def _check(record: Any) -> None:
+    # On an undeclared contig cyvcf2 hands out a line that failed to parse, and REF would crash.
+    if record.end == record.start:
+        raise ValueError
+    # These raise an error unless they are UTF-8.
+    _ = record.CHROM, record.ID, record.REF, record.ALT, record.FORMAT
+
+
 class Vcf(Genotypes):
     bytes_per_call = 4
 
@@ -40,7 +48,11 @@ class Vcf(Genotypes):
         self._hard_calls, self._lines = hard_calls, Lines(path)
         self._sieve: Sieve | None = None
         with closing(self._open(path)) as reader:
-            if not (ids := list(reader.samples)):
+            try:
+                ids = list(reader.samples)
+            except UnicodeDecodeError:
+                raise ValueError(f"{path} has a sample ID that is not UTF-8") from None
+            if not ids:
                 raise ValueError(f"{path} has no samples")
         # htslib drops the ##chrSet line that plink2 writes.
         self.header = self._lines.header().decode("latin-1").rpartition("#CHROM")[0]
@@ -81,15 +93,17 @@ class Vcf(Genotypes):
                     if first <= record.start + 1 <= last:
                         yield record
                     record = next(records, None)
+                # cyvcf2 takes a damaged block for the end of a region, but fails to read on.
+                next(reader, None)
 
     def _records(self, records: Iterator[Any], place: str = "the first variant") -> Iterator[Any]:
         while True:
             try:
-                record = next(records, None)
+                if (record := next(records, None)) is None:
+                    return
+                _check(record)
             except Exception:
                 raise ValueError(f"{self.paths[0]}: cannot read {place}") from None
-            if record is None:
-                return
             place = f"the variant after {record.CHROM}:{record.start + 1}"
             yield record
 
@@ -123,17 +137,13 @@ class Vcf(Genotypes):
         return self._blocks(islice(self._rows(self._sieve), start, stop))
 
     def pieces_at(self, numbers: Array) -> Iterator[Block]:
-        if self._sieve or self._is_bcf:
+        if self._sieve or self._lines.is_bcf:
             return self._blocks(_picked(self._rows(self._sieve), numbers))
         return self._blocks(self._parsed(self._lines.at(numbers.tolist())))
 
-    @property
-    def _is_bcf(self) -> bool:
-        return self.header.startswith("BCF")
-
     @cached_property
     def _estimate(self) -> Estimate:
-        return Estimate(self._exact_total, True, 0) if self._is_bcf else self._lines.estimate()
+        return self._lines.estimate()
 
     @property
     def total(self) -> int:
@@ -161,13 +171,14 @@ class Vcf(Genotypes):
                         yield next(self._records(reader, f"the variant at {place}")), allele
 
     def pieces_near(self, numbers: Array) -> Iterator[Block]:
-        if self._is_bcf:
-            return self._blocks(_picked(self._rows(None), numbers))
         total, is_exact, row_bytes = self._estimate
         gap = total / max(len(numbers), 1)
         if not is_exact and gap < JUMP_ROWS:
             # Beside reading so many, counting is cheap.
             numbers = np.unique(numbers * self._exact_total // total)
-        elif not is_exact and gap * row_bytes >= JUMP_BYTES and self._lines.can_seek:
+        if self._lines.is_bcf:
+            return self._blocks(_picked(self._rows(None), numbers))
+        is_sparse = not is_exact and gap >= JUMP_ROWS and gap * row_bytes >= JUMP_BYTES
+        if is_sparse and self._lines.can_seek:
             return self._blocks(self._parsed(self._lines.near((numbers / total).tolist())))
         return self._blocks(self._parsed(self._lines.at(numbers.tolist())))

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,10 +17,20 @@ _BLOCK_BYTES = 2**16
 #: An estimate reads at least so many bytes of the file, and this share of it.
 ESTIMATE_BYTES, ESTIMATE_SHARE = 2**20, 1 / 256
 _ALT = re.compile(rb"(?:[^\t]*\t){4}([^\t]*)")
+#: The lengths of the two parts of a record, and its number of alleles.
+_BCF_HEAD = struct.Struct("<II18xH")
 
 
 def _rows(line: bytes) -> int:
     return 1 + found[1].count(b",") if (found := _ALT.match(line)) else 0
+
+
+def _bcf_records(data: BinaryIO) -> Iterator[tuple[int, int]]:
+    """The rows and the bytes of each (VCF specification, 6.3.1)."""
+    while len(head := data.read(_BCF_HEAD.size)) == _BCF_HEAD.size:
+        shared, own, alleles = _BCF_HEAD.unpack(head)
+        data.seek(max(0, 8 + shared + own - len(head)), 1)
+        yield max(alleles - 1, 1), shared + own
 
 
 class Estimate(NamedTuple):
@@ -40,6 +51,8 @@ class Lines:
             if is_bgzf and file.read() != BGZF_END:
                 raise ValueError(f"{path} is truncated")
         self.can_seek = is_bgzf or not self._is_gzip
+        with self._open() as (_, text):
+            self.is_bcf = text.read(3) == b"BCF"
 
     @contextmanager
     def _open(self, place: int = 0) -> Iterator[tuple[BinaryIO, BinaryIO]]:
@@ -78,10 +91,14 @@ class Lines:
     def estimate(self) -> Estimate:
         """From the top of the file."""
         with self._open() as (file, text):
-            self._header(text)
+            if self.is_bcf:
+                text.seek(9 + int.from_bytes(text.read(9)[5:], "little"))
+            else:
+                self._header(text)
             first, rows, length = file.tell(), 0, 0
-            for line in text:
-                rows, length = rows + _rows(line), length + len(line)
+            lines = ((_rows(line), len(line)) for line in text)
+            for own, size in _bcf_records(text) if self.is_bcf else lines:
+                rows, length = rows + own, length + size
                 if (read := file.tell() - first) > max(ESTIMATE_BYTES, ESTIMATE_SHARE * self._size):
                     return Estimate(
                         rows * (self._size - first) // read, False, length / max(rows, 1)
