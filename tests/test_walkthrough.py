@@ -19,13 +19,17 @@ from test_gwas_study import linked
 PAGE = (Path(__file__).parent.parent / "docs/walkthrough.md").read_text("utf-8")
 N, M = 2000, 400
 
+# Twenty blocks are too few to measure it.
+pytestmark = pytest.mark.filterwarnings("ignore:the genomic inflation")
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Every seventh variant is poorly imputed."""
+    """LD comes in blocks of 20. Every seventh variant is poorly imputed."""
     rng, ids = np.random.default_rng(0), [f"s{k}" for k in range(N)]
-    G, age, pc = linked(rng, N, M, 0.08), rng.normal(50, 9, N), rng.normal(size=N)
-    height = 0.3 * G[:, 120] + 0.2 * G[:, 128] + 0.4 * (G[:, 330] == 1) + pc + rng.normal(size=N)
+    G = np.hstack([linked(rng, N, 20, 0.04) for _ in range(M // 20)])
+    age, pc = rng.normal(50, 9, N), rng.normal(size=N)
+    height = 0.6 * G[:, 120] + 0.3 * G[:, 128] + 0.5 * (G[:, 330] == 1) + pc + rng.normal(size=N)
     doubt = np.where(np.arange(M) % 7 == 0, 0.4, 0.02)[:, None, None]
     chances = (1 - doubt) * np.eye(3)[G.T.astype(int)] + doubt * [0.36, 0.48, 0.16]
     with pytest.MonkeyPatch.context() as patch:

@@ -38,8 +38,8 @@ def ssf_columns(rows: Mapping[str, Any], chromosomes: ChromosomeSet) -> dict[str
     columns = {
         "chromosome": [numbers[code] for code in codes],
         "base_pair_location": rows["POS"][kept],
-        "effect_allele": [allele.upper() for allele in texts("A1")],
-        "other_allele": [allele.upper() for allele in texts("A2")],
+        "effect_allele": texts("A1"),
+        "other_allele": texts("A2"),
         "beta": rows["BETA"][kept],
         "standard_error": rows["SE"][kept],
         "effect_allele_frequency": rows["A1_FREQ"][kept],
