@@ -27,7 +27,8 @@ def _design(kind: Kind, trait: Trait, samples: Array) -> Design:
     is_male = (trait.sexes[samples] == MALE) & (kind in ("X", "Y"))
     strata = combined(trait.strata[samples], is_male.astype(np.intp))
     haploid = (np.bincount(strata, is_male) > 0) | (kind == "haploid")
-    return Design(samples, strata, haploid, trait.covariates.T.take(samples, axis=1))
+    covariates = trait.covariates.T.take(samples, axis=1)
+    return Design(samples, strata, haploid, covariates, trait.heterozygotes)
 
 
 def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> Model | None:
@@ -47,18 +48,26 @@ def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> Mode
 
 def _add(scan: core.GenomeScan, design: Design, batch: Sequence[Model]) -> None:
     none = np.empty((0, len(design.samples)))
-    responses = [model.response for model in batch if model.response is not None]
-    plain = -1
-    if responses or any(model.weights is None for model in batch):
-        plain = scan.add_design(design, none, np.vstack([none, *responses]))
-    rows = iter(range(len(responses)))
-    for model in batch:
-        own, variances = (
-            None if weights is None else scan.add_design(design, weights, none)
-            for weights in (model.weights, model.variances)
+    # BETA stays that of the linear model wherever the response does.
+    full = design.with_levels
+    fits = [full if model.is_bent else design for model in batch]
+    plain, rows = {}, {}
+    for own in dict.fromkeys([design, full]):
+        responses = [
+            model.response
+            for model, fit in zip(batch, fits, strict=True)
+            if fit is own and model.response is not None
+        ]
+        if responses or (own is full and any(model.weights is None for model in batch)):
+            plain[own] = scan.add_design(own, none, np.vstack([none, *responses]))
+            rows[own] = iter(range(len(responses)))
+    for model, fit in zip(batch, fits, strict=True):
+        weighted, variances = (
+            None if weights is None else scan.add_design(own, weights, none)
+            for own, weights in ((full, model.weights), (fit, model.variances))
         )
-        response = None if model.response is None else (plain, next(rows), variances)
-        scan.add_trait(model, plain if own is None else own, response)
+        response = None if model.response is None else (plain[fit], next(rows[fit]), variances)
+        scan.add_trait(model, plain[full] if weighted is None else weighted, response)
 
 
 def add_traits(

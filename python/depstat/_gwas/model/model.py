@@ -46,6 +46,8 @@ class Model:
     #: Under a mixed model, a row for each feature and then the response: the variances of its
     #: additive and its dominance score, over those among unrelated samples.
     ratios: Doubles = field(default_factory=lambda: np.empty((0, 2)))
+    #: Whether the response has lost its nonlinear fit, as the features have.
+    is_bent: bool = False
 
     @property
     def errors(self) -> Doubles:

@@ -157,6 +157,7 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
         has_exact_dcor=not adjustment.basis,
         needs_exact_dcor=design.has_strata or bool(np.any(shown.clipped(FAR) != shown.values)),
         is_gaussian=variances is None and not has_steps and _looks_normal(response),
+        is_bent=residuals is cleared,
         is_normal=not is_tied and features.weights is None,
         is_uneven=is_tied and bool(groups.any()),
     )
