@@ -15,6 +15,8 @@ from ._geometry.matrices import (
 )
 from ._geometry.metrics import Discrete, Euclidean, Genotype, Manhattan
 from ._gwas.api import gwas
+from ._gwas.mixed.api import fit_model
+from ._gwas.mixed.stored import MixedModel
 from ._gwas.result import GwasResult
 from ._inference.hypothesis_tests import (
     dcov_test,
@@ -63,6 +65,7 @@ __all__ = [
     "Linear",
     "Manhattan",
     "Metric",
+    "MixedModel",
     "NetworkResult",
     "ScreenResult",
     "TestResult",
@@ -78,6 +81,7 @@ __all__ = [
     "energy_distance",
     "energy_test",
     "entropy",
+    "fit_model",
     "gram_to_distances",
     "gwas",
     "heatmap",

@@ -10,13 +10,12 @@ from typing import Any
 from .._gwas.display import printed
 from .._gwas.job import Scan, fingerprints, prepare_scan
 from .._gwas.loci import Clumping
-from .._gwas.options import ScanOptions, picked
-from .._gwas.samples.coding import CODINGS
+from .._gwas.options import ScanOptions
 from .._gwas.samples.traits import not_scanned
 from .._gwas.scanner import TESTS
 from .._gwas.stream import stream
 from .._gwas.summary import Summary, find_loci
-from . import options
+from . import cohort, options
 from .console import note, summarise, warn
 
 _OUTPUTS = "output", "ssf", "plot"
@@ -32,60 +31,48 @@ def _chunk(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def _mixed(text: str) -> bool | str:
+    meanings: dict[str, bool | str] = {"auto": "auto", "yes": True, "no": False}
+    if (word := {"true": "yes", "false": "no"}.get(text.lower(), text.lower())) not in meanings:
+        raise ArgumentTypeError(f"needs auto, yes or no, not {text!r}")
+    return meanings[word]
+
+
 def register(parser: ArgumentParser) -> None:
-    file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
-    words: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    files = file | words
-    add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add(
-        "input",
-        nargs="*",
-        default=[],
-        **file,
-        help=".bed, .pgen, .bgen, .vcf(.gz) or .bcf, or its prefix; several make one scan",
+    cohort.add_genotypes(parser)
+    cohort.add_samples(
+        parser, "the traits; without it all are scanned, in one pass and into a file each"
     )
-    add("--bfile", type="{}.bed".format, metavar="PREFIX", help="the same as PREFIX.bed")
-    add("--pfile", type="{}.pgen".format, metavar="PREFIX", help="the same as PREFIX.pgen")
-    add = parser.add_argument_group("samples, joined by ID").add_argument
-    add("--sample", **file, help="the Oxford .sample file of a BGEN file")
-    add("--keep", **files, help="use only these samples: rows of IID, or of FID and IID")
-    add("--remove", **files, help="leave these out")
-    add("--pheno", **file, required=True, help="a table of traits")
-    add(
-        "--pheno-name",
-        **options.NAMES,
-        help="the traits; without it all are scanned, in one pass and into a file each",
-    )
-    add("--strata", **file, help="a table of groups within which to compare")
-    add("--strata-name", **options.NAMES, help="its columns, or without --strata those of --pheno")
-    add("--covar", **file, help="a table of covariates, which are numbers or words")
-    add(
-        "--covar-name",
-        **options.NAMES,
-        help="its columns (default: all), or without --covar those of --pheno",
-    )
-    add("--categorical", **options.NAMES, help="covariates and traits whose numbers are codes")
-    add("--sex", **file, help="a table with the column SEX (default: the fam or psam)")
-    add("--coding", choices=CODINGS, default="auto", help="whether -9 and 0 can be missing values")
-    add("--rank-normal", action="store_true", help="scan the normal quantiles of the ranks")
-    options.add_reading(add)
     add = parser.add_argument_group("test").add_argument
     add("--test", choices=TESTS, default="omnibus", help=_TESTS_HELP)
     add("--b", type=float, default=3.0, help="the mean test's distance between homozygotes")
-    add("--condition", **words, metavar="ID", help="variants to adjust for, by ID or CHROM:POS")
-    add("--condition-list", **files, dest="condition", help="the same, from a file")
+    add(
+        "--condition",
+        **cohort.WORDS,
+        metavar="ID",
+        help="variants to adjust for, by ID or CHROM:POS",
+    )
+    add("--condition-list", **cohort.FILES, dest="condition", help="the same, from a file")
+    add = parser.add_argument_group("relatives").add_argument
+    add(
+        "--mixed",
+        type=_mixed,
+        nargs="?",
+        const=True,
+        default="auto",
+        metavar="{auto,yes,no}",
+        help="whether to fit a mixed model (default: auto, where a test would be inflated)",
+    )
+    add("--model", **cohort.FILE, help="use the one that depstat fit wrote")
+    add("--loco", **cohort.FILE, help="use REGENIE's predictions, from its _pred.list")
     add = parser.add_argument_group("variants").add_argument
-    add("--extract", **files, help="scan only the variants with these IDs")
-    add("--exclude", **files, help="leave these out")
-    add("--region", "--chr", **words, help="scan only these, such as X, 1-22 or 7:1000-2000")
+    cohort.add_variants(add)
     share: dict[str, Any] = {"type": float, "nargs": "?", "metavar": "F"}
     add("--min-maf", "--maf", **share, default=0, const=0.01, help="least minor allele frequency")
     add("--min-mac", "--mac", type=options.at_least(0), default=1, metavar="N", help="and count")
     add("--max-missing", "--geno", **share, default=1, const=0.1, help="greatest share missing")
     add("--min-info", type=float, default=0, metavar="F", help="least quality of imputation")
     add("--hwe", type=float, default=0, metavar="P", help="least p-value of Hardy-Weinberg's test")
-    add("--hard-calls", action="store_true", help="use the calls of a file that has dosages")
-    add("--autosomes", type=options.at_least(1), metavar="N", help="N + 1 is X (default: 22)")
     add = parser.add_argument_group("loci in the summary").add_argument
     for name, meaning in (("r2", "least r-squared with"), ("kb", "greatest distance from")):
         default = getattr(Clumping, name)
@@ -96,8 +83,8 @@ def register(parser: ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="scan on the workers of this Dask scheduler")
     options.add_output(parser, ("both", "manhattan", "qq"))
     add = parser.add_argument
-    add("--out", **file, dest="output", help="the same as --output")
-    add("--ssf", **file, help="write the additive test as GWAS-SSF: .tsv or .tsv.gz")
+    add("--out", **cohort.FILE, dest="output", help="the same as --output")
+    add("--ssf", **cohort.FILE, help="write the additive test as GWAS-SSF: .tsv or .tsv.gz")
     add("--plot-variant", metavar="ID", help="in place of a scan, --plot the trait by its genotype")
     parser.epilog = "--seed does not affect a scan."
 
@@ -119,28 +106,15 @@ def _for_trait(args: Namespace, name: str) -> Namespace:
     return Namespace(**vars(args) | {key: tagged(getattr(args, key)) for key in _OUTPUTS})
 
 
-def _options(args: Namespace) -> ScanOptions:
-    renamed = {
-        "genotypes": args.input if args.input[1:] else (*args.input, args.bfile or args.pfile)[0],
-        "phenotype": args.pheno,
-        "covariates": args.covar,
-        "n_threads": args.threads,
-        "chromosomes": None,
-        "reading": options.reading(args),
-    }
-    return picked(ScanOptions, vars(args) | renamed)
-
-
-def _inputs(scan: Scan) -> list[Path]:
-    """Every file that is read."""
-    given = (own if isinstance(own, list) else [own] for own in vars(scan.options).values())
-    return [*scan.source.paths, *(path for own in given for path in own if isinstance(path, Path))]
-
-
 def _scan(args: Namespace, each: list[Namespace], scan: Scan) -> None:
     from .scan_outputs import ScanOutput
 
-    source, chunk, job, inputs = scan.source, scan.chunk, scan.job, _inputs(scan)
+    source, chunk, job, inputs = (
+        scan.source,
+        scan.chunk,
+        scan.job,
+        cohort.inputs(scan.options, scan.source),
+    )
     rule = Clumping(args.clump_r2, args.clump_kb)
     with ExitStack() as stack:
         outputs = []
@@ -186,7 +160,7 @@ def run(args: Namespace) -> None:
         raise ValueError(
             "--plot-variant needs --plot FILE, and takes no --output, --ssf or --plot-kind"
         )
-    scan = prepare_scan(_options(args))
+    scan = prepare_scan(cohort.options_of(ScanOptions, args))
     traits, faults = scan.job.traits, scan.faults
     if traits[1:] and not args.pheno_name:
         note(args, f"Scanning all {len(traits):,} traits of {args.pheno}; --pheno-name picks some")
@@ -198,7 +172,7 @@ def run(args: Namespace) -> None:
     if len(names) < len(each) and (args.output or args.ssf or args.plot):
         raise ValueError("two of the traits' names make the same file name; rename one")
     if args.plot_variant:
-        draw_variant(each, _inputs(scan), scan)
+        draw_variant(each, cohort.inputs(scan.options, scan.source), scan)
     else:
         _scan(args, each, scan)
     if faults:

@@ -15,7 +15,7 @@ from .._files.resumable import ResumableTable
 from .._gwas.chromosomes import ChromosomeSet
 from .._gwas.job import Scan
 from .._gwas.plots import Points, marks
-from .._gwas.scanner import Rows, Scanner
+from .._gwas.scanner import Rows
 from .._gwas.ssf import Order, metadata_path, ssf_columns, ssf_format, write_metadata
 from .._gwas.summary import Summary, tally
 from .._gwas.variant import Origin, find_variants, plot_variant
@@ -155,7 +155,7 @@ def draw_variant(each: Sequence[Namespace], inputs: Sequence[Path], scan: Scan) 
     (found,) = find_variants(scan.opener, [each[0].plot_variant]).values()
     job, number = scan.job, found.number
     origin = Origin.of(scan.opener, found.selection, found.source, job.settings.chromosomes, number)
-    scanned = Scanner(job.traits, job.settings).rows(found.block, 1)
+    scanned = job.scanner.rows(found.block, 1)
     for args, trait, rows in zip(each, job.traits, scanned, strict=True):
         plot = partial(plot_variant, origin, number, {k: v[0] for k, v in rows.items()}, trait)
         with open_outputs(args, *inputs) as outputs:

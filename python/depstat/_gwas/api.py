@@ -40,6 +40,9 @@ def gwas(
     exclude: Data = None,
     region: str | int | Sequence[str | int] | None = None,
     condition: Data = None,
+    mixed: bool | Literal["auto"] = "auto",
+    model: Data = None,
+    loco: Data = None,
     min_maf: float = 0,
     min_mac: int = 1,
     max_missing: float = 1,
@@ -99,6 +102,13 @@ def gwas(
         Scan only these chromosomes, such as "X" or "1-22", or parts, such as "7:1000-2000".
     condition : str, list of str or pathlib.Path, optional
         Variants to adjust for, by ID or CHROM:POS, or a file of them.
+    mixed : "auto" or bool
+        Whether to fit a mixed model, which allows for relatives and ancestry. By default one is
+        fitted where a test would be inflated without it. A matrix needs `chromosomes` for that.
+    model : MixedModel or path, optional
+        Use this one, from `fit_model` or `depstat fit`.
+    loco : path, optional
+        Use REGENIE's predictions, from its _pred.list.
     min_maf, min_mac, max_missing
         Skip variants by minor allele frequency or count, or by their share of missing calls.
     min_info, hwe : float

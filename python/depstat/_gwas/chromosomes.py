@@ -21,7 +21,7 @@ class ChromosomeSet:
     autosomes: int
     is_haploid: bool = False
 
-    def _name(self, code: str) -> str:
+    def name(self, code: str) -> str:
         """In capitals, without chr, and in letters if it is no autosome."""
         name = code.upper().removeprefix("CHR")
         if name.isdecimal() and (beyond := int(name) - self.autosomes) > 0:
@@ -37,12 +37,12 @@ class ChromosomeSet:
 
     def kind(self, code: str) -> Kind:
         """A name that PLINK does not know, such as a scaffold's, is an autosome's."""
-        kind = _NAMED.get(self._name(code), "autosome")
+        kind = _NAMED.get(self.name(code), "autosome")
         return "haploid" if self.is_haploid else kind
 
     def numbered(self, code: str) -> str:
         """As in GWAS-SSF, where MT follows Y. An unknown name stays as it is."""
-        name = self._name(code)
+        name = self.name(code)
         if name in _BEYOND:
             return str(self.autosomes + _BEYOND[name])
         return name if name.isdecimal() else code

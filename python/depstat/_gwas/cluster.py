@@ -52,7 +52,7 @@ class _ScanPlugin(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
     def setup(self, worker: Any) -> None:
         self._address = worker.address
         settings = replace(self._job.settings, threads=worker.state.nthreads)
-        self._scanner = Scanner(self._job.traits, settings)
+        self._job = replace(self._job, scanner=Scanner(self._job.traits, settings))
 
     def _check(self, file: Path) -> None:
         worker = f"the Dask worker {self._address}"
@@ -78,7 +78,7 @@ class _ScanPlugin(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
         for piece in pieces:
             if isinstance(piece, Span):
                 self._check(piece.file)
-            yield self._job.scan(self._scanner, piece.read(), start, 1)
+            yield self._job.scan(piece.read(), start, 1)
             start += len(piece)
 
 

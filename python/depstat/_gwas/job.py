@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._runtime.native import core
-from .._runtime.options import thread_count
 from .chromosomes import chromosome_set
 from .condition import read_conditions
 from .formats.source import Block, Chunk, Genotypes, Selection, chunk_of
+from .mixed.choice import with_mixed_models
 from .options import ScanOptions, picked
+from .samples.predictions import Predictions
 from .samples.traits import Trait, read_traits
 from .scanner import Rows, Scanner, Settings
 from .selection import Opener, selection_of
@@ -27,13 +27,20 @@ def _as_they_are(rows: Rows, start: int) -> Rows:
 
 @dataclass(frozen=True)
 class Job:
-    traits: Sequence[Trait]
-    settings: Settings
+    scanner: Scanner
     #: Takes a block's rows and the number of its first variant. On a cluster, workers call it.
     finish: Callable[[Rows, int], Any] = _as_they_are
 
-    def scan(self, scanner: Scanner, block: Block, start: int, threads: int) -> Scanned:
-        return len(block), [self.finish(rows, start) for rows in scanner.rows(block, threads)]
+    @property
+    def traits(self) -> Sequence[Trait]:
+        return self.scanner.traits
+
+    @property
+    def settings(self) -> Settings:
+        return self.scanner.settings
+
+    def scan(self, block: Block, start: int, threads: int) -> Scanned:
+        return len(block), [self.finish(rows, start) for rows in self.scanner.rows(block, threads)]
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ def prepare_scan(options: ScanOptions) -> Scan:
     chunk = chunk_of(source, options.chunk)
     derived = {
         "chromosomes": chromosome_set(source, options.autosomes),
-        "threads": thread_count(options.n_threads) or core.default_threads(),
+        "threads": options.threads,
         "has_dosages": source.has_dosages,
     }
     settings = picked(Settings, vars(options) | derived)
@@ -66,7 +73,11 @@ def prepare_scan(options: ScanOptions) -> Scan:
     traits, faults = read_traits(source.samples, options, conditions)
     source.trait_count = len(traits)
     titles = list(filter(None, [left_out, chunk.title]))
-    return Scan(options, opener, selection, source, chunk, Job(traits, settings), faults, titles)
+    scanner = Scanner(traits, settings)
+    traits = with_mixed_models(options, source, scanner)
+    if any(trait.predictions for trait in traits):
+        scanner = Scanner(traits, settings)
+    return Scan(options, opener, selection, source, chunk, Job(scanner), faults, titles)
 
 
 def _digest(value: object) -> str:
@@ -74,6 +85,8 @@ def _digest(value: object) -> str:
 
     if isinstance(value, np.ndarray):
         value = value.dtype.str, value.shape, hashlib.sha256(value.ravel("F").data).digest()
+    elif isinstance(value, Predictions):
+        value = list(map(_digest, vars(value).values()))
     elif isinstance(value, frozenset):
         value = sorted(value)
     return hashlib.sha256(repr(value).encode()).hexdigest()
@@ -99,5 +112,9 @@ def fingerprints(scan: Scan) -> Iterator[dict[str, Any]]:
     # Traits share their strata, sexes and covariates.
     values = {id(value): value for trait in traits for value in vars(trait).values()}
     digests = {key: _digest(value) for key, value in values.items()}
+    is_given = scan.options.model is not None or scan.options.loco is not None
     for trait in traits:
-        yield shared | {f"the trait's {name}": digests[id(v)] for name, v in vars(trait).items()}
+        own = {f"the trait's {name}": digests[id(v)] for name, v in vars(trait).items()}
+        # Another processor may round a fit otherwise, so only the decision to make one counts.
+        given = own.pop("the trait's predictions")
+        yield shared | own | {"the mixed model": given if is_given else bool(trait.predictions)}

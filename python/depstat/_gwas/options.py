@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
-from .._runtime.options import Data
+from .._runtime.native import core
+from .._runtime.options import Data, thread_count
 from .samples.traits import SampleTables
 
 _Record = TypeVar("_Record")
@@ -17,11 +18,8 @@ def picked(kind: type[_Record], known: Mapping[str, Any]) -> _Record:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScanOptions(SampleTables):
-    """Each is a keyword of `gwas` and a destination of the command's parser.
-
-    One that has the name of a field of `Settings` goes there too.
-    """
+class CohortOptions(SampleTables):
+    """Each is a keyword of `gwas` and `fit_model`, and a destination of the command's parser."""
 
     genotypes: Data = field(metadata=_UNLISTED)
     sample: Data = field(metadata=_UNLISTED)
@@ -29,11 +27,25 @@ class ScanOptions(SampleTables):
     extract: Data = field(metadata=_UNLISTED)
     exclude: Data = field(metadata=_UNLISTED)
     region: Data = field(metadata=_UNLISTED)
-    condition: Data = field(metadata=_UNLISTED)
-    chunk: tuple[int, int] | None = field(metadata=_UNLISTED)
     autosomes: int | None = field(metadata=_UNLISTED)
     n_threads: int | None = field(metadata=_UNLISTED)
+    progress: bool | None = field(metadata=_UNLISTED)
     hard_calls: bool
+
+    @property
+    def threads(self) -> int:
+        return thread_count(self.n_threads) or core.default_threads()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanOptions(CohortOptions):
+    """One that has the name of a field of `Settings` goes there too."""
+
+    condition: Data = field(metadata=_UNLISTED)
+    chunk: tuple[int, int] | None = field(metadata=_UNLISTED)
+    mixed: bool | str = field(metadata=_UNLISTED)
+    model: Data = field(metadata=_UNLISTED)
+    loco: Data = field(metadata=_UNLISTED)
     test: str
     b: float
     min_maf: float

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,9 @@ REASONS = (*core.scan_reasons, "sex unknown", *SKIP_REASONS)
 OUTCOMES = METHODS + REASONS
 _METHOD_OF = METHODS + ("",) * len(REASONS)
 _REASON_OF = ("",) * len(METHODS) + REASONS
+
+#: About so many values of traits stay prepared, for files whose chromosomes are not in runs.
+KEPT_VALUES = 1_000_000
 
 COUNTS = ("N_0", "N_1", "N_2")
 COMPONENTS = ("P_ADD", "P_DOM", "P_SPREAD", "P_DCOV")
@@ -74,12 +77,13 @@ def _untested(reason: str) -> Doubles:
 
 
 class _Chromosomes:
-    """The scan of one kind of chromosome."""
+    """The scan of a chromosome, and of any other that is of its kind and has its predictions."""
 
-    def __init__(self, traits: Sequence[Trait], settings: Settings, kind: Kind) -> None:
+    def __init__(self, traits: Sequence[Trait], settings: Settings, code: str) -> None:
         # Here, to keep `import depstat` quick.
         from .model.engine import add_traits
 
+        kind, name = settings.chromosomes.kind(code), settings.chromosomes.name(code)
         sexes, self._has_sexes = traits[0].sexes, kind in ("X", "Y")
         filters = (
             settings.min_maf,
@@ -90,7 +94,9 @@ class _Chromosomes:
         )
         self._scan = core.GenomeScan(len(sexes), TESTS.index(settings.test), settings.b, *filters)
         with thread_map(min(settings.threads, len(traits))) as each:
-            self._places = add_traits(self._scan, traits, kind, settings.test != "additive", each)
+            self._places = add_traits(
+                self._scan, traits, kind, name, settings.test != "additive", each
+            )
         self._used = [np.count_nonzero(trait.used_on(kind)) for trait in traits]
         absent = {"X": {"unknown sex": 0}, "Y": {"unknown sex": 0, "female on Y": FEMALE}}
         valued = [~np.isnan(trait.values) for trait in traits]
@@ -154,38 +160,55 @@ def _rows(
     return rows
 
 
+#: A kind of chromosome, and its group in each trait's predictions.
+_Key: TypeAlias = tuple[Kind, tuple[int, ...]]
+
+
 class Scanner:
     """Any number of threads may use one."""
 
     def __init__(self, traits: Sequence[Trait], settings: Settings) -> None:
-        self._traits, self._settings = traits, settings
-        self._scans: dict[Kind, _Chromosomes] = {}
+        self.traits, self.settings = traits, settings
+        self._scans: dict[_Key, _Chromosomes] = {}
         self._preparing = threading.Lock()
 
-    def _scan(self, kind: Kind) -> _Chromosomes:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scanner, (self.traits, self.settings)
+
+    def _key(self, code: str) -> _Key:
+        name = self.settings.chromosomes.name(code)
+        groups = (trait.predictions.group(name) for trait in self.traits if trait.predictions)
+        return self.settings.chromosomes.kind(code), tuple(groups)
+
+    def _scan(self, code: str) -> _Chromosomes:
+        key, room = self._key(code), KEPT_VALUES // (len(self.traits) * len(self.traits[0].values))
         with self._preparing:
-            if kind not in self._scans:
-                self._scans[kind] = _Chromosomes(self._traits, self._settings, kind)
-            return self._scans[kind]
+            scan = self._scans.pop(key, None)
+            # The least recently used come first. Without predictions there is one for each kind.
+            while key[1] and len(self._scans) > max(1, room):
+                del self._scans[next(iter(self._scans))]
+            self._scans[key] = scan or _Chromosomes(self.traits, self.settings, code)
+            return self._scans[key]
 
     def rows(self, block: Block, threads: int) -> list[Rows]:
         """For each trait."""
         chromosomes = block.variants["CHROM"]
-        kind_of = {name: self._settings.chromosomes.kind(name) for name in set(chromosomes)}
-        kinds, calls = sorted(set(kind_of.values())), [Counter[str]() for _ in self._traits]
+        keys = {code: self._key(code) for code in dict.fromkeys(chromosomes)}
+        codes = {key: code for code, key in keys.items()}
+        calls = [Counter[str]() for _ in self.traits]
         skipped = {why: mask for why, mask in block.skipped.items() if mask.any()}
-        if len(kinds) == 1 and not skipped:
-            tables = self._scan(kinds[0]).run(block.calls, threads, calls)
+        if len(codes) == 1 and not skipped:
+            tables = self._scan(chromosomes[0]).run(block.calls, threads, calls)
         else:
             whole = np.empty((len(calls), len(core.scan_fields), len(block)))
             readable = np.ones(len(block), bool)
             for reason, mask in skipped.items():
                 whole[..., mask], readable[mask] = _untested(reason), False
-            for kind in kinds:
-                if (own := readable & [kind_of[name] == kind for name in chromosomes]).any():
-                    whole[..., own] = self._scan(kind).run(block.calls[own], threads, calls)
+            for key, code in codes.items():
+                if (own := readable & [keys[name] == key for name in chromosomes]).any():
+                    whole[..., own] = self._scan(code).run(block.calls[own], threads, calls)
             tables = list(whole)
         return [
-            _rows(block.variants, self._settings.has_dosages, *each)
-            for each in zip(tables, self._traits, calls, strict=True)
+            _rows(block.variants, self.settings.has_dosages, *each)
+            for each in zip(tables, self.traits, calls, strict=True)
         ]

@@ -9,7 +9,7 @@ from .._inputs.convert import is_path
 from .._runtime.options import Data, option_name
 from .formats import open_genotypes
 from .formats.source import Genotypes, Selection
-from .options import ScanOptions
+from .options import CohortOptions
 from .samples.lists import lines_of, split_list
 
 _END = 2**62
@@ -46,7 +46,7 @@ def _regions(text: str) -> list[tuple[str, int, int]]:
     )
 
 
-def selection_of(options: ScanOptions) -> Selection:
+def selection_of(options: CohortOptions) -> Selection:
     extract, exclude, region = options.extract, options.exclude, options.region
     if region is not None:
         texts = region if isinstance(region, Iterable) and not isinstance(region, str) else [region]

@@ -8,12 +8,11 @@ from .._runtime.progress import progress_bar
 from .._runtime.threads import thread_map
 from .formats.source import Chunk, Genotypes, Piece
 from .job import Job, Scanned
-from .scanner import Scanner
 
 
 def _scan_here(source: Genotypes, chunk: Chunk, job: Job) -> Generator[Scanned, None, None]:
     """A thread reads, scans and formats its block while that is in its cache."""
-    scanner, threads = Scanner(job.traits, job.settings), job.settings.threads
+    threads = job.settings.threads
     is_one_block = chunk.stop is not None and chunk.stop - chunk.start <= source.block_size()
 
     def numbered() -> Iterator[tuple[int, Piece]]:
@@ -24,7 +23,7 @@ def _scan_here(source: Genotypes, chunk: Chunk, job: Job) -> Generator[Scanned, 
 
     def scan(item: tuple[int, Piece]) -> Scanned:
         start, piece = item
-        return job.scan(scanner, piece.read(), start, threads if is_one_block else 1)
+        return job.scan(piece.read(), start, threads if is_one_block else 1)
 
     with thread_map(1 if is_one_block else threads) as each:
         yield from each(scan, numbered())

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from .._files.output_formats import Coded
-from .._runtime.options import Array
+from .._runtime.options import Array, option_name
 from .display import PRINTED, variant_name
 from .formats.source import Genotypes
 from .inflation import FREQUENCIES, Binned, Inflation, binned
@@ -136,13 +136,17 @@ class Summary:
     def warning(self) -> str | None:
         if not (tested := self.reasons[""]):
             return f"no variant could be tested against {self.trait.name!r}"
+        # What a mixed model leaves is the trait's own polygenic signal.
+        if self.trait.predictions:
+            return None
         # The factor's standard error is 2.33 / √tested, and a few chosen variants are no genome.
         if tested < 100 or self.inflation <= max(HIGH_INFLATION, 1 + 7 / tested**0.5):
             return None
         return (
             f"the genomic inflation factor of {self.trait.name!r} is {self.inflation:.2f}, which "
-            "is high. This is not a mixed model: relatives, and ancestry that the strata and "
-            "covariates miss, make p-values too small. A polygenic trait raises the factor too"
+            "is high. Relatives, and ancestry that the strata and covariates miss, make p-values "
+            "too small. A mixed model of the whole genome allows for them: give "
+            f"{option_name('model')} one from depstat fit. A polygenic trait raises the factor too"
         )
 
     def lines(self) -> list[str]:

@@ -42,7 +42,7 @@ def _hinges(values: Doubles, knots: Doubles) -> Doubles:
     return np.maximum(hinges, 0, out=hinges)
 
 
-def _whitening(gram: Doubles, squares: Doubles) -> Doubles:
+def whitening_of(gram: Doubles, squares: Doubles) -> Doubles:
     """Makes rows orthonormal, less any direction that is nothing beside their sums of `squares`."""
     scale = 1 / np.sqrt(squares.clip(1e-18))
     values, vectors = core.eigensystem(gram * scale * scale[:, None])
@@ -65,7 +65,7 @@ class Basis:
     def extended(self, block: Doubles) -> "Basis":
         gram = core.row_products(block, block)
         along = self.coordinates(block)
-        own = _whitening(gram - along @ along.T, gram.diagonal())
+        own = whitening_of(gram - along @ along.T, gram.diagonal())
         blank = np.zeros((len(self.whitening), len(block)))
         whitening = np.block([[self.whitening, blank], [-own @ along @ self.whitening, own]])
         owners = np.append(self.owners, [len(self.blocks)] * len(own)).astype(np.intp)
@@ -231,14 +231,23 @@ class Design:
                     labels[beyond], farthest[beyond] = 2 * k + side, sign * row[beyond]
         return labels
 
-    def linear_part(self, row: Doubles) -> Doubles:
-        """Its least-squares fit on the covariates, within the strata."""
+    @cached_property
+    def _inverse_gram(self) -> Doubles:
+        gram = core.row_products(self.covariates, self.covariates)
+        whitening = whitening_of(gram, gram.diagonal())
+        return np.asarray(whitening.T @ whitening)
+
+    def linear_part(self, rows: Doubles) -> Doubles:
+        """Their least-squares fits on the covariates, within the strata."""
         if not len(self.covariates):
             return np.zeros(1)
-        basis = self._basis
-        whitening = basis.whitening[basis.owners == 0, : len(self.covariates)]
-        slopes = core.row_products(row[None], self.covariates) @ whitening.T @ whitening
-        return np.asarray(core.row_sums(slopes, self.covariates)[0])
+        slopes = core.row_products(np.atleast_2d(rows), self.covariates) @ self._inverse_gram
+        return core.row_sums(slopes, self.covariates).reshape(rows.shape)
+
+    def cleared(self, rows: Doubles) -> Doubles:
+        """Less their fits on the strata and the covariates."""
+        rows = self.centred(rows)
+        return rows - self.linear_part(rows) if len(self.covariates) else rows
 
     def basis(self, trait: Doubles) -> Basis | None:
         """With hinges on the trait's linear prediction, far out on which its law may bend."""
@@ -273,7 +282,7 @@ class Design:
             within = self.centred(terms, weights)
             gradient = core.row_products(within, (target - means)[None])
             curvature = core.row_products(within * weights, within)
-            whitening = _whitening(curvature, curvature.diagonal())
+            whitening = whitening_of(curvature, curvature.diagonal())
             step = core.row_sums(gradient.T @ whitening.T @ whitening, within)[0]
             step += self.by_sample(self.sums(target - means) / self.sums(weights))
             while (after := loss(links + step)) > now and np.abs(step).max() > 1e-9:

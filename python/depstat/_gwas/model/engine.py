@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.native import core
-from ..._runtime.options import Array
 from ..chromosomes import Kind
 from ..samples.sexes import MALE
 from ..samples.traits import Trait
@@ -17,21 +16,29 @@ from .cells import combined
 from .design import Design
 from .model import Model
 from .numbers import of_numbers
+from .polygenic import less_predictions
 
 #: Traits are modelled in batches of about so many values, to bound the memory.
 BATCH_VALUES = 2_000_000
 
 
-def _design(kind: Kind, trait: Trait, samples: Array) -> Design:
+def design_of(kind: Kind, chromosome: str, trait: Trait) -> Design:
     """On X, the sexes are separate strata."""
+    samples = np.flatnonzero(trait.used_on(kind))
     is_male = (trait.sexes[samples] == MALE) & (kind in ("X", "Y"))
     strata = combined(trait.strata[samples], is_male.astype(np.intp))
     haploid = (np.bincount(strata, is_male) > 0) | (kind == "haploid")
     covariates = trait.covariates.T.take(samples, axis=1)
+    if trait.predictions:
+        covariates = np.vstack(
+            [covariates, trait.predictions.covariates_of(chromosome)[:, samples]]
+        )
     return Design(samples, strata, haploid, covariates, trait.heterozygotes)
 
 
-def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> Model | None:
+def model_of(
+    design: Design, kind: Kind, chromosome: str, has_features: bool, trait: Trait
+) -> Model | None:
     values = trait.values[design.samples]
     if values.min() == values.max():
         return None
@@ -41,6 +48,8 @@ def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> Mode
         model = of_labels(design, values)
     else:
         model = of_numbers(design, values, has_features=has_features)
+    if model and (known := trait.predictions):
+        model = less_predictions(design, model, known, known.group(chromosome))
     # As in PLINK, the slope is per allele where a sample has only one.
     alleles = 2 if kind in ("Y", "haploid") else 1
     return model and replace(model, unit=model.unit * alleles)
@@ -74,23 +83,29 @@ def add_traits(
     scan: core.GenomeScan,
     traits: Sequence[Trait],
     kind: Kind,
+    chromosome: str,
     has_features: bool,
     each: Callable[..., Iterable[Any]],
 ) -> list[int | str]:
     """Each trait's number in the scan, or why it has none. `each` works as `map` does."""
     places: list[int | str] = ["sex unknown"] * len(traits)
-    sharing: dict[bytes, list[int]] = {}
+    sharing: dict[tuple[bytes, bytes], list[int]] = {}
     for k, trait in enumerate(traits):
         if (used := trait.used_on(kind)).any():
-            sharing.setdefault(np.isnan(trait.values).tobytes(), []).append(k)
+            added = (
+                trait.predictions.covariates_of(chromosome).tobytes() if trait.predictions else b""
+            )
+            sharing.setdefault((np.isnan(trait.values).tobytes(), added), []).append(k)
     count = 0
     for numbers in sharing.values():
-        first = traits[numbers[0]]
-        design = _design(kind, first, np.flatnonzero(first.used_on(kind)))
+        design = design_of(kind, chromosome, traits[numbers[0]])
         size = min(64, max(4, BATCH_VALUES // len(used)))
         for some in (numbers[start : start + size] for start in range(0, len(numbers), size)):
             batch = list(
-                each(partial(_model, design, kind, has_features), [traits[k] for k in some])
+                each(
+                    partial(model_of, design, kind, chromosome, has_features),
+                    [traits[k] for k in some],
+                )
             )
             _add(scan, design, list(filter(None, batch)))
             for k, model in zip(some, batch, strict=True):

@@ -84,7 +84,7 @@ def _scaled(design: Design, residuals: Doubles, variances: Doubles | None) -> Do
 
 def _residuals(adjustment: Adjustment, values: Doubles) -> tuple[Doubles, Doubles]:
     """For least squares, which stays linear unless that clearly fails; and for the ranks."""
-    linear = adjustment.design.centred(values) - adjustment.design.linear_part(values)
+    linear = adjustment.design.cleared(values)
     if not adjustment.basis:
         return linear, linear
     (cleared,) = adjustment.residuals(values[None])

@@ -15,6 +15,7 @@ from .coding import CODINGS, Column, decoded, decoded_trait, numbered
 from .covariates import MAX_COLUMNS, Condition, Covariates, heterozygote_terms
 from .joining import Joined, Request, check_same_order, join
 from .lists import listed_samples
+from .predictions import Predictions
 from .sexes import MALE, completed_sexes, is_ambiguous, sexes_of
 
 Names: TypeAlias = str | Sequence[str] | None
@@ -64,6 +65,7 @@ class Trait:
     levels: list[str] | None = None
     #: For each dosage among the covariates, a row with the chance of a heterozygote.
     heterozygotes: Doubles | None = None
+    predictions: Predictions | None = None
 
     def used_on(self, kind: str) -> Array:
         """The samples that count on a kind of chromosome."""

@@ -1,0 +1,1 @@
+"""The mixed model, which allows for relatives and population structure."""

@@ -1,0 +1,168 @@
+"""Mixed models that are fitted once, and their file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from ..._files.atomic import atomic_file
+from ..._runtime.options import Array, Doubles
+from ..formats.source import Samples
+from ..samples.predictions import Predictions
+from ..samples.traits import Trait
+
+FORMAT, VERSION = "depstat mixed model", 1
+ARRAYS = ("covariates", "fitted", "predicted", "ratios", "gains")
+#: A scan may lack some of the model's samples, as imputed files often do.
+MIN_SHARE = 0.9
+#: A trait may have other units, or have been ranked among other samples.
+MIN_CORRELATION = 0.999
+
+
+@dataclass(frozen=True)
+class _Entry:
+    values: Doubles
+    predictions: Predictions
+    note: str
+
+
+def _keys(samples: Samples, *, has_families: bool) -> list[str]:
+    ids = samples.ids or list(map(str, range(samples.count)))
+    if not has_families:
+        return ids
+    return list(map("\t".join, zip(samples.families or [""] * len(ids), ids, strict=True)))
+
+
+class MixedModel:
+    """What `fit_model` returns. `gwas` takes it, or its file, as `model`."""
+
+    def __init__(self, samples: Samples, entries: dict[str, _Entry]) -> None:
+        self._samples, self._entries = samples, entries
+
+    @classmethod
+    def _of(cls, samples: Samples, traits: Sequence[Trait]) -> "MixedModel":
+        own = {
+            t.name: _Entry(t.values, t.predictions, t.notes[-1]) for t in traits if t.predictions
+        }
+        return cls(samples, own)
+
+    @property
+    def traits(self) -> list[str]:
+        """Their names."""
+        return list(self._entries)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name}: {entry.note}" for name, entry in self._entries.items())
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the file that `depstat fit` writes. Only `force` replaces one that exists."""
+        with atomic_file(Path(path), force=force) as file:
+            self._write(file)
+
+    def _write(self, file: BinaryIO) -> None:
+        import json
+
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "samples": {key: getattr(self._samples, key) for key in ("count", "ids", "families")},
+            "traits": [
+                {"name": name, "note": own.note, "groups": own.predictions.groups}
+                for name, own in self._entries.items()
+            ],
+        }
+        arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        for k, own in enumerate(self._entries.values()):
+            arrays[f"{k}.values"] = own.values
+            arrays |= {f"{k}.{name}": getattr(own.predictions, name) for name in ARRAYS}
+        np.savez(file, **arrays)  # type: ignore[arg-type]
+
+    def _places(self, samples: Samples) -> Array:
+        """Each sample's in the model, or -1. Families count only where IDs are repeated."""
+        if (samples.ids is None) != (self._samples.ids is None) or (
+            samples.ids is None and samples.count != self._samples.count
+        ):
+            raise ValueError("without IDs, the model needs the very samples that it was fitted to")
+        repeats = any(own.ids and len(set(own.ids)) < own.count for own in (samples, self._samples))
+        keys, known = (_keys(own, has_families=repeats) for own in (samples, self._samples))
+        if keys == known:
+            return np.arange(len(keys))
+        places = {key: place for place, key in enumerate(known)}
+        return np.array([places.get(key, -1) for key in keys])
+
+    def _applied(self, samples: Samples, traits: Sequence[Trait], owner: str) -> list[Trait]:
+        places, found = self._places(samples), []
+        for trait in traits:
+            is_only = len(traits) == len(self._entries) == 1
+            if not (own := self._entries.get(self.traits[0] if is_only else trait.name)):
+                raise ValueError(f"{owner} has no trait {trait.name!r}, only {self.traits}")
+            values, used = np.append(own.values, np.nan)[places], ~np.isnan(trait.values)
+            if len(strangers := np.flatnonzero(used & np.isnan(values))):
+                name = _keys(samples, has_families=False)[strangers[0]]
+                raise ValueError(
+                    f"{owner} lacks {len(strangers):,} of the samples that have {trait.name!r}, "
+                    f"such as {name!r}; fit it to the same samples, or remove those"
+                )
+            if used.sum() < MIN_SHARE * (count := np.count_nonzero(own.values == own.values)):
+                raise ValueError(
+                    f"{owner} was fitted to {count:,} samples, and this scan of {trait.name!r} has "
+                    f"only {used.sum():,}; fit it to the same samples"
+                )
+            pair = [each[used] / np.abs(each[used]).max() for each in (values, trait.values)]
+            if not np.ptp(pair[0]) or abs(np.corrcoef(pair)[0, 1]) < MIN_CORRELATION:
+                raise ValueError(f"{owner} was fitted to other values than those of {trait.name!r}")
+            notes = [*trait.notes, f"{own.note}; from {owner}"]
+            found.append(
+                replace(trait, predictions=own.predictions.of_samples(places), notes=notes)
+            )
+        return found
+
+
+def _checked(values: Doubles, known: Predictions, count: int) -> Predictions:
+    groups, size = known.gains.shape
+    shapes = (count,), (size, count), (groups, size, count), (groups, size, 2)
+    arrays = values, known.fitted, known.predicted, known.ratios
+    if (
+        tuple(own.shape for own in arrays) != shapes
+        or known.covariates.shape[::2] != (1, count)
+        or not set(known.groups.values()) <= set(range(groups))
+    ):
+        raise ValueError("its arrays do not fit together")
+    return known
+
+
+def load_model(path: Path, names: Sequence[str]) -> MixedModel:
+    """With the traits of these names, or with all if it has none of them."""
+    import json
+    import zipfile
+
+    entries = {}
+    with path.open("rb") as file:
+        try:
+            archive = np.lib.npyio.NpzFile(file)
+            header = json.loads(archive["header"].tobytes())
+            if (kind := (header["format"], header["version"])) == (FORMAT, VERSION):
+                samples = Samples(str(path), **header["samples"])
+                wanted = {own["name"] for own in header["traits"]}.intersection(names)
+                for k, own in enumerate(header["traits"]):
+                    if own["name"] in wanted or len(wanted) < len(names):
+                        known = Predictions(own["groups"], *(archive[f"{k}.{a}"] for a in ARRAYS))
+                        values = archive[f"{k}.values"]
+                        known = _checked(values, known, samples.count)
+                        entries[own["name"]] = _Entry(values, known, own["note"])
+                return MixedModel(samples, entries)
+        except (
+            zipfile.BadZipFile,
+            NotImplementedError,
+            EOFError,
+            KeyError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise ValueError(
+                f"{path} is no model that depstat fit wrote, or is damaged: {error}"
+            ) from None
+    raise ValueError(f"{path} is version {kind[1]} of {kind[0]!r}, which needs a later depstat")
