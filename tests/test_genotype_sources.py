@@ -176,6 +176,16 @@ def test_a_genome_in_several_files(calls, forms):
         open_genotypes([*names, Path(names[0]).absolute()], False)
 
 
+def test_a_sample_that_a_file_lacks_is_left_out_of_its_dosages(rng):
+    plink2("--dummy 200 20 dosage-freq=1 --seed 1 --export bgen-1.2 ref-first --out all")
+    plink2("--dummy 150 20 dosage-freq=1 --seed 2 --export bgen-1.2 ref-first --out fewer")
+    y = rng.normal(size=200)
+    joined = ds.gwas(["all.bgen", "fewer.bgen"], y).to_frame()[20:]
+    alone = ds.gwas("fewer.bgen", y[:150]).to_frame()
+    columns = ["N", "A1_FREQ", "BETA", "SE", "N_0", "N_1", "N_2"]
+    assert_allclose(joined[columns], alone[columns], rtol=1e-5)
+
+
 def test_options_for_other_sources_are_refused(calls):
     for data, options, message in [
         ("c.bed", {"sample": "c.sample"}, "only to BGEN"),

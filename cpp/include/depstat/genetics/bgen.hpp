@@ -8,8 +8,6 @@
 namespace depstat::genetics::bgen {
 
 using records::Damaged;
-using records::no_call;
-using records::one_copy;
 
 /// Beside the ploidy, in a sample's byte.
 inline constexpr unsigned missing_flag = 0x80;
@@ -31,8 +29,8 @@ void read_pairs(const std::uint8_t* __restrict flags, const std::uint8_t* __rest
                 std::uint16_t* __restrict heterozygous) {
   constexpr Wide one = std::numeric_limits<Stored>::max();
   const auto rounded = [](Wide chance) {
-    const auto rest = static_cast<Wide>((chance * (one_copy % one)) + (one / 2));
-    return static_cast<std::uint16_t>((chance * (one_copy / one)) + (rest / one));
+    const auto rest = static_cast<Wide>((chance * (dosage_unit % one)) + (one / 2));
+    return static_cast<std::uint16_t>((chance * (dosage_unit / one)) + (rest / one));
   };
   Wide most = 0;
   for (Index k = 0; k < samples; ++k) {
@@ -59,15 +57,17 @@ inline void read_any(records::Record& record, const std::uint8_t* flags, Index b
       0, alleles - 1, is_phased ? 2 * (alleles - 1) : (alleles * (alleles + 1) / 2) - 1};
   Index count = 0;
   for (Index k = 0; k < out.samples; ++k) {
+    count += stored[flags[k] % missing_flag];
     // More than a block can hold, and far from an overflow.
-    if ((count += stored[flags[k] % missing_flag]) > Index{1} << 40) throw Damaged();
+    if (count > Index{1} << 40) throw Damaged();
   }
   const records::PackedNumbers chances(record, count, bits);
   Index at = 0;
   Index left = 0;
   const auto next = [&](bool is_last) {
     const Index chance = is_last ? left : chances[at++];
-    if ((left -= chance) < 0) throw Damaged();
+    left -= chance;
+    if (left < 0) throw Damaged();
     return chance;
   };
   const auto haplotype = [&] {
@@ -79,7 +79,7 @@ inline void read_any(records::Record& record, const std::uint8_t* flags, Index b
   const double unit = 1 / static_cast<double>(one);
   const auto rounded = [unit](double chance) {
     // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative
-    return static_cast<std::uint16_t>((chance * unit * one_copy) + 0.5);
+    return static_cast<std::uint16_t>((chance * unit * dosage_unit) + 0.5);
   };
   for (Index k = 0; k < out.samples; ++k) {
     const unsigned ploidy = flags[k] % missing_flag;
@@ -87,7 +87,7 @@ inline void read_any(records::Record& record, const std::uint8_t* flags, Index b
     double single = 0;
     if (flags[k] >= missing_flag || ploidy == 0) {
       at += stored[ploidy];
-      out.dosages[k] = no_call;
+      out.dosages[k] = no_dosage;
       out.heterozygous[k] = 0;
       continue;
     }
@@ -133,7 +133,7 @@ inline Outcome decode(std::span<const std::uint8_t> bytes, Index alleles, Index 
   if (least < least_declared || most > most_declared || is_phased > 1 || bits < 1 || bits > 32)
     throw Damaged();
   if (most > 2) {
-    std::fill_n(out.dosages, out.samples, no_call);
+    std::fill_n(out.dosages, out.samples, no_dosage);
     std::fill_n(out.heterozygous, out.samples, 0);
     return Outcome::polyploid;
   }

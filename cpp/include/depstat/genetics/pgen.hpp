@@ -211,9 +211,9 @@ inline void skip_phase(Record& record, const PackedGenotypes& calls) {
 inline void as_dosages(const std::uint8_t* row, Index samples, std::uint16_t* dosages) {
   static constexpr auto of_byte = [] {
     std::array<std::uint16_t, 4> of_code{};
-    of_code.fill(records::no_call);
+    of_code.fill(no_dosage);
     for (unsigned k = 0; k < 3; ++k)
-      of_code[call_codes[k]] = static_cast<std::uint16_t>(k * records::one_copy);
+      of_code[call_codes[k]] = static_cast<std::uint16_t>(k * dosage_unit);
     std::array<std::array<std::uint16_t, 4>, 256> table{};
     for (unsigned k = 0; k < 1024; ++k)
       table[k / 4][k % 4] = of_code[(k / 4) >> (2 * (k % 4)) & 3U];
@@ -276,7 +276,7 @@ inline void read_dosages(Record record, unsigned type, const PackedGenotypes& ca
   std::uint16_t most = 0;
   for (Index k = 0; k < samples; ++k)
     most = std::max(most, static_cast<std::uint16_t>(dosages[k] + 1));
-  if (most > (2 * records::one_copy) + 1) throw Damaged();
+  if (most > (2 * dosage_unit) + 1) throw Damaged();
   if ((type & phased_dosages) == 0 && !record.empty()) throw Damaged();
 }
 

@@ -7,13 +7,10 @@
 #include <exception>
 #include <span>
 
+#include "depstat/genetics/dosages.hpp"
 #include "depstat/genetics/packed.hpp"
 
 namespace depstat::genetics::records {
-
-/// The dosage of one copy, and that of a missing call.
-inline constexpr unsigned one_copy = 1U << 14U;
-inline constexpr std::uint16_t no_call = 0xFFFF;
 
 struct Damaged : std::exception {};
 

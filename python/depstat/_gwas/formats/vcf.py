@@ -37,7 +37,7 @@ def _check(record: Any) -> None:
     if record.end == record.start:
         raise ValueError
     # These raise an error unless they are UTF-8.
-    _ = record.CHROM, record.ID, record.REF, record.ALT, record.FORMAT
+    _ = record.CHROM, record.ID, record.REF, record.ALT
 
 
 class Vcf(Genotypes):

@@ -99,11 +99,12 @@ def block_of(
     variants, reasons, counts, sides = [], [], [], []
     for record, allele in rows:
         # cyvcf2's POS has only 32 bits.
-        place, has_calls = (record.CHROM, record.start + 1), "GT" in record.FORMAT
+        place = record.CHROM, record.start + 1
         variants.append((*place, record.ID or ".", [*record.ALT, "."][allele - 1], record.REF))
-        reason = "no GT field" if not has_calls else "polyploid" if record.ploidy > 2 else ""
-        counts.append(np.full(sample_count, -1, np.int8) if reason else _counts(record, allele))
         try:
+            has_calls = "GT" in record.FORMAT
+            reason = "no GT field" if not has_calls else "polyploid" if record.ploidy > 2 else ""
+            counts.append(np.full(sample_count, -1, np.int8) if reason else _counts(record, allele))
             is_read = not hard_calls and reason != "polyploid"
             sides.append(_sides(record, allele, counts[-1]) if is_read else None)
         except ValueError as error:
