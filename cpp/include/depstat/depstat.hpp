@@ -1,6 +1,7 @@
 // All of depstat's C++ core. It needs C++20 and Eigen, and uses OpenMP if that is on.
 #pragma once
 
+#include "depstat/genetics/bgen.hpp"
 #include "depstat/genetics/pgen.hpp"
 #include "depstat/genetics/scan.hpp"
 #include "depstat/geometry/discrete.hpp"

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,10 @@ from .formats.source import SKIP_REASONS, Block
 from .haploids import without_heterozygotes
 from .samples.sexes import FEMALE, MALE
 from .samples.traits import Trait
+
+if TYPE_CHECKING:
+    from .model.design import Design
+    from .model.model import Model
 
 TESTS = tuple(core.scan_tests)
 EFFECTS = (*core.scan_effects, "")
@@ -189,6 +193,15 @@ class Scanner:
                 del self._scans[next(iter(self._scans))]
             self._scans[key] = scan or _Chromosomes(self.traits, self.settings, code)
             return self._scans[key]
+
+    def models(self, code: str) -> list[tuple["Design", "Model | None"]]:
+        """Each trait's, on the chromosome with this code."""
+        from .model.engine import design_of, model_of
+
+        kind, name = self.settings.chromosomes.kind(code), self.settings.chromosomes.name(code)
+        designs = [design_of(kind, name, trait) for trait in self.traits]
+        pairs = zip(designs, self.traits, strict=True)
+        return [(design, model_of(design, kind, name, True, trait)) for design, trait in pairs]
 
     def rows(self, block: Block, threads: int) -> list[Rows]:
         """For each trait."""

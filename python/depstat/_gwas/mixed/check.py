@@ -48,7 +48,8 @@ def inflations(source: Genotypes, scanner: Scanner) -> dict[int, float]:
     factors, errors = _look(source, scanner, count)
 
     def above(deviations: float) -> Doubles:
-        return np.where(factors > np.maximum(TOLERATED, 1 + deviations * errors), factors, 0).max(1)
+        least = np.maximum(TOLERATED, 1 + deviations * errors)
+        return np.asarray(np.where(factors > least, factors, 0).max(axis=1))
 
     found = {k: factor for k, factor in enumerate(above(SURE + 1).tolist()) if factor}
     # Few may have been common.

@@ -51,7 +51,9 @@ def _added(
         names = {code: chromosomes.name(code) for code in set(codes)}
         # Chromosome 0 holds variants of unknown place.
         fit = {code for code, name in names.items() if name and chromosomes.kind(code) == kind}
-        usable = np.all([[code in fit for code in codes], *(~m for m in block.skipped.values())], 0)
+        usable = np.array([code in fit for code in codes])
+        for skipped in block.skipped.values():
+            usable &= ~skipped
         calls = _hard_calls(block, count)
         least = max(MIN_COUNT, 2 * MIN_FREQUENCY * used)
         counts = panel.add(calls if usable.all() else calls[usable], least, MAX_MISSING * used)
@@ -77,7 +79,11 @@ class Kinship:
         most = min(MAX_VARIANTS, 4 * MAX_BYTES // self.size)
 
         def read(count: int) -> tuple[core.Panel, list[str], Doubles]:
-            panel, chromosomes, counts = core.Panel(design.samples, genotyped), [], []
+            panel, chromosomes, counts = (
+                core.Panel(design.samples.astype(np.uint32), genotyped),
+                [],
+                [],
+            )
             for own, found in _added(panel, thinned(count), names, self.size, genotyped):
                 chromosomes += own
                 counts.append(found)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..._runtime.options import option_name
+from ..._runtime.options import Array, option_name
 from ..chromosomes import ChromosomeSet
 from ..formats.source import Samples
 from ..samples.lists import lines_of
@@ -40,7 +40,8 @@ def _read(path: Path, samples: Samples, trait: Trait, chromosomes: ChromosomeSet
     places = max(([known.get(key, 0) for key in own] for own in keys), key=np.count_nonzero)
     if not any(places):
         raise ValueError(f"{path} has none of the genotyped samples; it starts with {header[1:3]}")
-    groups, predictions = {}, []
+    groups = {}
+    predictions: list[Array] = []
     for row in rows:
         try:
             if len(row) != len(header):

@@ -74,7 +74,7 @@ class MixedModel:
                 for name, own in self._entries.items()
             ],
         }
-        arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        arrays: dict[str, Array] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         for k, own in enumerate(self._entries.values()):
             arrays[f"{k}.values"] = own.values
             arrays |= {f"{k}.{name}": getattr(own.predictions, name) for name in ARRAYS}
