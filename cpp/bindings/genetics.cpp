@@ -79,6 +79,7 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
                         number("is_gaussian") != 0),
       .rest = number("rest"),
       .rest_squares = number("rest_squares"),
+      .overlap = number("overlap"),
       .has_exact_dcor = number("has_exact_dcor") != 0,
       .needs_exact_dcor = number("needs_exact_dcor") != 0,
   });

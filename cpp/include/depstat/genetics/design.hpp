@@ -83,10 +83,11 @@ class Design {
         rows_((size() * stride_) + simd::lanes, 0) {
     if (inputs.weights.size() > 0)
       weighted_.emplace(samples, inputs.strata, inputs.weights, columns);
-    for (Index k = 0; k < (weighted_ ? 2 : 1); ++k) {
-      sample_weights_[k].resize(round_up(sample_count, simd::lanes));
-      for (Row p = 0; p < size(); ++p)
-        sample_weights_[k][samples.numbers[p]] = k == 0 ? 1 : static_cast<float>(weight(p));
+    masks_.resize(round_up(sample_count, dosage_lanes));
+    sample_weights_.resize(weighted_ ? masks_.size() : 0);
+    for (Row p = 0; p < size(); ++p) {
+      masks_[samples.numbers[p]] = 0xFFFF;
+      if (weighted_) sample_weights_[samples.numbers[p]] = static_cast<float>(weight(p));
     }
     const auto add = [&](Eigen::ArrayXd values, double error, Index sides) {
       columns_.push_back(columns.add(samples.numbers, values, error, sides));
@@ -177,13 +178,13 @@ class Design {
         fit.weights[copies] += fit.stratum_weights[s][copies];
       }
     }
-    const auto moments = [&](const ByGenotype& sums, bool is_weighted) {
-      if (variant.is_imputed()) return variant.moments(sample_weights_[is_weighted ? 1 : 0]);
+    const auto moments = [&](const ByGenotype& sums, const auto& weights) {
+      if (variant.is_imputed()) return variant.moments(weights);
       return Eigen::Matrix2d{{sums[1] + (4 * sums[2]), sums[1]}, {sums[1], sums[1]}};
     };
-    fit.scatter = moments(fit.counts, false);
+    fit.scatter = moments(fit.counts, masks_);
     fit.quality = Quality(variant, fit.stratum_counts, haploid_, fit.scatter);
-    if (weighted_) fit.scatter = moments(fit.weights, true);
+    if (weighted_) fit.scatter = moments(fit.weights, sample_weights_);
   }
 
   template <class Predicate>
@@ -313,7 +314,8 @@ class Design {
   std::vector<bool> haploid_;
   std::optional<Partition> weighted_;
   /// For each genotyped sample: whether it is used, and its weight.
-  std::array<std::vector<float>, 2> sample_weights_;
+  std::vector<std::uint16_t> masks_;
+  std::vector<float> sample_weights_;
   /// Each sample's covariates and responses. Narrow rows have no padding, to stay in cache; what a
   /// load takes from the next row reaches no result.
   Index width_;

@@ -30,20 +30,32 @@ struct Dosages {
                                      [](std::uint16_t chance) { return chance != no_dosage; });
   }
 
-  /// Both sides from a sample on, for A1 or the second allele. They are 0 without a call. A dosage
-  /// alone is taken to mix only the two nearest genotypes, which gives the most heterozygotes.
-  [[gnu::always_inline]] [[nodiscard]] std::array<Dosage, 2> load(Index variant, Index sample,
-                                                                  bool counts_second) const {
+  /// One side from a sample on, as it is stored. Past the last sample there is no call.
+  [[gnu::always_inline]] [[nodiscard]] Dosage load(Index variant, Index side, Index sample) const {
+    if (sample + dosage_lanes > samples) [[unlikely]]
+      return load_last(row(variant, side), sample);
+    Dosage some;
+    std::memcpy(&some, row(variant, side) + sample, sizeof some);
+    return some;
+  }
+
+  /// Both sides of the counted allele, from a sample on.
+  [[gnu::always_inline]] [[nodiscard]] std::array<Dosage, 2> counted(Index variant, Index sample,
+                                                                     bool counts_second) const {
+    const Dosage first = load(variant, 0, sample);
+    return sides_of(first, load(variant, sides - 1, sample),
+                    Dosage{} - static_cast<std::uint16_t>(counts_second));
+  }
+
+  /// From the stored ones; 0 without a call. `flips` marks where the second allele is counted. A
+  /// dosage alone is taken to mix only the two nearest genotypes, which gives most heterozygotes.
+  [[gnu::always_inline]] static std::array<Dosage, 2> sides_of(Dosage first, Dosage given,
+                                                               Dosage flips) {
     constexpr std::uint16_t two = 2 * dosage_unit;
-    const Dosage first = load_side(variant, 0, sample);
     const Dosage second = two - first;
+    const Dosage most = first < second ? first : second;
     const auto called = Dosage(first <= two);
-    Dosage chance = first < second ? first : second;
-    if (sides == 2) {
-      const Dosage given = load_side(variant, 1, sample);
-      chance = given < chance ? given : chance;
-    }
-    return {(counts_second ? second : first) & called, chance & called};
+    return {((first & ~flips) | (second & flips)) & called, (given < most ? given : most) & called};
   }
 
   /// Whether A1 looks like the major allele, in the first 512 samples.
@@ -83,15 +95,6 @@ struct Dosages {
   }
 
  private:
-  [[gnu::always_inline]] [[nodiscard]] Dosage load_side(Index variant, Index side,
-                                                        Index sample) const {
-    if (sample + dosage_lanes > samples) [[unlikely]]
-      return load_last(row(variant, side), sample);
-    Dosage some;
-    std::memcpy(&some, row(variant, side) + sample, sizeof some);
-    return some;
-  }
-
   [[gnu::noinline]] [[nodiscard]] Dosage load_last(const std::uint16_t* own, Index sample) const {
     Dosage some = no_dosage - Dosage{};
     if (sample < samples) std::memcpy(&some, own + sample, 2 * (samples - sample));

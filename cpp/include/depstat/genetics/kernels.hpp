@@ -32,9 +32,7 @@ struct ShortSums {
 #endif
   }
 
-  [[nodiscard]] Ints total() const { return pair_sums(sums); }
-
-  static Ints pair_sums(Shorts some) { return ((Ints(some) << 16) >> 16) + (Ints(some) >> 16); }
+  [[nodiscard]] Ints total() const { return ((Ints(sums) << 16) >> 16) + (Ints(sums) >> 16); }
 };
 
 /// The same of any unsigned bytes, two of whose products would not fit in 16 bits.
@@ -52,7 +50,8 @@ struct WideSums {
 #elif defined(__AVX2__)
     return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
 #else
-    return ShortSums::pair_sums(a * b);
+    const auto low = [](Shorts some) { return Words((Ints(some) << 16) >> 16); };
+    return Ints((low(a) * low(b)) + (Words(Ints(a) >> 16) * Words(Ints(b) >> 16)));
 #endif
   }
 };

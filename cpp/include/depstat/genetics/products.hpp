@@ -120,10 +120,12 @@ class Columns {
   void multiply(const Dosages& dosages, Index first, Tile& tile) const {
     const Lanes variants = start(dosages, first, tile);
     tile.counts.resize(4 * byte_run);
+    detail::Ints flips{};
+    for (Index lane = 0; lane < tile_width; ++lane) flips[lane] = tile.counts_second[lane] ? -1 : 0;
     const std::array units{1.0 / dosage_unit, 256.0 / dosage_unit};
     sum(tile, units, byte_run / 4, [&](Index begin, Index words) {
       for (Index word = 0; word < words; word += split_words)
-        split(dosages, variants, 16 * (begin + word), tile, &tile.counts[4 * word]);
+        split(dosages, variants, 16 * (begin + word), flips, &tile.counts[4 * word]);
       detail::Ints* totals = tile.totals.data();
       for (const Group& group : groups_) {
         for (Index side = 0; side < group.sides; ++side, totals += group.width) {
@@ -203,17 +205,25 @@ class Columns {
   }
 
   /// Writes each side's low and high bytes to their runs, with the samples in the digits' order.
-  static void split(const Dosages& dosages, const Lanes& variants, Index sample, const Tile& tile,
+  static void split(const Dosages dosages, const Lanes& variants, Index sample, detail::Ints flips,
                     detail::Ints* bytes) {
     // A word takes eight vectors, with two samples in each lane.
     std::array<std::array<detail::Ints, 8 * split_words>, 2> pairs;
-    for (Index done = 0; done < 16 * split_words; done += dosage_lanes) {
-      std::array<std::array<Dosage, 2>, tile_width> rows;
-      for (Index lane = 0; lane < tile_width; ++lane)
-        rows[lane] = dosages.load(variants[lane], sample + done, tile.counts_second[lane]);
-      for (Index side = 0; side < 2; ++side)
-        detail::transpose_words([&](Index lane) { return rows[lane][side]; },
-                                &pairs[side][done / 2]);
+    for (Index side = 0; side < dosages.sides; ++side) {
+      for (Index done = 0; done < 16 * split_words; done += dosage_lanes) {
+        const auto load = [&](Index lane) __attribute__((always_inline)) {
+          __builtin_prefetch(dosages.row(variants[lane], side) +
+                             std::min(sample + 256, dosages.samples));
+          return dosages.load(variants[lane], side, sample + done);
+        };
+        detail::transpose_words(load, &pairs[side][done / 2]);
+      }
+    }
+    for (Index k = 0; k < 8 * split_words; ++k) {
+      const auto both = Dosages::sides_of(Dosage(pairs[0][k]), Dosage(pairs[dosages.sides - 1][k]),
+                                          Dosage(flips));
+      pairs[0][k] = detail::Ints(both[0]);
+      pairs[1][k] = detail::Ints(both[1]);
     }
     for (Index side = 0; side < 2; ++side) {
       for (Index half = 0; half < 2 * split_words; ++half) {

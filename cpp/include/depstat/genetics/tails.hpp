@@ -183,7 +183,11 @@ inline double cotangent(double p) {
 }
 
 /// Cauchy's combination of dependent p-values (Liu and Xie 2020). A NaN takes no part.
-inline double log_combined(std::span<const double> logs, std::span<const double> weights) {
+///
+/// It is exact for independent and for identical tests. In between, the sum's median lies below 0,
+/// by about `lift`, which is added near there and so changes no small p-value.
+inline double log_combined(std::span<const double> logs, std::span<const double> weights,
+                           double lift) {
   double least = 0;
   for (const double log : logs) least = std::fmin(least, log);
   // There the cotangent is the inverse, and could overflow.
@@ -197,13 +201,16 @@ inline double log_combined(std::span<const double> logs, std::span<const double>
     sum += is_tiny ? weights[k] * std::exp(least - logs[k])
                    : weights[k] * cotangent(std::min(std::exp(logs[k]), 0.999));
   }
-  return is_tiny ? least - std::log(sum / total)
-                 : std::log(sum > total ? std::atan(total / sum) / std::numbers::pi
-                                        : 0.5 - (std::atan(sum / total) / std::numbers::pi));
+  sum /= total;
+  if (is_tiny) return least - std::log(sum);
+  sum += lift / ((1 + (sum * sum)) * (1 + (sum * sum)));
+  return std::log(sum > 1 ? std::atan(1 / sum) / std::numbers::pi
+                          : 0.5 - (std::atan(sum) / std::numbers::pi));
 }
 
+/// Of a trend, and the test of two degrees that includes it.
 inline double log_either(double first, double second) {
-  return log_combined(std::array{first, second}, std::array{0.5, 0.5});
+  return log_combined(std::array{first, second}, std::array{0.5, 0.5}, 0.02);
 }
 
 }  // namespace depstat::genetics

@@ -30,6 +30,8 @@ struct Trait {
   /// Of the distances' eigenvalues that have no feature: the sum, and the sum of squares.
   double rest = 0;
   double rest_squares = 0;
+  /// The squared correlation of the features of location and of spread.
+  double overlap = 0;
   /// Whether `values` give the distance correlation, and whether only they do.
   bool has_exact_dcor = false;
   bool needs_exact_dcor = false;

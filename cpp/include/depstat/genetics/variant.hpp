@@ -38,7 +38,8 @@ class Variant {
   void move_to(const Dosages& dosages, const Columns::Tile& tile, Index number) {
     dosages_ = &dosages;
     start(tile, number);
-    read_dosages();
+    has_chances_ = dosages.has_chances(number);
+    is_read_ = false;
   }
 
   [[nodiscard]] bool is_imputed() const { return dosages_ != nullptr; }
@@ -52,6 +53,7 @@ class Variant {
   template <class Body>
   auto with_calls(const Body& body) {
     if (is_imputed()) {
+      read_dosages();
       return body([this, row = dosages_->row(number_)](Row sample) -> Call {
         return {.sides = imputed(sample), .is_called = row[sample] == no_dosage ? 0.0 : 1.0};
       });
@@ -67,7 +69,7 @@ class Variant {
     return is_imputed() ? dosages_->row(number_)[sample] != no_dosage : copies()[sample] != no_call;
   }
 
-  std::span<const Row> missing() { return is_imputed() ? missing_ : samples(no_call); }
+  std::span<const Row> missing() { return is_imputed() ? missing_dosages() : samples(no_call); }
 
   /// Calls body(sample, sides) wherever the counted allele may be.
   template <class Body>
@@ -80,19 +82,37 @@ class Variant {
     for (const Row sample : samples(2)) body(sample, Pair(2, 0));
   }
 
-  /// The dosages' sums of squares and products. `weights` are padded to whole packs.
-  [[nodiscard]] Eigen::Matrix2d moments(const std::vector<float>& weights) const {
+  /// The dosages' sums of squares and products, over the samples whose mask has all bits set.
+  [[nodiscard]] Eigen::Matrix2d moments(const std::vector<std::uint16_t>& masks) const {
+    const Dosages dosages = *dosages_;
+    std::array<simd::Bits, 3> sums{};
+    for (Index i = 0; i < dosages.samples; i += dosage_lanes) {
+      Dosage mask;
+      std::memcpy(&mask, &masks[i], sizeof mask);
+      const auto both = dosages.counted(number_, i, counts_second());
+      // The one count that is negative as a signed number has no heterozygotes to spoil.
+      const std::array sides{detail::Shorts(both[0] & mask), detail::Shorts(both[1] & mask)};
+      simd::unroll<3>([&](auto k) __attribute__((always_inline)) {
+        const auto pairs =
+            simd::Bits(detail::WideSums::pair_products(sides[k / 2], sides[(k + 1) / 2]));
+        sums[k] += (pairs & 0xFFFFFFFFU) + (pairs >> 32U);
+      });
+    }
+    return symmetric([&](Index k) {
+      return simd::sum(__builtin_convertvector(sums[k], simd::Pack)) / dosage_unit / dosage_unit;
+    });
+  }
+
+  /// The same with weights. Both kinds are padded to whole vectors.
+  Eigen::Matrix2d moments(const std::vector<float>& weights) {
+    read_dosages();
     std::array<simd::Pack, 3> sums{};
     for (Index i = 0; i < std::ssize(weights); i += simd::lanes) {
       const simd::Pack weight = simd::load(&weights[i]);
-      const simd::Pack count = simd::load(&sides_[0][i]);
-      const simd::Pack chance = simd::load(&sides_[1][i]);
-      sums[0] += weight * count * count;
-      sums[1] += weight * count * chance;
-      sums[2] += weight * chance * chance;
+      const std::array sides{simd::load(&sides_[0][i]), simd::load(&sides_[1][i])};
+      simd::unroll<3>([&](auto k) { sums[k] += weight * sides[k / 2] * sides[(k + 1) / 2]; });
     }
-    const double both = simd::sum(sums[1]);
-    return Eigen::Matrix2d{{simd::sum(sums[0]), both}, {both, simd::sum(sums[2])}};
+    return symmetric([&](Index k) { return simd::sum(sums[k]); });
   }
 
  private:
@@ -107,37 +127,43 @@ class Variant {
 
   [[nodiscard]] Pair imputed(Row sample) const { return {sides_[0][sample], sides_[1][sample]}; }
 
+  static Eigen::Matrix2d symmetric(FunctionRef<double(Index)> entry) {
+    return Eigen::Matrix2d{{entry(0), entry(1)}, {entry(1), entry(2)}};
+  }
+
   void read_dosages() {
+    if (std::exchange(is_read_, true)) return;
     const Dosages dosages = *dosages_;
-    has_chances_ = dosages.has_chances(number_);
     for (auto& side : sides_) side.resize(round_up(dosages.samples, dosage_lanes));
-    missing_.clear();
-    const std::uint16_t* row = dosages.row(number_);
-    constexpr Index step = 128;
-    for (Index first = 0; first < dosages.samples; first += step) {
-      const Index end = std::min(first + step, dosages.samples);
-      std::array<std::array<std::uint16_t, step>, 2> some;
-      for (Index i = first; i < end; i += dosage_lanes) {
-        const auto both = dosages.load(number_, i, counts_second());
-        for (Index side = 0; side < 2; ++side)
-          std::memcpy(&some[side][i - first], &both[side], sizeof(Dosage));
-      }
-      std::uint16_t greatest = 0;
-      float* __restrict counts = &sides_[0][first];
-      float* __restrict chances = &sides_[1][first];
-      for (Index k = 0; k < end - first; ++k) {
-        counts[k] = static_cast<float>(some[0][k]) / dosage_unit;
-        chances[k] = static_cast<float>(some[1][k]) / dosage_unit;
-        greatest = std::max(greatest, row[first + k]);
-      }
-      for (Index i = first; greatest == no_dosage && i < end; ++i) {
-        if (row[i] == no_dosage) missing_.push_back(static_cast<Row>(i));
+    for (Index i = 0; i < dosages.samples; i += dosage_lanes) {
+      const auto both = dosages.counted(number_, i, counts_second());
+      for (Index side = 0; side < 2; ++side) {
+        float* __restrict to = &sides_[side][i];
+        for (Index k = 0; k < dosage_lanes; ++k)
+          to[k] = static_cast<float>(both[side][k]) / dosage_unit;
       }
     }
   }
 
+  std::span<const Row> missing_dosages() {
+    if (std::exchange(is_listed_[no_call], true)) return missing_;
+    missing_.clear();
+    const std::uint16_t* row = dosages_->row(number_);
+    constexpr Index step = 512;
+    for (Index first = 0; first < dosages_->samples; first += step) {
+      const Index end = std::min(first + step, dosages_->samples);
+      std::uint16_t greatest = 0;
+      for (Index i = first; i < end; ++i) greatest = std::max(greatest, row[i]);
+      for (Index i = first; greatest == no_dosage && i < end; ++i) {
+        if (row[i] == no_dosage) missing_.push_back(static_cast<Row>(i));
+      }
+    }
+    return missing_;
+  }
+
   std::span<const Row> imputed_carriers() {
     if (!std::exchange(is_listed_[1], true)) {
+      read_dosages();
       carriers_.resize(dosages_->samples);
       Row* end = carriers_.data();
       for (Row sample = 0; sample < carriers_.size(); ++sample) {
@@ -188,6 +214,7 @@ class Variant {
 
   const Dosages* dosages_ = nullptr;
   bool has_chances_ = true;
+  bool is_read_ = false;
   std::array<std::vector<float>, 2> sides_;
   std::vector<Row> missing_;
   std::vector<Row> carriers_;

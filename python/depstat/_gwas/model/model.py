@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
 from .cells import Cells
 from .design import deviations
@@ -48,6 +49,15 @@ class Model:
     ratios: Doubles = field(default_factory=lambda: np.empty((0, 2)))
     #: Whether the response has lost its nonlinear fit, as the features have.
     is_bent: bool = False
+
+    @property
+    def overlap(self) -> float:
+        """The squared correlation of the first features of location and of spread."""
+        if not self.spread:
+            return 0
+        pair = self.features[[self.location[0], self.spread[0]]].astype(np.float64)
+        (first, both), (_, second) = core.row_products(pair, pair)
+        return float(both**2 / max(first * second, 1e-300))
 
     @property
     def errors(self) -> Doubles:
