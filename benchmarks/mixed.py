@@ -70,7 +70,11 @@ def beside_bolt(folder: Path) -> None:
     print_header("10,000 × 50,000", "time", "power at 5e-8", "mean -log10 p at the causal variants")
     for name, time, p in (
         (f"depstat, {memory / 1e6:.0f} MB", seconds, table(f"{prefix}.tsv", "ID").P_ADD),
-        (f"BOLT-LMM, {theirs / seconds:.0f}x", theirs, table(f"{prefix}.bolt", "SNP").P_BOLT_LMM_INF),
+        (
+            f"BOLT-LMM, {theirs / seconds:.0f}x",
+            theirs,
+            table(f"{prefix}.bolt", "SNP").P_BOLT_LMM_INF,
+        ),
     ):
         p = p[p.index.str.startswith("causal")]
         print_row(name, duration(time), f"{np.mean(p <= 5e-8):.1%}", f"{-np.log10(p).mean():.2f}")
@@ -104,7 +108,9 @@ def beside_gemma(folder: Path) -> None:
         whole = write_mice(folder / name, column)
         seconds, default = scan(whole, repeats=3)[0], gemma(whole, whole)[0]
         parts = [
-            gemma(*(write_mice(folder / f"part{k}", column, (codes == c) ^ k) for k in (False, True)))
+            gemma(
+                *(write_mice(folder / f"part{k}", column, (codes == c) ^ k) for k in (False, True))
+            )
             for c in dict.fromkeys(codes)
         ]
         both = pd.concat([own for _, own in parts]).join(table(f"{whole}.tsv", "ID"))

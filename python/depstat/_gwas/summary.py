@@ -136,8 +136,8 @@ class Summary:
     def warning(self) -> str | None:
         if not (tested := self.reasons[""]):
             return f"no variant could be tested against {self.trait.name!r}"
-        # What a mixed model leaves is the trait's own polygenic signal.
-        if self.trait.predictions:
+        # What a model of the whole genome leaves is the trait's own polygenic signal.
+        if self.trait.predictions and len(self.trait.predictions.groups) >= 5:
             return None
         # The factor's standard error is 2.33 / √tested, and a few chosen variants are no genome.
         if tested < 100 or self.inflation <= max(HIGH_INFLATION, 1 + 7 / tested**0.5):

@@ -14,6 +14,9 @@ from .kinship import Kinship
 MOST, SEARCHED, STEPS = 10, 16, 4
 #: Of the genotypes' variance. Weaker components change no variant's own by much.
 LEAST_SHARE = 0.001
+#: A component is estimated from the tested chromosome too, which adds about rest² / (λ n) to its r²
+#: with a variant there. In a pedigree, that would take part of a true effect away.
+MOST_LEAK = 5e-4
 
 
 def _orthonormal(rows: Doubles) -> Doubles:
@@ -27,8 +30,9 @@ def principal_components(kinship: Kinship, rng: np.random.Generator) -> Doubles:
     for _ in range(STEPS):
         moved = kinship.times(basis := _orthonormal(moved), 1, 0)
     values, vectors = core.eigensystem(core.row_products(basis, moved))
-    count = np.count_nonzero(values[:MOST] > max(2 * values[-1], LEAST_SHARE * kinship.size))
-    if not count:
+    rest, size = values[-1], kinship.size
+    least = max(2 * rest, LEAST_SHARE * size, rest**2 / (MOST_LEAK * size))
+    if not (count := np.count_nonzero(values[:MOST] > least)):
         return np.empty((0, kinship.size))
     components = core.row_sums(vectors[:count], moved)
     # One that leans on a chromosome, as on an inversion, would hide the effects there.

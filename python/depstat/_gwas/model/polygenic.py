@@ -7,6 +7,7 @@ import numpy as np
 from ..._runtime.native import core
 from ..._runtime.options import Doubles
 from ..samples.predictions import Predictions
+from .cells import expected
 from .design import Design, deviations, whitening_of
 from .model import Model
 
@@ -24,6 +25,16 @@ def _shares(slopes: Doubles, rows: Doubles, terms: Doubles) -> Doubles:
     """Each term's part in each row's sum of squares."""
     squares = np.einsum("ij,ij->i", rows, rows).clip(1e-300)
     return np.asarray(slopes * core.row_products(rows, terms) / squares[:, None])
+
+
+def _among_relatives(design: Design, model: Model, excess: Doubles) -> Model:
+    """Cases cluster in families, so a variance and a tail follow the risk that relatives add."""
+    cases = 1.0 * (model.features[0] > 0)
+    risks = cases - model.features[0]
+    risks = (risks + excess).clip(risks / 2, (1 + risks) / 2)
+    variances = risks * (1 - risks)
+    cells = expected(design.strata, cases, risks)
+    return replace(model, cells=cells, weights=variances / variances.mean())
 
 
 def less_predictions(design: Design, model: Model, known: Predictions, group: int) -> Model:
@@ -46,6 +57,10 @@ def less_predictions(design: Design, model: Model, known: Predictions, group: in
     ratios = 1 + _shares(slopes, left, fitted - predicted) @ (known.ratios[group] - 1)
     gains = 1 + _shares(slopes, rows, fitted) @ (known.gains[group] - 1)
     count = len(model.features)
+    if model.has_cases:
+        # What a sample's own value adds to its prediction follows from the ratio and the gain.
+        own = 1 - gains[0] / ratios[0, 0]
+        model = _among_relatives(design, model, (taken[0] - own * rows[0]) / (1 - own))
     # The last row gives BETA: the response, or else the cases' only feature.
     return replace(
         model,
