@@ -114,7 +114,6 @@ def beside_gemma(folder: Path) -> None:
             for c in dict.fromkeys(codes)
         ]
         both = pd.concat([own for _, own in parts]).join(table(f"{whole}.tsv", "ID"))
-        both.to_csv(folder / f"{name}.both")
         logs = -np.log10(both[["P_ADD", "p_wald"]])
         leads = [
             ", ".join(f"{own.chr[k]}:{own.ps[k] / 1e6:.1f}" for k in own.groupby("chr")[p].idxmin())

@@ -308,6 +308,9 @@ def test_the_mice(data_folder):
     cd8 = np.genfromtxt(relatives.mouse_file("pheno.txt").splitlines())[:, 0]
     result = ds.gwas(cohort.counts, cd8, chromosomes=cohort.chromosomes)
     names = [line.split()[1] for line in relatives.mouse_file("bim").decode().splitlines()]
-    # GEMMA's lead, with that chromosome left out.
-    assert names[np.nanargmin(result.to_dict()["P_ADD"])] == "mCV22965443"
+    p = result.to_dict()["P_ADD"]
+    # As from GEMMA 0.98.5, with each chromosome left out.
+    assert names[np.nanargmin(p)] == "rs6249614"
+    assert set(cohort.chromosomes[p <= 5e-8]) == {1, 2, 3, 17}
+    assert "principal components: 0" in result.summary
     assert inflation(result.pvalue[cohort.chromosomes != 17]) < 1.6
