@@ -7,11 +7,10 @@ from pathlib import Path
 
 from ..._inputs.convert import is_path
 from ..._runtime.options import Data, option_name
-from ..samples.lists import lines_of
 
 _FORMS = (
     "a set list has a name, a chromosome, a position and IDs with commas between, and a BED file "
-    "a chromosome, a start, an end and optionally a name"
+    "a chromosome, a start, an end and optionally a name; positions are plain whole numbers"
 )
 _CHROMOSOME = re.compile(r"(?i)(chr)?(\d{1,2}|X|Y|XY|MT?)")
 
@@ -28,39 +27,56 @@ class Definition:
     place: tuple[str, int] = ("", 0)
 
 
+def _lines(path: Path) -> Iterator[str]:
+    from ..._files.delimited import open_text, read_bytes
+
+    with open_text(path, read_bytes(path)) as text:
+        yield from map(str.strip, text)
+
+
+def _whole(cell: str) -> int | None:
+    """R and spreadsheets write 1e+05 and 100.0."""
+    is_number = re.fullmatch(r"\d{1,10}(\.\d+)?([eE]\+?0?[0-8])?", cell, re.ASCII)
+    return int(float(cell)) if is_number and float(cell).is_integer() else None
+
+
 def _cells(line: str) -> list[str]:
     """Tabs, or else the commas or semicolons of a spreadsheet, let a name hold spaces."""
-    cells = (re.split(f"[{marks}]", line) for marks in ("\t", ";", ",", r"\s"))
-    found = [[own for cell in row if (own := cell.strip(' "\r\n'))] for row in cells]
-    return next((row for row in found if row[2:] and row[2].isdecimal()), found[-1])
+    marks = ("\t", ";", ",", r"\s+") if line.count("\t") < 2 else ("\t",)
+    rows = [[cell.strip(' "') for cell in re.split(mark, line.rstrip(",;"))] for mark in marks]
+    return next((row for row in rows if row[2:] and _whole(row[2]) is not None), rows[-1])
+
+
+def _unreadable(path: Path, number: int, cells: list[str]) -> ValueError:
+    return ValueError(f"{path}, line {number}: cannot read {str(cells[:4])[:70]}; {_FORMS}")
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Without comments, a browser's lines, and up to three of titles above the first set."""
     titles = 3
-    for number, line in enumerate(lines_of(path), 1):
-        if not line.strip(' \t\r\n,;"') or re.match(r'"?(#|(track|browser)\s)', line):
+    for number, line in enumerate(_lines(path), 1):
+        if not line.strip(' \t,;"') or re.match(r'"?(#|(track|browser)\s)', line):
             continue
         cells = _cells(line)
-        if cells[2:] and cells[2].isdecimal() and (cells[3:] or cells[1].isdecimal()):
+        second, third = (_whole(cell) is not None for cell in [*cells, "", ""][1:3])
+        if third and (second or (cells[3:] and cells[1])):
             titles = 0
             yield number, cells
-        elif titles and not (cells[3:] and any(cell[0].isdecimal() for cell in cells[1:3])):
+        elif titles and not (second or (third and cells[3:])):
             titles -= 1
         else:
-            raise ValueError(f"{path}, line {number}: cannot read {line.strip()[:60]!r}; {_FORMS}")
+            raise _unreadable(path, number, cells)
 
 
 def _holds_regions(path: Path, rows: list[list[str]]) -> bool:
     """Both forms can be a word, two numbers and a word, so the names' shape decides."""
-    if any(not row[1].isdecimal() for row in rows):
-        return False
+    names = [row[0] for row in rows]
     if path.name.lower().endswith((".bed", ".bed.gz")) or all(len(row) == 3 for row in rows):
         return True
-    names = [row[0] for row in rows]
     if all(_CHROMOSOME.fullmatch(row[1]) for row in rows) and len(set(names)) == len(names):
         return all(_CHROMOSOME.fullmatch(name) and not name.isdecimal() for name in names)
-    return any(map(_CHROMOSOME.fullmatch, names)) or max(int(row[1]) for row in rows) > 1000
+    starts = [_whole(row[1]) or 0 for row in rows]
+    return 2 * sum(map(bool, map(_CHROMOSOME.fullmatch, names))) > len(names) or max(starts) > 1000
 
 
 def _from_file(path: Path) -> dict[str, Definition]:
@@ -71,8 +87,10 @@ def _from_file(path: Path) -> dict[str, Definition]:
     for number, (first, second, third, *rest) in _rows(path):
         where = f"{path}, line {number}"
         if holds_regions:
-            start, end = int(second) + 1, min(int(third), 2**62)
-            if end < start - 1:
+            if (before := _whole(second)) is None:
+                raise _unreadable(path, number, [first, second, third])
+            start, end = before + 1, int(float(third))
+            if end < before:
                 raise ValueError(f"{where}: the region ends before it starts")
             name = rest[0] if rest and rest[0] != "." else f"{first}:{start}-{end}"
             own = sets.setdefault(name, Definition(place=(first, start)))
@@ -83,7 +101,7 @@ def _from_file(path: Path) -> dict[str, Definition]:
             raise ValueError(f"{where}: the set {first!r} has no variants; {_FORMS}")
         else:
             ids = re.sub(r'[\s",]+', ",", ",".join(rest)).strip(",")
-            sets[first] = Definition(ids, place=(second, int(third)))
+            sets[first] = Definition(ids, place=(second, int(float(third))))
     return sets
 
 

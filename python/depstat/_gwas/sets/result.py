@@ -84,7 +84,9 @@ class SetResult(NamedResult):
             set(self.chromosome), key=lambda code: (not code[-1:].isdecimal(), len(code), code)
         )
         ranks = {code: k for k, code in enumerate(codes)}
-        own = self._take(np.lexsort((self.position, np.array([ranks[code] for code in self.chromosome]))))
+        own = self._take(
+            np.lexsort((self.position, np.array([ranks[code] for code in self.chromosome])))
+        )
         rows = own.to_dict() | {"ID": own.names, "EFFECT": np.full(len(own), "")}
         points = Points(self._threshold)
         points.add(marks(rows, self._threshold))

@@ -25,7 +25,9 @@ def results_of(scanned: Scanned, traits: Sequence[Trait]) -> Iterator[SetResult]
         qvalue, threshold, inflation = pvalue.copy(), 0.05 / max(count, 1), np.nan
         qvalue[tested] = q_values(pvalue[tested], count)
         if count:
-            inflation = (core.normal_deviate(np.median(logs[tested])) / core.normal_deviate(-np.log(2))) ** 2
+            inflation = (
+                core.normal_deviate(np.median(logs[tested])) / core.normal_deviate(-np.log(2))
+            ) ** 2
         lines = [
             *scanned.titles,
             counted(
