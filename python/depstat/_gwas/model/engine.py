@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.native import core
-from ..._runtime.options import Array
 from ..chromosomes import Kind
 from ..samples.sexes import MALE
 from ..samples.traits import Trait
@@ -17,20 +16,29 @@ from .cells import combined
 from .design import Design
 from .model import Model
 from .numbers import of_numbers
+from .polygenic import less_predictions
 
 #: Traits are modelled in batches of about so many values, to bound the memory.
 BATCH_VALUES = 2_000_000
 
 
-def _design(kind: Kind, trait: Trait, samples: Array) -> Design:
+def design_of(kind: Kind, chromosome: str, trait: Trait) -> Design:
     """On X, the sexes are separate strata."""
+    samples = np.flatnonzero(trait.used_on(kind))
     is_male = (trait.sexes[samples] == MALE) & (kind in ("X", "Y"))
     strata = combined(trait.strata[samples], is_male.astype(np.intp))
     haploid = (np.bincount(strata, is_male) > 0) | (kind == "haploid")
-    return Design(samples, strata, haploid, trait.covariates.T.take(samples, axis=1))
+    covariates = trait.covariates.T.take(samples, axis=1)
+    if trait.predictions:
+        covariates = np.vstack(
+            [covariates, trait.predictions.covariates_of(chromosome)[:, samples]]
+        )
+    return Design(samples, strata, haploid, covariates, trait.heterozygotes)
 
 
-def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> Model | None:
+def model_of(
+    design: Design, kind: Kind, chromosome: str, has_features: bool, trait: Trait
+) -> Model | None:
     values = trait.values[design.samples]
     if values.min() == values.max():
         return None
@@ -40,6 +48,8 @@ def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> Mode
         model = of_labels(design, values)
     else:
         model = of_numbers(design, values, has_features=has_features)
+    if model and (known := trait.predictions):
+        model = less_predictions(design, model, known, known.group(chromosome))
     # As in PLINK, the slope is per allele where a sample has only one.
     alleles = 2 if kind in ("Y", "haploid") else 1
     return model and replace(model, unit=model.unit * alleles)
@@ -47,41 +57,55 @@ def _model(design: Design, kind: Kind, has_features: bool, trait: Trait) -> Mode
 
 def _add(scan: core.GenomeScan, design: Design, batch: Sequence[Model]) -> None:
     none = np.empty((0, len(design.samples)))
-    responses = [model.response for model in batch if model.response is not None]
-    plain = -1
-    if responses or any(model.weights is None for model in batch):
-        plain = scan.add_design(design, none, np.vstack([none, *responses]))
-    rows = iter(range(len(responses)))
-    for model in batch:
-        own, variances = (
-            None if weights is None else scan.add_design(design, weights, none)
-            for weights in (model.weights, model.variances)
+    # BETA stays that of the linear model wherever the response does.
+    full = design.with_levels
+    fits = [full if model.is_bent else design for model in batch]
+    plain, rows = {}, {}
+    for own in dict.fromkeys([design, full]):
+        responses = [
+            model.response
+            for model, fit in zip(batch, fits, strict=True)
+            if fit is own and model.response is not None
+        ]
+        if responses or (own is full and any(model.weights is None for model in batch)):
+            plain[own] = scan.add_design(own, none, np.vstack([none, *responses]))
+            rows[own] = iter(range(len(responses)))
+    for model, fit in zip(batch, fits, strict=True):
+        weighted, variances = (
+            None if weights is None else scan.add_design(own, weights, none)
+            for own, weights in ((full, model.weights), (fit, model.variances))
         )
-        response = None if model.response is None else (plain, next(rows), variances)
-        scan.add_trait(model, plain if own is None else own, response)
+        response = None if model.response is None else (plain[fit], next(rows[fit]), variances)
+        scan.add_trait(model, plain[full] if weighted is None else weighted, response)
 
 
 def add_traits(
     scan: core.GenomeScan,
     traits: Sequence[Trait],
     kind: Kind,
+    chromosome: str,
     has_features: bool,
     each: Callable[..., Iterable[Any]],
 ) -> list[int | str]:
     """Each trait's number in the scan, or why it has none. `each` works as `map` does."""
     places: list[int | str] = ["sex unknown"] * len(traits)
-    sharing: dict[bytes, list[int]] = {}
+    sharing: dict[tuple[bytes, bytes], list[int]] = {}
     for k, trait in enumerate(traits):
         if (used := trait.used_on(kind)).any():
-            sharing.setdefault(np.isnan(trait.values).tobytes(), []).append(k)
+            added = (
+                trait.predictions.covariates_of(chromosome).tobytes() if trait.predictions else b""
+            )
+            sharing.setdefault((np.isnan(trait.values).tobytes(), added), []).append(k)
     count = 0
     for numbers in sharing.values():
-        first = traits[numbers[0]]
-        design = _design(kind, first, np.flatnonzero(first.used_on(kind)))
+        design = design_of(kind, chromosome, traits[numbers[0]])
         size = min(64, max(4, BATCH_VALUES // len(used)))
         for some in (numbers[start : start + size] for start in range(0, len(numbers), size)):
             batch = list(
-                each(partial(_model, design, kind, has_features), [traits[k] for k in some])
+                each(
+                    partial(model_of, design, kind, chromosome, has_features),
+                    [traits[k] for k in some],
+                )
             )
             _add(scan, design, list(filter(None, batch)))
             for k, model in zip(some, batch, strict=True):

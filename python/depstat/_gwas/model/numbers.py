@@ -84,7 +84,7 @@ def _scaled(design: Design, residuals: Doubles, variances: Doubles | None) -> Do
 
 def _residuals(adjustment: Adjustment, values: Doubles) -> tuple[Doubles, Doubles]:
     """For least squares, which stays linear unless that clearly fails; and for the ranks."""
-    linear = adjustment.design.centred(values) - adjustment.design.linear_part(values)
+    linear = adjustment.design.cleared(values)
     if not adjustment.basis:
         return linear, linear
     (cleared,) = adjustment.residuals(values[None])
@@ -157,6 +157,7 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
         has_exact_dcor=not adjustment.basis,
         needs_exact_dcor=design.has_strata or bool(np.any(shown.clipped(FAR) != shown.values)),
         is_gaussian=variances is None and not has_steps and _looks_normal(response),
+        is_bent=residuals is cleared,
         is_normal=not is_tied and features.weights is None,
         is_uneven=is_tied and bool(groups.any()),
     )
