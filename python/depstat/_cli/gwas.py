@@ -46,6 +46,7 @@ def register(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("test").add_argument
     add("--test", choices=TESTS, default="omnibus", help=_TESTS_HELP)
     add("--b", type=float, default=3.0, help="the mean test's distance between homozygotes")
+    add("--sets", **cohort.FILE, help="test sets: REGENIE's set list, or a BED file of regions")
     add(
         "--condition",
         **cohort.WORDS,
@@ -160,6 +161,9 @@ def run(args: Namespace) -> None:
         raise ValueError(
             "--plot-variant needs --plot FILE, and takes no --output, --ssf or --plot-kind"
         )
+    for name in ("ssf", "plot_variant", "scheduler"):
+        if args.sets and getattr(args, name):
+            raise ValueError(f"--sets takes no --{name.replace('_', '-')}")
     scan = prepare_scan(cohort.options_of(ScanOptions, args))
     traits, faults = scan.job.traits, scan.faults
     if traits[1:] and not args.pheno_name:
@@ -173,6 +177,10 @@ def run(args: Namespace) -> None:
         raise ValueError("two of the traits' names make the same file name; rename one")
     if args.plot_variant:
         draw_variant(each, cohort.inputs(scan.options, scan.source), scan)
+    elif args.sets:
+        from .set_outputs import write_sets
+
+        write_sets(args, each, cohort.inputs(scan.options, scan.source), scan)
     else:
         _scan(args, each, scan)
     if faults:

@@ -20,10 +20,10 @@ def write_sets(args: Namespace, each: Sequence[Namespace], inputs: list[Path], s
         results = list(results_of(scan_sets(scan, options.progress(args)), scan.job.traits))
         for output, result in zip(outputs, results, strict=True):
             output.columns, output.plotted = result.to_dict(), result
-    for result in results:
+    for result, trait in zip(results, scan.job.traits, strict=True):
         for line in (f"Trait {result.trait!r}", *result.summary.splitlines()):
             note(args, line)
-        if message := warning_of(result):
+        if message := warning_of(result, trait):
             warn(message)
         if args.top:
             summarise(

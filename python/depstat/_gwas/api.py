@@ -6,16 +6,33 @@ from typing import Any, Literal
 
 from .._inference.plan import Rng
 from .._runtime.options import Data
-from .job import prepare_scan
+from .job import Scan, prepare_scan
 from .loci import Clumping
 from .options import ScanOptions, picked
 from .result import collect
 from .samples.coding import Coding
 from .samples.traits import not_scanned
 from .scanner import Rows
+from .sets.result import SetResult
 from .stream import stream
 from .summary import Summary, find_loci, tally
 from .variant import Origin
+
+
+def _by_trait(results: Sequence[Any], scan: Scan) -> Any:
+    return {own.trait: own for own in results} if results[1:] or scan.faults else results[0]
+
+
+def _of_sets(scan: Scan, client: Any, progress: bool | None) -> list[SetResult]:
+    from .sets.scan import scan_sets
+    from .sets.summary import results_of, warning_of
+
+    if client is not None:
+        raise ValueError("sets takes no client; chunk spreads sets over machines")
+    results = list(results_of(scan_sets(scan, progress), scan.job.traits))
+    for message in filter(None, map(warning_of, results, scan.job.traits)):
+        warnings.warn(message, stacklevel=3)
+    return results
 
 
 def gwas(
@@ -31,6 +48,8 @@ def gwas(
     categorical: str | Sequence[str] | None = None,
     test: Literal["omnibus", "dcov", "mean", "additive"] = "omnibus",
     b: float = 3.0,
+    sets: Data = None,
+    joint: bool = False,
     sex: Data = None,
     coding: Coding = "auto",
     rank_normal: bool = False,
@@ -87,6 +106,11 @@ def gwas(
         the mean; or additive ones, which is faster and leaves the other tests out.
     b : float
         The mean test's distance between the homozygotes, in [0, 4]. 4 gives the additive test.
+    sets : path or mapping, optional
+        Test sets of variants in place of single ones: REGENIE's set list, a BED file of regions,
+        or lists of IDs by name. The result is then a `SetResult`, and `chunk` counts sets.
+    joint : bool
+        Test each variant against the traits' joint distribution, in the samples that have all.
     sex : as `phenotype`, optional
         1 or M, and 2 or F, for X and Y. A file or a frame of several columns needs one named
         SEX. The default is the fam's or psam's, or else the covariate SEX.
@@ -151,6 +175,8 @@ def gwas(
     source, job, first = scan.source, scan.job, scan.chunk.start
     if scan.faults:
         warnings.warn(not_scanned(scan.faults), stacklevel=2)
+    if sets is not None:
+        return _by_trait(_of_sets(scan, client, progress), scan)
     summaries = [Summary(trait, 0, scan.titles) for trait in job.traits]
     batches: list[list[Rows]] = [[] for _ in job.traits]
     starts = [first] * len(job.traits)
@@ -166,4 +192,4 @@ def gwas(
         warnings.warn(message, stacklevel=2)
     origin = Origin.of(scan.opener, scan.selection, source, job.settings.chromosomes, first)
     results = list(collect(batches, summaries, origin, first))
-    return {own.trait: own for own in results} if results[1:] or scan.faults else results[0]
+    return _by_trait(results, scan)

@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._runtime.options import option_name
 from .chromosomes import chromosome_set
 from .condition import read_conditions
 from .formats.source import Block, Chunk, Genotypes, Selection, chunk_of
 from .mixed.choice import with_mixed_models
 from .options import ScanOptions, picked
+from .samples.joint import as_one
 from .samples.predictions import Predictions
 from .samples.traits import Trait, read_traits
 from .scanner import Rows, Scanner, Settings
@@ -60,9 +62,13 @@ class Scan:
 
 
 def prepare_scan(options: ScanOptions) -> Scan:
+    if options.sets is not None:
+        unfit = {"joint": options.joint, "test": options.test != "omnibus"}
+        for name in filter(unfit.get, unfit):
+            raise ValueError(f"{option_name('sets')} takes no {option_name(name)}")
     opener, selection = picked(Opener, vars(options)), selection_of(options)
     source, left_out = opener.selected(selection)
-    chunk = chunk_of(source, options.chunk)
+    chunk = chunk_of(source, options.chunk if options.sets is None else None)
     derived = {
         "chromosomes": chromosome_set(source, options.autosomes),
         "threads": options.threads,
@@ -71,6 +77,7 @@ def prepare_scan(options: ScanOptions) -> Scan:
     settings = picked(Settings, vars(options) | derived)
     conditions = read_conditions(opener, options.condition)
     traits, faults = read_traits(source.samples, options, conditions)
+    traits = [as_one(traits)] if options.joint else traits
     source.trait_count = len(traits)
     titles = list(filter(None, [left_out, chunk.title]))
     scanner = Scanner(traits, settings)

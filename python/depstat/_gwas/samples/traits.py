@@ -1,7 +1,7 @@
 """From joined columns to the traits that are scanned, with a count of what each step drops."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -42,6 +42,7 @@ class SampleTables:
     reading: Mapping[str, Any]
     keep: Data = None
     remove: Data = None
+    joint: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,16 @@ class Trait:
     #: For each dosage among the covariates, a row with the chance of a heterozygote.
     heterozygotes: Doubles | None = None
     predictions: Predictions | None = None
+    #: If it is several traits as one, a row for each. `values` is then the first.
+    joint: Doubles = field(default_factory=lambda: np.empty((0, 0)))
+
+    def parts(self) -> Iterator["Trait"]:
+        """Of a joint trait. Its mixed model is of the whole, and not of these."""
+        for row in self.joint:
+            is_binary = bool(np.isin(row[~np.isnan(row)], (0, 1)).all())
+            yield replace(
+                self, values=row, is_binary=is_binary, joint=self.joint[:0], predictions=None
+            )
 
     def used_on(self, kind: str) -> Array:
         """The samples that count on a kind of chromosome."""
@@ -254,12 +265,27 @@ class _Cohort:
         return Trait(*common, is_binary, levels, self._heterozygotes)
 
 
+def _complete_cases(columns: dict[str, Column]) -> dict[str, Column]:
+    """Each keeps only the samples that have them all."""
+    lacking = np.isnan([column.values for column in columns.values()])
+    costs = np.count_nonzero(lacking & ~lacking.all(axis=0), axis=1)
+    return {
+        name: replace(
+            column,
+            values=np.where(lacking.any(axis=0), np.nan, column.values),
+            notes=(*column.notes, *[f"lacking in {cost:,} samples that have another"] * bool(cost)),
+        )
+        for (name, column), cost in zip(columns.items(), costs, strict=True)
+    }
+
+
 def read_traits(
     samples: Samples, tables: SampleTables, conditions: Mapping[str, Condition] | None = None
 ) -> tuple[list[Trait], dict[str, str]]:
     """Those that can be scanned, of which there is at least one, and why each other cannot."""
     check_choice("coding", tables.coding, CODINGS)
     check_flag("rank_normal", tables.rank_normal)
+    check_flag("joint", tables.joint)
     if samples.ids is None:
         roles = "phenotype", "strata", "sex", "covariates"
         check_same_order(**{role: getattr(tables, role) for role in roles})
@@ -270,6 +296,8 @@ def read_traits(
             columns[name] = cohort.column(name)
         except ValueError as error:
             faults[name] = str(error)
+    if tables.joint and columns:
+        columns = _complete_cases(columns)
     kept = {name: cohort.kept(column) for name, column in columns.items()}
     # Traits with the same samples follow each other, and so share their covariates.
     for name in sorted(kept, key=lambda name: kept[name].tobytes()):
@@ -277,7 +305,7 @@ def read_traits(
             traits[name] = cohort.trait(name, columns[name], kept[name])
         except ValueError as error:
             faults[name] = str(error)
-    if not traits:
+    if not traits or (faults and tables.joint):
         raise ValueError(not_scanned(faults) if cohort.names[1:] else faults[cohort.names[0]])
     return [traits[name] for name in cohort.names if name in traits], faults
 

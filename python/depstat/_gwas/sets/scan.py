@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -56,14 +55,14 @@ class _Worker:
     def __init__(self, job: Job) -> None:
         self._job = job
         # The quickest scan applies the filters.
-        self._filter = Scanner(job.traits, replace(job.settings, test="additive"))
-        self._scanner = Scanner(job.traits, job.settings)
+        plain = [replace(trait, predictions=None) for trait in job.traits]
+        self._filter = Scanner(plain, replace(job.settings, test="additive"))
         self._preparing = threading.Lock()
-        self._known = lru_cache(2)(self._prepared)
+        self._known: dict[object, list[_Trait | None]] = {}
 
     def _prepared(self, chromosome: str) -> list[_Trait | None]:
         traits: list[_Trait | None] = []
-        for design, model in self._scanner.models(chromosome):
+        for design, model in self._job.scanner.models(chromosome):
             place_of = np.full(len(self._job.traits[0].values), -1, np.int32)
             place_of[design.samples] = np.arange(len(design.samples))
             ploidy = (2 - design.haploid[design.strata]).astype(np.uint8)
@@ -71,8 +70,13 @@ class _Worker:
         return traits
 
     def _traits(self, chromosome: str) -> list[_Trait | None]:
+        key = self._job.scanner.key(chromosome)
         with self._preparing:
-            return self._known(chromosome)
+            self._known[key] = self._known.pop(key, None) or self._prepared(chromosome)
+            # Reading runs a little ahead of testing. The least recently used comes first.
+            if len(self._known) > 3:
+                del self._known[next(iter(self._known))]
+            return self._known[key]
 
     def _listed(self, block: Block, chromosome: str) -> Iterator[list[Variant | str]]:
         calls = block.calls

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._results.p_values import from_logs, q_values
 from ..._runtime.native import core
+from ..._runtime.options import option_name
 from ..samples.traits import Trait
 from ..summary import HIGH_INFLATION, counted
 from .result import SetResult
@@ -66,12 +67,18 @@ def results_of(scanned: Scanned, traits: Sequence[Trait]) -> Iterator[SetResult]
         )
 
 
-def warning_of(result: SetResult) -> str | None:
+def warning_of(result: SetResult, trait: Trait) -> str | None:
     if not (count := np.count_nonzero(result.reason == "")):
         return f"no set could be tested against {result.trait!r}"
-    if count < 100 or result.inflation <= max(HIGH_INFLATION, 1 + 7 / count**0.5):
+    # What a mixed model leaves is the trait's own polygenic signal.
+    if (
+        trait.predictions
+        or count < 100
+        or result.inflation <= max(HIGH_INFLATION, 1 + 7 / count**0.5)
+    ):
         return None
     return (
         f"the sets' inflation factor for {result.trait!r} is {result.inflation:.2f}, which is "
-        "high. Relatives and ancestry that the model misses make p-values too small"
+        "high. Relatives and ancestry make p-values too small. A mixed model of the whole genome "
+        f"allows for them: give {option_name('model')} one from depstat fit"
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
-from ..model.design import Design, _whitening
+from ..model.design import Design, whitening_of
 from ..model.model import Model
 from .laws import Law, Terms
 from .terms import terms_of
@@ -52,7 +52,7 @@ class _Fit:
         self.basis = design.centred(design.covariates, self.weights)
         if len(self.basis):
             gram = core.row_products(self.basis * self.weights, self.basis)
-            self.basis = core.row_sums(_whitening(gram, gram.diagonal()), self.basis)
+            self.basis = core.row_sums(whitening_of(gram, gram.diagonal()), self.basis)
         self._free = float(np.sum(self.totals * (1 - 1 / design.sizes)))
         self._free *= 1 - len(self.basis) / max(1, len(design.samples) - len(design.sizes))
 
