@@ -117,8 +117,8 @@ def power_table(repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--variants", type=int, default=200_000, help="null ones for each row")
-    parser.add_argument("--repeats", type=int, default=100, help="for each kind of effect")
+    parser.add_argument("--variants", type=int, default=60_000, help="null ones for each row")
+    parser.add_argument("--repeats", type=int, default=60, help="for each kind of effect")
     args = parser.parse_args()
     warnings.filterwarnings("ignore", "the genomic inflation")
     print_setting()

@@ -66,13 +66,13 @@ class _Worker:
             place_of = np.full(len(self._job.traits[0].values), -1, np.int32)
             place_of[design.samples] = np.arange(len(design.samples))
             ploidy = (2 - design.haploid[design.strata]).astype(np.uint8)
-            traits.append(model and _Trait(Tester(design, model), place_of, ploidy))
+            traits.append(_Trait(Tester(design, model), place_of, ploidy) if model else None)
         return traits
 
     def _traits(self, chromosome: str) -> list[_Trait | None]:
         key = self._job.scanner.key(chromosome)
         with self._preparing:
-            self._known[key] = self._known.pop(key, None) or self._prepared(chromosome)
+            self._known[key] = self._known.pop(key, []) or self._prepared(chromosome)
             # Reading runs a little ahead of testing. The least recently used comes first.
             if len(self._known) > 3:
                 del self._known[next(iter(self._known))]
