@@ -20,7 +20,7 @@ bench: $(VENV)/.installed-all $(VENV)/.group-bench $(VENV)/.group-lint
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
-STUDIES ?= calibration strata_power gwas_calibration covariate_calibration
+STUDIES ?= calibration strata_power gwas_calibration set_calibration joint_calibration covariate_calibration
 calibrate: $(VENV)/.installed $(VENV)/.group-test
 	for name in $(STUDIES); do $(BIN)/python benchmarks/$$name.py || exit; done
 

@@ -11,6 +11,7 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_inference(module);
   register_genetics(module);
   register_pgen(module);
+  register_sets(module);
   register_fields(module);
   register_screening(module);
   register_comparison(module);

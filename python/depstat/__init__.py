@@ -18,6 +18,7 @@ from ._gwas.api import gwas
 from ._gwas.mixed.api import fit_model
 from ._gwas.mixed.stored import MixedModel
 from ._gwas.result import GwasResult
+from ._gwas.sets.result import SetResult
 from ._inference.hypothesis_tests import (
     dcov_test,
     energy_test,
@@ -68,6 +69,7 @@ __all__ = [
     "MixedModel",
     "NetworkResult",
     "ScreenResult",
+    "SetResult",
     "TestResult",
     "cka",
     "compare_groups",

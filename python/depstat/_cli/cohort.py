@@ -37,6 +37,7 @@ def add_samples(parser: ArgumentParser, traits_help: str) -> None:
     add("--remove", **FILES, help="leave these out")
     add("--pheno", **FILE, required=True, help="a table of traits")
     add("--pheno-name", **options.NAMES, help=traits_help)
+    add("--joint", action="store_true", help="take the traits as one variable")
     add("--strata", **FILE, help="a table of groups within which to compare")
     add("--strata-name", **options.NAMES, help="its columns, or without --strata those of --pheno")
     add("--covar", **FILE, help="a table of covariates, which are numbers or words")

@@ -42,6 +42,7 @@ class ScanOptions(CohortOptions):
     """One that has the name of a field of `Settings` goes there too."""
 
     condition: Data = field(metadata=_UNLISTED)
+    sets: Data = field(metadata=_UNLISTED)
     chunk: tuple[int, int] | None = field(metadata=_UNLISTED)
     mixed: bool | str = field(metadata=_UNLISTED)
     model: Data = field(metadata=_UNLISTED)

@@ -29,10 +29,10 @@ _MOST_LEADS = 20
 Marks: TypeAlias = tuple[list[tuple[str, int]], Array, Array, Array, str]
 
 
-def marks(rows: dict[str, Any]) -> Marks:
+def marks(rows: dict[str, Any], threshold: float = GENOME_WIDE) -> Marks:
     """The little of a block that the plots need, in a form that a journal can hold."""
     chromosomes, positions, ids = rows["CHROM"], rows["POS"], rows["ID"]
-    hits = np.flatnonzero(rows["P"] <= GENOME_WIDE)
+    hits = np.flatnonzero(rows["P"] <= threshold)
     effects = np.full(len(positions), -1, np.int8)
     effects[hits] = list(map(EFFECTS.index, rows["EFFECT"][hits]))
     names = (variant_name(chromosomes[k], positions[k], ids[k]) for k in hits.tolist())
@@ -65,7 +65,8 @@ def _leads(chromosomes: Array, places: Doubles, reach: float) -> Array:
 class Points:
     """The tested variants of a scan, in ten bytes each. They are drawn block by block too."""
 
-    def __init__(self) -> None:
+    def __init__(self, threshold: float = GENOME_WIDE) -> None:
+        self._threshold = threshold
         self._numbers: dict[str, int] = {}
         self._parts: list[_Part] = []
 
@@ -129,7 +130,7 @@ class Points:
         return shifts, starts[0], starts[-1] + spans[-1]
 
     def _manhattan(self, ax: Any) -> Any:
-        parts, line = self._parts, -np.log10(GENOME_WIDE)
+        parts, line = self._parts, -np.log10(self._threshold)
         is_placed = (
             min(p.positions.min() for p in parts) >= 0 < max(p.positions.max() for p in parts)
         )
@@ -166,7 +167,7 @@ class Points:
         counts = np.bincount(effects)
         for k in np.flatnonzero(counts).tolist():
             some = drawn[effects[drawn] == k]
-            label = f"{EFFECTS[k] or f'P ≤ {GENOME_WIDE:.0e}'} ({counts[k]:,})"
+            label = f"{EFFECTS[k] or f'P ≤ {self._threshold:.2g}'} ({counts[k]:,})"
             style = {"color": _COLORS[k], "markersize": 3.5, "rasterized": True}
             # A rare kind must not be buried under a common one.
             ax.plot(places[some], logs[some], "o", label=label, zorder=2 + 1 / counts[k], **style)

@@ -179,13 +179,13 @@ class Scanner:
     def __reduce__(self) -> tuple[Any, ...]:
         return Scanner, (self.traits, self.settings)
 
-    def _key(self, code: str) -> _Key:
+    def key(self, code: str) -> _Key:
         name = self.settings.chromosomes.name(code)
         groups = (trait.predictions.group(name) for trait in self.traits if trait.predictions)
         return self.settings.chromosomes.kind(code), tuple(groups)
 
     def _scan(self, code: str) -> _Chromosomes:
-        key, room = self._key(code), KEPT_VALUES // (len(self.traits) * len(self.traits[0].values))
+        key, room = self.key(code), KEPT_VALUES // (len(self.traits) * len(self.traits[0].values))
         with self._preparing:
             scan = self._scans.pop(key, None)
             # The least recently used come first. Without predictions there is one for each kind.
@@ -206,7 +206,7 @@ class Scanner:
     def rows(self, block: Block, threads: int) -> list[Rows]:
         """For each trait."""
         chromosomes = block.variants["CHROM"]
-        keys = {code: self._key(code) for code in dict.fromkeys(chromosomes)}
+        keys = {code: self.key(code) for code in dict.fromkeys(chromosomes)}
         codes = {key: code for code, key in keys.items()}
         calls = [Counter[str]() for _ in self.traits]
         skipped = {why: mask for why, mask in block.skipped.items() if mask.any()}

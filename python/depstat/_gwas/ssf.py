@@ -19,6 +19,8 @@ _RSID = re.compile(r"rs[0-9]+")
 
 
 def ssf_format(path: Path, trait: Trait) -> Format:
+    if len(trait.joint):
+        raise ValueError("GWAS-SSF needs a beta, and a joint scan has none")
     if trait.levels:
         raise ValueError(f"GWAS-SSF needs BETA, and {trait.name!r} is a category, which has none")
     if not path.name.lower().endswith((".tsv", ".tsv.gz")):

@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -65,6 +65,12 @@ def tally(rows: Rows, top: int, start: int) -> Tally:
         bins=bins,
         best=_best(rows, top, start) if top else [],
     )
+
+
+def counted(kind: str, verb: str, left: int, dropped: Mapping[str, int]) -> str:
+    steps = "".join(f"; {step}: {n:,}" for step, n in dropped.items() if step and n)
+    total = left + sum(count for step, count in dropped.items() if step)
+    return f"{kind}: {left:,} of {total:,} {verb}{steps}"
 
 
 class Summary:
@@ -150,11 +156,6 @@ class Summary:
         )
 
     def lines(self) -> list[str]:
-        def counts(kind: str, verb: str, left: int, dropped: dict[str, int]) -> str:
-            steps = "".join(f"; {step}: {n:,}" for step, n in dropped.items() if step and n)
-            total = left + sum(count for step, count in dropped.items() if step)
-            return f"{kind}: {left:,} of {total:,} {verb}{steps}"
-
         def factors(title: str, parts: Sequence[str], form: str) -> list[str]:
             found = "; ".join(form.format(part, *known[part]) for part in parts if part in known)
             return [f"  {title} {found}"] * bool(found)
@@ -163,13 +164,13 @@ class Summary:
         reasons = {why: self.reasons[why] for why in REASONS}
         kinds = "".join(f"; {k}: {self._hits[k]:,}" for k in EFFECTS if k and self._hits[k])
         kept = ~np.isnan(trait.values)
-        lines = [counts("Samples", "used", int(kept.sum()), trait.dropped)]
+        lines = [counted("Samples", "used", int(kept.sum()), trait.dropped)]
         lines += [f"  {note}" for note in trait.notes]
         return [
             *self._titles,
             *lines,
-            counts("Variants", "tested", self.reasons[""], reasons),
-            counts("Calls", "used", self._calls[""], dict(sorted(self._calls.items()))),
+            counted("Variants", "tested", self.reasons[""], reasons),
+            counted("Calls", "used", self._calls[""], dict(sorted(self._calls.items()))),
             f"Genomic inflation factor: {self.inflation:.3f}",
             # The factor of a few variants is mostly noise, so their number stands beside it.
             *factors("by MAF,", FREQUENCIES, "{}: {:.2f} (of {:,})"),

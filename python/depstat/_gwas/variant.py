@@ -171,6 +171,8 @@ def plot_variant(
     origin: Origin, number: int, row: Mapping[str, Any], trait: Trait, ax: Any = None
 ) -> Any:
     name = shortened(variant_name(row["CHROM"], row["POS"], row["ID"]))
+    if len(trait.joint):
+        raise ValueError("a joint scan has no one trait to draw; scan that trait alone")
     if not row["N"] or row["REASON"] in SKIP_REASONS:
         raise ValueError(f"{name} has no calls to show: {row['REASON']}")
     a1, a2 = shortened(row["A1"], 9), shortened(row["A2"], 9)

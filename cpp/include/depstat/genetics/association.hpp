@@ -214,7 +214,7 @@ class Tester {
     }
     const double location = std::min(additive, genotypic);
     // A shift moves the distances from the median too, in the second order.
-    if (location < std::log(1e-3) && row_.log_spread < std::log(0.2))
+    if (trait_->response && location < std::log(1e-3) && row_.log_spread < std::log(0.2))
       row_.log_spread =
           std::max(row_.log_spread, trait_->values.log_spread_after_shifts(*variant_, *fit_));
     row_.effect = effect(additive, location);

@@ -93,9 +93,11 @@ struct ScoreTest {
     sides = eigenvalues(metric * scatter);
   }
 
-  /// Within 1.2 deviations, an error in the limit decides nothing.
+  /// Within 1.2 deviations, an error in the limit decides nothing. A sum of many is narrower.
   [[nodiscard]] bool is_in_tail() const {
-    return z > 0 && statistic > 1.44 * sides.sum() * spectrum.total;
+    const double mean = sides.sum() * spectrum.total;
+    const double excess = std::min(0.44 * mean, 2 * std::sqrt(mean * sides[0] * spectrum.largest));
+    return z > 0 && statistic > mean + excess;
   }
   [[nodiscard]] bool is_corrected() const { return saddlepoint && *saddlepoint < z; }
   [[nodiscard]] double deviate() const { return std::min(z, saddlepoint.value_or(z)); }

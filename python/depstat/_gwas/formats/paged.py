@@ -101,6 +101,9 @@ class Paged(Genotypes):
     def pieces(self, start: int, stop: int | None) -> Iterator[Piece]:
         return self._pieces(range(self.variant_count)[start:stop], self._sieve)
 
+    def listings(self) -> Iterator[dict[str, Any]]:
+        return self._rows(range(self.variant_count), self._sieve)
+
     def pieces_at(self, numbers: Array) -> Iterator[Piece]:
         return self._pieces(numbers, self._sieve)
 

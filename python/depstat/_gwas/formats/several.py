@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -114,6 +115,9 @@ class Several(Genotypes):
                 yield k, own
             if not len(numbers := rest - size):
                 return
+
+    def listings(self) -> Iterator[dict[str, Any]]:
+        return (listing for file in self._files for listing in file.listings())
 
     def pieces_at(self, numbers: Array) -> Iterator[Piece]:
         for k, own in self._shares(numbers, (file.count() for file in self._files)):

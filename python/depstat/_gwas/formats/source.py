@@ -140,6 +140,10 @@ class Genotypes(ABC):
     def total(self) -> int:
         """The variants without the selection, or an estimate if only reading would tell."""
 
+    @abstractmethod
+    def listings(self) -> Iterator[dict[str, Any]]:
+        """The columns CHROM, POS and ID of all its variants, some at a time. No call is read."""
+
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
         return (piece.read() for piece in self.pieces(start, stop))
 
@@ -179,15 +183,19 @@ class Chunk:
 def chunk_of(source: Genotypes, chunk: tuple[int, int] | None) -> Chunk:
     if chunk is None:
         return Chunk(0, source.variant_count)
+    return nth_part(source.count(), chunk, "variants")
+
+
+def nth_part(total: int, chunk: tuple[int, int], noun: str) -> Chunk:
     if not isinstance(chunk, tuple | list) or len(chunk) != 2:
         raise TypeError(f"chunk must be a pair such as (3, 10), not {chunk!r}")
     i, n = (check_count("a chunk's number", number, least=0) for number in chunk)
     if not 1 <= i <= n:
         raise ValueError(f"there is no chunk {i} of {n}; they count from 1")
-    if n > (total := source.count()):
-        raise ValueError(f"{total:,} variants cannot make {n:,} chunks")
+    if n > total:
+        raise ValueError(f"{total:,} {noun} cannot make {n:,} chunks")
     start, stop = total * (i - 1) // n, total * i // n
-    title = f"Chunk {i} of {n}: only the variants {start + 1:,} to {stop:,} of {total:,}"
+    title = f"Chunk {i} of {n}: only the {noun} {start + 1:,} to {stop:,} of {total:,}"
     return Chunk(start, stop, title)
 
 

@@ -136,6 +136,12 @@ class Vcf(Genotypes):
     def pieces(self, start: int, stop: int | None) -> Iterator[Block]:
         return self._blocks(islice(self._rows(self._sieve), start, stop))
 
+    def listings(self) -> Iterator[dict[str, Any]]:
+        records = (record for record, _ in self._rows(self._sieve, has_calls=False))
+        while some := [(r.CHROM, r.start + 1, r.ID or ".") for r in islice(records, 2**14)]:
+            codes, positions, ids = zip(*some, strict=True)
+            yield {"CHROM": list(codes), "POS": np.array(positions), "ID": list(ids)}
+
     def pieces_at(self, numbers: Array) -> Iterator[Block]:
         if self._sieve or self._lines.is_bcf:
             return self._blocks(_picked(self._rows(self._sieve), numbers))

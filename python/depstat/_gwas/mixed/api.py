@@ -10,6 +10,7 @@ from ..chromosomes import chromosome_set
 from ..formats.source import Block, Genotypes, Selection
 from ..options import CohortOptions, picked
 from ..samples.coding import Coding
+from ..samples.joint import as_one
 from ..samples.traits import not_scanned, read_traits
 from ..selection import Opener, selection_of
 from .stored import MixedModel
@@ -30,6 +31,7 @@ def fit(options: CohortOptions, source: Genotypes) -> tuple[MixedModel, dict[str
 
     thinned = source.thinned if selection_of(options) == Selection() else selected
     traits, faults = read_traits(source.samples, options)
+    traits = [as_one(traits)] if options.joint else traits
     traits = fit_traits(thinned, traits, chromosome_set(source, options.autosomes), options)
     return MixedModel._of(source.samples, traits), faults
 
@@ -48,6 +50,7 @@ def fit_model(
     sex: Data = None,
     coding: Coding = "auto",
     rank_normal: bool = False,
+    joint: bool = False,
     keep: Data = None,
     remove: Data = None,
     extract: Data = None,

@@ -14,6 +14,7 @@ from ..samples.traits import Trait
 from .categories import of_cases, of_labels
 from .cells import combined
 from .design import Design
+from .joint import of_several
 from .model import Model
 from .numbers import of_numbers
 from .polygenic import less_predictions
@@ -40,10 +41,14 @@ def model_of(
     design: Design, kind: Kind, chromosome: str, has_features: bool, trait: Trait
 ) -> Model | None:
     values = trait.values[design.samples]
-    if values.min() == values.max():
+    if len(trait.joint):
+        parts = (model_of(design, kind, chromosome, True, part) for part in trait.parts())
+        locations = [part.features[part.location] for part in parts if part]
+        model = of_several(design, trait.joint[:, design.samples], locations, has_features)
+    elif values.min() == values.max():
         return None
-    if trait.is_binary:
-        model: Model | None = of_cases(design, values)
+    elif trait.is_binary:
+        model = of_cases(design, values)
     elif trait.levels:
         model = of_labels(design, values)
     else:
