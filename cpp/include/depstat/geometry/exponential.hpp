@@ -20,6 +20,9 @@ struct ExponentialProfile {
 /// Below 2 to minus this, a product of a few kernel values could underflow.
 inline constexpr double faint_bits = 200;
 
+/// Up to here the pairs of a column under the Gaussian kernel cost no more than its summary.
+inline constexpr Index most_rows_without_bell = 1024;
+
 namespace detail {
 
 /// -2^(-rate * norm) off the diagonal, in units of its value at the norm `nearest`.
@@ -84,8 +87,8 @@ class ExponentialKernel final : public NormGeometryOf<ExponentialKernel<Norm, Po
   }
 
   [[nodiscard]] Structure structure(const DataView& data) const override {
-    if (Power != 1 || data.cols() != 1) return {};
-    return {.kind = Structure::Kind::decay, .parameter = bandwidth_};
+    if (data.cols() != 1 || (Power == 2 && data.rows() <= most_rows_without_bell)) return {};
+    return {.kind = Power == 1 ? Structure::Kind::decay : Structure::Kind::bell, .parameter = bandwidth_};
   }
 
   template <class Table>

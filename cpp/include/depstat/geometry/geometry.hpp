@@ -90,6 +90,7 @@ struct Structure {
     genotype,  ///< 1 between neighbours in 0, 1, 2, and `parameter` between 0 and 2.
     table,     ///< Minus the entry of `table`, on one column of at most 16 codes.
     decay,     ///< -exp(-|x - x'| / parameter) on one column.
+    bell,      ///< -exp(-(x - x')² / 2 parameter²) on one column.
     squared,   ///< The squared Euclidean distance.
   };
   Kind kind = Kind::none;

@@ -52,7 +52,8 @@ inline bool use_summaries(std::span<const Variable> variables, Algorithm algorit
       if (algorithm == Algorithm::automatic) return false;
       throw std::invalid_argument(
           "algorithm=\"sorted\" does not apply to this data and metric or kernel: it needs single "
-          "columns under the Euclidean metric with exponent 1, or labels");
+          "columns under the Euclidean metric with exponent 1, or of over 1,024 rows under the "
+          "Gaussian kernel, or labels");
     }
   }
   return true;
@@ -63,6 +64,12 @@ namespace detail {
 /// The other summaries are anchored so that they cannot cancel. These can, with outliers in
 /// several directions or with one dominant weight; or underflow, under a very narrow kernel.
 inline bool cancels(const Summary& summary, const Terms& terms, Index rows) {
+  if (const auto* bell = std::get_if<Bell>(&summary)) {
+    OwnSums raw = bell->own;
+    raw.squares.entries += bell->subtracted;
+    const double least = std::max(0x1p-15 * raw_square(raw, rows), 0x1p-800);
+    return !bell->is_constant && variance(bell->own, rows, terms.form) < least;
+  }
   const auto* decay = std::get_if<Decay>(&summary);
   if (decay != nullptr && decay->offset == 0 && decay->own.squares.entries < 0x1p-800) return true;
   const auto* features = std::get_if<Features>(&summary);

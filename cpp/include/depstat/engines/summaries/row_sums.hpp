@@ -55,6 +55,8 @@ inline RowSums sum_rows_by_summary(const Variable& variable, Weights weights,
       set(line->order[i], line->depth[i], line->row_sums[i]);
     } else if (const auto* decay = std::get_if<Decay>(&summary)) {
       set(decay->points.order[i], 1 - decay->offset, decay->row_sums[i]);
+    } else if (const auto* bell = std::get_if<Bell>(&summary)) {
+      set(i, bell->diagonal(i), bell->row_sums[i]);
     } else if (const auto* levels = std::get_if<Levels>(&summary)) {
       const Index level = levels->codes[i];
       set(i, levels->kernel(level, level), levels->row_sums[level]);

@@ -6,6 +6,7 @@
 
 #include <variant>
 
+#include "depstat/engines/summaries/bell.hpp"
 #include "depstat/engines/summaries/decay.hpp"
 #include "depstat/engines/summaries/features.hpp"
 #include "depstat/engines/summaries/line_cross.hpp"
@@ -19,7 +20,7 @@ enum class Algorithm : std::uint8_t {
   pairs,
 };
 
-using Summary = std::variant<Line, Levels, Labels, Decay, Features>;
+using Summary = std::variant<Line, Levels, Labels, Decay, Bell, Features>;
 
 /// Whether the summaries of two variables can be crossed.
 inline bool can_cross(Structure first, Structure second) {
@@ -28,6 +29,7 @@ inline bool can_cross(Structure first, Structure second) {
   if (!both([](auto kind) { return kind != none; })) return false;
   return first.kind == labels || second.kind == labels ||
          both([](auto kind) { return kind == line || kind == genotype || kind == table; }) ||
+         both([](auto kind) { return kind == bell; }) ||
          both([](auto kind) { return kind == squared; });
 }
 
@@ -55,6 +57,7 @@ inline Summary summarise_column(std::span<const double> values, Structure struct
   if (structure.kind == genotype) check_genotypes(values);
   finite_range(values, execution);
   if (structure.kind == decay) return make_decay(values, structure.parameter, terms, execution);
+  if (structure.kind == bell) return make_bell(values, structure.parameter, terms, execution);
   return make_line(values, terms, execution);
 }
 
@@ -98,6 +101,11 @@ inline void rename_rows(const Summary& original, const Row* names, Summary& move
     by_position(line->order, std::get<Line>(moved).order);
   } else if (const auto* decay = std::get_if<Decay>(&original)) {
     by_position(decay->points.order, std::get<Decay>(moved).points.order);
+  } else if (const auto* bell = std::get_if<Bell>(&original)) {
+    Bell& to = std::get<Bell>(moved);
+    by_row(bell->rows.codes, to.rows.codes, to.offsets.size());
+    by_row(bell->offsets, to.offsets, to.offsets.size());
+    by_row(bell->row_sums, to.row_sums, to.offsets.size());
   } else if (const auto* levels = std::get_if<Levels>(&original)) {
     by_row(levels->codes, std::get<Levels>(moved).codes, levels->rows);
   } else {
