@@ -7,6 +7,8 @@
 namespace depstat {
 
 /// Which terms the sums hold: the diagonal only for Form::biased, and each row with its weight.
+/// Over the pairs, the U form may have weights too. They count equal rows, whose entry with each
+/// other is on the diagonal.
 struct Terms {
   Form form = Form::biased;
   Weights weights;

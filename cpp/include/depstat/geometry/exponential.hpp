@@ -88,7 +88,8 @@ class ExponentialKernel final : public NormGeometryOf<ExponentialKernel<Norm, Po
 
   [[nodiscard]] Structure structure(const DataView& data) const override {
     if (data.cols() != 1 || (Power == 2 && data.rows() <= most_rows_without_bell)) return {};
-    return {.kind = Power == 1 ? Structure::Kind::decay : Structure::Kind::bell, .parameter = bandwidth_};
+    return {.kind = Power == 1 ? Structure::Kind::decay : Structure::Kind::bell,
+            .parameter = bandwidth_};
   }
 
   template <class Table>

@@ -120,6 +120,11 @@ class Geometry {
   /// How many numbers its pairs keep for each row.
   [[nodiscard]] virtual Index stored_cols(const DataView& data) const { return data.cols(); }
 
+  /// Whether equal rows of the data are sure to have equal entries.
+  [[nodiscard]] virtual bool reads_values(const DataView& data) const {
+    return stored_cols(data) > 0;
+  }
+
   /// Whether the data are coordinates, of which only the differences between rows count.
   [[nodiscard]] virtual bool reads_coordinates() const { return false; }
 

@@ -153,6 +153,7 @@ class Computed final : public detail::Given {
   Computed(EntryFunction entries, Sense sense, std::string name)
       : entries_(std::move(entries)), sense_(sense), name_(std::move(name)) {}
 
+  [[nodiscard]] bool reads_values(const DataView& /*data*/) const override { return true; }
   [[nodiscard]] bool is_foreign() const override { return true; }
   [[nodiscard]] double length_power() const override { return sense_ == Sense::distance ? 1 : 0; }
 

@@ -10,6 +10,7 @@
 #include "depstat/engines/summaries/summary.hpp"
 #include "depstat/geometry/shifted_pairs.hpp"
 #include "depstat/statistics/covariance.hpp"
+#include "depstat/statistics/merged_rows.hpp"
 
 namespace depstat {
 
@@ -25,6 +26,8 @@ struct JointSums {
   Form form = Form::biased;
   std::array<OwnSums, Count> own{};
   std::array<std::array<CrossSums, Count>, Count> cross{};  ///< At [a][b], for a < b.
+  double retained =
+      1;  ///< The least share of a matrix's mean square that a second pass found left.
 
   [[nodiscard]] Dependence between(std::size_t a, std::size_t b) const {
     return dependence_from_sums(cross[a][b], own[a], own[b], rows, form);
@@ -111,11 +114,11 @@ inline Eigen::VectorXd centring_shifts(const Eigen::Ref<const Eigen::VectorXd>& 
 }
 
 /// One pass over the pairs; and a second one over centred entries, if centring would cancel more
-/// than 13 bits of the first one's sums.
+/// than 13 bits of the first one's sums. `rows` is their number before any were merged.
 template <std::size_t Count>
 JointSums<Count> sums_by_pairs(std::array<const PairSource*, Count> sources, const Terms& terms,
-                               Execution& execution) {
-  JointSums<Count> sums{.rows = sources[0]->size(), .form = terms.form};
+                               Execution& execution, Index rows = 0) {
+  JointSums<Count> sums{.rows = std::max(rows, sources[0]->size()), .form = terms.form};
   const auto run_pass = [&] {
     auto pass = sum_pairs(sources, terms, execution);
     for (Index b = 0; b < Index{Count}; ++b) {
@@ -145,11 +148,33 @@ JointSums<Count> sums_by_pairs(std::array<const PairSource*, Count> sources, con
   }
   run_pass();
   for (std::size_t a = 0; a < Count; ++a) {
+    if (raw[a].squares.entries == 0) continue;
+    const double share =
+        variance(sums.own[a], sums.rows, terms.form) / raw_square(raw[a], sums.rows);
+    sums.retained = std::min(sums.retained, share);
     // What remains within a few ulp of the raw entries is their rounding.
-    const bool noise =
-        variance(sums.own[a], sums.rows, terms.form) < 0x1p-100 * raw_square(raw[a], sums.rows);
-    if (noise) sums.own[a] = {};
+    if (share < 0x1p-100) sums.own[a] = {};
   }
+  return sums;
+}
+
+/// From the pairs of distinct rows. Empty unless those are few; and in the U form, if an outlier
+/// has rounded the other entries, which only that form's own sources prevent.
+template <std::size_t Count>
+std::optional<JointSums<Count>> sums_by_merging(const std::array<Variable, Count>& variables,
+                                                const Options& options, Execution& execution) {
+  if (options.algorithm == Algorithm::pairs) return std::nullopt;
+  const auto merged = MergedRows::of(variables, options.terms.weights, execution);
+  if (!merged) return std::nullopt;
+  std::array<std::unique_ptr<PairSource>, Count> owners;
+  std::array<const PairSource*, Count> sources{};
+  for (std::size_t a = 0; a < Count; ++a) {
+    owners[a] = merged->variable(a).every_pair(Form::biased, execution);
+    sources[a] = owners[a].get();
+  }
+  const auto sums = sums_by_pairs(sources, {options.terms.form, merged->masses()}, execution,
+                                  variables[0].data.rows());
+  if (!options.terms.has_diagonal() && sums.retained < 0x1p-34) return std::nullopt;
   return sums;
 }
 
@@ -160,6 +185,7 @@ JointSums<Count> joint_sums(const std::array<Variable, Count>& variables, const 
   if (use_summaries(variables, options.algorithm)) {
     if (auto sums = detail::sums_by_summaries(variables, options, execution)) return *sums;
   }
+  if (auto sums = sums_by_merging(variables, options, execution)) return *sums;
   std::array<std::unique_ptr<PairSource>, Count> owners;
   std::array<const PairSource*, Count> sources{};
   for (std::size_t a = 0; a < Count; ++a) {

@@ -39,8 +39,22 @@ inline Scaled k_sample_energy(const Variable& pooled, std::span<const Index> siz
                               Execution& execution) {
   std::vector<Index> bounds(sizes.size() + 1);
   std::partial_sum(sizes.begin(), sizes.end(), bounds.begin() + 1);
-  const auto source = pooled.every_pair(Form::biased, execution);
-  const Eigen::MatrixXd energies = group_energies(*source, bounds, {}, execution);
+  Buffer<Row> groups(pooled.data.rows());
+  for (std::size_t g = 0; g < sizes.size(); ++g)
+    std::fill_n(&groups[bounds[g]], sizes[g], static_cast<Row>(g));
+  const Discrete labels;
+  // Merged rows are in the order of the first variable, so the groups stay consecutive.
+  const auto merged = MergedRows::of(
+      std::array{Variable{{groups.span().data(), groups.size(), 1, 1, 0}, &labels}, pooled}, {},
+      execution);
+  for (Index g = 0; merged && g < std::ssize(sizes); ++g) {
+    const auto is_within = [&](Row example) { return groups[example] <= g; };
+    bounds[g + 1] =
+        std::ranges::partition_point(merged->examples(), is_within) - merged->examples().begin();
+  }
+  const auto source = (merged ? merged->variable(1) : pooled).every_pair(Form::biased, execution);
+  const Eigen::MatrixXd energies = group_energies(
+      *source, bounds, {.weights = merged ? merged->masses() : Weights()}, execution);
   double total = 0;
   for (Index h = 0; h < energies.cols(); ++h) {
     for (Index g = 0; g < h; ++g) {
@@ -62,7 +76,8 @@ inline const Geometry& two_group_metric(const Variable& pooled) {
 /// The first `size_a` rows of `pooled` are one sample, and the rest the other.
 ///
 /// In both forms the statistic is proportional to the covariance with the sample's label, and the
-/// label's own energy distance of 2 fixes the factor. That serves wherever a summary does.
+/// label's own energy distance of 2 fixes the factor. That serves wherever no pass over all the
+/// pairs is needed.
 inline Scaled energy_distance(const Variable& pooled, Index size_a, const Options& options,
                               Execution& execution) {
   const Index size = pooled.data.rows();
@@ -75,11 +90,13 @@ inline Scaled energy_distance(const Variable& pooled, Index size_a, const Option
       pooled, Variable{{in_b.span().data(), size, 1, 1, 0}, &two_group_metric(pooled)}};
   check_rows(variables, options.terms);
 
-  if (use_summaries(variables, options.algorithm)) {
-    const JointSums<2> sums = joint_sums(variables, options, execution);
-    const Dependence labelled = sums.between(0, 1);
+  const auto sums = use_summaries(variables, options.algorithm)
+                        ? joint_sums(variables, options, execution)
+                        : sums_by_merging(variables, options, execution);
+  if (sums) {
+    const Dependence labelled = sums->between(0, 1);
     return {.value = 2 * labelled.covariance().value / labelled.yy,
-            .log2_unit = sums.own[0].log2_unit - sums.own[1].log2_unit};
+            .log2_unit = sums->own[0].log2_unit - sums->own[1].log2_unit};
   }
   const auto source = pooled.every_pair(options.terms.form, execution);
   const std::array<Index, 3> bounds{0, size_a, size};

@@ -17,6 +17,43 @@ struct ShiftedVariable {
   std::span<const double> fine_shifts{};
 };
 
+/// Kernels on their distinct rows if those are few, and otherwise as they are. It borrows them.
+class MergedKernels {
+ public:
+  MergedKernels(std::span<const ShiftedVariable> given, Weights weights, Execution& execution)
+      : variables_(given.begin(), given.end()), weights_(weights) {
+    std::vector<Variable> plain(given.size());
+    std::ranges::transform(given, plain.begin(), &ShiftedVariable::variable);
+    check_rows(plain, {.weights = weights});
+    merged_ = MergedRows::of(plain, weights, execution);
+    if (!merged_) return;
+    const auto own = [&](Buffer<double> values) {
+      return owned_.emplace_back(std::move(values)).span();
+    };
+    const auto chosen = [&](std::span<const double> shifts) {
+      return shifts.empty() ? shifts : own(gather(shifts.data(), merged_->examples(), execution));
+    };
+    for (std::size_t v = 0; v < given.size(); ++v)
+      variables_[v] = {merged_->variable(v), chosen(given[v].shifts), chosen(given[v].fine_shifts)};
+    repeats_ = static_cast<double>(plain[0].data.rows()) / static_cast<double>(merged_->size());
+    weights_ = own(generate<double>(merged_->size(), execution,
+                                    [&](Index i) { return merged_->masses()[i] / repeats_; }));
+  }
+
+  [[nodiscard]] std::span<const ShiftedVariable> variables() const { return variables_; }
+  [[nodiscard]] Weights weights() const { return weights_; }
+
+  /// How many rows a weight of 1 stands for.
+  [[nodiscard]] double repeats() const { return repeats_; }
+
+ private:
+  std::optional<MergedRows> merged_;
+  std::vector<Buffer<double>> owned_;
+  std::vector<ShiftedVariable> variables_;
+  Weights weights_;
+  double repeats_ = 1;
+};
+
 /// Owns the negated kernels of some variables.
 class KernelSources {
  public:
@@ -74,6 +111,11 @@ JointHsic joint_hsic(Sources sources, Weights weights, Execution& execution,
 
 inline JointHsic joint_hsic(Sources sources, Weights weights, Execution& execution) {
   return joint_hsic(sources, weights, execution, [](const auto&... /*kernel*/) {});
+}
+
+inline JointHsic joint_hsic(const MergedKernels& kernels, Execution& execution) {
+  return joint_hsic(KernelSources(kernels.variables(), execution).sources(), kernels.weights(),
+                    execution);
 }
 
 namespace detail {

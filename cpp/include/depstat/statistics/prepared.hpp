@@ -48,6 +48,9 @@ class Prepared {
                                     own_sums(y), size(), form);
       }
     }
+    const std::array variables{first.variable_, variable_};
+    if (const auto sums = sums_by_merging(variables, {terms, algorithm_}, execution))
+      return sums->between(0, 1);
     const std::array sources{&first.pairs(form, execution), &pairs(form, execution)};
     return sums_by_pairs(sources, terms, execution).between(0, 1);
   }

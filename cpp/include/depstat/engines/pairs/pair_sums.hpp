@@ -103,16 +103,19 @@ class PairSums {
   void finish(const Eigen::MatrixXd& diagonals, const Terms& terms) {
     row_sums_ = row_sums_.topRows(size_).eval();
     const Eigen::VectorXd weight = weight_vector(terms.weights, size_);
+    const bool has_copies = terms.has_diagonal() || !terms.weights.empty();
     Eigen::MatrixXd weighted(size_, Count);
     for (Index a = 0; a < Count; ++a) {
       weighted.col(a) = weight.cwiseProduct(diagonals.col(a));
-      if (terms.has_diagonal()) row_sums_.col(a) += weighted.col(a);
+      Eigen::VectorXd to_copies = weighted.col(a);
+      if (!terms.has_diagonal()) to_copies -= diagonals.col(a);
+      if (has_copies) row_sums_.col(a) += to_copies;
       const Eigen::VectorXd weighted_rows = weight.cwiseProduct(row_sums_.col(a));
       totals_[a] = weighted_rows.sum();
       for (Index b = 0; b <= a; ++b) {
         CrossSums sums{.rows = weighted_rows.dot(row_sums_.col(b))};
         for (const Square& band : band_products_) sums.entries += 2 * band[(a * Count) + b];
-        if (terms.has_diagonal()) sums.entries += weighted.col(a).dot(weighted.col(b));
+        if (has_copies) sums.entries += to_copies.dot(weighted.col(b));
         cross_[a][b] = cross_[b][a] = sums;
       }
     }

@@ -21,7 +21,8 @@ struct Bell {
 
   [[nodiscard]] double diagonal(Index row) const {
     if (anchor < 0) return 1;
-    const double far = (static_cast<double>(cells[rows.codes[row]]) + offsets[row]) * bell_grid::step;
+    const double far =
+        (static_cast<double>(cells[rows.codes[row]]) + offsets[row]) * bell_grid::step;
     return -2 * std::expm1(-far * far / 2);
   }
 };
@@ -97,12 +98,13 @@ inline void place_rows(Bell& bell, Sorted sorted, double bandwidth, Execution& e
 /// The weighted sum of all the rows' features, at the nodes of the codes from `begin` up to `end`.
 class BellSums {
  public:
-  BellSums(const bell_grid::Places& places, const Partition& groups, const Terms& terms, double copies,
-           Index begin, Index end, Execution& execution)
+  BellSums(const bell_grid::Places& places, const Partition& groups, const Terms& terms,
+           double copies, Index begin, Index end, Execution& execution)
       : first_(std::max<Index>(0, begin - bell_grid::reach)), starts_{0} {
     const Index last = std::min(groups.size(), end + bell_grid::reach);
     for (Index c = first_ + 1; c < last; ++c)
-      starts_.push_back(starts_.back() + std::min(places.cells[c] - places.cells[c - 1], bell_grid::reach));
+      starts_.push_back(starts_.back() +
+                        std::min(places.cells[c] - places.cells[c - 1], bell_grid::reach));
     nodes_.assign(starts_.back() + bell_grid::reach, 0);
     for (Index c = first_; c < last; ++c) {
       bell_grid::Powers sums = bell_grid::sum_powers(places, groups[c], terms, execution);
@@ -114,7 +116,8 @@ class BellSums {
   /// The product of a row's features with the sum, as a polynomial in its offset.
   bell_grid::Powers polynomial(Index code) {
     bell_grid::Powers result;
-    for (Index k = 0; k < bell_grid::degree; ++k) result[k] = bell_grid::coefficients()[k].dot(around(code));
+    for (Index k = 0; k < bell_grid::degree; ++k)
+      result[k] = bell_grid::coefficients()[k].dot(around(code));
     return result;
   }
 
@@ -188,11 +191,12 @@ inline CrossSums cross_bell_rows(const Bell& x, const Bell& y, const Terms& term
   });
 }
 
-inline CrossSums cross_places(const bell_grid::Places& x, const bell_grid::Places& y, const CrossSums& by_row,
-                              const Terms& terms, Execution& execution) {
+inline CrossSums cross_places(const bell_grid::Places& x, const bell_grid::Places& y,
+                              const CrossSums& by_row, const Terms& terms, Execution& execution) {
   const Partition groups(code_pairs(*x.rows, *y.rows, execution), nullptr, execution);
-  return {.entries = bell_grid::Table(x, y, groups, terms, execution).squared_norm() - by_row.entries,
-          .rows = by_row.rows};
+  return {
+      .entries = bell_grid::Table(x, y, groups, terms, execution).squared_norm() - by_row.entries,
+      .rows = by_row.rows};
 }
 
 }  // namespace detail
@@ -208,8 +212,9 @@ inline Bell make_bell(std::span<const double> values, double bandwidth, const Te
       bell_grid::Table(bell.places(), bell.places(), groups, terms, execution).squared_norm();
   const auto ones = [](Index /*row*/) { return CrossSums{0, 1}; };
   bell.subtracted = by_row.entries;
-  bell.own = {.squares = {.entries = all - by_row.entries, .rows = by_row.rows},
-              .total = detail::cross_bell_rows(bell, {.weights = terms.weights}, execution, ones).rows};
+  bell.own = {
+      .squares = {.entries = all - by_row.entries, .rows = by_row.rows},
+      .total = detail::cross_bell_rows(bell, {.weights = terms.weights}, execution, ones).rows};
   return bell;
 }
 
