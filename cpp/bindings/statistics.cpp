@@ -2,6 +2,7 @@
 #include "depstat/statistics/energy.hpp"
 #include "depstat/statistics/joint_hsic.hpp"
 #include "depstat/statistics/partial.hpp"
+#include "depstat/statistics/witness.hpp"
 
 namespace depstat::bindings {
 namespace {
@@ -44,10 +45,41 @@ double joint_hsic_of(const std::vector<BoundVariable>& bound,
                      int threads) {
   const std::vector<ShiftedVariable> variables = shifted_variables(bound, shifts);
   return without_gil(threads, [&, w = weights_of(weights)](Execution& execution) {
-    const JointHsic one_pass =
-        joint_hsic(KernelSources(variables, execution).sources(), w, execution);
-    return refine_joint_hsic(one_pass, variables, w, execution).to_double();
+    const MergedKernels merged(variables, w, execution);
+    return refine_joint_hsic(joint_hsic(merged, execution), merged.variables(), merged.weights(),
+                             execution)
+        .to_double();
   });
+}
+
+/// The U forms of x with y, of x and of y, and the units of the two matrices.
+py::tuple covariances_of(const BoundVariable& x, const BoundVariable& y, std::string_view algorithm,
+                         int threads) {
+  const Options chosen = options(true, {}, algorithm);
+  const std::array variables{variable(x), variable(y)};
+  const JointSums<2> sums = without_gil(
+      threads, [&](Execution& execution) { return joint_sums(variables, chosen, execution); });
+  const Dependence found = sums.between(0, 1);
+  return py::make_tuple(std::array{found.xy, found.xx, found.yy},
+                        std::array{sums.own[0].log2_unit, sums.own[1].log2_unit});
+}
+
+/// How many rows an exact statistic takes the pairs of.
+Index paired_rows(const BoundVariable& x, const BoundVariable& y, int threads) {
+  const std::array variables{variable(x), variable(y)};
+  if (use_summaries(variables, Algorithm::automatic)) return 0;
+  return without_gil(threads, [&](Execution& execution) {
+    const auto merged = MergedRows::of(variables, {}, execution);
+    return merged ? merged->size() : variables[0].data.rows();
+  });
+}
+
+Doubles witness_of(const BoundVariable& pooled, Index size_a, int threads) {
+  const RowSums sums = without_gil(threads, std::bind_front(witness, variable(pooled), size_a));
+  Doubles result(sums.rows.size());
+  Eigen::VectorXd::Map(result.mutable_data(), result.size()) =
+      sums.rows * Scaled{.value = 1, .log2_unit = sums.log2_unit}.to_double();
+  return result;
 }
 
 }  // namespace
@@ -57,6 +89,9 @@ void register_statistics(py::module_& module) {
   module.def("partial_dependence", partial_of);
   module.def("energy_distance", energy_of);
   module.def("joint_hsic", joint_hsic_of);
+  module.def("covariances", covariances_of);
+  module.def("paired_rows", paired_rows);
+  module.def("witness", witness_of);
 }
 
 }  // namespace depstat::bindings

@@ -73,6 +73,8 @@ class Variable(NamedTuple):
     native: tuple[Array, core.Geometry]
     sample: Sample
     geometry: Geometry | None = None
+    #: Whether the sample set its bandwidth.
+    is_fitted: bool = False
 
     @property
     def factor(self) -> float:
@@ -135,7 +137,9 @@ def bind(
         if not fit:
             return Variable((values, choice._native_for_each()), sample, choice)
         fitted = choice._fitted(sample, weights, threads)
-        return Variable((values, fitted._native()), sample, fitted)
+        return Variable(
+            (values, fitted._native()), sample, fitted, fitted is not choice and fitted != choice
+        )
     is_kernel = family is KERNELS
     if callable(choice):
         name = f"the {family.option} function for {sample.name}"

@@ -19,6 +19,9 @@ Algorithm: TypeAlias = Literal["auto", "sorted", "pairs"]
 #: An array, a nested list, or a pandas or polars object.
 Data: TypeAlias = Any
 
+#: A seed or a generator: anything that `numpy.random.default_rng` takes.
+Rng: TypeAlias = Any
+
 in_command = ContextVar("in_command", default=False)
 
 
@@ -68,6 +71,13 @@ def thread_count(n_threads: object) -> int:
     if n_threads is None:
         return default_threads()
     return min(check_count("n_threads", n_threads), 2**16)
+
+
+def generator_of(rng: Rng) -> "np.random.Generator":
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"rng must be a seed or a NumPy generator: {error}") from None
 
 
 def one_each(name: str, value: object, count: int) -> list[Any]:

@@ -15,10 +15,13 @@ from .._runtime.options import (
     Algorithm,
     Data,
     NanPolicy,
+    Rng,
     check_algorithm,
     check_unbiased,
     thread_count,
 )
+from .estimates import estimate, sampling_of
+from .functional import Functional
 from .plain_arrays import plain_statistic
 
 
@@ -31,12 +34,16 @@ def _dependence(
     rooted: bool,
     unbiased: bool,
     weights: Data,
+    atol: float | None,
+    rng: Rng,
     nan_policy: str,
     algorithm: str,
     n_threads: int | None,
 ) -> float:
     threads = thread_count(n_threads)
-    if weights is None and type(unbiased) is bool and nan_policy == "raise" and algorithm == "auto":
+    sampling = None if atol is None else sampling_of(atol, rng)
+    is_usual = type(unbiased) is bool and nan_policy == "raise" and algorithm == "auto"
+    if weights is None and sampling is None and is_usual:
         arguments = normalised, rooted, unbiased, None, algorithm, threads
         if plain := plain_statistic(family, geometry, x, y, True, arguments):
             value, factor = plain
@@ -53,6 +60,10 @@ def _dependence(
         threads=threads,
         weights=weights,
     )
+    if sampling and weights is None and algorithm == "auto":
+        functional = Functional.of_dependence(a, b, normalised, rooted)
+        if found := estimate(functional, unbiased, sampling, threads):
+            return functional.presented(found.value, signed=unbiased)
     value = core.dependence(
         a.native, b.native, normalised, rooted, unbiased, rows.weights, algorithm, threads
     )
@@ -66,6 +77,8 @@ def dcov(
     *,
     metric: Choices = None,
     weights: Data = None,
+    atol: float | None = None,
+    rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
     n_threads: int | None = None,
@@ -76,7 +89,19 @@ def dcov(
     2.628195
     """
     return _dependence(
-        METRICS, x, y, metric, False, True, False, weights, nan_policy, algorithm, n_threads
+        METRICS,
+        x,
+        y,
+        metric,
+        False,
+        True,
+        False,
+        weights,
+        atol,
+        rng,
+        nan_policy,
+        algorithm,
+        n_threads,
     )
 
 
@@ -86,6 +111,8 @@ def dcor(
     *,
     metric: Choices = None,
     weights: Data = None,
+    atol: float | None = None,
+    rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
     n_threads: int | None = None,
@@ -103,6 +130,11 @@ def dcor(
         differ.
     weights : array_like, optional
         A weight for each row. Whole numbers act like repeated rows.
+    atol : float, optional
+        Allows an estimate, which lies this near the exact value in 99 runs of 100. The result is
+        exact where that is quicker, and with `weights` or an `algorithm` of your choice.
+    rng : int or numpy.random.Generator, optional
+        Seeds that estimate.
     nan_policy : {"raise", "omit"}
         Whether a row with a missing value is an error, or is dropped.
     algorithm : {"auto", "sorted", "pairs"}
@@ -121,7 +153,19 @@ def dcor(
     0.803272
     """
     return _dependence(
-        METRICS, x, y, metric, True, True, False, weights, nan_policy, algorithm, n_threads
+        METRICS,
+        x,
+        y,
+        metric,
+        True,
+        True,
+        False,
+        weights,
+        atol,
+        rng,
+        nan_policy,
+        algorithm,
+        n_threads,
     )
 
 
@@ -132,6 +176,8 @@ def dcov2(
     unbiased: bool = False,
     metric: Choices = None,
     weights: Data = None,
+    atol: float | None = None,
+    rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
     n_threads: int | None = None,
@@ -145,7 +191,19 @@ def dcov2(
     44.0
     """
     return _dependence(
-        METRICS, x, y, metric, False, False, unbiased, weights, nan_policy, algorithm, n_threads
+        METRICS,
+        x,
+        y,
+        metric,
+        False,
+        False,
+        unbiased,
+        weights,
+        atol,
+        rng,
+        nan_policy,
+        algorithm,
+        n_threads,
     )
 
 
@@ -156,6 +214,8 @@ def dcor2(
     unbiased: bool = False,
     metric: Choices = None,
     weights: Data = None,
+    atol: float | None = None,
+    rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
     n_threads: int | None = None,
@@ -169,7 +229,19 @@ def dcor2(
     0.469362
     """
     return _dependence(
-        METRICS, x, y, metric, True, False, unbiased, weights, nan_policy, algorithm, n_threads
+        METRICS,
+        x,
+        y,
+        metric,
+        True,
+        False,
+        unbiased,
+        weights,
+        atol,
+        rng,
+        nan_policy,
+        algorithm,
+        n_threads,
     )
 
 
@@ -180,6 +252,8 @@ def hsic(
     unbiased: bool = False,
     kernel: Choices = None,
     weights: Data = None,
+    atol: float | None = None,
+    rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
     n_threads: int | None = None,
@@ -194,7 +268,19 @@ def hsic(
     0.05338
     """
     return _dependence(
-        KERNELS, x, y, kernel, False, False, unbiased, weights, nan_policy, algorithm, n_threads
+        KERNELS,
+        x,
+        y,
+        kernel,
+        False,
+        False,
+        unbiased,
+        weights,
+        atol,
+        rng,
+        nan_policy,
+        algorithm,
+        n_threads,
     )
 
 
@@ -205,6 +291,8 @@ def cka(
     unbiased: bool = False,
     kernel: Choices = None,
     weights: Data = None,
+    atol: float | None = None,
+    rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
     n_threads: int | None = None,
@@ -217,7 +305,19 @@ def cka(
     1.0
     """
     return _dependence(
-        KERNELS, x, y, kernel, True, False, unbiased, weights, nan_policy, algorithm, n_threads
+        KERNELS,
+        x,
+        y,
+        kernel,
+        True,
+        False,
+        unbiased,
+        weights,
+        atol,
+        rng,
+        nan_policy,
+        algorithm,
+        n_threads,
     )
 
 

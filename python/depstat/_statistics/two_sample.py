@@ -7,10 +7,13 @@ from .._runtime.options import (
     Algorithm,
     Data,
     NanPolicy,
+    Rng,
     check_algorithm,
     check_unbiased,
     thread_count,
 )
+from .estimates import estimate, sampling_of
+from .functional import Functional
 from .plain_arrays import plain_statistic
 
 
@@ -21,6 +24,8 @@ def _discrepancy(
     geometry: Choice,
     unbiased: bool,
     weights: tuple[Data, Data] | None,
+    atol: float | None,
+    rng: Rng,
     nan_policy: str,
     algorithm: str,
     n_threads: int | None,
@@ -28,7 +33,8 @@ def _discrepancy(
     threads = thread_count(n_threads)
     unbiased = check_unbiased(unbiased, weights)
     check_algorithm(algorithm)
-    if weights is None and nan_policy == "raise":
+    sampling = None if atol is None else sampling_of(atol, rng)
+    if weights is None and sampling is None and nan_policy == "raise":
         arguments = unbiased, None, algorithm, threads
         if plain := plain_statistic(family, geometry, a, b, False, arguments):
             return plain[0] * plain[1]
@@ -43,6 +49,10 @@ def _discrepancy(
         threads=threads,
         weights=weights,
     )
+    if sampling and weights is None and algorithm == "auto":
+        functional = Functional.of_samples(pooled, rows.sizes)
+        if found := estimate(functional, unbiased, sampling, threads):
+            return functional.presented(found.value, signed=unbiased)
     value = core.energy_distance(
         pooled.native, rows.sizes[0], unbiased, rows.weights, algorithm, threads
     )
@@ -56,6 +66,8 @@ def energy_distance(
     unbiased: bool = False,
     metric: Choice = None,
     weights: tuple[Data, Data] | None = None,
+    atol: float | None = None,
+    rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
     n_threads: int | None = None,
@@ -71,7 +83,7 @@ def energy_distance(
         Whether to give the U-statistic, which needs 2 rows in each sample and can be negative.
     weights : pair of array_like, optional
         The weights of the rows of `a` and of `b`; either may be None.
-    metric, nan_policy, algorithm, n_threads
+    metric, atol, rng, nan_policy, algorithm, n_threads
         As in `dcor`.
 
     Examples
@@ -79,7 +91,9 @@ def energy_distance(
     >>> round(energy_distance([0, 1, 3, 6], [2, 5, 9, 14, 20]), 9)
     6.5
     """
-    return _discrepancy(METRICS, a, b, metric, unbiased, weights, nan_policy, algorithm, n_threads)
+    return _discrepancy(
+        METRICS, a, b, metric, unbiased, weights, atol, rng, nan_policy, algorithm, n_threads
+    )
 
 
 def mmd2(
@@ -89,6 +103,8 @@ def mmd2(
     unbiased: bool = False,
     kernel: Choice = None,
     weights: tuple[Data, Data] | None = None,
+    atol: float | None = None,
+    rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     algorithm: Algorithm = "auto",
     n_threads: int | None = None,
@@ -102,4 +118,6 @@ def mmd2(
     >>> round(mmd2([0, 1, 3, 6], [2, 5, 9, 14, 20], kernel=ds.Gaussian(5)), 6)
     0.395395
     """
-    return _discrepancy(KERNELS, a, b, kernel, unbiased, weights, nan_policy, algorithm, n_threads)
+    return _discrepancy(
+        KERNELS, a, b, kernel, unbiased, weights, atol, rng, nan_policy, algorithm, n_threads
+    )

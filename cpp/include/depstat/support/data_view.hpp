@@ -73,6 +73,11 @@ class DataView {
     return {first_, count, cols_, row_stride_, col_stride_};
   }
 
+  [[nodiscard]] DataView middle_rows(Index begin, Index count) const {
+    const Pointer first = visit([&](auto* data) { return Pointer(data + (begin * row_stride_)); });
+    return {first, count, cols_, row_stride_, col_stride_};
+  }
+
   /// The first element if its type is T, otherwise null.
   template <class T>
   [[nodiscard]] const T* as() const {
