@@ -107,6 +107,16 @@ def test_a_long_interval_is_the_jackknifes(measure):
     assert high - low == pytest.approx(2 * 1.96 * error, rel=0.15)
 
 
+@pytest.mark.parametrize("measure", [ds.dcov2, ds.energy_distance])
+def test_an_interval_sees_rare_rows(measure):
+    """The value is a multiple of their share squared, and 25 rows tell that to about 40%."""
+    x = np.zeros(40_000)
+    x[:25] = 1
+    low, high = ds.confidence_interval(measure, x, x if measure is ds.dcov2 else 0 * x)
+    value = measure(x, x if measure is ds.dcov2 else 0 * x, unbiased=True)
+    assert low < 0.6 * value < 1.6 * value < high < 5 * value
+
+
 def test_intervals_follow_the_data_and_the_keywords():
     x, y = related(400)
     low, high = ds.confidence_interval(ds.dcov, x, y)
@@ -174,6 +184,7 @@ def test_the_witness_keeps_the_places_of_omitted_rows():
     holed = np.insert(a, 3, np.nan, axis=0)
     in_a, in_b = ds.witness(holed, b, nan_policy="omit")
     expected = ds.witness(a, b)
+    np.testing.assert_allclose(expected, ds.reference.witness(a, b))
     np.testing.assert_array_equal(in_a, np.insert(expected.in_a, 3, np.nan))
     np.testing.assert_array_equal(in_b, expected.in_b)
     with pytest.raises(ValueError, match="not both"):

@@ -31,7 +31,7 @@ py::tuple block_influence_of(const BoundVariable& x, const BoundVariable& y,
   const Gradient gradient{
       slopes, log2_units, {{{steps[0][0], steps[0][1]}, {steps[1][0], steps[1][1]}}}};
   const Influence found = without_gil(threads, std::bind_front(block_influence, blocks, gradient));
-  return py::make_tuple(found.of_rows, found.of_pairs);
+  return py::make_tuple(found.of_rows, found.fourth, found.of_pairs, found.variances);
 }
 
 py::tuple linear_covariance_of(const py::array& x, const py::array& y, int threads) {

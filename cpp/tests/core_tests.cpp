@@ -59,6 +59,50 @@ void schedule(Checks& checks) {
   }
 }
 
+/// Past 1,024 rows, where a Gaussian column has a summary and equal rows are merged.
+void large_routes_agree(Checks& checks, Execution& execution, Random& random) {
+  constexpr Index size = 1031;
+  const Gaussian gaussian(1);
+  const Discrete labels;
+  const MatrixXd tails = draw(size, 1, random).cwiseInverse();
+  const MatrixXd tight = tails / 100;
+  const MatrixXd spread = draw(size, 1, random) * -300;
+  const MatrixXd codes = draw(size, 1, random, 40);
+  const MatrixXd few = draw(size, 2, random, 3);
+  const std::array<std::array<Variable, 2>, 4> cases{{{{{tails, &gaussian}, {spread, &gaussian}}},
+                                                      {{{tight, &gaussian}, {tails, &gaussian}}},
+                                                      {{{codes, &labels}, {tight, &gaussian}}},
+                                                      {{{few, &gaussian}, {codes, &gaussian}}}}};
+  for (const auto& [x, y] : cases) {
+    for (const Form form : {Form::biased, Form::unbiased}) {
+      const Terms terms{.form = form, .weights = {}};
+      checks.near(dependence(x, y, {terms}, execution).correlation(),
+                  dependence(x, y, {terms, Algorithm::pairs}, execution).correlation(),
+                  "a route for many rows");
+    }
+  }
+}
+
+void one_block_is_exact(Checks& checks, Execution& execution, Random& random) {
+  const Euclidean squared(2);
+  for (const Index size : {9, 193}) {
+    const MatrixXd x = draw(size, 2, random);
+    const MatrixXd y = x + draw(size, 2, random);
+    const Buffer<Row> order = row_range(0, size, execution);
+    const Blocks blocks({x, &squared}, {y, &squared}, order.span(), 1);
+    const BlockMeans means = block_means(blocks, true, execution);
+    const Options unbiased{.terms = {.form = Form::unbiased, .weights = {}}};
+    const double exact =
+        dependence({x, &squared}, {y, &squared}, unbiased, execution).covariance().to_double();
+    checks.near(means.products(0, 0) - (2 * means.products(1, 0)) + means.products(2, 0), exact,
+                "the means of a block");
+    checks.near(4 * means.linear, exact, "the control variate");
+    const Influence influence = block_influence(blocks, {{1, 0, 0}, {}, {}}, execution);
+    checks.near(influence.variances[0], 4 * linear_covariance(x, x, execution).value,
+                "the variance of a block");
+  }
+}
+
 void engines_agree(Checks& checks, Execution& execution, Random& random) {
   const Euclidean line;
   const Euclidean squared(2);
@@ -333,4 +377,6 @@ void run_all(Checks& checks) {
   hypothesis_tests(checks, execution, random);
   cancellation(checks, random);
   eigensystems(checks, random);
+  large_routes_agree(checks, execution, random);
+  one_block_is_exact(checks, execution, random);
 }

@@ -280,6 +280,14 @@ def mmd2(
     return -energy_distance(a, b, unbiased=unbiased, metric=kernel, weights=weights)
 
 
+def witness(a: ArrayLike, b: ArrayLike, *, kernel: Geometry = gaussian) -> tuple[Any, Any]:
+    first, second = _table(a, None), _table(b, None)
+    n = len(first)
+    k = kernel(np.concatenate([first, second]))
+    scores = k[:, :n].mean(axis=1) - k[:, n:].mean(axis=1)
+    return scores[:n], -scores[n:]
+
+
 def _frequencies(*variables: ArrayLike) -> dict[tuple[Any, ...], float]:
     rows = list(zip(*(map(tuple, _table(x, None).tolist()) for x in variables), strict=True))
     return {row: count / len(rows) for row, count in Counter(rows).items()}

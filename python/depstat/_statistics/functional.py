@@ -69,7 +69,7 @@ class Functional(NamedTuple):
         """Within the statistic's range, and with its root."""
         if self.kind == "correlation":
             value = min(max(value, -1.0), 1.0)
-        value = value if signed else max(value, 0.0)
+        value = value if signed else max(0.0, value)
         return math.sqrt(value) if self.rooted else value
 
     def shuffled_rows(self, generator: "np.random.Generator") -> Array:

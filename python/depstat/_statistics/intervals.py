@@ -11,7 +11,6 @@ from .._inputs.convert import as_sample
 from .._runtime.native import core
 from .._runtime.options import (
     Data,
-    Doubles,
     check_algorithm,
     check_flag,
     check_number,
@@ -20,11 +19,11 @@ from .._runtime.options import (
 from .dependence import cka, dcor, dcor2, dcov, dcov2, hsic
 from .estimates import Estimate, estimate, sampling_of
 from .functional import Functional
-from .median_influence import median_influence
+from .spread import spread_of
 from .two_sample import energy_distance, mmd2
 
 #: Whether each is normalised, and rooted.
-_DEPENDENCE = {
+_DEPENDENCE: dict[Callable[..., float], tuple[bool, bool]] = {
     dcor: (True, True),
     dcor2: (True, False),
     dcov: (False, True),
@@ -36,69 +35,11 @@ _MEASURES: list[Callable[..., float]] = [*_DEPENDENCE, energy_distance, mmd2]
 
 #: Fewer say nothing of a variance.
 LEAST_ROWS = 8
-#: The rows of a block, whose pairs cost about as much as a sort does.
-BLOCK = 128
-#: How many rows of the smaller of two samples a block should expect.
-RARE_ROWS = 8
-#: The weight of the largest possible slope of the variance, against the observed one. This and the
-#: factor on the quantile were set by benchmarks/interval_calibration.py.
-PRIOR = 0.25
-MARGIN = 1.05
 
 
 class ConfidenceInterval(NamedTuple):
     low: float
     high: float
-
-
-class _Spread(NamedTuple):
-    """What `core.block_influence` found in blocks of `block` rows, of `n` in all."""
-
-    of_rows: list[float]
-    of_pairs: float
-    n: int
-    block: float
-    #: A standard error from elsewhere.
-    error: float
-
-    def quantile(self, level: float, fewest: int) -> float:
-        """Student's, to first order. Where few rows carry the variance, it has few degrees."""
-        from statistics import NormalDist
-
-        second, _, fourth = self.of_rows
-        kurtosis = fourth / second / second if second > 0 else 0
-        z = -NormalDist().inv_cdf((1 - level) / 2)
-        return MARGIN * z * (1 + (z * z + 1) / 4 * max(kurtosis / self.n, 4 / fewest))
-
-    def invert(self, value: float, z: float, unit: float = 1.0) -> tuple[float, float]:
-        """The values θ that lie within z of their own standard errors from `value`.
-
-        The variance of a U-statistic is 2 ζ₂ / n² + 4 ζ₁ / n. Here ζ₁ vanishes with θ and is at
-        most θ √ζ₂, so it is taken to be proportional to θ. The statistic counts in `unit`s.
-        """
-        n, positive = self.n, max(value, 0)
-        of_rows, of_pairs = self.of_rows[0] / unit**2, max(self.of_pairs, 0) / unit**2
-        noise = of_pairs / self.block
-        reached = positive + PRIOR * math.sqrt(of_pairs) / self.block
-        slope = (max(of_rows - noise, 0) + PRIOR * noise) / reached if reached else 0
-        shift = 2 * z * z * slope / n
-        steady = 2 * of_pairs / (n * (n - 3)) + (self.error / unit) ** 2
-        half = math.sqrt(shift * (shift + 2 * positive) + z * z * steady)
-        return positive + shift - half, positive + shift + half
-
-
-def _exact_covariances(
-    functional: Functional, algorithm: str, threads: int
-) -> tuple[Doubles, list[float]]:
-    """The U forms, and the binary logarithms of the two matrices' units."""
-    if functional.kind != "energy":
-        covariances, units = core.covariances(functional.x, functional.y, algorithm, threads)
-        return np.array(covariances), units
-    n, in_b = functional.size, int(np.count_nonzero(functional.y[0]))
-    energy = core.energy_distance(functional.x, n - in_b, True, None, algorithm, threads)
-    labels = 4 * math.perm(n - in_b, 2) * math.perm(in_b, 2) / math.perm(n, 4)
-    mantissa, exponent = math.frexp(energy)
-    return np.array([mantissa * labels / 2, math.nan, labels]), [exponent, 0]
 
 
 def interval_of(
@@ -109,41 +50,26 @@ def interval_of(
     known: Estimate | None = None,
 ) -> ConfidenceInterval:
     """`known` is an estimate of the U form, to use in place of the exact one."""
-    covariances, units = (
-        _exact_covariances(functional, algorithm, threads)
-        if known is None
-        else (known.covariances, [0.0, 0.0])
-    )
-    if not (functional.denominators(covariances) > 0).all():
+    if known is None:
+        exact, units = core.covariances(functional.x, functional.y, algorithm, threads)
+        covariances = np.array(exact)
+    else:
+        covariances, units = known.covariances, [0.0, 0.0]
+    if not (covariances[1:] > 0).all():
         return ConfidenceInterval(0.0, 0.0)
     value, gradient = functional.linearised(covariances)
     value = value if known is None else known.value
-    n = fewest = functional.size
-    if functional.kind == "energy":
-        in_b = int(np.count_nonzero(functional.y[0]))
-        fewest = 2 * min(in_b, n - in_b)
-    count = max(min(n // BLOCK, fewest // (2 * RARE_ROWS)), 1)
-    # A fixed shuffle, since rows may come sorted.
-    order = (
-        functional.shuffled_rows(np.random.default_rng(0))
-        if n > BLOCK
-        else np.arange(n, dtype=np.uint32)
-    )
-    medians = [median_influence(functional, s, order, gradient, units, threads) for s in (0, 1)]
-    steps = [(median.height, median.edge) for median in medians]
-    moments = core.block_influence(
-        functional.x, functional.y, order, count, gradient.tolist(), units, steps, threads
-    )
-    spread = _Spread(*moments, n, n / count, math.hypot(*(median.error for median in medians)))
-    z = spread.quantile(level, fewest)
+    spread = spread_of(functional, covariances, gradient, units, threads)
     if functional.kind == "correlation":
         # The spread shrinks towards 1, and that of -log(1 - value) does not.
         rest = max(1 - value, 1e-16)
-        ends = spread.invert(-math.log(rest), z, rest)
+        ends = spread.invert(-math.log(rest), level, rest)
         return ConfidenceInterval(*(functional.presented(-math.expm1(-max(e, 0))) for e in ends))
-    ends = spread.invert(value, z)
-    log2_unit = sum(units) / (2 if functional.rooted else 1)
-    return ConfidenceInterval(*(functional.presented(end) * 2.0**log2_unit for end in ends))
+    log2_unit = units[0] + (units[1] if functional.kind == "covariance" else -units[1])
+    unit = 2.0 ** (log2_unit / 2 if functional.rooted else log2_unit)
+    return ConfidenceInterval(
+        *(functional.presented(e) * unit for e in spread.invert(value, level))
+    )
 
 
 def confidence_interval(

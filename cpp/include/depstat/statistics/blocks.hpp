@@ -54,34 +54,34 @@ struct BlockMeans {
 inline BlockMeans block_means(const Blocks& blocks, bool with_linear, Execution& execution) {
   BlockMeans result{.diagonals = Eigen::MatrixXd(blocks.size(), 2)};
   std::vector<BlockMeans> parts(blocks.count());
-  blocks.for_each(
-      execution, [&](Index block, std::span<const Row> rows, const Variable& x, const Variable& y) {
-        const Semimetric a(x.every_pair(Form::biased, execution), execution);
-        const Semimetric b(y.every_pair(Form::biased, execution), execution);
-        const auto sums = sum_pairs(std::array<const PairSource*, 2>{&a, &b}, {}, execution);
-        const std::array units{std::exp2(a.log2_unit()), std::exp2(b.log2_unit())};
-        const auto m = static_cast<double>(rows.size());
-        const double share = m / static_cast<double>(blocks.size());
-        const auto set = [&](Index column, Index s, Index t) {
-          const auto [entries, by_row] = sums.cross(s, t);
-          const double factor = share * units[s] * units[t] / (m * (m - 1));
-          const double apart = (sums.total(s) * sums.total(t)) - (4 * by_row) + (2 * entries);
-          parts[block].products(0, column) = factor * entries;
-          parts[block].products(1, column) = factor * (by_row - entries) / (m - 2);
-          parts[block].products(2, column) = factor * apart / ((m - 2) * (m - 3));
-        };
-        set(0, 0, 1);
-        set(1, 0, 0);
-        set(2, 1, 1);
-        if (with_linear)
-          parts[block].linear = share * linear_covariance(x.data, y.data, execution).value;
-        for (Index s = 0; s < 2; ++s) {
-          const Eigen::VectorXd shifts =
-              centring_shifts(sums.row_sums().col(s), sums.total(s), a.size(), Form::unbiased);
-          for (Index i = 0; i < a.size(); ++i)
-            result.diagonals(rows[i], s) = 2 * units[s] * shifts[i];
-        }
-      });
+  const auto one_block = [&](Index block, std::span<const Row> rows, const Variable& x,
+                             const Variable& y) {
+    const Semimetric a(x.every_pair(Form::biased, execution), execution);
+    const Semimetric b(y.every_pair(Form::biased, execution), execution);
+    const auto sums = sum_pairs(std::array<const PairSource*, 2>{&a, &b}, {}, execution);
+    const std::array units{std::exp2(a.log2_unit()), std::exp2(b.log2_unit())};
+    const auto m = static_cast<double>(rows.size());
+    const double share = m / static_cast<double>(blocks.size());
+    const auto set = [&](Index column, Index s, Index t) {
+      const auto [entries, by_row] = sums.cross(s, t);
+      const double factor = share * units[s] * units[t] / (m * (m - 1));
+      const double apart = (sums.total(s) * sums.total(t)) - (4 * by_row) + (2 * entries);
+      parts[block].products(0, column) = factor * entries;
+      parts[block].products(1, column) = factor * (by_row - entries) / (m - 2);
+      parts[block].products(2, column) = factor * apart / ((m - 2) * (m - 3));
+    };
+    set(0, 0, 1);
+    set(1, 0, 0);
+    set(2, 1, 1);
+    if (with_linear)
+      parts[block].linear = share * linear_covariance(x.data, y.data, execution).value;
+    for (Index s = 0; s < 2; ++s) {
+      const Eigen::VectorXd shifts =
+          centring_shifts(sums.row_sums().col(s), sums.total(s), a.size(), Form::unbiased);
+      for (Index i = 0; i < a.size(); ++i) result.diagonals(rows[i], s) = 2 * units[s] * shifts[i];
+    }
+  };
+  blocks.for_each(execution, one_block);
   for (const BlockMeans& part : parts) {
     result.products += part.products;
     result.linear += part.linear;
@@ -122,12 +122,16 @@ class InfluencePairs final : public PairSource {
           centring_shifts(sums.row_sums().col(s), sums.total(s), size(), Form::unbiased),
           side.shifts.data());
       side.unit = std::exp2(source.log2_unit() - gradient.log2_units[s]);
+      const OwnSums own{.squares = sums.cross(s, s), .total = sums.total(s)};
+      variances_[s] = variance(own, size(), Form::unbiased) * side.unit * side.unit;
       if (gradient.steps[s].height == 0) continue;
       side.half_step = gradient.steps[s].height / 2;
       side.tie = Semimetric::diagonal(source, execution)[0];
       side.edge = side.tie + (gradient.steps[s].edge * std::exp2(-source.log2_unit()));
     }
   }
+
+  [[nodiscard]] double variance_of(std::size_t side) const { return variances_[side]; }
 
   void fill(const Block& block, double* out) const override {
     Buffer<double> other(block.rows * tile_size);
@@ -170,42 +174,49 @@ class InfluencePairs final : public PairSource {
 
   std::array<double, 3> slopes_;
   std::array<Side, 2> sides_;
+  std::array<double, 2> variances_{};
 };
 
 }  // namespace detail
 
 /// Hoeffding's decomposition of what the pairs add to a statistic, from U-centred blocks.
 struct Influence {
-  /// The second, third and fourth central moments of a row's mean within its block.
-  std::array<double, 3> of_rows{};
-  double of_pairs = 0;  ///< The variance of what the two rows' means leave of a pair.
+  double of_rows = 0;                 ///< The variance of a row's mean within its block.
+  double fourth = 0;                  ///< Its fourth central moment.
+  double of_pairs = 0;                ///< The variance of what the two rows' means leave of a pair.
+  std::array<double, 2> variances{};  ///< Of x and of y, as far as the blocks show them.
 };
 
 inline Influence block_influence(const Blocks& blocks, const Gradient& gradient,
                                  Execution& execution) {
   std::vector<Influence> parts(blocks.count());
-  blocks.for_each(
-      execution, [&](Index block, std::span<const Row> rows, const Variable& x, const Variable& y) {
-        const Terms terms{.form = Form::unbiased, .weights = {}};
-        const Index size = std::ssize(rows);
-        const auto a = x.every_pair(terms.form, execution);
-        const auto b = y.every_pair(terms.form, execution);
-        const detail::InfluencePairs added({a.get(), b.get()}, gradient, execution);
-        const auto sums = sum_pairs(std::array<const PairSource*, 1>{&added}, terms, execution);
-        const auto m = static_cast<double>(size);
-        Influence& part = parts[block];
-        part.of_pairs =
-            centred_product(sums.cross(0, 0), sums.total(0), sums.total(0), size, terms.form);
-        for (Index i = 0; i < size; ++i) {
-          const double deviation = (sums.row_sums()(i) - (sums.total(0) / m)) / (m - 3);
-          double power = deviation / (m - 1);
-          for (double& moment : part.of_rows) moment += power *= deviation;
-        }
-      });
+  const auto one_block = [&](Index block, std::span<const Row> rows, const Variable& x,
+                             const Variable& y) {
+    const Terms terms{.form = Form::unbiased, .weights = {}};
+    const Index size = std::ssize(rows);
+    const auto a = x.every_pair(terms.form, execution);
+    const auto b = y.every_pair(terms.form, execution);
+    const detail::InfluencePairs added({a.get(), b.get()}, gradient, execution);
+    const auto sums = sum_pairs(std::array<const PairSource*, 1>{&added}, terms, execution);
+    const auto m = static_cast<double>(size);
+    Influence& part = parts[block];
+    part.of_pairs =
+        centred_product(sums.cross(0, 0), sums.total(0), sums.total(0), size, terms.form);
+    for (Index i = 0; i < size; ++i) {
+      const double deviation = (sums.row_sums()(i) - (sums.total(0) / m)) / (m - 3);
+      const double square = deviation * deviation;
+      part.of_rows += square / (m - 1);
+      part.fourth += square * square / (m - 1);
+    }
+    part.variances = {added.variance_of(0), added.variance_of(1)};
+  };
+  blocks.for_each(execution, one_block);
   Influence mean;
   const auto count = static_cast<double>(parts.size());
   for (const Influence& part : parts) {
-    for (std::size_t k = 0; k < 3; ++k) mean.of_rows[k] += part.of_rows[k] / count;
+    for (std::size_t s = 0; s < 2; ++s) mean.variances[s] += part.variances[s] / count;
+    mean.of_rows += part.of_rows / count;
+    mean.fourth += part.fourth / count;
     mean.of_pairs += part.of_pairs / count;
   }
   return mean;
