@@ -14,9 +14,9 @@ ROWS = 30_000
 MEASURES: list[tuple[Callable[..., float], float]] = [
     (ds.dcor2, 1e-3),
     (ds.dcor, 1e-3),
-    (ds.hsic, 1e-4),
-    (ds.energy_distance, 5e-4),
-    (ds.mmd2, 5e-5),
+    (ds.hsic, 3e-5),
+    (ds.energy_distance, 1e-3),
+    (ds.mmd2, 3e-4),
 ]
 
 

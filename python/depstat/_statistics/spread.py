@@ -18,7 +18,7 @@ ENOUGH_ROWS = 16_384
 MOST_MISSED = 0.25
 #: The weight of the largest possible slope of the variance, against the observed one. This and the
 #: factor on the quantile were set by benchmarks/interval_calibration.py.
-PRIOR = 0.05
+PRIOR = 0.2
 MARGIN = 1.05
 
 
