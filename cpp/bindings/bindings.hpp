@@ -114,6 +114,7 @@ void register_runtime(py::module_& module);
 void register_geometry(py::module_& module);
 void register_matrices(py::module_& module);
 void register_statistics(py::module_& module);
+void register_blocks(py::module_& module);
 void register_information(py::module_& module);
 void register_inference(py::module_& module);
 void register_genetics(py::module_& module);

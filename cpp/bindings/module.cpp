@@ -7,6 +7,7 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_geometry(module);
   register_matrices(module);
   register_statistics(module);
+  register_blocks(module);
   register_information(module);
   register_inference(module);
   register_genetics(module);

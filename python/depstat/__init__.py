@@ -47,7 +47,9 @@ from ._statistics.dependence import (
     partial_dcov,
 )
 from ._statistics.information import entropy, kl_divergence, mutual_information
+from ._statistics.intervals import confidence_interval
 from ._statistics.two_sample import energy_distance, mmd2
+from ._statistics.witness import witness
 
 __all__ = [
     "ComparisonResult",
@@ -68,6 +70,7 @@ __all__ = [
     "TestResult",
     "cka",
     "compare_groups",
+    "confidence_interval",
     "dcor",
     "dcor2",
     "dcov",
@@ -100,6 +103,7 @@ __all__ = [
     "screen",
     "show_config",
     "u_center",
+    "witness",
 ]
 
 # Reprs and pickles then name the public module, wherever an object is defined.

@@ -230,14 +230,17 @@ struct Workload {
     const auto n = static_cast<double>(size);
     const auto m = static_cast<double>(active);
     const double per_pair = x.pair_cost() + y.pair_cost();
+    const bool has_bell = x.structure.kind == bell || y.structure.kind == bell;
     switch (evaluation) {
       case Evaluation::recomputing: {
         const auto width = static_cast<double>(x.cols + y.cols);
-        return 3000 + (can_cross(x.structure, y.structure) ? n * (20 + (0.1 * width * width))
-                                                           : pair_count(size) * per_pair);
+        const double per_row = has_bell ? 200 : 20 + (0.1 * width * width);
+        return 3000 +
+               (can_cross(x.structure, y.structure) ? n * per_row : pair_count(size) * per_pair);
       }
       case Evaluation::summaries:
         if (!can_cross(x.structure, y.structure) || x.structure.kind == squared || cancels) break;
+        if (has_bell) return 1e5 + (30 * n);
         return 300 + ((y.structure.kind == squared ? 4.0 * static_cast<double>(y.cols) : 8) * n);
       case Evaluation::stored: {
         if (size > stored_rows) break;
@@ -256,7 +259,7 @@ struct Workload {
         return 60 + (m * 25) + (pair_count(active) * entry_cost);
       case Evaluation::small_class:
         // With a summary, the row sums would cost more than they save.
-        if (x.classes != 2 || y.structure.kind != none) break;
+        if (x.classes != 2 || (y.structure.kind != none && !has_bell)) break;
         return 1e4 + (m * 250 * y.pair_cost()) + (pair_count(active) * (0.1 + y.pair_cost()));
       case Evaluation::grid: {
         if (cells == 0) break;

@@ -145,8 +145,8 @@ inline TestResult joint_test(std::span<const ShiftedVariable> given, TestOptions
          .shifts = {}});
   }
   options.strata = &strata.codes();
-  const auto statistic = [&](Sources sources, Execution& inner) {
-    return stratified_joint_hsic(sources, strata, inner);
+  const auto statistic = [&](std::span<const ShiftedVariable> kernels, Execution& inner) {
+    return stratified_joint_hsic(KernelSources(kernels, inner).sources(), strata, inner);
   };
   return JointKernels(variables, execution).test(statistic, 4, options, execution);
 }

@@ -20,14 +20,23 @@ class JointKernels {
       if (has_room && StoredVariable::pays(each.variable))
         each.variable = stored_.emplace_back(each.variable, Form::literal, execution).variable();
     }
+    const MergedKernels merged(variables_, {}, execution);
+    const double repeats = merged.repeats();
     const auto find_substitute = [&](Index s, const PairSums<1>& sums, const auto& diagonal) {
-      substitutes_.push_back(
-          standardised_if_needed(margins_.emplace_back(given[s].variable),
-                                 {.squares = sums.cross(0, 0), .total = sums.total(0)},
-                                 diagonal.squaredNorm(), execution));
+      const auto [entries, rows] = sums.cross(0, 0);
+      const double pairs = repeats * repeats;
+      substitutes_.push_back(standardised_if_needed(
+          margins_.emplace_back(given[s].variable),
+          {.squares = {pairs * entries, pairs * repeats * rows}, .total = pairs * sums.total(0)},
+          repeats * diagonal.cwiseAbs2().dot(weight_vector(merged.weights(), diagonal.size())),
+          execution));
     };
-    as_given_ =
-        joint_hsic(KernelSources(variables_, execution).sources(), {}, execution, find_substitute);
+    as_given_ = joint_hsic(KernelSources(merged.variables(), execution).sources(), merged.weights(),
+                           execution, find_substitute);
+    for (std::size_t s = 0; s < variables_.size(); ++s) {
+      const bool merges = repeats > 1 && !substitutes_[s];
+      cells_ = std::min(size_, cells_ * (merges ? margins_[s].classes(execution).size() : size_));
+    }
     for (std::size_t s = 0; s < variables_.size(); ++s) {
       if (substitutes_[s]) variables_[s] = {.variable = substitutes_[s]->variable(), .shifts = {}};
       // A substitute's centring takes a pass of its own.
@@ -40,11 +49,21 @@ class JointKernels {
   /// The joint HSIC of the kernels before any substitute took their place.
   [[nodiscard]] const JointHsic& as_given() const { return as_given_; }
 
+  /// What a permutation costs if its equal rows are merged, in passes over all the pairs.
+  [[nodiscard]] double merged_passes() const {
+    constexpr double row_cost = 12;
+    const auto values = static_cast<double>(size_ * std::ssize(variables_));
+    if (2 * cells_ > size_) return 1;
+    return (row_cost * values / cost_) + (pair_count(cells_) / pair_count(size_));
+  }
+
+  using Statistic = std::function<JointHsic(std::span<const ShiftedVariable>, Execution&)>;
+
   /// Every variable but the first is permuted on its own. `statistic` costs `passes` over the
   /// pairs.
-  TestResult test(const std::function<JointHsic(Sources, Execution&)>& statistic, double passes,
-                  const TestOptions& options, Execution& execution) const {
-    const JointHsic tested = statistic(KernelSources(variables_, execution).sources(), execution);
+  TestResult test(const Statistic& statistic, double passes, const TestOptions& options,
+                  Execution& execution) const {
+    const JointHsic tested = statistic(variables_, execution);
     const auto worker = [&](Execution& inner) {
       return [&](Draw& draw, Index k) {
         std::vector<Selection> selections;
@@ -57,7 +76,7 @@ class JointKernels {
           moved.push_back(
               {.variable = selections.back().variable(), .shifts = shifts.back().span()});
         }
-        const Scaled value = statistic(KernelSources(moved, inner).sources(), inner).statistic;
+        const Scaled value = statistic(moved, inner).statistic;
         return value.value * std::exp2(value.log2_unit - tested.statistic.log2_unit);
       };
     };
@@ -69,6 +88,7 @@ class JointKernels {
 
  private:
   Index size_;
+  Index cells_ = 1;  ///< The most distinct rows that a permutation can make.
   std::vector<ShiftedVariable> variables_;
   std::vector<StoredVariable> stored_;
   std::deque<Margin> margins_;
@@ -82,11 +102,13 @@ class JointKernels {
 inline TestResult plain_joint_test(std::span<const ShiftedVariable> given,
                                    const TestOptions& options, Execution& execution) {
   const JointKernels kernels(given, execution);
-  const Scaled observed = refine_joint_hsic(kernels.as_given(), given, {}, execution);
-  const auto statistic = [](Sources sources, Execution& inner) {
-    return joint_hsic(sources, {}, inner);
+  const MergedKernels merged(given, {}, execution);
+  const Scaled observed =
+      refine_joint_hsic(kernels.as_given(), merged.variables(), merged.weights(), execution);
+  const auto statistic = [](std::span<const ShiftedVariable> variables, Execution& inner) {
+    return joint_hsic(MergedKernels(variables, {}, inner), inner);
   };
-  const TestResult tested = kernels.test(statistic, 1, options, execution);
+  const TestResult tested = kernels.test(statistic, kernels.merged_passes(), options, execution);
   return {.statistic = observed, .p = detail::shifted_to(observed, tested.statistic, tested.p)};
 }
 
