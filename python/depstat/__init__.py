@@ -50,7 +50,9 @@ from ._statistics.dependence import (
     partial_dcov,
 )
 from ._statistics.information import entropy, kl_divergence, mutual_information
+from ._statistics.intervals import confidence_interval
 from ._statistics.two_sample import energy_distance, mmd2
+from ._statistics.witness import witness
 
 __all__ = [
     "ComparisonResult",
@@ -73,6 +75,7 @@ __all__ = [
     "TestResult",
     "cka",
     "compare_groups",
+    "confidence_interval",
     "dcor",
     "dcor2",
     "dcov",
@@ -106,6 +109,7 @@ __all__ = [
     "screen",
     "show_config",
     "u_center",
+    "witness",
 ]
 
 # Reprs and pickles then name the public module, wherever an object is defined.

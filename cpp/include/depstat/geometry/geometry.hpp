@@ -90,6 +90,7 @@ struct Structure {
     genotype,  ///< 1 between neighbours in 0, 1, 2, and `parameter` between 0 and 2.
     table,     ///< Minus the entry of `table`, on one column of at most 16 codes.
     decay,     ///< -exp(-|x - x'| / parameter) on one column.
+    bell,      ///< -exp(-(x - x')² / 2 parameter²) on one column.
     squared,   ///< The squared Euclidean distance.
   };
   Kind kind = Kind::none;
@@ -118,6 +119,11 @@ class Geometry {
 
   /// How many numbers its pairs keep for each row.
   [[nodiscard]] virtual Index stored_cols(const DataView& data) const { return data.cols(); }
+
+  /// Whether equal rows of the data are sure to have equal entries.
+  [[nodiscard]] virtual bool reads_values(const DataView& data) const {
+    return stored_cols(data) > 0;
+  }
 
   /// Whether the data are coordinates, of which only the differences between rows count.
   [[nodiscard]] virtual bool reads_coordinates() const { return false; }
