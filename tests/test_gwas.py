@@ -187,7 +187,7 @@ def test_strata_remove_confounding_by_mean_and_spread(rng):
     G = genotypes(rng, 1000, np.outer(np.geomspace(0.003, 0.15, 2500), 1 + 4 * site))
     y = site + (1 + site) * rng.normal(size=1000)
     assert_level(ds.gwas(G, y, strata=site), continuous=True)
-    with pytest.warns(UserWarning, match="not a mixed model"):
+    with pytest.warns(UserWarning, match="genomic inflation"):
         assert ds.gwas(G[:, ::10], y).inflation > 5
 
 

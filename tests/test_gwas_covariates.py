@@ -210,7 +210,8 @@ def test_the_mean_test_on_mice(data_folder, tmp_path):
         packed = data_folder / "mouse_hs1940" / f"mouse_hs1940.{kind}.gz"
         (tmp_path / f"m.{kind}").write_bytes(gzip.decompress(packed.read_bytes()))
     scans = {
-        b: ds.gwas(tmp_path / "m.bed", tmp_path / "m.fam", test="mean", b=b) for b in (2, 3, 4)
+        b: ds.gwas(tmp_path / "m.bed", tmp_path / "m.fam", test="mean", b=b, mixed=False)
+        for b in (2, 3, 4)
     }
     k = list(scans[2].names).index("rs3665150")
     assert [scans[b].neg_log10_pvalue[k] for b in (2, 3)] == pytest.approx(

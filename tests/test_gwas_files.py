@@ -270,8 +270,8 @@ def test_mice(data_folder, tmp_path, monkeypatch):
     for kind in ("bed", "bim", "fam"):
         packed = data_folder / "mouse_hs1940" / f"mouse_hs1940.{kind}.gz"
         Path(f"m.{kind}").write_bytes(gzip.decompress(packed.read_bytes()))
-    with pytest.warns(UserWarning, match="not a mixed model"):
-        result = ds.gwas("m.bed", "m.fam")
+    with pytest.warns(UserWarning, match="genomic inflation"):
+        result = ds.gwas("m.bed", "m.fam", mixed=False)
     assert np.sum(result.position == -9) == 1926
     y = pd.read_csv("m.fam", sep="\t", header=None)[5].to_numpy()
     G = open_bed("m.bed", iid_count=1940).read()[~np.isnan(y)]

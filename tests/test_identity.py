@@ -285,7 +285,7 @@ def test_files_are_read_after_fork(table, rng):
     assert run_script(textwrap.dedent(script)).split() == ["True"]
 
 
-@pytest.mark.filterwarnings("ignore:.*not a mixed model")
+@pytest.mark.filterwarnings("ignore:.*genomic inflation")
 @pytest.mark.parametrize("name", ["example.bed", "example.pgen", "example_3chr.bed"])
 def test_the_examples_of_regenie(data_folder, table, depstat, name):
     folder = data_folder / "regenie_example"
@@ -301,7 +301,7 @@ def test_the_examples_of_regenie(data_folder, table, depstat, name):
         assert "joined on IID" in result.summary
 
 
-@pytest.mark.filterwarnings("ignore:.*not a mixed model")
+@pytest.mark.filterwarnings("ignore:.*genomic inflation")
 def test_the_other_tables_of_regenie(data_folder):
     folder = data_folder / "regenie_example"
     bed, frame = folder / "example.bed", pd.read_csv(folder / "phenotype.txt", sep=" ")

@@ -79,7 +79,7 @@ void register_sets(py::module_& module) {
   });
   module.def("term_sum_log_tail", term_sum_log_tail);
   module.def("log_combined", [](const Doubles& logs, const Doubles& weights) {
-    return genetics::log_combined(span_of(logs), span_of(weights));
+    return genetics::log_combined(span_of(logs), span_of(weights), 0);
   });
   module.def("normal_deviate", genetics::normal_deviate);
 }

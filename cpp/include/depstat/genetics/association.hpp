@@ -209,8 +209,8 @@ class Tester {
       row_.outcome = method_of(dcov);
     } else {
       // As measured on null traits of many shapes.
-      const double lift =
-          (has_spread && fit_->has_dominance ? 0.035 : 0) + (0.12 * trait_->overlap);
+      const double base = has_spread && fit_->has_dominance ? 0.035 : 0;
+      const double lift = (1 - trait_->overlap) * (base + (0.26 * trait_->overlap));
       row_.log_p = log_combined(std::array{additive, genotypic, row_.log_spread, row_.log_dcov},
                                 omnibus_weights, lift);
       row_.outcome = is_corrected ? Outcome::saddlepoint : Outcome::spectral;

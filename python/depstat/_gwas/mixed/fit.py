@@ -18,22 +18,29 @@ from .ancestry import principal_components
 from .covariance import Components, Estimator, dots, solve
 from .kinship import Kinship, Thinned
 
-#: A function that correlates more with an earlier one is served by that one's fit.
-SAME = 0.995
+#: A function needs no fit of its own if the earlier ones explain this much of it; or, for the
+#: leading eigenfunctions of the distances, which only add to one test, that much.
+EXPLAINED, ROUGHLY, EIGENFUNCTIONS = 0.99, 0.85, 3
 #: About so many values of random genotypes calibrate a score, to 2% among the most related samples.
 CALIBRATION_VALUES = 2**17
 
 
 def _functions(design: Design, trait: Trait) -> Doubles:
-    """Those of the tests of location and spread, and of BETA, with a variance of 1."""
-    kept = np.empty((0, len(design.samples)))
-    if model := model_of(design, "autosome", "", True, trait):
-        rows = variables(design, model)
-        for row in rows[[*model.location, *model.spread, *range(len(model.features), len(rows))]]:
-            if (size := deviations(row)) and np.all(
-                np.abs(dots(kept, row)) < SAME * size * len(row)
-            ):
-                kept = np.vstack([kept, row / size])
+    """Those of the tests and of BETA, with a variance of 1."""
+    kept = basis = np.empty((0, len(design.samples)))
+    if not (model := model_of(design, "autosome", "", True, trait)):
+        return kept
+    rows = variables(design, model)
+    needs = dict.fromkeys(
+        (*model.location, *model.spread, *range(len(model.features), len(rows))), EXPLAINED
+    )
+    for k in model.distance[:EIGENFUNCTIONS]:
+        needs.setdefault(k, ROUGHLY)
+    for k, share in needs.items():
+        rest = rows[k] - np.einsum("i,ij", dots(basis, rows[k]), basis)
+        if dots(rest, rest) > (1 - share) * dots(rows[k], rows[k]):
+            kept = np.vstack([kept, rows[k] / deviations(rows[k])])
+            basis = np.vstack([basis, rest / np.sqrt(dots(rest, rest))])
     return kept
 
 

@@ -57,7 +57,7 @@ def _added(
         calls = _hard_calls(block, count)
         least = max(MIN_COUNT, 2 * MIN_FREQUENCY * used)
         counts = panel.add(calls if usable.all() else calls[usable], least, MAX_MISSING * used)
-        taken = counts.any(axis=1)
+        taken = counts.sum(axis=1) > 0
         yield [names[code] for code in compress(compress(codes, usable), taken)], counts[taken]
 
 
