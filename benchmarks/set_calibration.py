@@ -104,11 +104,29 @@ def specialists(counts: Array, y: Array) -> list[float]:
     return [stats.chi2.sf(scores.sum() ** 2 / covariance.sum(), 1), skat]
 
 
+def among_few_cases(counts: Array, y: Array, draws: int = 3000) -> list[float]:
+    """The same tests with exact tails, by importance sampling from raised risks of carriers."""
+    rows = counts * stats.beta.pdf(counts.mean(axis=1, keepdims=True) / 2, 1, 25)
+    own, risk = rows[:, rows.any(axis=0)], y.mean()
+    of_one = [tilt * (row > 0) for row in own for tilt in (1.5, 2.5, 4)]
+    of_all = [tilt * own.sum(axis=0) / 25 for tilt in (0, 0.8, 1.2, 1.6)]
+    tilts = np.array(of_one + 20 * of_all)
+    totals = 1 + risk * np.expm1(tilts)
+    risks = (risk * np.exp(tilts) / totals)[rng.integers(len(tilts), size=draws)]
+    cases = 1.0 * (rng.random(risks.shape) < risks)
+    ratios = np.exp(cases @ tilts.T - np.log(totals).sum(axis=1)).mean(axis=1)
+    every = cases.sum(axis=1) + rng.binomial(len(y) - own.shape[1], risk, draws)
+    scores = np.vstack([rows @ (y - risk), cases @ own.T - np.outer(every, rows.mean(axis=1))])
+    each = scores.sum(axis=1) ** 2, np.sum(scores**2, axis=1)
+    return [np.mean((squares[1:] >= squares[0]) / ratios) for squares in each]
+
+
 def power_table(repeats: int) -> None:
     print_header("trait", "causal", "signs", *COLUMNS, "burden", "SKAT")
-    for name, trait, scale in (
-        ("normal", np.positive, 1),
-        ("50% cases", lambda z: z > 0, 1.35),
+    for name, trait, scale, peers in (
+        ("normal", np.positive, 1, specialists),
+        ("50% cases", lambda z: z > 0, 1.35, specialists),
+        ("1% cases", TRAITS["1% cases"], 2.6, among_few_cases),
     ):
         for share, is_mixed, size in ((1, False, 0.08), (0.3, False, 0.22), (1, True, 0.13)):
             p = []
@@ -119,7 +137,7 @@ def power_table(repeats: int) -> None:
                 effects *= rng.choice([-1, 1], len(counts)) if is_mixed else 1
                 y = trait(effects @ counts + rng.normal(size=N)).astype(float)
                 row = ds.gwas(counts.T, y, sets={"gene": range(len(counts))}).to_dict()
-                p.append([*(row[column][0] for column in COLUMNS), *specialists(counts, y)])
+                p.append([*(row[column][0] for column in COLUMNS), *peers(counts, y)])
             shares = (f"{share:.0%}" for share in np.mean(np.array(p) <= EXOME_WIDE, axis=0))
             print_row(name, f"{share:.0%}", "either" if is_mixed else "the same", *shares)
 

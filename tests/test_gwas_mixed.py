@@ -241,6 +241,36 @@ def test_a_model_of_something_else_is_refused(model, change, cause):
         ds.gwas(FRAME, change(pd.Series(TRAIT, IDS)), chromosomes=COHORT.chromosomes, model=model)
 
 
+def test_a_model_needs_the_scans_covariates(rng):
+    age, options = rng.normal(size=N), {"chromosomes": COHORT.chromosomes, "test": "additive"}
+    y = TRAIT + 2 * age + 3 * COHORT.counts[:, large := COHORT.counts.var(axis=0).argmax()]
+    model = ds.fit_model(COHORT.counts, y, chromosomes=COHORT.chromosomes, covariates=age)
+    with pytest.raises(ValueError, match="covariates or strata that this scan lacks"):
+        ds.gwas(COHORT.counts, y, model=model, **options)
+    options["covariates"] = (10 * age).round(2)
+    with pytest.raises(ValueError, match="too few covariates"):
+        ds.gwas(COHORT.counts, y, model=model, condition=str(large), **options)
+    assert "mixed model" in ds.gwas(COHORT.counts, y, model=model, condition="7", **options).summary
+
+
+def test_a_joint_model_needs_the_same_traits(model, rng):
+    traits = pd.DataFrame({"y": TRAIT, "z": rng.normal(size=N)}, IDS)
+    options = {"chromosomes": COHORT.chromosomes, "joint": True}
+    both = ds.fit_model(FRAME, traits, **options)
+    assert "mixed model" in ds.gwas(FRAME, traits, model=both, **options).summary
+    with pytest.raises(ValueError, match="another number of joint traits"):
+        ds.gwas(FRAME, traits, model=model, **options)
+    with pytest.raises(ValueError, match="other values"):
+        ds.gwas(FRAME, traits.assign(z=rng.normal(size=N)), model=both, **options)
+
+
+def test_twins_may_have_the_very_same_values(rng):
+    cohort = sibships(1, 200, 2000, size=1)
+    counts, y = cohort.counts.repeat(2, axis=0), rng.normal(size=200).repeat(2) > 0.5
+    result = ds.gwas(counts, y, chromosomes=cohort.chromosomes)
+    assert inflation(result.to_dict()["P_ADD"]) == pytest.approx(1, abs=0.2)
+
+
 def test_refusals(model):
     names = ["stranger", *IDS[1:]]
     with pytest.raises(ValueError, match=r"lacks 1 of the samples.*stranger"):

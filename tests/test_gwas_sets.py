@@ -16,7 +16,7 @@ from depstat._gwas.sets import tester
 from depstat._gwas.sets.terms import terms_of
 from depstat._runtime.native import core
 from relatives import normal, sibships
-from set_calibration import specialists, variants
+from set_calibration import among_few_cases, specialists, variants
 
 N = 600
 SETS = {"A": ["v0", "v1", "v2", "v3"], "B": ["v3", "v4", "v5"], "C": ["v8", "v9", "v10", "v11"]}
@@ -89,6 +89,15 @@ def test_singletons_among_few_cases_have_the_binomial_tail(cases):
         assert 0.8 < p[0] / exact < 2
     # Copies of the variants are no further evidence.
     assert_allclose(one_set(np.tile(counts, 3), y).pvalue, found.pvalue, rtol=0.1)
+
+
+def test_a_burden_among_few_cases_has_the_exact_tail(rng):
+    counts, gaps = rng.binomial(2, 0.003, (30, 5000)), []
+    for _ in range(8):
+        liability = 0.7 * counts.sum(axis=0) + rng.normal(size=5000)
+        y = 1.0 * (liability > np.quantile(liability, 0.99))
+        gaps.append(one_set(counts.T, y).burden_pvalue[0] / among_few_cases(counts, y)[0])
+    assert 0.8 < np.median(gaps) < 3
 
 
 def test_terms_keep_the_mean_and_variance_under_linkage():

@@ -30,6 +30,11 @@ class Components(NamedTuple):
     def noise(self) -> float:
         return 1 - self.additive - self.dominance
 
+    @property
+    def is_at_limit(self) -> bool:
+        """Relatives may be more alike than V can say, as the members of a household can be."""
+        return self.noise < MIN_NOISE + SETTLED
+
 
 def dots(a: Doubles, b: Doubles) -> Doubles:
     return np.asarray(np.einsum("...j,...j", a, b))
@@ -78,8 +83,8 @@ class Estimator:
         self._kinship = kinship
         self._probes = kinship.design.cleared(rng.choice([-1.0, 1.0], (PROBES, kinship.size)))
 
-    def _step(self, rows: Doubles, now: Components) -> tuple[list[Components], Doubles]:
-        """Where each row would go; and the mean χ² that a unit of either component adds."""
+    def _moments(self, rows: Doubles, now: Components) -> tuple[Doubles, Doubles, Doubles]:
+        """For K, D and I: each row's quadratic form, its expectation, and the information."""
         kinship, count = self._kinship, len(rows)
         solved = np.vstack([rows, self._probes])
         solved = solve(kinship, now, solved) if any(now) else solved
@@ -87,11 +92,15 @@ class Estimator:
         probed = products[:, count:].reshape(3, -1)
         traces = dots(probed, self._probes.ravel()) / PROBES
         information = dots(probed[:, None], probed) / PROBES
-        weights = np.array([*now, now.noise])
         # Each row is scaled to the total variance that is best for it.
-        scales = weights @ traces / dots(rows, solved[:count])
-        gradients = dots(products[:, :count], solved[:count]) * scales - traces[:, None]
-        found = [_best(information, information @ weights + own) for own in gradients.T]
+        scales = np.array([*now, now.noise]) @ traces / dots(rows, solved[:count])
+        return (dots(products[:, :count], solved[:count]) * scales).T, traces, information
+
+    def _step(self, rows: Doubles, now: Components) -> tuple[list[Components], Doubles]:
+        """Where each row would go; and the mean χ² that a unit of either component adds."""
+        forms, traces, information = self._moments(rows, now)
+        target = information @ np.array([*now, now.noise]) - traces
+        found = [_best(information, target + own) for own in forms]
         excess = information.diagonal()[:2] / information[2, 2] - (traces[:2] / traces[2]) ** 2
         return [Components(*(own[:2] / own.sum()).tolist()) for own in found], excess
 
@@ -104,3 +113,11 @@ class Estimator:
                     break
             found[k] = Components(*np.where(now * excess > NEGLIGIBLE, now, 0).tolist())
         return found
+
+    def misfit(self, row: Doubles, of: Components) -> Doubles:
+        """The variances of the additive and the dominance scores, over those that V gives."""
+        # REML has made both 1.
+        if not of.is_at_limit:
+            return np.ones(2)
+        (forms,), traces, _ = self._moments(row[None], of)
+        return np.asarray((forms[:2] + 1e-9) / (traces[:2] + 1e-9))

@@ -21,11 +21,13 @@ from .kinship import Kinship, Thinned
 #: A function needs no fit of its own if the earlier ones explain this much of it; or, for the
 #: leading eigenfunctions of the distances, which only add to one test, that much.
 EXPLAINED, ROUGHLY, EIGENFUNCTIONS = 0.99, 0.85, 3
+#: Or this much of any, if so little of the trait is noise that their rests would rule the scores.
+WHOLLY, MOST_EIGENFUNCTIONS = 0.9999, 8
 #: About so many values of random genotypes calibrate a score, to 2% among the most related samples.
 CALIBRATION_VALUES = 2**17
 
 
-def _functions(design: Design, trait: Trait) -> Doubles:
+def _functions(design: Design, trait: Trait, *, has_noise: bool = True) -> Doubles:
     """Those of the tests and of BETA, with a variance of 1."""
     kept = basis = np.empty((0, len(design.samples)))
     if not (model := model_of(design, "autosome", "", True, trait)):
@@ -36,6 +38,8 @@ def _functions(design: Design, trait: Trait) -> Doubles:
     )
     for k in model.distance[:EIGENFUNCTIONS]:
         needs.setdefault(k, ROUGHLY)
+    if not has_noise:
+        needs = dict.fromkeys((*needs, *model.distance[:MOST_EIGENFUNCTIONS]), WHOLLY)
     for k, share in needs.items():
         rest = rows[k] - np.einsum("i,ij", dots(basis, rows[k]), basis)
         if dots(rest, rest) > (1 - share) * dots(rows[k], rows[k]):
@@ -71,12 +75,16 @@ def _fitted(kinship: Kinship, trait: Trait) -> Trait:
     """`trait` has its principal components."""
     assert trait.predictions
     rows = _functions(kinship.design, trait)
-    found = Estimator(kinship, np.random.default_rng(0)).components(rows) if len(rows) else []
+    estimator = Estimator(kinship, np.random.default_rng(0))
+    found = estimator.components(rows) if len(rows) else []
+    if any(own.is_at_limit for own in found):
+        found = estimator.components(rows := _functions(kinship.design, trait, has_noise=False))
     heritable = [k for k, own in enumerate(found) if any(own)]
     known, place = trait.predictions, (kinship.design.samples, len(trait.values))
     if heritable:
         each = zip(*(_left_out(kinship, rows[k], found[k]) for k in heritable), strict=True)
         predicted, ratios, gains = (np.stack(own, axis=1) for own in each)
+        ratios *= [estimator.misfit(rows[k], found[k]) for k in heritable]
         fitted, predicted = _spread_out(rows[heritable], *place), _spread_out(predicted, *place)
         known = replace(known, fitted=fitted, predicted=predicted, ratios=ratios, gains=gains)
     first = found[0] if found else Components()

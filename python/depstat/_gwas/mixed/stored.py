@@ -20,13 +20,65 @@ ARRAYS = ("covariates", "fitted", "predicted", "ratios", "gains")
 MIN_SHARE = 0.9
 #: A trait may have other units, or have been ranked among other samples.
 MIN_CORRELATION = 0.999
+#: Of the variance that was fitted. Covariates that a scan adds inflate it by about their share
+#: among siblings, and by more among closer relatives.
+MOST_ADDED = 0.03
 
 
 @dataclass(frozen=True)
 class _Entry:
+    #: A row, or one for each of a joint trait's parts; and what the covariates explain of each.
     values: Doubles
+    explained: Doubles
     predictions: Predictions
     note: str
+
+
+def _values(trait: Trait) -> Doubles:
+    return trait.joint if len(trait.joint) else trait.values[None]
+
+
+def _scores(values: Doubles) -> Doubles:
+    """Each row's normal scores, with 0 for NaN."""
+    # Here and below, to keep `import depstat` quick.
+    from ..model.ranking import Ranking
+
+    scores, used = np.zeros(values.shape), ~np.isnan(values[0])
+    scores[:, used] = [Ranking(row[used]).normal_scores() for row in values]
+    return scores
+
+
+def _entry(trait: Trait) -> _Entry:
+    from ..model.engine import design_of
+
+    assert trait.predictions
+    explained, design = _scores(values := _values(trait)), design_of("autosome", "", trait)
+    explained[:, design.samples] -= design.cleared(explained[:, design.samples])
+    return _Entry(values, explained, trait.predictions, trait.notes[-1])
+
+
+def _difference(own: _Entry, trait: Trait, places: Array) -> str | None:
+    """What keeps the predictions from serving a trait whose samples are all in the model."""
+    from ..model.engine import design_of
+
+    design = design_of("autosome", "", trait)
+    places, values = places[design.samples], _values(trait)[:, design.samples]
+    if len(values) != len(own.values):
+        return f"another number of joint traits ({len(own.values)})"
+    for pair in zip(own.values[:, places], values, strict=True):
+        first, second = (row / np.abs(row).max().clip(1e-300) for row in pair)
+        if not np.ptp(first) or abs(np.corrcoef(first, second)[0, 1]) < MIN_CORRELATION:
+            return "other values"
+    explained = own.explained[:, places]
+    left = _scores(own.values)[:, places] - explained
+    variances = left.var(axis=1)
+    # A lost covariate that follows ancestry does harm however little it explains.
+    if np.any(np.sum(design.cleared(explained) ** 2, axis=1) > variances):
+        return "covariates or strata that this scan lacks"
+    added = 1 - design.cleared(left).var(axis=1) / variances.clip(1e-300)
+    if added.max() > MOST_ADDED + 10 / len(places):
+        return f"too few covariates: the scan's others explain {added.max():.0%} of what it fitted"
+    return None
 
 
 def _keys(samples: Samples, *, has_families: bool) -> list[str]:
@@ -44,10 +96,7 @@ class MixedModel:
 
     @classmethod
     def _of(cls, samples: Samples, traits: Sequence[Trait]) -> "MixedModel":
-        own = {
-            t.name: _Entry(t.values, t.predictions, t.notes[-1]) for t in traits if t.predictions
-        }
-        return cls(samples, own)
+        return cls(samples, {trait.name: _entry(trait) for trait in traits})
 
     @property
     def traits(self) -> list[str]:
@@ -76,7 +125,7 @@ class MixedModel:
         }
         arrays: dict[str, Array] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         for k, own in enumerate(self._entries.values()):
-            arrays[f"{k}.values"] = own.values
+            arrays |= {f"{k}.values": own.values, f"{k}.explained": own.explained}
             arrays |= {f"{k}.{name}": getattr(own.predictions, name) for name in ARRAYS}
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
@@ -99,39 +148,42 @@ class MixedModel:
             is_only = len(traits) == len(self._entries) == 1
             if not (own := self._entries.get(self.traits[0] if is_only else trait.name)):
                 raise ValueError(f"{owner} has no trait {trait.name!r}, only {self.traits}")
-            values, used = np.append(own.values, np.nan)[places], ~np.isnan(trait.values)
-            if len(strangers := np.flatnonzero(used & np.isnan(values))):
+            known, used = ~np.isnan(own.values[0]), ~np.isnan(trait.values)
+            if len(strangers := np.flatnonzero(used & ~np.append(known, False)[places])):
                 name = _keys(samples, has_families=False)[strangers[0]]
                 raise ValueError(
                     f"{owner} lacks {len(strangers):,} of the samples that have {trait.name!r}, "
                     f"such as {name!r}; fit it to the same samples, or remove those"
                 )
-            if used.sum() < MIN_SHARE * (count := np.count_nonzero(own.values == own.values)):
+            if used.sum() < MIN_SHARE * (count := np.count_nonzero(known)):
                 raise ValueError(
                     f"{owner} was fitted to {count:,} samples, and this scan of {trait.name!r} has "
                     f"only {used.sum():,}; fit it to the same samples"
                 )
-            pair = [each[used] / np.abs(each[used]).max() for each in (values, trait.values)]
-            if not np.ptp(pair[0]) or abs(np.corrcoef(pair)[0, 1]) < MIN_CORRELATION:
-                raise ValueError(f"{owner} was fitted to other values than those of {trait.name!r}")
             notes = [*trait.notes, f"{own.note}; from {owner}"]
             found.append(
                 replace(trait, predictions=own.predictions.of_samples(places), notes=notes)
             )
+            if difference := _difference(own, found[-1], places):
+                raise ValueError(
+                    f"{owner} does not suit {trait.name!r}, since it was fitted with {difference}; "
+                    "fit it with the scan's traits and covariates, and conditioned variants as such"
+                )
         return found
 
 
-def _checked(values: Doubles, known: Predictions, count: int) -> Predictions:
+def _checked(own: _Entry, count: int) -> _Entry:
+    known, parts = own.predictions, (len(own.values), count)
     groups, size = known.gains.shape
-    shapes = (count,), (size, count), (groups, size, count), (groups, size, 2)
-    arrays = values, known.fitted, known.predicted, known.ratios
+    shapes = parts, parts, (size, count), (groups, size, count), (groups, size, 2)
+    arrays = own.values, own.explained, known.fitted, known.predicted, known.ratios
     if (
-        tuple(own.shape for own in arrays) != shapes
+        tuple(array.shape for array in arrays) != shapes
         or known.covariates.shape[::2] != (1, count)
         or not set(known.groups.values()) <= set(range(groups))
     ):
         raise ValueError("its arrays do not fit together")
-    return known
+    return own
 
 
 def load_model(path: Path, names: Sequence[str]) -> MixedModel:
@@ -150,9 +202,9 @@ def load_model(path: Path, names: Sequence[str]) -> MixedModel:
                 for k, own in enumerate(header["traits"]):
                     if own["name"] in wanted or len(wanted) < len(names):
                         known = Predictions(own["groups"], *(archive[f"{k}.{a}"] for a in ARRAYS))
-                        values = archive[f"{k}.values"]
-                        known = _checked(values, known, samples.count)
-                        entries[own["name"]] = _Entry(values, known, own["note"])
+                        values, explained = archive[f"{k}.values"], archive[f"{k}.explained"]
+                        entry = _Entry(values, explained, known, own["note"])
+                        entries[own["name"]] = _checked(entry, samples.count)
                 return MixedModel(samples, entries)
         except (
             zipfile.BadZipFile,

@@ -97,6 +97,37 @@ def _leading(rows: Doubles) -> tuple[Doubles, float]:
     return np.copysign(np.sqrt(above), rows[0]), float(above.sum() / squares.sum())
 
 
+def cases_log_tail(burdens: Doubles, risks: Doubles, z: float, step: float) -> float:
+    """Of a sum of centred burdens over the cases, beyond ±z deviations, by the saddlepoint.
+
+    One case more moves the sum by about `step`, of which half corrects for continuity.
+    """
+    variance = np.sum(burdens**2 * risks * (1 - risks))
+    x, links, logs = abs(z) * np.sqrt(variance) - step / 2, np.log(risks / (1 - risks)), []
+    if x < np.sqrt(variance):
+        return 0.0
+    for own in (burdens, -burdens):
+        centre = np.sum(own * risks)
+        if x + centre >= own.clip(0).sum():
+            continue
+        low, high, tilt = 0.0, np.inf, min(x / variance, 1 / step)
+        for _ in range(100):
+            tilted = 1 / (1 + np.exp(-(links + tilt * own).clip(-300, 300)))
+            gap = x + centre - np.sum(own * tilted)
+            curvature = np.sum(own**2 * tilted * (1 - tilted))
+            if gap**2 < 1e-8 * curvature:
+                break
+            low, high = (tilt, high) if gap > 0 else (low, tilt)
+            # Newton's step, at most a doubling, or else a bisection.
+            tilt += min(gap / curvature, tilt)
+            tilt = tilt if low < tilt < high else (low + high) / 2
+        cumulant = np.sum(np.logaddexp(0, links + tilt * own) + np.log1p(-risks))
+        w = np.sqrt(2 * (tilt * (x + centre) - cumulant))
+        deviate = w + np.log(tilt * np.sqrt(curvature) / w) / w
+        logs.append(core.chi_square_log_tail(np.ones(1), np.ones(1), deviate**2 - 1) - np.log(2))
+    return float(np.logaddexp.reduce(logs)) if logs else 0.0
+
+
 class Law:
     """Of some uncorrelated features, with the largest variance first."""
 

@@ -10,7 +10,7 @@ from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
 from ..model.design import Design, whitening_of
 from ..model.model import Model
-from .laws import Law, Terms
+from .laws import Law, Terms, cases_log_tail
 from .terms import terms_of
 
 #: Their covariance takes 800 MB.
@@ -19,6 +19,8 @@ MAX_VARIANTS = 10_000
 WEIGHTS = np.array([0.48, 0.44, 0.08])
 #: The burden test clips the trait at so many deviations.
 FAR = 40
+#: Below this p-value, a burden among cases is worth some passes over all the samples.
+PROMISING = 0.01
 
 
 class Variant(NamedTuple):
@@ -143,12 +145,21 @@ class Tester:
         error = math.sqrt(self._response_law.variances[0] / scatter)
         return self._response_law.log_tail(terms, clipped[0] ** 2), response[0] / scatter, error
 
-    def _log_odds(self, places: Array, burden: Doubles, score: float) -> float:
-        """Under a normal prior with a deviation of 3, and with the null model's covariates."""
+    def _by_sample(self, places: Array, burden: Doubles) -> tuple[Doubles, Doubles]:
+        """Each sample's burden less its fit, and its risk of being a case."""
         cells, dense = self._model.cells, np.zeros((1, len(self._table)))
         dense[0, places] = burden
-        dense = self._fit.residuals(dense)[0]
-        risks = -cells.means[0, cells.of_sample // 2 * 2]
+        return self._fit.residuals(dense)[0], -cells.means[0, cells.of_sample // 2 * 2]
+
+    def _sharpened(self, places: Array, burden: Doubles, z: float, log_p: float) -> float:
+        """The terms' law takes every carrier's burden for nearly the largest, which costs power."""
+        step = np.sum(burden**2) / burden.sum()
+        limit = core.chi_square_log_tail(np.ones(1), np.ones(1), z**2 - 1)
+        return max(limit, min(log_p, cases_log_tail(*self._by_sample(places, burden), z, step)))
+
+    def _log_odds(self, places: Array, burden: Doubles, score: float) -> float:
+        """Under a normal prior with a deviation of 3, and with the null model's covariates."""
+        dense, risks = self._by_sample(places, burden)
         links, slope = np.log(risks / (1 - risks)), 0.0
         for _ in range(100):
             fitted = 1 / (1 + np.exp(-(links + slope * dense).clip(-300, 300)))
@@ -191,6 +202,9 @@ class Tester:
         }
         score = scores[:, model.location].sum(axis=0)
         log_burden = self._laws[model.location].log_tail(summed, np.sum(score**2))
+        if model.has_cases and log_burden < math.log(PROMISING):
+            z = score[0] / math.sqrt(variance * self._laws[model.location].variances[0])
+            log_burden = self._sharpened(owners, burden, z, log_burden)
         skat, dcov = found[model.location], found[model.distance]
         log_p = core.log_combined(np.array([log_burden, skat, dcov]), WEIGHTS)
         slope = error = math.nan
