@@ -54,6 +54,8 @@ def test_the_other_instruction_sets(name):
             "test_accuracy.py",
             "test_pairwise.py",
             "test_gwas_covariates.py",
+            "test_gwas_dosages.py",
+            "test_gwas_mixed.py::test_panel_products",
         )
     ]
     run_python(
@@ -63,7 +65,7 @@ def test_the_other_instruction_sets(name):
         "-x",
         "-k",
         # Simulations of error rates are slow, and do not depend on the instruction set.
-        "not (null_cases or each_entry or discovery or bury or found_among) or dcor2",
+        "not (null_cases or each_entry or discovery or bury or found_among or keep_the_level) or dcor2",
         *files,
         DEPSTAT_ISA=name,
     )

@@ -119,6 +119,7 @@ void register_information(py::module_& module);
 void register_inference(py::module_& module);
 void register_genetics(py::module_& module);
 void register_pgen(py::module_& module);
+void register_panel(py::module_& module);
 void register_sets(py::module_& module);
 void register_fields(py::module_& module);
 void register_screening(py::module_& module);

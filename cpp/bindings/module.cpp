@@ -12,6 +12,7 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_inference(module);
   register_genetics(module);
   register_pgen(module);
+  register_panel(module);
   register_sets(module);
   register_fields(module);
   register_screening(module);

@@ -111,6 +111,62 @@ void check_scan(Checks& checks, const Scan& scan, const std::vector<Row>& used,
   }
 }
 
+/// Half of the variants have only whole dosages.
+void check_dosages(Checks& checks, const Scan& scan, const std::vector<Row>& used,
+                   const VectorXd& trait, Execution& execution, Random& random) {
+  using genetics::dosage_unit;
+  const Index variants = 1 + random.below(6);
+  const Index sides = 1 + random.below(2);
+  std::vector<std::uint16_t> stored(variants * sides * scan.samples);
+  for (Index k = 0; k < std::ssize(stored); ++k) {
+    const Index step = k / (sides * scan.samples) % 2 == 0 ? 1 : dosage_unit;
+    const Index dosage = step * random.below((2 * dosage_unit / step) + 1);
+    stored[k] = random.below(20) == 0 ? genetics::no_dosage : static_cast<std::uint16_t>(dosage);
+  }
+  const genetics::Dosages dosages{stored.data(), variants, sides, scan.samples};
+  MatrixXd table(variants, genetics::field_names.size());
+  scan.run(dosages, table.data(), execution);
+  const Index slope = std::ranges::find(genetics::field_names, std::string_view("BETA")) -
+                      genetics::field_names.begin();
+  for (Index v = 0; v < variants; ++v) {
+    std::array<double, 5> sums{};
+    for (Index p = 0; p < trait.size(); ++p) {
+      if (dosages.row(v)[used[p]] == genetics::no_dosage) continue;
+      const double x = static_cast<double>(dosages.row(v)[used[p]]) / dosage_unit;
+      const std::array terms{1.0, x, trait[p], x * x, x * trait[p]};
+      std::ranges::transform(sums, terms, sums.begin(), std::plus());
+    }
+    const auto [n, x, y, xx, xy] = sums;
+    checks.that(std::abs(table(v, slope) - (((n * xy) - (x * y)) / ((n * xx) - (x * x)))) < 1e-8,
+                "slope of a dosage");
+  }
+}
+
+/// Both kinds of product of a mixed model's genotypes add up to the same.
+void panels(Checks& checks, Execution& execution, Random& random) {
+  for (Index samples = 60; samples < 400; samples += 37) {
+    std::vector<Row> used(samples);
+    std::iota(used.begin(), used.end(), 0);
+    used.erase(used.begin() + random.below(samples));
+    const auto bytes = random_calls(90, samples, random);
+    genetics::Panel panel(used, samples);
+    std::vector<genetics::ByGenotype> counts;
+    for (Index v = 0; v < 90; ++v) {
+      const auto own = panel.add({bytes.data(), 90, samples}, v, 1, 1e9);
+      if (genetics::total(own) > 0) counts.push_back(own);
+    }
+    const VectorXd ones = VectorXd::Ones(panel.samples());
+    const VectorXd factors = draw(panel.variants(), 1, random);
+    VectorXd copies(panel.variants());
+    VectorXd sums(panel.samples());
+    panel.sum_over_samples(ones.data(), 1, 1, copies.data(), execution);
+    panel.sum_over_variants(factors.data(), 1, 1, sums.data(), execution);
+    for (Index v = 0; v < panel.variants(); ++v)
+      checks.near(copies[v], genetics::sides_of(counts[v])[0], "a panel's copies");
+    checks.that(std::abs(sums.sum() / copies.dot(factors) - 1) < 1e-3, "a panel's sums");
+  }
+}
+
 void scans(Checks& checks, Execution& execution, Random& random) {
   for (Index size = 30; size < 30 + 64; ++size) {
     for (const auto test : {genetics::Test::omnibus, genetics::Test::dcov, genetics::Test::mean}) {
@@ -124,6 +180,8 @@ void scans(Checks& checks, Execution& execution, Random& random) {
       for (double& level : levels) level = static_cast<double>(random.below(1 + random.below(5)));
       add_trait(scan, used, levels, strata, covariates, random);
       check_scan(checks, scan, used, levels, strata == 1 && covariates == 0, execution, random);
+      if (strata == 1 && covariates == 0)
+        check_dosages(checks, scan, used, levels, execution, random);
     }
   }
 }
@@ -260,6 +318,7 @@ void run_fuzz(Checks& checks) {
   Execution execution(2);
   Random random(0, 1);
   scans(checks, execution, random);
+  panels(checks, execution, random);
   tables(checks, execution, random);
   comparisons(checks, execution, random);
   transposed_tables(checks, execution, random);

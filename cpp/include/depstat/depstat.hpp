@@ -2,6 +2,7 @@
 #pragma once
 
 #include "depstat/genetics/bgen.hpp"
+#include "depstat/genetics/panel.hpp"
 #include "depstat/genetics/pgen.hpp"
 #include "depstat/genetics/scan.hpp"
 #include "depstat/geometry/discrete.hpp"
