@@ -65,7 +65,7 @@ def test_the_other_instruction_sets(name):
         "-x",
         "-k",
         # Simulations of error rates are slow, and do not depend on the instruction set.
-        "not (null_cases or each_entry or discovery or bury or found_among or keep_the_level) or dcor2",
+        "not (null_cases or each_entry or discovery or bury or found_among or rare_dos) or dcor2",
         *files,
         DEPSTAT_ISA=name,
     )
