@@ -78,7 +78,7 @@ def test_each_test_is_that_of_the_library(frame, depstat):
         "-y y": ds.dcov_test(x, y, **options),
         "-y group --metric manhattan": ds.dcov_test(x, group, metric="manhattan", **options),
         "-y y --strata group": ds.dcov_test(x, y, strata=group, **options),
-        "-y y --given g4": ds.partial_dcov_test(x, y, z, **options),
+        "-y y --given g4 --measure partial_dcov": ds.partial_dcov_test(x, y, z, **options),
         "-y y --measure hsic --bandwidth 2": ds.hsic_test(x, y, kernel=ds.Gaussian(2), **options),
         "-y y --measure mutual_information --k 2 --given group": ds.mutual_information_test(
             x, y, group, k=2, **options

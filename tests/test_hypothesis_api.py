@@ -153,7 +153,7 @@ BAD_CALLS = {
     "strata puts every row in a group of its own": lambda: ds.dcov_test(X, Y, strata=Z),
     "at least two samples": lambda: ds.energy_test(X),
     "sample 1 has 1 columns but sample 3 has 6": lambda: ds.mmd_test(X, Y, np.eye(6)),
-    "given is continuous": lambda: ds.mutual_information_test(X, Y, Z),
+    "too few rows: a test with these columns": lambda: ds.mutual_information_test(X, Y, Z),
 }
 
 

@@ -103,9 +103,8 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
     k : int, optional
         How many features to keep, at most. The default is n / log n for n rows, rounded down.
     forward : bool
-        Choose one at a time, by partial dCor given those already chosen, which are standardised.
-        A feature counts for less the more it resembles one of them, and a copy comes last. Each
-        step takes O(n²) time for each candidate.
+        Choose one at a time, by `depstat.screen` given those already chosen, or the first 20 of
+        them. A copy or near-copy of one comes last.
     n_candidates : int, optional
         How many of the best-scoring features forward selection chooses from, not counting copies.
         The default is 500 or twice `k`, whichever is more.
@@ -121,7 +120,7 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         The positions of the kept features, in the order of choosing. `transform` keeps the
         order of the table.
     order_scores_ : ndarray
-        The score of each, or with `forward` its partial dCor given those before it.
+        The score of each, or with `forward` its conditional score given those before it.
     n_features_in_ : int
     feature_names_in_ : ndarray
         If `X` had names.

@@ -19,9 +19,9 @@ def register(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--labels", required=True, metavar="NAME", help="the column that names the groups")
     add("--reference", metavar="LABEL", help="the control group (default: compare all pairs)")
-    add("--strata", **options.NAMES, help="batches: compare samples only within them")
     add("--no-pvalues", action="store_true", help="give only the distances")
     add("--biased", action="store_true", help="use the V form, which is never negative")
+    options.add_design(parser)
     options.add_measure(parser, ("energy", "mmd2"))
     options.add_input(parser)
     options.add_output(parser, ("ranks", "qq"))
@@ -54,13 +54,11 @@ def run(args: Namespace) -> None:
     measure = options.measure_options(args)
     if args.reference is None and args.plot_kind:
         raise ValueError("--plot-kind needs --reference; without one --plot draws a heat map")
-    if args.reference is None and args.strata:
-        raise ValueError("--strata needs --reference")
     if args.plot_kind == "qq" and args.no_pvalues:
         raise ValueError("--plot-kind qq draws p-values, which --no-pvalues leaves out")
     with open_outputs(args, args.input, args.metadata) as outputs:
         data = Dataset(args)
-        labels, strata = data.labels([args.labels]), data.labels(args.strata)
+        labels, design = data.labels([args.labels]), data.design()
         assert labels is not None
         reference = None if args.reference is None else _reference(args, labels)
         X, names = data.features(jointly=True)
@@ -72,8 +70,8 @@ def run(args: Namespace) -> None:
             measure=args.measure,
             unbiased=not args.biased,
             pvalues=not args.no_pvalues,
-            strata=strata,
             progress=options.progress(args),
+            **design,
             **measure,
             **options.run_options(args),
         )

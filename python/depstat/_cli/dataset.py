@@ -258,6 +258,17 @@ class Dataset:
         joined = [None if None in row else "\t".join(row) for row in frame.iter_rows()]
         return np.array(joined, object)
 
+    def design(self) -> dict[str, Any]:
+        """The keywords of the options that describe the study, if they were given."""
+        args = self._args
+        keywords = {
+            "strata": self.labels(args.strata),
+            "given": self.variable(args.given),
+            "clusters": self.labels(args.clusters),
+            "serial": args.serial or None,
+        }
+        return {key: value for key, value in keywords.items() if value is not None}
+
     def _leave_out(self, names: Sequence[str], reason: str) -> None:
         if names:
             shown = listed([name or "(unnamed)" for name in names])

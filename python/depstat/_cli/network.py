@@ -24,6 +24,7 @@ def register(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--unadjusted", action="store_true", help="do not lower scores for few rows or many labels"
     )
+    parser.add_argument("--serial", action="store_true", help="for --fdr: the rows are a series")
     options.add_measure(parser, MEASURES)
     options.add_input(parser)
     options.add_output(parser, ("heatmap", "ranks"))
@@ -43,6 +44,7 @@ def run(args: Namespace) -> None:
             top_k=args.top_k or (DEFAULT_TOP_K if unlimited else None),
             threshold=args.threshold,
             fdr=args.fdr,
+            serial=args.serial,
             measure=args.measure,
             signed=args.signed,
             adjusted=not args.unadjusted,

@@ -59,6 +59,14 @@ def add_input(parser: ArgumentParser) -> None:
     add_reading(add)
 
 
+def add_design(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the study's design").add_argument
+    add("--strata", **NAMES, help="batches: compare rows only within these labels")
+    add("--given", **NAMES, help="confounders, numbers or labels: look only at what they leave")
+    add("--clusters", **NAMES, help="donors: rows with the same label are not independent")
+    add("--serial", action="store_true", help="the rows are a series, in time order")
+
+
 def add_measure(parser: ArgumentParser, measures: Sequence[str], default: str = "") -> None:
     """The first measure is the default, unless `default` describes another rule."""
     add = parser.add_argument_group("the measure").add_argument

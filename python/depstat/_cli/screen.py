@@ -18,8 +18,8 @@ def register(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-y", "--y", **options.NAMES, required=True, help="the variable: one column or several")
     add("--pvalues", action="store_true", help="add p-values and Benjamini-Hochberg q-values")
-    add("--strata", **options.NAMES, help="batches: score features only within them")
     add("--groups", type=Path, metavar="GMT", help="score these sets of features instead")
+    options.add_design(parser)
     options.add_measure(parser, MEASURES)
     options.add_input(parser)
     options.add_output(parser, ("ranks", "qq"))
@@ -50,17 +50,17 @@ def run(args: Namespace) -> None:
         raise ValueError("--plot-kind qq needs --pvalues")
     with open_outputs(args, args.input, args.metadata, args.groups) as outputs:
         data = Dataset(args)
-        y, strata = data.variable(args.y), data.labels(args.strata)
+        y, design = data.variable(args.y), data.design()
         X, names = data.features()
         groups = _groups(args, names) if args.groups else None
         result = depstat.screen(
             X,
             y,
             measure=args.measure,
-            strata=strata,
             groups=groups,
             pvalues=args.pvalues,
             progress=options.progress(args),
+            **design,
             **measure,
             **options.run_options(args),
         )

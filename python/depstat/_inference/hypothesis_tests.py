@@ -15,10 +15,13 @@ from .._geometry.variables import (
 from .._inputs.convert import as_sample
 from .._results.test_result import TestResult
 from .._runtime.native import core
-from .._runtime.options import Data, NanPolicy, check_count
+from .._runtime.options import Data, NanPolicy, check_count, omits_nan
 from .._statistics.dependence import numbered
 from .._statistics.information import paired_measurements, warn_of_copies
+from .designed_tests import homogeneity, independence
 from .designs.strata import split_strata
+from .designs.study import Design
+from .local_permutation import local_permutation_test
 from .plan import Method, PermutationMethod, Plan, Rng, as_result
 
 
@@ -26,12 +29,21 @@ def _independence(
     family: Family,
     data: dict[str, Data],
     geometry: Choices,
-    strata: Data,
+    design: Design,
     nan_policy: str,
     plan: Plan,
 ) -> TestResult:
+    samples = {name: as_sample(values, name) for name, values in data.items()}
+    if not design.is_plain(both := list(samples.values())):
+        return independence(family, both, geometry, design, omits_nan(nan_policy), plan)
     bound, rows = paired_variables(
-        family, data, geometry, least=2, nan_policy=nan_policy, threads=plan.threads, strata=strata
+        family,
+        samples,
+        geometry,
+        least=2,
+        nan_policy=nan_policy,
+        threads=plan.threads,
+        strata=design.strata,
     )
     natives = [variable.native for variable in bound]
     if len(bound) == 2:
@@ -46,9 +58,12 @@ def dcov_test(
     y: Data,
     *,
     metric: Choices = None,
-    method: Method = "auto",
+    method: Method | None = None,
     n_resamples: int | None = None,
     strata: Data = None,
+    given: Data = None,
+    clusters: Data = None,
+    serial: bool | None = None,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     n_threads: int | None = None,
@@ -59,18 +74,27 @@ def dcov_test(
     ----------
     x, y, metric, nan_policy, n_threads
         As in `dcor`.
-    method : {"auto", "permutation", "spectral"}
-        All three estimate the statistic's permutation p-value. The default is valid on any data,
-        however small the p-value. ``"spectral"`` is an approximation that fails when a few rows
-        carry the statistic.
+    method : {"auto", "permutation", "spectral"}, optional
+        All three estimate the statistic's permutation p-value. The default, ``"auto"``, is valid on
+        any exchangeable rows, however small the p-value. ``"spectral"`` is an approximation that
+        fails when a few rows carry the statistic.
     n_resamples : int, optional
         For ``"permutation"``, their number: 999 by default. For ``"auto"``, it limits the work to
         that of so many permutations, in place of a few seconds' worth.
     strata : array_like, optional
         Labels such as sites, batches or matched pairs. The test is then of independence within
         them, and the statistic is about 0 if the variables share nothing but their strata.
+    given : array_like or DataFrame, optional
+        Up to 20 confounders: numbers, labels or both. The test is then of conditional independence,
+        and assumes that they act smoothly on `x` or `y`.
+    clusters : array_like, optional
+        Labels such as donors, whose rows are not independent of each other.
+    serial : bool, optional
+        Whether the rows are a stationary series in time order. By default they are if they have a
+        pandas time index in order, unless `method` or `clusters` is given.
     rng : int or numpy.random.Generator, optional
-        The same seed gives the same p-value, on any number of threads.
+        The same seed gives the same p-value, on any number of threads. With `given`, `clusters` or
+        `serial`, that holds up to rounding.
 
     Examples
     --------
@@ -78,7 +102,8 @@ def dcov_test(
     TestResult(statistic=6.90741, pvalue=0.136, method='exact', n=6)
     """
     plan = Plan(method, n_resamples, rng, n_threads)
-    return _independence(METRICS, {"x": x, "y": y}, metric, strata, nan_policy, plan)
+    design = Design(strata, given, clusters, serial, method)
+    return _independence(METRICS, {"x": x, "y": y}, metric, design, nan_policy, plan)
 
 
 def hsic_test(
@@ -86,16 +111,20 @@ def hsic_test(
     y: Data,
     *,
     kernel: Choices = None,
-    method: Method = "auto",
+    method: Method | None = None,
     n_resamples: int | None = None,
     strata: Data = None,
+    given: Data = None,
+    clusters: Data = None,
+    serial: bool | None = None,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     n_threads: int | None = None,
 ) -> TestResult:
     """Test whether `x` and `y` are independent, by `hsic`. See `dcov_test`."""
     plan = Plan(method, n_resamples, rng, n_threads)
-    return _independence(KERNELS, {"x": x, "y": y}, kernel, strata, nan_policy, plan)
+    design = Design(strata, given, clusters, serial, method)
+    return _independence(KERNELS, {"x": x, "y": y}, kernel, design, nan_policy, plan)
 
 
 def joint_hsic_test(
@@ -110,7 +139,8 @@ def joint_hsic_test(
 ) -> TestResult:
     """Test whether the variables are mutually independent, by `joint_hsic`. See `dcov_test`."""
     plan = Plan(method, n_resamples, rng, n_threads, spectral=False)
-    return _independence(KERNELS, numbered("variable", variables), kernel, strata, nan_policy, plan)
+    design = Design(strata, serial=False)
+    return _independence(KERNELS, numbered("variable", variables), kernel, design, nan_policy, plan)
 
 
 def partial_dcov_test(
@@ -128,8 +158,7 @@ def partial_dcov_test(
 ) -> TestResult:
     """Test, approximately, whether `partial_dcov` is zero. See `dcov_test`.
 
-    That is not conditional independence. For a categorical `z`, ``dcov_test(x, y, strata=z)``
-    tests that exactly.
+    That is not conditional independence, which ``dcov_test(x, y, given=z)`` tests.
     """
     plan = Plan(method, n_resamples, rng, n_threads, spectral=False)
     (a, b, c), rows = paired_variables(
@@ -161,7 +190,8 @@ def mutual_information_test(
 ) -> TestResult:
     """Test whether `x` and `y` are independent, by `mutual_information`. See `dcov_test`.
 
-    `given` must be categorical; the test is then of independence within each of its levels.
+    With a categorical `given` the test is of independence within each of its levels. With numbers
+    it shuffles among rows that are alike in them, which is approximate.
     """
     plan, k = Plan(method, n_resamples, rng, n_threads, spectral=False), check_count("k", k)
     (a, b, *rest), rows = paired_measurements(
@@ -169,10 +199,9 @@ def mutual_information_test(
     )
     # Boolean columns are numbers elsewhere, but their combinations are levels to shuffle within.
     if rest and not (rest[0][1] or rows.samples[2].categorical):
-        raise ValueError(
-            "given is continuous, so no permutation keeps the null hypothesis; if its numbers are "
-            "codes for categories, say so with a third entry in discrete="
-        )
+        result, merged = local_permutation_test([a, b, *rest], rows, k, plan)
+        warn_of_copies(merged, rows.n)
+        return result
     condition = (rest[0][0], True) if rest else None
     outcome, merged = core.information_test(a, b, condition, k, plan.native(rows))
     warn_of_copies(merged, rows.n)
@@ -183,11 +212,13 @@ def _homogeneity(
     family: Family,
     data: Sequence[Data],
     geometry: Choice,
-    strata: Data,
+    design: Design,
     nan_policy: str,
     plan: Plan,
 ) -> TestResult:
     samples = [as_sample(values, name) for name, values in numbered("sample", data).items()]
+    if not design.is_plain(samples):
+        return homogeneity(family, samples, geometry, design, omits_nan(nan_policy), plan)
     pooled, rows = pooled_variable(
         family,
         samples,
@@ -195,7 +226,7 @@ def _homogeneity(
         least=1,
         nan_policy=nan_policy,
         threads=plan.threads,
-        strata=split_strata(strata, samples),
+        strata=split_strata(design.strata, samples),
     )
     outcome = core.homogeneity_test(pooled.native, rows.sizes, plan.native(rows))
     return as_result(outcome, rows.n, pooled.factor)
@@ -204,9 +235,12 @@ def _homogeneity(
 def energy_test(
     *samples: Data,
     metric: Choice = None,
-    method: Method = "auto",
+    method: Method | None = None,
     n_resamples: int | None = None,
     strata: Data = None,
+    given: Data = None,
+    clusters: Data = None,
+    serial: bool | None = None,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     n_threads: int | None = None,
@@ -214,27 +248,33 @@ def energy_test(
     """Test whether two or more samples come from one distribution.
 
     For two the statistic is `energy_distance`. For more it is the sum over pairs of samples of
-    n_i n_j / (n_i + n_j) times their energy distance. `strata` holds one array for each sample, or
-    one for all their rows: joined by index if it and they have one, and otherwise in order. The
-    other parameters are those of `dcov_test`.
+    n_i n_j / (n_i + n_j) times their energy distance. `strata`, `given` and `clusters` hold one
+    array for each sample, or one for all their rows: joined by index if it and they have one, and
+    otherwise in order. With `serial`, each sample is a series of its own. The other parameters are
+    those of `dcov_test`.
 
     >>> energy_test([0, 1, 3, 6], [100, 101, 103, 106])
     TestResult(statistic=195, pvalue=0.0286, method='exact', n=8)
     """
     plan = Plan(method, n_resamples, rng, n_threads)
-    return _homogeneity(METRICS, samples, metric, strata, nan_policy, plan)
+    design = Design(strata, given, clusters, serial, method)
+    return _homogeneity(METRICS, samples, metric, design, nan_policy, plan)
 
 
 def mmd_test(
     *samples: Data,
     kernel: Choice = None,
-    method: Method = "auto",
+    method: Method | None = None,
     n_resamples: int | None = None,
     strata: Data = None,
+    given: Data = None,
+    clusters: Data = None,
+    serial: bool | None = None,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
     n_threads: int | None = None,
 ) -> TestResult:
     """Test whether two or more samples come from one distribution, by `mmd2`. See `energy_test`."""
     plan = Plan(method, n_resamples, rng, n_threads)
-    return _homogeneity(KERNELS, samples, kernel, strata, nan_policy, plan)
+    design = Design(strata, given, clusters, serial, method)
+    return _homogeneity(KERNELS, samples, kernel, design, nan_policy, plan)

@@ -31,7 +31,7 @@ def seed_of(rng: Rng) -> int:
 class Plan:
     def __init__(
         self,
-        method: str,
+        method: str | None,
         n_resamples: int | None,
         rng: Rng,
         n_threads: int | None,
@@ -39,7 +39,7 @@ class Plan:
         spectral: bool = True,
     ) -> None:
         choices = ["auto", "permutation", "spectral"] if spectral else ["auto", "permutation"]
-        self.method = check_choice("method", method, choices)
+        self.method = "auto" if method is None else check_choice("method", method, choices)
         self.resamples = 0 if n_resamples is None else check_count("n_resamples", n_resamples)
         if self.resamples > MAX_RESAMPLES:
             raise ValueError(

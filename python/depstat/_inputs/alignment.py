@@ -110,7 +110,7 @@ class Paired:
             matrix.check_finite(threads)
         check_paired(samples)
         self.kept, positive = usable_rows(
-            [_rows_only(s) if s in matrices else s for s in samples], weights, omit, threads
+            [rows_only(s) if s in matrices else s for s in samples], weights, omit, threads
         )
         self.samples = samples
         if (kept := self.kept) is not None:
@@ -124,7 +124,7 @@ class Paired:
         self.weights = None if positive is None else _mean_one(positive)
 
 
-def _rows_only(matrix: Sample) -> Sample:
+def rows_only(matrix: Sample) -> Sample:
     """A stand-in that has the matrix's index, and no missing values."""
     return Sample(matrix.name, np.zeros(len(matrix), np.int8), index=matrix.index)
 
@@ -156,7 +156,8 @@ def check_square(matrix: Sample) -> None:
 class Pooled:
     """Samples of the same variable, stacked in order.
 
-    With `square`, each holds its own rows of one precomputed matrix.
+    With `square`, each holds its own rows of one precomputed matrix. Like `strata`, each of the
+    `extras` has a part for each sample.
     """
 
     def __init__(
@@ -169,12 +170,14 @@ class Pooled:
         weights: Sequence[Data] | None = None,
         strata: Sequence[Sample] | None = None,
         square: bool = False,
+        extras: Sequence[Sequence[Sample]] = (),
     ) -> None:
         _check_alike(samples)
         if (rows := sum(map(len, samples))) > MAX_ROWS:
             raise ValueError(f"the samples have {rows:,} rows, and the limit is {MAX_ROWS:,}")
-        if strata is not None:
-            _check_alike(strata)
+        extras = extras if strata is None else [*extras, strata]
+        for extra in extras:
+            _check_alike(extra)
         if square and rows != samples[0].width:
             raise ValueError(
                 "with 'precomputed', each sample must be its own rows of the pooled square matrix, "
@@ -182,15 +185,15 @@ class Pooled:
             )
         if square:
             _check_columns_follow(samples)
-        masks, weight_parts, parts, strata_parts = [], [], [], []
+        masks, weight_parts, parts, extra_parts = [], [], [], []
         for k, sample in enumerate(samples):
             if square:
                 sample.check_finite(threads)
-            columns = [sample] if strata is None else [sample, strata[k]]
+            columns = [sample, *(extra[k] for extra in extras)]
             check_paired(columns)
             kept, positive = usable_rows(columns, weights and weights[k], omit, threads)
             part, *labels = (s if kept is None else s.where(kept) for s in columns)
-            strata_parts += labels
+            extra_parts.append(labels)
             check_enough(sample.name, len(part), least, after_dropping=kept is not None)
             parts.append(part)
             masks.append(kept)
@@ -211,7 +214,8 @@ class Pooled:
             self.weights = _mean_one(*map(_mean_one, weight_parts))
             self.repeats = _mean_one(*weight_parts)
         self.sample = _stack(parts)
-        self.strata = if_several(_stack(strata_parts)) if strata_parts else None
+        self.extras = [_stack(extra) for extra in zip(*extra_parts, strict=True)]
+        self.strata = None if strata is None else if_several(self.extras.pop())
         if square and self.kept is not None:
             self.sample = self.sample.with_values(self.sample.values[:, self.kept])
 

@@ -40,6 +40,12 @@ def p_value_fields(
     return dict(zip(TEST_FIELDS, values, strict=True))
 
 
+def design_fields(logs: Doubles, method: str, tests: int | None = None) -> dict[str, Any]:
+    """From the logs of one method's p-values, with NaN where there was no test."""
+    routes, bounds = np.full(len(logs), METHODS.index(method)), np.zeros(len(logs), bool)
+    return p_value_fields((logs, routes, bounds, logs), ~np.isnan(logs), tests)
+
+
 def by_evidence(fields: dict[str, Any], *tie_breaks: Doubles) -> Doubles:
     """Sort keys that rank by p-value, as far down as the p-values can be told apart.
 

@@ -9,8 +9,8 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.options import Doubles
 
-#: The core's routes, and then that of a network's pooled null.
-METHODS = (*core.route_names, "pooled")
+#: The core's routes, that of a network's pooled null, and those of the study designs.
+METHODS = (*core.route_names, "pooled", "conditional", "clustered", "serial")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,8 +23,9 @@ class TestResult:
     pvalue : float
         Never 0: below 2.2e-308 it stays there, and `neg_log10_pvalue` goes on.
     neg_log10_pvalue : float
-    method : {"exact", "permutation", "spectral", "splitting", "bound"}
-        What gave the p-value.
+    method : str
+        What gave the p-value: "exact", "permutation", "spectral", "splitting" or "bound", or for
+        a study design "conditional", "clustered" or "serial".
     n : int
         The number of rows used, over all samples.
     standard_error : float
@@ -70,6 +71,8 @@ class TestResult:
         from .._plots.null import plot_null
 
         hint = 'This p-value came without a null distribution.\nmethod="permutation" gives one.'
+        if self.method in ("clustered", "serial"):
+            hint = "This p-value comes from features, whose null is on another scale."
         # So it is with a constant variable, for which no method draws any.
         hint = "No permutation gives less." if self.pvalue == 1 else hint
         ax = plot_null(self.statistic, self.null_distribution, self.null_curve, hint, ax)

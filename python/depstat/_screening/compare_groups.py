@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from .._geometry.variables import KERNELS, METRICS, Choice
+from .._inference.designs.study import Design
 from .._inference.plan import Rng, seed_of
 from .._inputs.alignment import check_enough
 from .._inputs.annotated_data import annotation, table_of
@@ -16,6 +17,7 @@ from .._runtime.native import core
 from .._runtime.options import (
     Array,
     Data,
+    Doubles,
     NanPolicy,
     check_choice,
     check_flag,
@@ -25,6 +27,7 @@ from .._runtime.options import (
 )
 from .._runtime.progress import Report, progress_bar
 from .._runtime.resources import check_fits
+from .designed_groups import designed_comparisons
 from .row_groups import RowGroups
 
 
@@ -57,14 +60,31 @@ def _against_reference(
         reasons[apart & (reasons == "")] = "no stratum in common with the reference"
     others = np.arange(len(reasons)) != place
     chosen = others & (reasons == "")
-    statistic, outcomes = core.compare_groups(
-        groups.native, *groups.layout(chosen), base, unbiased, seed, groups.strata, report, threads
-    )
-    fields = {"statistic": statistic * groups.factor}
+    study = groups.study
+
+    def run(seed: int | None) -> tuple[Doubles, "core._PValues"]:
+        layout = groups.layout(chosen)
+        values, outcomes = core.compare_groups(
+            groups.native, *layout, base, unbiased, seed, groups.strata, report, threads
+        )
+        return values * groups.factor, outcomes
+
+    if study.is_plain or not chosen.any():
+        statistic, outcomes = run(seed)
+    else:
+        each, has_own = designed_comparisons(
+            groups, place, np.flatnonzero(chosen), seed or 0, threads
+        )
+        statistic, logs, routes, bounds, why = map(np.array, zip(*each, strict=True))
+        reasons[chosen], tested = why, why == ""
+        chosen &= reasons == ""
+        statistic = statistic[tested] if has_own else run(None)[0]
+        outcomes = logs[tested], routes[tested], bounds[tested], statistic
+    fields = {"statistic": statistic}
     if seed is not None:
         fields |= p_value_fields(outcomes, np.ones(len(statistic), bool))
-        # Strata leave groups unequal evidence, and the V form has a bias of order 1 / n.
-        if groups.strata is not None or not unbiased:
+        # A design leaves groups unequal evidence, and the V form has a bias of order 1 / n.
+        if groups.strata is not None or not unbiased or not study.is_plain:
             fields["_sort_keys"] = by_evidence(fields, outcomes[-1], statistic)
     return ComparisonResult(
         n=groups.sizes[others],
@@ -111,6 +131,9 @@ def compare_groups(
     unbiased: bool = True,
     pvalues: bool = True,
     strata: Data = None,
+    given: Data = None,
+    clusters: Data = None,
+    serial: bool | None = None,
     layer: str | None = None,
     obsm: str | None = None,
     nan_policy: NanPolicy = "raise",
@@ -138,6 +161,9 @@ def compare_groups(
         Whether to test each group, as `energy_test` or `mmd_test` does, and add q-values.
     strata : array_like or str, optional
         Batches. The statistic and the tests then compare rows only within them.
+    given, clusters, serial
+        Confounders, donors and time order, as in `energy_test`. With AnnData, the first two may
+        name columns of ``obs``.
     layer, obsm : str, optional
         Which matrix of an AnnData object to use in place of its X.
     nan_policy : {"raise", "omit"}
@@ -166,13 +192,15 @@ def compare_groups(
         wrong = "metric" if by_kernel else "kernel"
         raise ValueError(f"measure={measure!r} takes {family.option}=, not {wrong}=")
     unbiased, pvalues = check_flag("unbiased", unbiased), check_flag("pvalues", pvalues)
-    if strata is not None and reference is None:
-        raise ValueError("strata needs reference=")
     matrix, _, index = table_of(X, layer, obsm)
-    labels, strata = annotation(X, labels), annotation(X, strata)
-    groups = RowGroups(
-        family, option, matrix, index, labels, strata, omits_nan(nan_policy), threads
-    )
+    design = Design(annotation(X, strata), annotation(X, given), annotation(X, clusters), serial)
+    if reference is None:
+        needed = option_name("reference=", "--reference")
+        design.refuse_without(needed, ["strata", "given", "clusters", "serial"])
+    elif not pvalues:
+        design.refuse_without("p-values", ["serial"])
+    labels, omit = annotation(X, labels), omits_nan(nan_policy)
+    groups = RowGroups(family, option, matrix, index, labels, design, omit, threads)
     if len(groups.names) < 2:
         raise ValueError(
             f"labels has only the group {groups.names.tolist()[0]!r}, and this needs two"

@@ -1,22 +1,19 @@
-"""Forward selection of features by partial distance correlation.
+"""Forward selection of features by their dependence on the target, given those already chosen."""
 
-Partial dCor projects out one matrix, that of all the chosen features together. Much of each one's
-own matrix is left, and a copy of it would be chosen for that. So a feature also loses weight as
-it comes to resemble any single chosen one.
-"""
+from typing import Any
 
 import numpy as np
 
+from .._inference.designs.study import MOST_CONFOUNDERS
 from .._runtime.options import Array, Data, Doubles
 from .._runtime.progress import progress_bar
-from .._statistics.dependence import dcor2, partial_dcor
 from .screen import screen
 
-#: Likeness is bias-corrected dCor². Up to this, which normal columns have at r = 0.68, a feature
-#: keeps its whole weight.
-RELATED = 0.4
-#: From this, at r = 0.96, it waits until no other feature remains.
+#: A feature whose bias-corrected dCor² with a chosen one is above this, as normal columns' is from
+#: r = 0.96, waits until no other feature remains.
 NEAR_COPY = 0.9
+#: Each chosen feature that the scores are conditional on needs so many rows.
+ROWS_PER_CONDITION = 8
 
 
 def _standardised(X: Array) -> Doubles:
@@ -54,44 +51,33 @@ def _candidates(X: Data, ranking: Array, count: int) -> tuple[list[int], list[in
 def select_forward(
     X: Data, y: Array, ranking: Array, count: int, k: int, n_threads: int | None
 ) -> tuple[Array, Doubles]:
-    """`k` of the best `count` columns in `ranking`, and their partial dCors given those before."""
+    """`k` of the best `count` columns in `ranking`, and their scores given those before."""
     X = X.tocsc() if hasattr(X, "tocsc") else X
     originals, copies = _candidates(X, ranking, count)
     columns = np.array(originals + copies[:k])
     is_copy = np.arange(len(columns)) >= len(originals)
     X = _standardised(_dense(X, columns))
 
-    def correlations(other: Array) -> Doubles:
-        return screen(
-            X, other, measure="dcor2_unbiased", progress=False, n_threads=n_threads
-        ).statistic
+    def correlations(other: Array, given: Array | None = None) -> Doubles:
+        options: dict[str, Any] = {"progress": False, "n_threads": n_threads}
+        return screen(X, other, measure="dcor2_unbiased", given=given, **options).statistic
 
-    with_y = correlations(y)
     constant = ~X.any(axis=0)
-    gain, likeness = with_y, np.zeros(len(columns))
+    gain, likeness = correlations(y), np.zeros(len(columns))
+    most = min(MOST_CONFOUNDERS, len(X) // ROWS_PER_CONDITION)
     chosen: list[int] = []
     scores = []
     with progress_bar(None, "selecting") as report:
         while len(chosen) < k:
-            z = X[:, chosen]
             if chosen:
-                likeness = np.maximum(likeness, correlations(z[:, -1]))
-                # Partial dCor is the partial correlation of three bias-corrected dCors, so one
-                # screen against the chosen columns ranks all the others. y's own factor is common
-                # to them.
-                with_z = correlations(z)
-                left = 1 - with_z**2
-                gain = with_y - with_z * dcor2(y, z, unbiased=True, n_threads=n_threads)
-                gain /= np.sqrt(np.where(left > 1e-11, left, np.inf))
-            # The fourth power lets a weak new signal pass the noisy repeats of a strong one.
-            weight = np.minimum((1 - likeness) / (1 - RELATED), 1) ** 4
+                likeness = np.maximum(likeness, correlations(X[:, chosen[-1]]))
+            if 0 < len(chosen) <= most:
+                gain = correlations(y, X[:, chosen])
             # Near-copies come after all others, then copies, then constants.
             waits = (likeness > NEAR_COPY) + 2 * is_copy + 4 * constant
             waits[chosen] = 8
-            best = int(np.lexsort([-np.minimum(gain, weight * gain), waits])[0])
-            scores.append(
-                partial_dcor(X[:, best], y, z, n_threads=n_threads) if chosen else with_y[best]
-            )
+            best = int(np.lexsort([-gain, waits])[0])
+            scores.append(gain[best])
             chosen.append(best)
             if report:
                 report(len(chosen) / k)

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from .._geometry.variables import Choices
+from .._inference.designs.study import Design
 from .._inference.plan import Rng, seed_of
-from .._inputs.alignment import check_enough
+from .._inputs.alignment import check_enough, rows_only
 from .._inputs.table import Table
 from .._results.columns import NetworkResult
 from .._runtime.native import core
 from .._runtime.options import Algorithm, Data, NanPolicy, check_count, check_number, option_name
 from .._runtime.progress import progress_bar
 from .._runtime.resources import check_fits, result_room
+from .designed_columns import Columns
 from .edge_tests import EdgeSearch
 from .measure import REASONS, Measure, MeasureName
+from .serial_edges import SerialEdges
 
 #: The float64 values' worth of memory that an edge takes on its way to the result.
 EDGE_CELLS = 12
@@ -27,6 +30,7 @@ def network(
     top_k: int | None = None,
     threshold: float | None = None,
     fdr: float | None = None,
+    serial: bool | None = None,
     min_rows: int = 10,
     measure: MeasureName = "dcor",
     signed: bool = False,
@@ -55,6 +59,8 @@ def network(
         Keep the edges whose score, without its sign, is at least this.
     fdr : float
         Keep the edges that are significant at this false discovery rate, over all pairs tested.
+    serial : bool, optional
+        For `fdr`: whether the columns are time series, as in `dcov_test`.
     min_rows : int
         A pair that missing values leave with fewer rows is not scored.
 
@@ -90,6 +96,10 @@ def network(
         check_fits(EDGE_CELLS * width * top_k, f"lower {option_name('top_k')}")
     if fdr is not None and not 0 < check_number(option_name("fdr"), fdr) < 1:
         raise ValueError(f"{option_name('fdr')} must lie between 0 and 1, not {fdr}")
+    design = Design(serial=serial)
+    if fdr is None:
+        design.refuse_without(option_name("fdr"), ["serial"])
+    study = design.paired([rows_only(table.sample)], least=1, omit=False, threads=0, square=())[1]
     columns = plan.bind(table, 0)
     least = min(check_count("min_rows", min_rows), columns.size)
     plan.native = plan.native._replace(least_rows=least)
@@ -101,7 +111,12 @@ def network(
     fields: dict[str, Any] = {}
     with plan.naming_bad_cells(table):
         effective_rows, _, statuses, _ = core.describe_features(columns, ranking, plan.threads)
-        if fdr is not None:
+        if fdr is not None and not study.is_plain:
+            series = SerialEdges(Columns(table, columns, plan, None), statuses == 0, study, least)
+            with progress_bar(progress, "network") as report:
+                sources, targets, n_pairs, fields = series.run(fdr, plan.threads, report)
+            ranked_by = fields["neg_log10_pvalue"]
+        elif fdr is not None:
             search = EdgeSearch(columns, ranking, fdr, seed_of(rng), plan.threads, progress)
             (ranked_by, sources, targets, n_pairs), fields = search.run(
                 statuses, effective_rows, most

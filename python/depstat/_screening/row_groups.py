@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._geometry.base import as_labels
+from .._features.maps import Source
 from .._geometry.sparse_rows import bind_rows, missing_row_marks
 from .._geometry.variables import PRECOMPUTED, Choice, Family, bind, choose
-from .._inputs.alignment import Paired
+from .._inference.designs.shuffle import Native
+from .._inference.designs.sources import native_source, source_of
+from .._inference.designs.study import Design
 from .._inputs.convert import as_sample
 from .._inputs.sample import Sample
 from .._inputs.sparse import canonical
@@ -38,7 +40,7 @@ class RowGroups:
         matrix: Data,
         index: Any,
         labels: Data,
-        strata: Data,
+        design: Design,
         omit: bool,
         threads: int,
     ) -> None:
@@ -52,19 +54,15 @@ class RowGroups:
         check_text_columns(table, "give it a categorical dtype")
         if index is not None:
             table.index = index
-        if isinstance(labels, str) or isinstance(strata, str):
+        if isinstance(labels, str) or isinstance(design.strata, str):
             raise TypeError("labels and strata can name a column only if X is an AnnData object")
         given = as_sample(labels, "labels")
         if given.width != 1:
             raise ValueError(f"labels must be one column, but has {given.width}")
         (choice,) = choose(family, option, [table])
-        rows = Paired(
-            [table, given],
-            least=1,
-            omit=omit,
-            threads=threads,
-            strata=strata,
-            square=[choice is PRECOMPUTED and not sparse],
+        square = [choice is PRECOMPUTED and not sparse]
+        rows, self.study = design.paired(
+            [table, given], least=1, omit=omit, threads=threads, square=square
         )
         # A group keeps its place even if all of its rows were dropped.
         distinct = np.unique(given.values)
@@ -72,18 +70,27 @@ class RowGroups:
         self.names = _group_names(given, distinct)
         self.codes = np.searchsorted(distinct, rows.samples[1].values[:, 0])
         self.sizes = np.bincount(self.codes, minlength=len(distinct))
-        self.strata = None
-        if rows.strata is not None:
-            self.strata = np.zeros(rows.n, np.intp)
-            for column in as_labels(rows.strata).T:
-                pairs = self.strata * rows.n + np.unique(column, return_inverse=True)[1]
-                self.strata = np.unique(pairs, return_inverse=True)[1]
+        self.strata = self.study.stratum_codes
+        self._choice, self._threads = (family, choice), threads
+        self._sample = None if sparse else rows.samples[0]
         if sparse:
             kept = matrix if rows.kept is None else matrix[rows.kept]
             self.native, self.factor = bind_rows(family, choice, kept, threads)
         else:
             variable = bind(family, choice, rows.samples[0], None, threads, fit=self.strata is None)
             self.native, self.factor = variable.native, variable.factor
+
+    def fitted(self) -> tuple[Native, float]:
+        """The variable and its factor, with a default bandwidth set even within strata."""
+        if self._sample is None or self.strata is None:
+            return self.native, self.factor
+        variable = bind(*self._choice, self._sample, None, self._threads)
+        return variable.native, variable.factor
+
+    def source(self) -> Source:
+        if self._sample is None:
+            return native_source(*self.native)
+        return source_of(*self._choice, self._sample, self._threads)
 
     def reasons(self, least: int) -> Array:
         reasons = np.full(len(self.names), "", object)

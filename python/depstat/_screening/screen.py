@@ -5,21 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from .._geometry.base import as_labels
 from .._geometry.variables import PRECOMPUTED, Choices, bind
+from .._inference.designs.sources import source_of
+from .._inference.designs.study import Design
 from .._inference.plan import Rng, seed_of
-from .._inputs.alignment import Paired, check_paired, if_several
+from .._inputs.alignment import rows_only
 from .._inputs.annotated_data import annotation
 from .._inputs.column_groups import read_groups
-from .._inputs.convert import as_sample, as_strata
+from .._inputs.convert import as_sample
 from .._inputs.table import Table
 from .._results.columns import ScreenResult
 from .._results.p_values import by_evidence, p_value_fields
 from .._results.ranked import with_blank_rows
 from .._runtime.native import core
-from .._runtime.options import Algorithm, Data, NanPolicy, check_flag
+from .._runtime.options import Algorithm, Data, NanPolicy, check_flag, option_name
 from .._runtime.progress import progress_bar
 from .._statistics.information import measurement
+from .designed_columns import Columns, against_target
 from .measure import REASONS, Measure, MeasureName, NativeMeasure
 
 
@@ -30,6 +32,9 @@ def screen(
     measure: MeasureName = "dcor",
     pvalues: bool = False,
     strata: Data = None,
+    given: Data = None,
+    clusters: Data = None,
+    serial: bool | None = None,
     groups: Data = None,
     adjusted: bool = False,
     metric: Choices = None,
@@ -61,6 +66,11 @@ def screen(
     strata : array_like or str, optional
         Labels such as batches or donors. Scores and tests then see only the dependence within
         them. With AnnData, it may name columns of ``obs``.
+    given : array_like or str, optional
+        Confounders, which are fitted once. Scores and tests then see only what they leave.
+    clusters, serial
+        As in `dcov_test`, for the p-values. With AnnData, `given` and `clusters` may name columns
+        of ``obs``.
     groups : dict or array_like, optional
         Sets of columns to score as one variable each: their names or positions by the set's name,
         or a label for each column.
@@ -99,12 +109,15 @@ def screen(
         adjusted=adjusted,
     )
     testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
-    given = [] if strata is None else [as_strata(annotation(X, strata))]
-    check_paired([table.sample, *given])
+    design = Design(annotation(X, strata), annotation(X, given), annotation(X, clusters), serial)
+    if testing is None:
+        design.refuse_without(option_name("pvalues=True", "--pvalues"), ["clusters", "serial"])
     square = [plan.choices[1] is PRECOMPUTED]
-    rows = Paired([target, *given], least=2, omit=plan.omit, threads=plan.threads, square=square)
-    target, within = rows.samples[0], if_several(rows.samples[1]) if given else None
-    labels = None if within is None else as_labels(within)
+    sides = [target, rows_only(table.sample)]
+    rows, study = design.paired(sides, least=2, omit=plan.omit, threads=plan.threads, square=square)
+    target, labels = rows.samples[0], study.stratum_codes
+    if study.is_conditional and plan.native.neighbours:
+        raise ValueError(f"{option_name('given')} cannot be combined with mutual information here")
     values, geometry = bind(
         plan.family, plan.choices[1], target, None, plan.threads, fit=False
     ).native
@@ -130,21 +143,33 @@ def screen(
                 report,
             )
 
-    scores, n, statuses, outcomes = run(plan.native, testing)
+    if study.is_conditional:
+        with plan.naming_bad_cells(table):
+            scores, n, statuses, outcomes = core.describe_features(
+                columns, plan.native, plan.threads
+            )
+    else:
+        scores, n, statuses, outcomes = run(plan.native, testing if study.is_plain else None)
     tested = statuses == 0
     fields: dict[str, Any] = {"statistic": scores, "n": n, "reason": REASONS[statuses]}
-    if testing is not None:
-        fields |= p_value_fields(outcomes, tested)
     has_labels = plan.discrete[0] or table.sample.holds_labels
-    if has_labels or sizes is not None or len(np.unique(n[tested])) > 1:
-        comparable = plan.native.comparable()
-        is_other = comparable != plan.native and columns.size >= 4
-        fair = run(comparable, None)[0] if is_other else scores
-        fields["_sort_keys"] = (
-            np.column_stack([fair, scores])
-            if testing is None
-            else by_evidence(fields, fair, scores)
-        )
+    if not study.is_plain:
+        source = source_of(plan.family, plan.choices[1], target, plan.threads, seed=1)
+        with progress_bar(progress, "tests") as report:
+            each = Columns(table, columns, plan, rows.kept)
+            fields |= against_target(each, fields, study, source, testing, report)
+    else:
+        if testing is not None:
+            fields |= p_value_fields(outcomes, tested)
+        if has_labels or sizes is not None or len(np.unique(n[tested])) > 1:
+            comparable = plan.native.comparable()
+            is_other = comparable != plan.native and columns.size >= 4
+            fair = run(comparable, None)[0] if is_other else scores
+            fields["_sort_keys"] = (
+                np.column_stack([fair, scores])
+                if testing is None
+                else by_evidence(fields, fair, scores)
+            )
     if sizes is not None:
         fields = with_blank_rows(fields, sizes > 0)
         fields["reason"][sizes == 0] = "no columns"

@@ -1,6 +1,6 @@
-"""Splitting one `strata=` argument among the samples of a test."""
+"""Splitting one argument such as `strata=` among the samples of a test."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,12 +10,18 @@ from ..._runtime.options import Array, Data
 
 
 def split_strata(strata: Data, samples: Sequence[Sample]) -> list[Sample] | None:
-    """The strata of each sample, from a tuple with one entry each or from one pooled array."""
     if strata is None:
         return None
-    if isinstance(strata, tuple | list) and len(strata) == len(samples) and np.ndim(strata[0]) > 0:
-        return [as_strata(part, f"strata[{k}]") for k, part in enumerate(strata)]
-    pooled = as_strata(strata)
+    return [part for (part,) in split(strata, "strata", samples, lambda *a: [as_strata(*a)])]
+
+
+def split(
+    data: Data, name: str, samples: Sequence[Sample], read: Callable[[Data, str], list[Sample]]
+) -> list[list[Sample]]:
+    """What `read` makes of it for each sample, from an entry each or from one pooled array."""
+    if isinstance(data, tuple | list) and len(data) == len(samples) and np.ndim(data[0]) > 0:
+        return [read(part, f"{name}[{k}]") for k, part in enumerate(data)]
+    pooled = (wholes := read(data, name))[0]
     sizes = [len(sample) for sample in samples]
     parts = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
     indexed = [
@@ -28,10 +34,10 @@ def split_strata(strata: Data, samples: Sequence[Sample]) -> list[Sample] | None
         parts = _join(pooled, samples)
     elif not fits:
         raise ValueError(
-            f"strata has {len(pooled)} rows, but needs one for each of the {sum(sizes)} pooled "
+            f"{name} has {len(pooled)} rows, but needs one for each of the {sum(sizes)} pooled "
             "rows, or one array for each sample"
         )
-    return [pooled.with_values(pooled.values[rows]) for rows in parts]
+    return [[whole.with_values(whole.values[rows]) for whole in wholes] for rows in parts]
 
 
 def _join(strata: Sample, samples: Sequence[Sample]) -> list[Array]:
@@ -39,8 +45,8 @@ def _join(strata: Sample, samples: Sequence[Sample]) -> list[Array]:
 
     def refusal(reason: str) -> ValueError:
         return ValueError(
-            f"strata cannot be joined to the samples by index, since {reason}; pass a tuple with "
-            "each sample's strata, or .to_numpy() for all their rows in order"
+            f"{strata.name} cannot be joined to the samples by index, since {reason}; pass a tuple "
+            f"with each sample's {strata.name}, or .to_numpy() for all their rows in order"
         )
 
     if not strata.index.is_unique:

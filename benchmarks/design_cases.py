@@ -1,0 +1,158 @@
+"""Simulated studies with confounders, clusters and time, for the calibration and the tests.
+
+A confounded case turns noises a and b into (x, y, Z). They are independent under the null
+hypothesis, and an effect ties b to a.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import signal, special, stats
+
+
+def _normal(rng, n, width=1):
+    return rng.normal(size=(n, width))
+
+
+def _additive(mean, noise=1.0, width=1, draw=_normal, other=None):
+    def case(rng, a, b):
+        z = draw(rng, len(a), width)
+        return mean(z) + noise * a, (other or mean)(z) + noise * b, z
+
+    return case
+
+
+def _spread(rng, a, b):
+    z = _normal(rng, len(a))
+    return np.exp(z[:, 0] / 2) * a, np.exp(z[:, 0] / 2) * b, z
+
+
+def _heavy_noise(rng, a, b):
+    z = _normal(rng, len(a))
+    return *(z[:, 0] + np.tan(np.pi * (special.ndtr(e) - 0.5)) for e in (a, b)), z
+
+
+def _counts(rng, a, b):
+    z = _normal(rng, len(a), 3)
+    mean = np.exp(z.sum(axis=1) / 2)
+    return *(stats.poisson.ppf(special.ndtr(e), mean) for e in (a, b)), z
+
+
+def _binary(offset, width):
+    def case(rng, a, b):
+        z = _normal(rng, len(a), width)
+        risk = z.sum(axis=1) / np.sqrt(width) + offset
+        return risk + a > 0, risk + b > 0, z
+
+    return case
+
+
+def _labels(rng, a, b):
+    z, site = rng.normal(size=len(a)), rng.integers(3, size=len(a))
+    mean = (site - 1) * z + site
+    names = np.array(["low", "middle", "high"])
+    frame = pd.DataFrame({"z": z, "site": pd.Categorical(site)})
+    return names[np.digitize(mean + a, [0, 1.5])], mean + b, frame
+
+
+def _columns(rng, a, b):
+    z, rest = _normal(rng, len(a), 2), _normal(rng, len(a), 3)
+    x = np.column_stack([z + rest[:, :2], np.sin(2 * z[:, 0]) + a])
+    return x, np.column_stack([z[:, 0] ** 2 + b, z[:, 1] + rest[:, 2]]), z
+
+
+def _first(z):
+    return z[:, 0]
+
+
+CONFOUNDED = {
+    "z + noise": _additive(_first),
+    "sin 3z + noise/2": _additive(lambda z: np.sin(3 * z[:, 0]), 0.5),
+    "exp(z/2) · noise": _spread,
+    "z and z³, + noise/10": _additive(_first, 0.1, other=lambda z: z[:, 0] ** 3),
+    "sin 2z + noise/100": _additive(lambda z: np.sin(2 * z[:, 0]), 0.01),
+    "Σ tanh z + noise, five z": _additive(lambda z: np.tanh(z).sum(axis=1), width=5),
+    "z₁z₂ + z₃ + noise": _additive(lambda z: z[:, 0] * z[:, 1] + z[:, 2], width=3),
+    "sin z₁ cos z₂ + noise/4": _additive(lambda z: np.sin(z[:, 0]) * np.cos(z[:, 1]), 0.25, 2),
+    "tanh Σ z + noise/2, twenty z": _additive(lambda z: np.tanh(z.sum(axis=1) / 4), 0.5, 20),
+    "z + Cauchy noise": _heavy_noise,
+    "t₂ z + noise": _additive(_first, draw=lambda rng, n, width: rng.standard_t(2, (n, width))),
+    "counts, three z": _counts,
+    "binary, five z": _binary(0, 5),
+    "rare binary": _binary(-2.3, 1),
+    "labels in x and Z": _labels,
+    "3 and 2 columns": _columns,
+}
+
+#: Each takes a, independent noise, the first confounder and a strength.
+EFFECTS = {
+    "slope": lambda a, e, z, s: e + s * a,
+    "negative slope": lambda a, e, z, s: e - s * a,
+    "square": lambda a, e, z, s: e + s * (a**2 - 1),
+    "spread": lambda a, e, z, s: e * np.exp(s * a),
+    "wave": lambda a, e, z, s: e + 2 * s * np.sin(3 * a),
+    "slope that follows z": lambda a, e, z, s: e + 1.5 * s * a * np.sign(z),
+}
+
+
+def confounded(name, n, seed, effect=None, *, strength=3, redraw=0):
+    """`redraw` picks other noises for the same confounders."""
+    seed = [seed, n, list(CONFOUNDED).index(name)]
+    a, b = np.random.default_rng([*seed, 0, redraw]).normal(size=(2, n))
+    case = CONFOUNDED[name]
+    if effect:
+        z = np.asarray(case(np.random.default_rng([*seed, 1]), a, b)[2], float)[:, 0]
+        b = EFFECTS[effect](a, b, z, strength / np.sqrt(n))
+    return case(np.random.default_rng([*seed, 1]), a, b)
+
+
+def autoregressive(rng, n, phi, innovations=None):
+    noise = rng.normal(size=n) if innovations is None else innovations.copy()
+    noise[0] /= np.sqrt(1 - phi**2) or 1
+    return signal.lfilter([np.sqrt(1 - phi**2) or 1], [1, -phi], noise)
+
+
+def _season(n, period):
+    return 2 * np.sin(2 * np.pi * np.arange(n) / period)
+
+
+#: Each gives one series. Two calls give independent ones.
+SERIES = {
+    "white": lambda rng, n: rng.normal(size=n),
+    "φ = 0.5": lambda rng, n: autoregressive(rng, n, 0.5),
+    "φ = 0.9": lambda rng, n: autoregressive(rng, n, 0.9),
+    "φ = 0.95": lambda rng, n: autoregressive(rng, n, 0.95),
+    "φ = -0.8": lambda rng, n: autoregressive(rng, n, -0.8),
+    "φ = 0.95, plus noise": lambda rng, n: autoregressive(rng, n, 0.95) + rng.normal(size=n),
+    "φ = 0.95, under noise": lambda rng, n: autoregressive(rng, n, 0.95) + 2 * rng.normal(size=n),
+    "a cycle that drifts": lambda rng, n: signal.lfilter(
+        [1], [1, -1.6, 0.9], rng.normal(size=n + 99)
+    )[99:],
+    "φ = 0.9, t₂ steps": lambda rng, n: autoregressive(rng, n, 0.9, rng.standard_t(2, n)),
+    "moving average of 12": lambda rng, n: np.convolve(rng.normal(size=n + 11), [1] * 12, "valid"),
+    "changing volatility": lambda rng, n: np.exp(autoregressive(rng, n, 0.95)) * rng.normal(size=n),
+    "rare spells": lambda rng, n: autoregressive(rng, n, 0.9) > 1.3,
+    "season of 12": lambda rng, n: _season(n, 12) + autoregressive(rng, n, 0.5),
+    "season of 52.2": lambda rng, n: _season(n, 52.2) + rng.normal(size=n),
+    "three columns": lambda rng, n: np.column_stack([autoregressive(rng, n, 0.9) for _ in "abc"]),
+    "random walk": lambda rng, n: rng.normal(size=n).cumsum(),
+    "trend plus noise": lambda rng, n: np.linspace(0, 4, n) + rng.normal(size=n),
+}
+
+
+def cells(rng, sizes, donor_sd, width=1):
+    """Values for each cell, and its donor."""
+    donor = np.repeat(np.arange(len(sizes)), sizes)
+    effects = donor_sd * rng.normal(size=(len(sizes), width))
+    return effects[donor] + rng.normal(size=(len(donor), width)), donor
+
+
+def nonlinear_graph(rng, n, width=10, edges=12):
+    """Data from a random acyclic graph with additive noise, and its matrix of edges."""
+    links = [np.tanh, np.square, lambda v: np.sin(2 * v), np.abs, lambda v: v]
+    graph = np.zeros((width, width), bool)
+    graph[tuple(rng.permutation(np.transpose(np.triu_indices(width, 1)))[:edges].T)] = True
+    parents = [(i, j, rng.choice(links), rng.choice([-1, 1])) for j, i in np.argwhere(graph.T)]
+    data = rng.normal(size=(width, n))
+    for i, j, link, sign in parents:
+        data[j] += sign * stats.zscore(link(stats.zscore(data[i])))
+    return data.T, graph

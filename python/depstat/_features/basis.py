@@ -1,0 +1,114 @@
+"""The functions of the confounders on which features are regressed.
+
+They come in families: the confounders themselves, a cubic spline of each, their products in pairs,
+and Gaussian bumps about some of the rows. The families grow with n, up to a third of it.
+"""
+
+import numpy as np
+
+from .._runtime.options import Array, Doubles
+from .ranks import normal_scores
+
+MOST_PRODUCTS = 200
+
+
+def _knots(ordered: Doubles, count: int) -> Doubles:
+    """At evenly spaced normal scores, so that the tails get their share. The ends count 4 times."""
+    scores = normal_scores(len(ordered))
+    reach = scores[-min(5, len(scores) // 2)]
+    inner = ordered[np.searchsorted(scores, np.linspace(-reach, reach, count))]
+    return np.pad(np.unique([ordered[0], *inner, ordered[-1]]), 3, "edge")
+
+
+class Basis:
+    def __init__(self, numbers: Doubles, indicators: list[Array], rows: int) -> None:
+        """`numbers` are centred and scaled. `rows` is how many are free to be spent."""
+        self.linear = np.vstack([numbers, *indicators])
+        owners = np.repeat(
+            np.arange(len(numbers) + len(indicators)),
+            np.array([1] * len(numbers) + [len(levels) for levels in indicators], np.intp),
+        )
+        room = rows // 3 - len(self.linear)
+
+        ordered = np.sort(numbers)
+        curved = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) > 1)
+        width = max(len(curved), 1)
+        each = min(int(2.5 * rows ** (1 / 3)), max(8, 80 // width), 3 * room // (4 * width) - 3)
+        self._curved = curved if each >= 0 else curved[:0]
+        self._knots = [_knots(ordered[k], each) for k in self._curved]
+        sizes = [len(knots) - 4 for knots in self._knots]
+        room -= sum(sizes)
+
+        pairs = np.argwhere(owners[:, None] < owners)
+        self._pairs = pairs if len(pairs) <= min(room + rows // 8, MOST_PRODUCTS) else pairs[:0]
+        room -= len(self._pairs)
+
+        bumps = min(room, 40 + rows // 12, max(80, 240 // max(len(self.linear), 1)))
+        self._centres = self._choose_centres(bumps if len(pairs) and bumps >= 4 else 0)
+
+        # A spline's coefficients are taken to bend at random.
+        column = np.repeat(np.arange(len(sizes)), sizes)
+        place = np.arange(len(column))
+        bends = np.abs(place - place[:, None]) * (column == column[:, None])
+        #: For each family, the root of the covariance that its coefficients are expected to have.
+        self.priors = [np.eye(len(self.linear)), bends, *map(np.eye, self._other_sizes())]
+        self.size = sum(map(len, self.priors))
+
+    def _other_sizes(self) -> tuple[int, int]:
+        return len(self._pairs), len(self._centres)
+
+    def _choose_centres(self, count: int) -> Array:
+        """Each bump's exponent, as weights of a row's coordinates, its squared length, and 1."""
+        if not count:
+            return np.empty((0, len(self.linear) + 2), np.float32)
+        # Evenly along an arbitrary direction, so that the order of the rows changes nothing.
+        order = np.argsort(np.cos(np.arange(1, len(self.linear) + 1)) @ self.linear)
+        chosen = order[np.linspace(0, len(order) - 1, count + 2).astype(np.intp)[1:-1]]
+        centres = np.unique(np.arcsinh(self.linear[:, chosen].T / 3) * 3, axis=0)
+        squares = np.square(centres).sum(axis=1)
+        gaps = squares + squares[:, None] - 2 * centres @ centres.T
+        scale = 4 * np.sort(gaps)[:, min(3, len(gaps) - 1)].mean() + 1e-3
+        weights = np.column_stack([2 * centres, -np.ones(len(centres)), -squares])
+        return np.asarray(weights / scale, np.float32)
+
+    def _write_splines(self, values: Doubles, out: Array) -> None:
+        """The four B-splines that are not 0 at each value, by de Boor's recurrence."""
+        out[:] = 0
+        starts = np.cumsum([0, *map(len, self._knots)])[:-1, None]
+        # Counting the knots that are passed is quicker than a search.
+        passed = [
+            (row >= knots[4:-4, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
+            for knots, row in zip(self._knots, values, strict=True)
+        ]
+        spans = starts + 3 + passed
+        knots = np.concatenate(self._knots)
+        left = [(values - knots.take(spans - j)).astype(np.float32) for j in range(3)]
+        right = [(knots.take(spans + j + 1) - values).astype(np.float32) for j in range(3)]
+        splines = [np.ones(values.shape, np.float32)]
+        for degree in range(3):
+            carried: Array = np.zeros(1, np.float32)
+            for j in range(degree + 1):
+                share = splines[j] / (right[j] + left[degree - j])
+                splines[j], carried = carried + right[j] * share, left[degree - j] * share
+            splines.append(carried)
+        count = values.shape[1]
+        first = (spans - 3 - 4 * np.arange(len(values))[:, None]) * count + np.arange(count)
+        for j, spline in enumerate(splines):
+            out.reshape(-1)[j * count :][first] = spline
+
+    def at(self, rows: slice, memory: Array) -> Array:
+        linear = self.linear[:, rows]
+        out = memory[: self.size * linear.shape[1]].reshape(self.size, -1)
+        own, splines, products, bumps = np.split(out, np.cumsum([*map(len, self.priors[:3])]))
+        own[:] = linear
+        if len(splines):
+            self._write_splines(linear[self._curved], splines)
+        near = own.clip(-1e6, 1e6)
+        np.multiply(near[self._pairs[:, 0]], near[self._pairs[:, 1]], out=products)
+        if len(bumps):
+            near = np.arcsinh(own / 3) * 3
+            rest = np.einsum("ij,ij->j", near, near), np.ones_like(near[0])
+            np.matmul(self._centres, np.vstack([near, *rest]), out=bumps)
+            # Products of smaller values would be subnormal, and slow.
+            np.exp(np.maximum(bumps, -30, out=bumps), out=bumps)
+        return out

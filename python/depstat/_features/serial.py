@@ -1,0 +1,132 @@
+"""Tests on sums over rows that depend on their neighbours in time."""
+
+import numpy as np
+
+from .._runtime.options import Array, Doubles
+from .conditional import Evidence, conditional_evidence, trimmed
+from .linear import products
+from .maps import Features
+from .series import Series, filtered, persistence, wanders
+from .sums import model_log_p, moments
+
+#: A spectrum is taken to be flat over this many times √n frequencies.
+BAND = 0.45
+#: Or over so many such bands, if one of the series shows no persistence.
+WIDE = 4
+#: The prior weight of white noise for each row, beside 1 for each spectrum with a slow part. A
+#: short series cannot show that it has none.
+WHITE_ODDS = 10
+#: From so many rows, the products' own covariance is precise enough to be heeded.
+LONG = 200
+
+
+def _cosines(rows: Array) -> Array:
+    """The orthonormal discrete cosine transform, without its constant term."""
+    count = rows.shape[-1]
+    turns = np.exp(-0.5j * np.pi * np.arange(1, count) / count) * np.sqrt(2 / count)
+    return np.asarray((np.fft.rfft(rows, 2 * count)[..., 1:count] * turns.astype("c8")).real)
+
+
+def _spectra(values: Array, width: int) -> Doubles:
+    """The features' flattened sums of products in each band. The last bands may be empty."""
+    cosines = _cosines(values)
+    cosines = np.pad(cosines, [(0, 0), (0, 0), (0, -cosines.shape[2] % (WIDE * width))])
+    parts = cosines.reshape(*values.shape[:2], -1, width).swapaxes(1, 2)
+    return products(parts, parts).reshape(*parts.shape[:2], -1)
+
+
+def _bartlett(a: Array, b: Array, is_wide: Array) -> Doubles:
+    """The covariance of the sums of products: that of the two spectra, over all frequencies."""
+    (variables, r, count), s = a.shape, b.shape[1]
+    width = max(2, int(BAND * np.sqrt(count)))
+    first, second = _spectra(a, width), _spectra(b, width)
+    widths = (count - 1 - width * np.arange(first.shape[1])).clip(1e-9, width)
+    wide = second.reshape(variables, -1, WIDE, s * s).sum(axis=2)
+    wide /= widths.reshape(-1, WIDE).sum(axis=1)[:, None]
+    means = np.where(is_wide[:, None, None], wide.repeat(WIDE, axis=1), second / widths[:, None])
+    sums = (first.swapaxes(1, 2) @ means).reshape(variables, r, r, s, s)
+    return np.asarray(sums.swapaxes(2, 3).reshape(variables, r * s, -1))
+
+
+def serial_evidence(x: Series, y: Series, lag: int) -> Evidence:
+    """Each variable of `x` against the one of `y`.
+
+    The persistence that both have is filtered out, which leaves more rows' worth of evidence.
+    """
+    a, b = trimmed(x.features, y.features)
+    count = a.shape[2]
+    shared = np.median(np.broadcast_arrays(x.persistence, y.persistence, 0.0), axis=0)
+    a, b = filtered(a, shared, lag), filtered(b, shared, lag)
+    is_wide = np.minimum(np.abs(x.persistence), np.abs(y.persistence)) < 2 / np.sqrt(count)
+    covariance = _bartlett(a, b, is_wide)
+    left = np.sqrt(x.features.left.clip(0) * y.features.left.clip(0))
+    squared_sum = np.square(products(a, b)).sum(axis=(1, 2)) * left
+    # Spectra do not see that the two may be volatile at the same times.
+    own = moments(a, b, np.full(a.shape[1], b.shape[1]))
+    steady = np.einsum("vik,vjl->vijkl", products(a, a), products(b, b) / count)
+    steady = steady.reshape(covariance.shape)
+    growth = np.maximum(1, own.trace / (np.einsum("vii->v", steady) + 1e-300))
+    logs = model_log_p(squared_sum, covariance * growth[:, None, None])
+    if count >= LONG:
+        logs = np.maximum(logs, model_log_p(squared_sum, covariance + own.covariance - steady))
+    return Evidence(logs, np.full(len(a), np.nan))
+
+
+def _long_run(rows: Array) -> tuple[Doubles, Doubles]:
+    """For each row of one series: its spectrum at frequency 0, and the variance of that's log.
+
+    The spectrum is that of white noise plus a first-order autoregression, averaged over their
+    proportions and the persistence by Whittle's likelihood.
+    """
+    count = rows.shape[1]
+    starts = np.unique(np.geomspace(1, count - 1, 60).astype(np.intp)) - 1
+    widths = np.diff(starts, append=count - 1)
+    energies = np.add.reduceat(np.square(_cosines(rows), dtype=np.float64), starts, axis=1)
+    angles = np.pi * (starts + (widths + 1) / 2) / count
+    gaps = np.geomspace(0.7, min(0.5, 2 / count), 12)[:, None, None]
+    slow = gaps**2 / (gaps**2 + 2 * (1 - gaps) * (1 - np.cos(angles)))
+    floors = np.geomspace(0.7, count**-2.0, 40)[:, None]
+    shapes = np.vstack([np.ones(len(angles)), *(floors + (1 - floors) * slow)])
+    logs = np.log(energies @ (1 / shapes.T) / (count - 1) + 1e-300)
+    deviances = (count - 1) * logs + np.log(shapes) @ widths
+    weights = np.exp((deviances.min(axis=1, keepdims=True) - deviances) / 2)
+    weights[:, 0] *= WHITE_ODDS * count
+    weights /= weights.sum(axis=1, keepdims=True)
+    mean = (weights * logs).sum(axis=1)
+    return np.exp(mean), (weights * (logs - mean[:, None]) ** 2).sum(axis=1) + 2 / (count - 1)
+
+
+def samples_evidence(x: Features, y: Features, samples: Array) -> tuple[Evidence, bool]:
+    """`y` tells `samples` apart, each of which is a series of its own.
+
+    A label that changes once has no spectrum to speak of. So each sample's long-run variance is
+    found about its own mean, and the statistic is shrunk as Student's t is to a normal deviate.
+    The flag says whether all the samples wander.
+    """
+    a, b = (values[0] for values in trimmed(x, y))
+    independent = conditional_evidence(x, y)
+    members = [samples == k for k in np.unique(samples)]
+    parts = [a[:, own] - a[:, own].mean(axis=1, keepdims=True) for own in members]
+    wander = all(wanders(persistence(part[0]), part.shape[1]) for part in parts)
+    if not (runs := {k: _long_run(part) for k, part in enumerate(parts) if part.shape[1] > 2}):
+        return independent, wander
+    sizes = np.array([parts[k].shape[1] for k in runs])
+    shares = sizes[:, None] / sizes.sum() * [spectrum for spectrum, _ in runs.values()]
+    pooled = shares.sum(axis=0)
+    # Satterthwaite's degrees of freedom, of the pooled spectra.
+    noise = np.sum(shares**2 * [variance for _, variance in runs.values()])
+    within = sum(products(part, part) for part in parts) + 1e-30 * np.eye(len(a))
+    correlation = within / np.sqrt(np.outer(within.diagonal(), within.diagonal()))
+    covariance = np.zeros((len(a) * len(b),) * 2)
+    for k, own in enumerate(members):
+        # A short sample may have missed the rare spells that the others show.
+        sizes = np.sqrt(np.maximum(pooled, runs[k][0]) if k in runs else pooled)
+        covariance += np.kron(correlation * np.outer(sizes, sizes), products(b[:, own], b[:, own]))
+    if (trace := np.trace(covariance)) < 1e-20:
+        return independent, wander
+    squared_sum = np.square(products(a, b)).sum() * np.sqrt(x.left * y.left)
+    unit = np.square(covariance).sum() / trace
+    degrees = 2 * np.square(pooled).sum() / noise + trace / unit - 1
+    shrunk = unit * max(degrees - 0.5, degrees / 2) * np.log1p(squared_sum / (unit * degrees))
+    logs = np.maximum(independent.log_p, model_log_p(shrunk, covariance[None]))
+    return Evidence(logs, independent.score), wander

@@ -1,0 +1,121 @@
+"""Features in time order: their persistence, and the cycles and trends that they repeat exactly.
+
+Two series with one season agree whether or not they are related, and more rows do not average that
+out. So each is cleared of the sharp lines in its own spectrum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.options import Array, Doubles
+from .maps import Features
+
+MOST_LINES = 60
+#: A line stands out from the median of so many frequencies around it.
+NEIGHBOURS = 24
+#: n (1 - autocorrelation) is below this for 97% of random walks.
+WANDERING = 18
+
+
+class Clock(NamedTuple):
+    #: Each row's time, in whole steps from the first.
+    ticks: Array
+    #: How many rows back the previous step usually is: 1, or the width of a panel.
+    lag: int = 1
+
+
+class Series(NamedTuple):
+    """For each variable."""
+
+    features: Features
+    #: The autocorrelation of its first feature.
+    persistence: Doubles
+    #: Whether it is like a random walk or a trend.
+    wanders: Array
+
+    def take(self, variables: Array | slice) -> "Series":
+        values, left, _ = self.features
+        features = self.features._replace(values=values[variables], left=left[variables])
+        return Series(features, self.persistence[variables], self.wanders[variables])
+
+
+def persistence(rows: Array, lag: int = 1) -> Doubles:
+    """Of centred rows."""
+    late, early = rows[..., lag:], rows[..., :-lag]
+    squares = np.einsum("...j,...j", late, late) + np.einsum("...j,...j", early, early)
+    return np.asarray(2 * np.einsum("...j,...j", late, early) / (squares + 1e-30), np.float64)
+
+
+def wanders(rho: Doubles, steps: float) -> Array:
+    return np.asarray((rho > 0.9) & (steps * (1 - rho) < WANDERING))
+
+
+def filtered(values: Array, rho: Doubles, lag: int) -> Array:
+    """Less `rho` times the previous step, centred, and at their old sizes."""
+    rho = rho[:, None, None].astype(np.float32).clip(-1, 1)
+    later = values[..., lag:] - rho * values[..., :-lag]
+    out = np.concatenate([values[..., :lag] * np.sqrt(1 - rho**2), later], axis=-1)
+    out -= out.mean(axis=-1, keepdims=True)
+    before, after = (np.einsum("vij,vij->vi", rows, rows)[..., None] for rows in (values, out))
+    return np.asarray(out * np.sqrt(before / (after + 1e-6 * before + 1e-30)))
+
+
+def _lines(values: Array, clock: Clock) -> Doubles:
+    """The frequency of each variable's strongest line, in radians a step, or NaN."""
+    values = values[:, :4]
+    white = filtered(values, persistence(values[:, 0], clock.lag), clock.lag)
+    span = int(clock.ticks[-1]) + 1
+    if (np.diff(clock.ticks) != 1).any():
+        starts = np.flatnonzero(np.diff(clock.ticks, prepend=-1))
+        sums, white = np.add.reduceat(white, starts, -1), np.zeros((*white.shape[:2], span))
+        white[..., clock.ticks[starts]] = sums
+    size = 2 ** (3 * span // 2).bit_length()
+    sizes = np.abs(np.fft.rfft(white, size))
+    width = min(size // 2, 2 ** (NEIGHBOURS * size // span).bit_length())
+    bands = sizes[..., 1:].reshape(*sizes.shape[:2], -1, width)
+    floor = 1e-3 * sizes.max(axis=(1, 2))[:, None, None, None] + 1e-20
+    ratios = bands / (np.sort(bands)[..., width // 2, None] + floor)
+    # The median of an exponential law is log 2 times its mean.
+    stands_out = np.log(2) * ratios**2 > np.log(span) + 8
+    peaks = np.where(stands_out, bands, 0).max(axis=1).reshape(len(values), -1)
+    return np.where(peaks.any(axis=1), 2 * np.pi * (peaks.argmax(axis=1) + 1) / size, np.nan)
+
+
+def _line(rows: Array, ticks: Array, frequency: float) -> Doubles:
+    """Waves that span a line and its first overtones, which may each be too weak to find.
+
+    Amplitudes that change with time allow for an error in the frequency.
+    """
+    nearby = frequency + np.linspace(-2, 2, 9) / ticks[-1]
+    sizes = [np.abs(rows[:4] @ np.exp(1j * each * ticks)).max() for each in nearby]
+    angles, time = nearby[np.argmax(sizes)] * ticks, 2 * ticks / ticks[-1] - 1
+    shapes = [(1, 0), (1, 1), (1, 2)]
+    shapes += [(k, power) for k in range(2, 2 + min(4, len(ticks) // 50)) for power in (0, 1)]
+    waves = (wave(k * angles) * time**power for k, power in shapes for wave in (np.cos, np.sin))
+    return np.array([np.ones(len(time)), *waves])
+
+
+def as_series(features: Features, clock: Clock) -> Series:
+    values, count = features.values.copy(), len(clock.ticks)
+    steps = count / clock.lag
+    drifts = wanders(persistence(values[:, 0], clock.lag), steps)
+    left, before = features.left.copy(), np.square(values).sum(axis=2)
+    active = np.arange(len(values))
+    for _ in range(min(MOST_LINES, int(steps) // 25)):
+        frequencies = _lines(values[active], clock)
+        active, frequencies = active[frequencies > 0], frequencies[frequencies > 0]
+        if not len(active):
+            break
+        for k, frequency in zip(active, frequencies, strict=True):
+            old = values[k, 0] @ values[k, 0]
+            line = _line(values[k], clock.ticks, frequency)
+            slopes, _, rank, _ = np.linalg.lstsq(line @ line.T, line @ values[k].T, rcond=1e-10)
+            values[k] -= slopes.T @ line
+            left[k] -= rank / count
+            is_slow = frequency * clock.ticks[-1] < 3 * np.pi
+            drifts[k] |= is_slow and old - values[k, 0] @ values[k, 0] > 0.4 * before[k, 0]
+    values[np.square(values).sum(axis=(1, 2)) < 1e-6 * before.sum(axis=1)] = 0
+    return Series(
+        features._replace(values=values, left=left), persistence(values[:, 0], clock.lag), drifts
+    )

@@ -1,0 +1,158 @@
+"""Removing from features what the confounders say of them.
+
+The basis is made orthonormal, family after family, so a fit only shrinks coordinates, and each
+family gets its own ridge penalty for each feature. What a fit misses in both x and y looks like
+dependence, while too close a fit only costs rows. So the penalties are kept low.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._runtime.native import core
+from .._runtime.options import Array, Doubles
+from .basis import Basis
+from .linear import BLOCK, Groups, blocks, products, whitening
+
+#: The likeliest penalty is divided by this.
+UNDERSMOOTHING = 8
+#: A family always gets about one degree of freedom for so many rows.
+AMPLE = 50
+#: Rows far out make that chance share larger than their number does.
+LEAK = 4
+#: A larger basis is computed anew in each pass.
+STORED_CELLS = 2**25
+#: The knots of a variable's link, in deviations of its linear prediction.
+LINK_KNOTS = np.array([-1.4, -0.45, 0.45, 1.4], np.float32)
+
+
+class Smoother:
+    def __init__(self, numbers: Doubles, indicators: list[Array], groups: Groups) -> None:
+        """Each of the `groups` gets a mean of its own."""
+        self.groups, self.count = groups, len(groups.codes)
+        self._basis = basis = Basis(numbers, indicators, self.count - len(groups))
+        self._is_stored = basis.size * self.count <= STORED_CELLS
+        self._stored: list[tuple[slice, Array]] = []
+        linear = groups.centred(basis.linear)
+        squares = np.einsum("ij,ij->i", basis.linear, basis.linear)
+        self.linear = whitening(linear @ linear.T, squares) @ linear if len(linear) else linear
+        gram, sums = np.zeros((basis.size, basis.size)), np.zeros((basis.size, len(groups)))
+        for rows, values in self._blocks():
+            gram += values @ values.T
+            if len(groups) == 1:
+                sums[:, 0] += values @ np.ones_like(values[0])
+            else:
+                part = Groups(values.shape[1], groups.codes[None, rows])
+                sums[:, groups.codes[rows][part.firsts]] += part.sums(values)
+            if self._is_stored:
+                self._stored.append((rows, values))
+        self._orthonormalise(gram - sums / groups.sizes @ sums.T, gram.diagonal())
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        if self._stored:
+            yield from self._stored
+        elif self._basis.size:
+            size = self._basis.size
+            memory = np.empty(size * (self.count if self._is_stored else BLOCK), np.float32)
+            for rows in blocks(self.count):
+                yield rows, self._basis.at(rows, memory[size * rows.start * self._is_stored :])
+
+    def _orthonormalise(self, gram: Doubles, squares: Doubles) -> None:
+        self._whitening: Doubles = np.empty((0, len(gram)))
+        #: Each family's coordinates, and their expected variances over some penalties.
+        self._families: list[tuple[slice, Doubles | None]] = []
+        end = 0
+        for k, prior in enumerate(self._basis.priors):
+            own, end = slice(end, end + len(prior)), end + len(prior)
+            if not len(prior):
+                continue
+            along = gram[own] @ self._whitening.T
+            left = gram[own, own] - along @ along.T
+            # Weaker directions are lost in the rounding of float32.
+            if not len(white := whitening(left, squares[own], 2e-5)):
+                continue
+            loadings = white @ left @ prior
+            variances, rotation = core.eigensystem(loadings @ loadings.T)
+            white = rotation @ white
+            rows = -white @ along @ self._whitening
+            rows[:, own] += white
+            variances = variances.clip(1e-14 * variances[0])
+            ample = self.count // AMPLE
+            ratios = None
+            if k and ample < len(variances):
+                most = UNDERSMOOTHING * variances[ample]
+                ratios = variances / np.geomspace(most, variances[-1] / 1e3, 24)[:, None]
+            start = len(self._whitening)
+            self._families.append((slice(start, start + len(rows)), ratios))
+            self._whitening = np.vstack([self._whitening, rows])
+
+    def coordinates(self, rows: Array) -> Doubles:
+        """Of centred rows."""
+        flat = rows.reshape(-1, self.count)
+        sums = np.zeros((len(flat), self._basis.size))
+        for part, values in self._blocks():
+            sums += flat[:, part] @ values.T
+        return (sums @ self._whitening.T).reshape(*rows.shape[:-1], len(self._whitening))
+
+    def shares(self, rows: Array, coordinates: Doubles) -> Doubles:
+        """How much of each coordinate enters the fit."""
+        total, squares = np.einsum("...j,...j", rows, rows).astype(np.float64), coordinates**2
+        noise = np.maximum(total - squares.sum(axis=-1), 1e-7 * total + 1e-300)
+        squares *= (self.count - len(self.groups) - len(self._whitening)) / noise[..., None]
+        shares = np.ones_like(squares)
+        leak = np.zeros_like(squares[..., :1])
+        for own, ratios in reversed(self._families):
+            part = squares[..., own]
+            if ratios is not None:
+                deviances = part @ (1 / (1 + ratios.T)) + np.log1p(ratios).sum(axis=1)
+                signal = ratios[deviances.argmin(-1)] + leak
+                shares[..., own] = 1 - 1 / (1 + UNDERSMOOTHING * signal)
+            # By chance, a later family's signal lies partly along the earlier ones' coordinates.
+            size = part.shape[-1]
+            excess = part.sum(axis=-1, keepdims=True) - size - np.sqrt(2 * size)
+            leak += LEAK * excess.clip(0) / self.count
+        return shares
+
+    def less(self, rows: Array, coordinates: Doubles) -> Array:
+        """It overwrites `rows`."""
+        flat = rows.reshape(-1, self.count)
+        slopes = (coordinates.reshape(len(flat), -1) @ self._whitening).astype(np.float32)
+        for part, values in self._blocks():
+            flat[:, part] -= slopes @ values
+        return self.groups.centred(flat.reshape(rows.shape))
+
+
+class Fit:
+    """Regressions for some variables, each with a spline of its own linear prediction as well.
+
+    That link follows a count or a probability where there are too many confounders for the basis.
+    """
+
+    def __init__(self, smoother: Smoother, predictions: Array) -> None:
+        self._smoother, self._links = smoother, None
+        #: For each variable, the most degrees of freedom that one of its fits has taken.
+        self.spent = np.zeros(len(predictions))
+        if len(smoother.linear) > 1 and smoother.count >= 60:
+            index = (predictions / (predictions.std(axis=1, keepdims=True) + 1e-300)).astype("f4")
+            links = smoother.groups.centred(np.abs(index[:, None] - LINK_KNOTS[:, None]))
+            self._links = links, products(links, links), smoother.coordinates(links)
+
+    def residuals(self, rows: Array) -> Array:
+        """Of shape (variables, features, n)."""
+        smoother = self._smoother
+        rows = smoother.groups.centred(np.ascontiguousarray(rows, np.float32))
+        coordinates = smoother.coordinates(rows)
+        shares = smoother.shares(rows, coordinates)
+        spent = len(smoother.groups) + (shares * (2 - shares)).sum(axis=-1).max(axis=-1)
+        if self._links is not None:
+            links, gram, along = self._links
+            shrunk = along[:, None] * shares[:, :, None]
+            ridge = 1e-4 * np.eye(len(LINK_KNOTS)) * (gram + 1)
+            left = (gram + ridge)[:, None] - shrunk @ along.swapaxes(1, 2)[:, None]
+            right = products(rows, links)[..., None] - shrunk @ coordinates[..., None]
+            slopes = np.linalg.solve(left, right)[..., 0]
+            rows -= slopes.astype(np.float32) @ links
+            coordinates -= slopes @ along
+            spent += len(LINK_KNOTS)
+        self.spent = np.maximum(self.spent, spent)
+        return smoother.less(rows, shares * coordinates)
