@@ -24,7 +24,7 @@ from design_cases import (
 )
 from timing import print_header, print_row
 
-GRAPHS = 20
+GRAPHS = 6
 
 
 def rate(pvalues, level=0.05):
@@ -56,7 +56,7 @@ class Studies:
         return self.kept[key]
 
     def level(self):
-        sizes = {100: 400, 500: 400, 5000: 100}
+        sizes = {100: 400, 500: 400, 5000: 300}
         print_header("given: rejected at 5%", *(f"n = {n:,}" for n in sizes), "all, at 0.001")
         for name in CONFOUNDED:
             each = [
@@ -68,7 +68,7 @@ class Studies:
 
     def tail(self):
         """Many null columns share one y and Z, which makes runs cheap."""
-        sizes = {100: (40, 250), 1000: (20, 250), 100_000: (3, 30)}
+        sizes = {100: (50, 100), 1000: (30, 100), 100_000: (2, 20)}
         titles = (f"n = {n:,}: {level}" for n in sizes for level in ("5%", "0.1%"))
         print_header("screen(given=)", *titles)
         for name in list(CONFOUNDED)[:-2]:
@@ -123,7 +123,7 @@ class Studies:
 
         depstat.causal.register()
         ours = [wrong_edges("depstat", n, seed) for seed in range(GRAPHS)]
-        theirs = self.peer(f"PC KCI {n} {GRAPHS}", GRAPHS, lambda seed: wrong_edges("kci", n, seed))
+        theirs = self.peer(f"PC KCI {n}", GRAPHS, lambda seed: wrong_edges("kci", n, seed))
         print_header(
             f"PC on {GRAPHS} graphs of 10 variables", "rows", "wrong or missing edges, mean"
         )
@@ -174,6 +174,20 @@ class Studies:
             every = np.concatenate(each)
             tail = f"{np.sum(every <= 1e-3)} of {len(every):,}"
             print_row(name, *map(percent, each), tail, percent(self.draws(400, name, samples)))
+
+    def confounded_series(self):
+        print_header("serial and given", "rejected at 5%", "power")
+        for n, phi, width in (100, 0.95, 1), (300, 0.9, 1), (300, 0.95, 3), (1000, 0.95, 1):
+
+            def test(rng, slope, n=n, phi=phi, width=width):
+                a, b, *z = (autoregressive(rng, n, phi) for _ in range(2 + width))
+                x, y = sum(z) + a, sum(z) + b + slope * a
+                return ds.dcov_test(x, y, given=np.transpose(z), serial=True).pvalue
+
+            name = f"n = {n:,}, φ = {phi}, {width} in Z"
+            null = self.draws(300, name, lambda rng, test=test: test(rng, 0))
+            power = self.draws(50, name, lambda rng, test=test: test(rng, 0.6))
+            print_row(name, percent(null), f"{rate(power):.0%}")
 
     def lags(self, n=100):
         if not find_spec("hyppo"):
@@ -295,7 +309,17 @@ CLUSTERED = {
     "given a donor's age and a cell's depth, 20 donors": _with_age(20),
     "the same, 80 donors": _with_age(80),
 }
-SECTIONS = "level", "tail", "power", "information", "graphs", "clusters", "series", "lags"
+SECTIONS = (
+    "level",
+    "tail",
+    "power",
+    "information",
+    "graphs",
+    "clusters",
+    "series",
+    "confounded_series",
+    "lags",
+)
 
 
 def main():

@@ -31,10 +31,21 @@ def _heavy_noise(rng, a, b):
     return *(z[:, 0] + np.tan(np.pi * (special.ndtr(e) - 0.5)) for e in (a, b)), z
 
 
+def _poisson(shares, mean):
+    """Its quantiles, far faster than SciPy's."""
+    counts, mass = np.zeros(len(mean)), np.exp(-mean)
+    left, rows, k = shares - mass, np.arange(len(mean)), 0
+    while (more := left > 1e-12).any():
+        rows, k = rows[more], k + 1
+        mass = mass[more] * mean[rows] / k
+        left, counts[rows] = left[more] - mass, k
+    return counts
+
+
 def _counts(rng, a, b):
     z = _normal(rng, len(a), 3)
     mean = np.exp(z.sum(axis=1) / 2)
-    return *(stats.poisson.ppf(special.ndtr(e), mean) for e in (a, b)), z
+    return *(_poisson(special.ndtr(e), mean) for e in (a, b)), z
 
 
 def _binary(offset, width):

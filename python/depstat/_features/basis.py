@@ -65,6 +65,8 @@ class Basis:
         order = np.argsort(np.cos(np.arange(1, len(self.linear) + 1)) @ self.linear)
         chosen = order[np.linspace(0, len(order) - 1, count + 2).astype(np.intp)[1:-1]]
         centres = np.unique(np.arcsinh(self.linear[:, chosen].T / 3) * 3, axis=0)
+        # With more rows, a misfit in the tails comes to matter.
+        centres *= 1 + max(0, np.log10(len(order) / 1000)) / (2 * len(self.linear))
         squares = np.square(centres).sum(axis=1)
         gaps = squares + squares[:, None] - 2 * centres @ centres.T
         scale = 4 * np.sort(gaps)[:, min(3, len(gaps) - 1)].mean() + 1e-3

@@ -44,6 +44,13 @@ def modifiers_of(by: Smoother | Groups) -> Array | None:
     return np.asarray(rows * MODIFIED / len(rows) ** 0.25, np.float32)
 
 
+def _shared_spread(a: Array, b: Array, modifiers: Array) -> Doubles:
+    """How much the products' variance grows where both spreads rise along the same confounders."""
+    sizes = (np.einsum("vij,vij->vj", values, values) for values in (a, b))
+    first, second = (products(own, modifiers) / (own.sum(axis=1)[:, None] + 1e-30) for own in sizes)
+    return np.asarray(1 + np.maximum(0, first @ second[0] / np.square(modifiers[0]).mean()))
+
+
 def conditional_evidence(
     x: Features, y: Features, modifiers: Array | None = None, *, pvalues: bool = True
 ) -> Evidence:
@@ -60,12 +67,16 @@ def conditional_evidence(
     scale = np.linalg.norm(own_x, axis=(1, 2)) * np.linalg.norm(own_y, axis=(1, 2)) + 1e-30
     i, j = np.nonzero(np.arange(b.shape[1]) < widths[:, None])
     weights = np.linalg.eigvalsh(own_x[:, i[:, None], i] * own_y[:, j[:, None], j]) / count
+    shortfall = np.ones(len(a))
     if modifiers is not None:
+        # Where rare events happen not to coincide, their products vary less than Z predicts.
+        expected = weights.sum(axis=1) * _shared_spread(a, b, modifiers)
+        observed = np.einsum("vii->v", found.covariance[:, : len(i), : len(i)])
+        shortfall = np.maximum(1, expected / (observed + 1e-300))
         spread = np.linalg.eigvalsh(products(modifiers, modifiers)) / count**2
         weights = np.hstack([weights, own_x[:, 0, :1] * own_y[:, 0, :1] * spread])
-    excess = found.squared_sum - found.trace
     logs = np.full(len(a), np.nan)
     if pvalues:
-        modelled = log_tails(found.squared_sum - weights.sum(axis=1), weights)
-        logs = np.maximum(empirical_log_p(found), modelled)
-    return Evidence(logs, excess / scale, weights / scale[:, None])
+        own = empirical_log_p(found._replace(squared_sum=found.squared_sum / shortfall))
+        logs = np.maximum(own, log_tails(found.squared_sum - weights.sum(axis=1), weights))
+    return Evidence(logs, (found.squared_sum - found.trace) / scale, weights / scale[:, None])

@@ -17,6 +17,8 @@ def blocks(count: int, step: int = BLOCK) -> list[slice]:
 
 def products(a: Array, b: Array) -> Doubles:
     """The inner products of the rows of `a` with those of `b`, for each of any leading axes."""
+    # NumPy's routine for a matrix times itself is slow with so few rows.
+    b = b.copy() if b is a and a.shape[-2] < 16 and a.size < 2**20 else b
     parts = (a[..., rows] @ b[..., rows].swapaxes(-1, -2) for rows in blocks(a.shape[-1]))
     return np.asarray(sum(part.astype(np.float64) for part in parts))
 

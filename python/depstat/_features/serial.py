@@ -48,18 +48,22 @@ def _bartlett(a: Array, b: Array, is_wide: Array) -> Doubles:
     return np.asarray(sums.swapaxes(2, 3).reshape(variables, r * s, -1))
 
 
-def serial_evidence(x: Series, y: Series, lag: int) -> Evidence:
+def serial_evidence(x: Series, y: Series, lag: int, *, is_fitted: bool = False) -> Evidence:
     """Each variable of `x` against the one of `y`.
 
     The persistence that both have is filtered out, which leaves more rows' worth of evidence.
+    But not from the residuals of a fit, whose steps both carry those of the confounders.
     """
     a, b = trimmed(x.features, y.features)
     count = a.shape[2]
     shared = np.median(np.broadcast_arrays(x.persistence, y.persistence, 0.0), axis=0)
+    left = np.sqrt(x.features.left.clip(0) * y.features.left.clip(0))
+    if is_fitted:
+        # Each term of a fit takes a whole spell of persistent noise with it.
+        left, shared = left ** (1 / (1 - shared.clip(0, 0.9))), 0 * shared
     a, b = filtered(a, shared, lag), filtered(b, shared, lag)
     is_wide = np.minimum(np.abs(x.persistence), np.abs(y.persistence)) < 2 / np.sqrt(count)
     covariance = _bartlett(a, b, is_wide)
-    left = np.sqrt(x.features.left.clip(0) * y.features.left.clip(0))
     squared_sum = np.square(products(a, b)).sum(axis=(1, 2)) * left
     # Spectra do not see that the two may be volatile at the same times.
     own = moments(a, b, np.full(a.shape[1], b.shape[1]))

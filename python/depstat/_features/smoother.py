@@ -13,6 +13,7 @@ from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .basis import Basis
 from .linear import BLOCK, Groups, blocks, products, whitening
+from .ranks import normal_scores
 
 #: The likeliest penalty is divided by this.
 UNDERSMOOTHING = 8
@@ -22,8 +23,6 @@ AMPLE = 50
 LEAK = 4
 #: A larger basis is computed anew in each pass.
 STORED_CELLS = 2**25
-#: The knots of a variable's link, in deviations of its linear prediction.
-LINK_KNOTS = np.array([-1.4, -0.45, 0.45, 1.4], np.float32)
 
 
 class Smoother:
@@ -91,7 +90,7 @@ class Smoother:
         flat = rows.reshape(-1, self.count)
         sums = np.zeros((len(flat), self._basis.size))
         for part, values in self._blocks():
-            sums += flat[:, part] @ values.T
+            sums += (values @ flat[:, part].T).T
         return (sums @ self._whitening.T).reshape(*rows.shape[:-1], len(self._whitening))
 
     def shares(self, rows: Array, coordinates: Doubles) -> Doubles:
@@ -134,7 +133,8 @@ class Fit:
         self.spent = np.zeros(len(predictions))
         if len(smoother.linear) > 1 and smoother.count >= 60:
             index = (predictions / (predictions.std(axis=1, keepdims=True) + 1e-300)).astype("f4")
-            links = smoother.groups.centred(np.abs(index[:, None] - LINK_KNOTS[:, None]))
+            knots = 1.3 * normal_scores(max(4, int(smoother.count**0.2))).astype(np.float32)
+            links = smoother.groups.centred(np.abs(index[:, None] - knots[:, None]))
             self._links = links, products(links, links), smoother.coordinates(links)
 
     def residuals(self, rows: Array) -> Array:
@@ -147,12 +147,12 @@ class Fit:
         if self._links is not None:
             links, gram, along = self._links
             shrunk = along[:, None] * shares[:, :, None]
-            ridge = 1e-4 * np.eye(len(LINK_KNOTS)) * (gram + 1)
+            ridge = 1e-4 * np.eye(links.shape[1]) * (gram + 1)
             left = (gram + ridge)[:, None] - shrunk @ along.swapaxes(1, 2)[:, None]
             right = products(rows, links)[..., None] - shrunk @ coordinates[..., None]
             slopes = np.linalg.solve(left, right)[..., 0]
             rows -= slopes.astype(np.float32) @ links
             coordinates -= slopes @ along
-            spent += len(LINK_KNOTS)
+            spent += links.shape[1]
         self.spent = np.maximum(self.spent, spent)
         return smoother.less(rows, shares * coordinates)

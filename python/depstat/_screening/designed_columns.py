@@ -85,7 +85,11 @@ def against_target(
     report: Report | None,
 ) -> dict[str, Any]:
     """The fields of a screen, from those that ignore the design."""
-    plan, seed, chosen = columns.plan, testing[0] if testing else 0, plain["reason"] == ""
+    plan, seed = columns.plan, testing[0] if testing else 0
+    statistic, reason = plain["statistic"], plain["reason"]
+    if (y.rows == y.rows[:, :1]).all():
+        reason[reason == ""] = "y is constant"
+    chosen, is_constant = reason == "", np.array(["constant" in each for each in reason])
     target = target_of(study, y, seed, plan.threads, pvalues=testing is not None)
     logs, scores = np.full((2, len(chosen)), np.nan)
 
@@ -108,11 +112,11 @@ def against_target(
                 logs[part], scores[part] = found.log_p, found.score
             if report:
                 report(done / len(parts))
-    target.warn()
-    statistic, reason = plain["statistic"], plain["reason"]
+    if chosen.any():
+        target.warn()
     if study.is_conditional:
         reason[chosen & np.isnan(scores)] = "too few rows for the design"
-        scores[reason == "constant"] = 0
+        scores[is_constant] = 0
         statistic = np.sqrt(scores.clip(0)) if plan.native.rooted else scores
     else:
         reason[chosen & np.isnan(logs)] = "too few rows for the design"
@@ -121,6 +125,6 @@ def against_target(
     if testing is not None:
         fields |= design_fields(logs, target.method)
         for key, value in ("pvalue", 1), ("qvalue", 1), ("neg_log10_pvalue", 0):
-            fields[key][reason == "constant"] = value
+            fields[key][is_constant] = value
         fields["_sort_keys"] = by_evidence(fields, scores)
     return fields

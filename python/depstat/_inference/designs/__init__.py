@@ -1,1 +1,1 @@
-"""What a test may shuffle. Each way to restrict the permutations has a module here."""
+"""A study's design: its strata, confounders, clusters and order in time."""
