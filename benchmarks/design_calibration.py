@@ -24,7 +24,7 @@ from design_cases import (
 )
 from timing import print_header, print_row
 
-GRAPHS = 6
+GRAPHS = 16
 
 
 def rate(pvalues, level=0.05):

@@ -145,7 +145,8 @@ def test_a_pipeline_keeps_names_and_can_be_searched(rng):
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_forward_selection_follows_the_definition(rng, table, task):
-    X = rng.poisson(rng.uniform(0.5, 9, 12), (50, 12))
+    # Skewed to the right, as the selector turns its columns.
+    X = rng.geometric(rng.uniform(0.1, 0.5, 12), (50, 12))
     y = X[:, :3].sum(axis=1) % 3
     target = y if task == "regression" else y.astype(str)
     chosen, scores = [], []

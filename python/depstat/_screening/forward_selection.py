@@ -22,6 +22,8 @@ def _standardised(X: Array) -> Doubles:
     X = X - X.min(axis=0)
     varies = X.any(axis=0)
     X = (X / np.where(varies, X.max(axis=0), 1)).astype(np.float64, copy=False)
+    # A column and its negative would give a fit different knots, so all are made to skew right.
+    X = np.where(((X - X.mean(axis=0)) ** 3).sum(axis=0) < 0, 1 - X, X)
     return np.asfortranarray(X / np.where(varies, X.std(axis=0), 1))
 
 
