@@ -15,12 +15,12 @@ test: $(VENV)/.installed $(VENV)/.group-test
 	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
-BENCHMARKS ?= peers large_tables gwas gwas_dask sweep scaling threads resources
+BENCHMARKS ?= peers large_tables designs gwas gwas_dask sweep scaling threads resources
 bench: $(VENV)/.installed-all $(VENV)/.group-bench $(VENV)/.group-lint
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
-STUDIES ?= calibration strata_power gwas_calibration covariate_calibration
+STUDIES ?= calibration strata_power design_calibration gwas_calibration covariate_calibration
 calibrate: $(VENV)/.installed $(VENV)/.group-test
 	for name in $(STUDIES); do $(BIN)/python benchmarks/$$name.py || exit; done
 

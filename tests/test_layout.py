@@ -22,6 +22,7 @@ PYTHON_LAYERS = [
     "_core.pyi",
     "_cpu.pyi",
     "_runtime",
+    "_features",
     "_inputs",
     "_geometry",
     "_plots",
@@ -39,6 +40,7 @@ PYTHON_LAYERS = [
     "reference.py",
     "__init__.py",
     "sklearn.py",
+    "causal.py",
     "_cli",
     "__main__.py",
 ]

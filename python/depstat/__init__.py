@@ -25,9 +25,11 @@ from ._inference.hypothesis_tests import (
     mutual_information_test,
     partial_dcov_test,
 )
+from ._inference.lags import cross_dcor
 from ._plots.heat_map import heatmap
 from ._results.columns import NetworkResult, ScreenResult
 from ._results.groups import ComparisonResult, GroupMatrix
+from ._results.lags import LagResult
 from ._results.test_result import TestResult
 from ._runtime.config import show_config
 from ._runtime.version import __version__ as __version__
@@ -59,6 +61,7 @@ __all__ = [
     "GroupMatrix",
     "GwasResult",
     "Kernel",
+    "LagResult",
     "Laplace",
     "Linear",
     "Manhattan",
@@ -68,6 +71,7 @@ __all__ = [
     "TestResult",
     "cka",
     "compare_groups",
+    "cross_dcor",
     "dcor",
     "dcor2",
     "dcov",
