@@ -50,6 +50,7 @@ using BoundLaw = std::pair<Doubles, Doubles>;
 double term_sum_log_tail(const Doubles& scales, const std::vector<BoundLaw>& laws, double x,
                          double step, Index steps, double least) {
   std::vector<genetics::Term> terms;
+  terms.reserve(laws.size());
   for (const auto& [values, chances] : laws)
     terms.push_back({scales.at(std::ssize(terms)), span_of(values), span_of(chances)});
   return without_gil(1, [&](Execution& execution) {

@@ -120,7 +120,7 @@ void check_dosages(Checks& checks, const Scan& scan, const std::vector<Row>& use
   std::vector<std::uint16_t> stored(variants * sides * scan.samples);
   for (Index k = 0; k < std::ssize(stored); ++k) {
     const Index step = k / (sides * scan.samples) % 2 == 0 ? 1 : dosage_unit;
-    const Index dosage = step * random.below((2 * dosage_unit / step) + 1);
+    const Index dosage = step * random.below((Index{2} * dosage_unit / step) + 1);
     stored[k] = random.below(20) == 0 ? genetics::no_dosage : static_cast<std::uint16_t>(dosage);
   }
   const genetics::Dosages dosages{stored.data(), variants, sides, scan.samples};

@@ -103,6 +103,7 @@ class Values {
 
   static std::vector<Pair> stratum_means(const Design::Fit& fit) {
     std::vector<Pair> means;
+    means.reserve(fit.stratum_counts.size());
     for (const ByGenotype& counts : fit.stratum_counts)
       means.emplace_back(sides_of(counts) / std::max(1.0, total(counts)));
     return means;

@@ -163,7 +163,7 @@ class Table {
       band = std::max(band + 1, Band::first_of(first->x));
       const auto starts = [&](const Item& item) { return Band::first_of(item.x) <= band; };
       inside.assign(first, std::partition_point(first, items_.end(), starts));
-      std::ranges::stable_sort(inside, {}, &Item::y);
+      std::ranges::sort(inside, {}, [](const Item& item) { return std::pair(item.y, item.index); });
       table.start(band, inside[0].y);
       execution_->checkpoint();
       execution_->scan(std::ssize(inside), [&](Index k) { add(inside[k], table); });
@@ -198,7 +198,7 @@ class Table {
       items_.push_back({x_.cells[a], y_.cells[y_.anchor], groups_->size() + a});
     for (Index b = 0; x_.anchor >= 0 && b < y_.rows->distinct; ++b)
       items_.push_back({x_.cells[x_.anchor], y_.cells[b], groups_->size() + across + b});
-    std::ranges::stable_sort(items_, {}, &Item::x);
+    std::ranges::sort(items_, {}, [](const Item& item) { return std::pair(item.x, item.index); });
   }
 
   void add(const Item& item, Band& table) const {
