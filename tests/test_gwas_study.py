@@ -172,6 +172,24 @@ def test_conditioning_equals_plink2(cohort):
     assert scan(condition="rs10").reason[10] == "collinear with covariates"
 
 
+@pytest.mark.parametrize("code", ["X", "Y"])
+def test_a_condition_has_only_the_calls_that_its_row_has(cohort, code):
+    G, males = cohort[0], np.arange(N) % 2 == 0
+    layout = {"chromosome": ["1"] * 119 + [code], "sex": 2 - males}
+    write("c.bed", G, **layout)
+    G[np.where(males, G[:, -1] == 1, code == "Y"), -1] = np.nan
+    write("clean.bed", G, **layout)
+    assert_same(result := scan(condition="rs119"), scan("clean.bed", condition="rs119"))
+    assert result.n[0] == scan().n[-1]
+
+
+def test_a_male_with_even_chances_keeps_his_dosage(rng):
+    G, y = rng.integers(0, 21, (N, 1)) / 10, rng.normal(size=N)
+    result = ds.gwas(G, y, chromosomes=["X"], sex=np.ones(N))
+    assert result.n[0] == N
+    assert_allclose(result.beta, np.polyfit(G[:, 0], y, 1)[0], atol=1e-4)
+
+
 def test_an_ambiguous_condition_is_refused(cohort):
     write("c.bed", cohort[0], sid=["rs0", *NAMES[:-1]], allele_1=["T"] + ["A"] * 119)
     with pytest.raises(ValueError, match="'rs0' names 2 variants"):

@@ -15,8 +15,10 @@ def without_heterozygotes(calls: Array, males: Array) -> tuple[Array, Array]:
         rows, places = np.nonzero(found)
         own, bits = np.nonzero(np.unpackbits(found[rows, places, None], 1, bitorder="little"))
         return calls ^ found * np.uint8(3), 4 * places[own] + bits // 2
-    # Any other dosage is twice the chance of A1.
-    found = (calls[:, 0] == DOSAGE_UNIT) & (calls[:, -1] >= DOSAGE_UNIT) & males
+    # Among fractional dosages, 1 is an even chance of either allele and no call.
+    dosages = calls[:, 0]
+    are_calls = ((dosages % DOSAGE_UNIT == 0) | (dosages == NO_DOSAGE)).all(axis=1)
+    found = (dosages == DOSAGE_UNIT) & (calls[:, -1] >= DOSAGE_UNIT) & males & are_calls[:, None]
     calls = calls.copy()
     calls[:, 0][found] = NO_DOSAGE
     return calls, np.nonzero(found)[1]

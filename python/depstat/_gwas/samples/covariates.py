@@ -1,7 +1,7 @@
 """From columns of covariates to a matrix of full rank."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,10 @@ class Condition(NamedTuple):
     copies: Doubles
     #: The chance of being one.
     heterozygotes: Doubles
+
+
+#: Which calls count on X and Y depends on the samples' sexes, which it takes.
+Conditions: TypeAlias = Callable[[Array], Mapping[str, Condition]]
 
 
 def heterozygote_terms(conditions: Mapping[str, Condition], count: int) -> Doubles:

@@ -12,7 +12,7 @@ from ..._inputs.sample import central_value
 from ..._runtime.options import Array, Data, Doubles, check_choice, check_flag, option_name
 from ..formats.source import Samples
 from .coding import CODINGS, Column, decoded, decoded_trait, numbered
-from .covariates import MAX_COLUMNS, Condition, Covariates, heterozygote_terms
+from .covariates import MAX_COLUMNS, Conditions, Covariates, heterozygote_terms
 from .joining import Joined, Request, check_same_order, join
 from .lists import listed_samples
 from .predictions import Predictions
@@ -115,11 +115,10 @@ class _Cohort:
     """What all traits have in common."""
 
     def __init__(
-        self, samples: Samples, tables: SampleTables, conditions: Mapping[str, Condition]
+        self, samples: Samples, tables: SampleTables, conditions: Conditions | None
     ) -> None:
         self._samples, self._tables = samples, tables
         self._chosen = _chosen(samples, tables)
-        self._heterozygotes = heterozygote_terms(conditions, samples.count)
         self._last: tuple[Array, Covariates] | None = None
         self._notes: list[str] = []
         strata, self._covariates, categorical = {}, {}, _listed(tables.categorical)
@@ -145,7 +144,9 @@ class _Cohort:
         if not self.names:
             raise ValueError(f"{table.owner} has no column left that could be a trait")
         self._strata, self._sexes = self._combined(list(strata.values())), self._read_sexes()
-        self._covariates |= {name: Column(own.copies) for name, own in conditions.items()}
+        variants = conditions(self._sexes) if conditions else {}
+        self._heterozygotes = heterozygote_terms(variants, samples.count)
+        self._covariates |= {name: Column(own.copies) for name, own in variants.items()}
         self._lacking = {name: np.isnan(c.values) for name, c in self._covariates.items()}
         self._complete = ~np.any([np.zeros(samples.count, bool), *self._lacking.values()], axis=0)
 
@@ -280,7 +281,7 @@ def _complete_cases(columns: dict[str, Column]) -> dict[str, Column]:
 
 
 def read_traits(
-    samples: Samples, tables: SampleTables, conditions: Mapping[str, Condition] | None = None
+    samples: Samples, tables: SampleTables, conditions: Conditions | None = None
 ) -> tuple[list[Trait], dict[str, str]]:
     """Those that can be scanned, of which there is at least one, and why each other cannot."""
     check_choice("coding", tables.coding, CODINGS)
@@ -289,7 +290,7 @@ def read_traits(
     if samples.ids is None:
         roles = "phenotype", "strata", "sex", "covariates"
         check_same_order(**{role: getattr(tables, role) for role in roles})
-    cohort = _Cohort(samples, tables, conditions or {})
+    cohort = _Cohort(samples, tables, conditions)
     columns, traits, faults = {}, {}, {}
     for name in cohort.names:
         try:
