@@ -108,7 +108,9 @@ def test_an_index_spares_the_rest_of_the_file(rng):
     whole = bytearray(Path("c.bgen").read_bytes())
     whole[index[0][4] : index[6][4]] = b"\xff" * (index[6][4] - index[0][4])
     Path("c.bgen").write_bytes(whole)
-    [block] = open_genotypes("c.bgen", False, Selection(regions=(("1", 7, 8),))).blocks(0, None)
+    source = open_genotypes("c.bgen", False)
+    source.select(Selection(regions=(("1", 7, 8),)))
+    [block] = source.blocks(0, None)
     assert_array_equal(block.calls, expected[6:8])
     with pytest.raises(ValueError, match="damaged at the variant v0 at 01:1"):
         read("c.bgen")

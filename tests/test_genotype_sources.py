@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pysam import bcftools
 
 import depstat as ds
-from depstat._gwas.formats import bgen, fields, matrix, open_genotypes, vcf, vcf_lines
+from depstat._gwas.formats import bgen, fields, matrix, open_genotypes, vcf, vcf_index, vcf_lines
 from depstat._gwas.formats import source as genotypes
 from depstat._gwas.formats.source import Selection
 from fuzzing import cases, pick
@@ -55,6 +55,13 @@ def calls(exported, monkeypatch, tmp_path):
     return exported[1]
 
 
+def selected(data, selection, **options):
+    source = open_genotypes(data, False, **options)
+    if selection:
+        source.select(selection)
+    return source
+
+
 def assert_holds(blocks, calls, numbers):
     blocks = list(blocks)
     found = [position for block in blocks for position in block.variants["POS"].tolist()]
@@ -90,7 +97,7 @@ def test_a_selection_is_a_source(calls, name):
     frame = pd.DataFrame(calls.T, columns=NAMES)
     data, labels = (frame, CHROMOSOMES) if name == "matrix" else (name, None)
     for selection, numbers in SELECTIONS:
-        source = open_genotypes(data, False, selection, chromosomes=labels)
+        source = selected(data, selection, chromosomes=labels)
         assert_serves(source, calls, numbers)
         assert set(map(len, list(source.blocks(0, None))[:-1])) <= {16}
         assert source.has_dosages == (name == "c.bgen")
@@ -112,11 +119,57 @@ def test_a_region_through_an_index(calls, name, mode, kind):
     bcftools.view("c.vcf", "-i", "POS>0", "-O", mode[1], "-o", name, catch_stdout=False)
     bcftools.index(f"--{kind}", name)
     selection, numbers = SELECTIONS[3]
-    assert_holds(open_genotypes(name, False, selection).blocks(0, None), calls, numbers)
-    assert not open_genotypes(name, False, Selection(regions=(("2", 500, 600),))).count()
+    assert_holds(selected(name, selection).blocks(0, None), calls, numbers)
+    assert not selected(name, Selection(regions=(("2", 500, 600),))).count()
     Path(f"{name}.{kind}").write_bytes(b"")
     os.utime(f"{name}.{kind}", (0, 0))
-    assert_holds(open_genotypes(name, False, selection).blocks(0, None), calls, numbers)
+    assert_holds(selected(name, selection).blocks(0, None), calls, numbers)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("i.vcf.gz", "tbi"), ("i.vcf.gz", "csi"), ("i.bcf", "csi")]
+)
+def test_the_index_of_other_contents_loses_no_row(calls, name, kind):
+    def write(condition):
+        form = "b" if name == "i.bcf" else "z"
+        bcftools.view("c.vcf", "-i", condition, "-O", form, "-o", name, catch_stdout=False)
+
+    def assert_whole():
+        os.utime(index)
+        assert_holds(selected(name, selection).blocks(0, None), calls, numbers)
+
+    (selection, numbers), index = SELECTIONS[3], Path(f"{name}.{kind}")
+    write("POS>0 && POS<200")
+    bcftools.index(f"--{kind}", name)
+    assert vcf_index.indexed_starts(Path(name)) is not None
+    write("POS>0")
+    assert_whole()
+    whole = np.frombuffer(gzip.decompress(index.read_bytes()), np.uint8)
+    for rng in cases(name + kind, 20):
+        content = whole.copy()
+        content[rng.integers(len(whole))] = rng.integers(256)
+        index.write_bytes(gzip.compress(content[: pick(rng, [None, rng.integers(len(whole))])]))
+        assert vcf_index.indexed_starts(Path(name)) is None
+    index.unlink()
+    bcftools.index(f"--{kind}", name)
+    # As after gunzip and gzip.
+    Path(name).write_bytes(gzip.compress(gzip.decompress(Path(name).read_bytes())))
+    assert_whole()
+
+
+def test_an_indexed_bcf_is_thinned_without_the_rest(monkeypatch):
+    plink2("--dummy 2000 3000 --seed 1 --make-pgen --out t")
+    rows = "".join(f"1 {1 + 100 * k} v{k} A C\n" for k in range(3000))
+    Path("t.pvar").write_text(f"#CHROM POS ID REF ALT\n{rows}")
+    plink2("--pfile t --make-bed --export bcf --out t")
+    bcftools.index("t.bcf")
+    source = open_genotypes("t.bcf", False)
+    monkeypatch.delattr(vcf.Vcf, "_rows")
+    [block] = source.thinned(8)
+    numbers = block.variants["POS"] // 100
+    assert len(numbers) == 8
+    assert np.diff([0, *numbers, 3000]).max() < 750
+    assert_array_equal(block.calls, read("t.bed")[numbers])
 
 
 @pytest.mark.parametrize("name", ["t.vcf.gz", "t.bcf"])
@@ -131,9 +184,9 @@ def test_an_index_passes_over_damage_only_outside_the_region(name):
         file.seek(Path(name).stat().st_size // 3)
         file.write(bytes(50))
     os.utime(f"{name}.csi")
-    assert open_genotypes(name, False, Selection(regions=(("2", 0, 900),))).count() == 400
+    assert selected(name, Selection(regions=(("2", 0, 900),))).count() == 400
     with pytest.raises(ValueError, match="cannot read the variant after 1:"):
-        open_genotypes(name, False, Selection(regions=(("1", 0, 900),)))
+        selected(name, Selection(regions=(("1", 0, 900),)))
 
 
 @pytest.mark.parametrize("name", ["t.vcf", "t.vcf.gz", "gzip.vcf.gz", "t.bcf"])
@@ -167,7 +220,7 @@ def test_a_genome_in_several_files(calls, forms):
     calls = calls.copy()
     calls[180:, :4] = np.nan
     for selection, numbers in SELECTIONS:
-        source = open_genotypes(names, False, selection)
+        source = selected(names, selection)
         assert_serves(source, calls, numbers)
         assert source.has_dosages == ("bgen" in forms)
     with pytest.raises(ValueError, match=r"has the sample 'iid1', which X\.\w+ lacks"):

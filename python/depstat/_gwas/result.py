@@ -14,11 +14,11 @@ from .._results.p_values import q_values
 from .._results.ranked import NamedResult
 from .._runtime.options import Array, Data, Doubles, check_number
 from .display import PRINTED, printed
+from .formats import names_files
 from .formats.source import Block
 from .loci import Clumping, Hits
 from .samples.traits import Trait
 from .scanner import Rows
-from .selection import names_files
 from .summary import GENOME_WIDE, Summary
 from .variant import Origin, matches, only_match, plot_variant
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._inputs.convert import is_path
 from .._runtime.options import Data, option_name
-from .formats import open_genotypes
+from .formats import names_files, open_genotypes
 from .formats.source import Genotypes, Selection
 from .options import CohortOptions
 from .samples.lists import lines_of, split_list
@@ -59,10 +59,6 @@ def selection_of(options: CohortOptions) -> Selection:
         excluded,
         region,
     )
-
-
-def names_files(data: Data) -> bool:
-    return all(map(is_path, data)) if isinstance(data, list | tuple) else is_path(data)
 
 
 def _absolute(data: Data) -> Data:

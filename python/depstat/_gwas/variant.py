@@ -13,12 +13,13 @@ from .._plots.groups import plot_numbers, plot_shares
 from .._runtime.options import Array, Data
 from .chromosomes import ChromosomeSet
 from .display import p_text, variant_name
+from .formats import names_files
 from .formats.source import SKIP_REASONS, Block, Genotypes, Selection
 from .haploids import without_heterozygotes
 from .samples.sexes import MALE
 from .samples.traits import Trait
 from .scanner import COUNTS
-from .selection import Opener, names_files
+from .selection import Opener
 
 _PLACE = re.compile(r"(.+):(\d{1,18})(?::\D+)?")
 

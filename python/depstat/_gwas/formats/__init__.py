@@ -9,7 +9,7 @@ from .matrix import Matrix
 from .pgen import Pgen
 from .plink import MAGIC, Bed, companions
 from .several import Several
-from .source import Genotypes, Selection
+from .source import Genotypes
 from .vcf import Vcf
 
 SUFFIXES = (".bed", ".pgen", ".bgen", ".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
@@ -29,7 +29,7 @@ def _completed(prefix: Path) -> Path:
     return found[0]
 
 
-def _names_files(genotypes: Data) -> bool:
+def names_files(genotypes: Data) -> bool:
     is_list = isinstance(genotypes, list | tuple) and len(genotypes) > 0
     return all(map(is_path, genotypes)) if is_list else is_path(genotypes)
 
@@ -52,17 +52,13 @@ def _open_file(path: Path, hard_calls: bool, sample: Path | None, is_alone: bool
 def open_genotypes(
     genotypes: Data,
     hard_calls: bool,
-    selection: Selection | None = None,
     *,
     sample: Path | None = None,
     chromosomes: Data = None,
 ) -> Genotypes:
-    """`sample` lists the samples of BGEN files, and `chromosomes` labels a matrix's columns.
-
-    A selection may leave no variant.
-    """
+    """`sample` lists the samples of BGEN files, and `chromosomes` labels a matrix's columns."""
     check_flag("hard_calls", hard_calls)
-    names = [genotypes] if is_path(genotypes) else genotypes if _names_files(genotypes) else []
+    names = [genotypes] if is_path(genotypes) else genotypes if names_files(genotypes) else []
     paths = [_completed(Path(name)) for name in names]
     if sample is not None and not any(path.suffix.lower() == ".bgen" for path in paths):
         raise ValueError(f"{option_name('sample')} applies only to BGEN files")
@@ -72,11 +68,6 @@ def open_genotypes(
         raise ValueError(f"{repeated[0]} is named twice among the genotypes")
     listed = None if sample is None else Path(sample)
     files = (_open_file(path, hard_calls, listed, not paths[1:]) for path in paths)
-    source = (
-        Several(files)
-        if paths[1:]
-        else next(files, None) or Matrix(genotypes, hard_calls, chromosomes)
-    )
-    if selection is not None and selection != Selection(autosomes=selection.autosomes):
-        source.select(selection)
-    return source
+    if paths[1:]:
+        return Several(files)
+    return next(files, None) or Matrix(genotypes, hard_calls, chromosomes)

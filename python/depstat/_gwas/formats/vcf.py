@@ -15,6 +15,7 @@ from ..._runtime.extras import require
 from ..._runtime.options import Array
 from .selecting import Sieve
 from .source import Block, Genotypes, Samples, Selection
+from .vcf_index import indexed_starts
 from .vcf_lines import Estimate, Lines
 from .vcf_records import DOSAGE_FIELDS, block_of
 
@@ -74,11 +75,9 @@ class Vcf(Genotypes):
                 f"twice: {error}"
             ) from None
 
-    def _has_index(self) -> bool:
-        """One that is older than the file may be that of other contents."""
-        path = self.paths[0]
-        found = [index for kind in ("csi", "tbi") if (index := Path(f"{path}.{kind}")).exists()]
-        return bool(found) and int(found[0].stat().st_mtime) >= int(path.stat().st_mtime)
+    @cached_property
+    def _indexed(self) -> Array | None:
+        return indexed_starts(self.paths[0]) if self._lines.is_bgzf else None
 
     @staticmethod
     def _in_regions(reader: Any, sieve: Sieve) -> Iterator[Any]:
@@ -110,7 +109,7 @@ class Vcf(Genotypes):
     def _rows(self, sieve: Sieve | None, has_calls: bool = True) -> Iterator[Row]:
         with closing(self._open(self.paths[0], has_calls)) as reader:
             records = reader
-            if sieve and sieve.has_regions and self._has_index():
+            if sieve and sieve.has_regions and self._indexed is not None:
                 records = self._in_regions(reader, sieve)
             for record in self._records(records):
                 if not sieve or sieve.keeps(record.CHROM, record.start + 1, record.ID or "."):
@@ -164,9 +163,9 @@ class Vcf(Genotypes):
                 file.write(header)
                 alleles, places = [], []
                 for line, allele in lines:
-                    file.write(line.rstrip(b"\r\n") + b"\n")
+                    file.write(line if self._lines.is_bcf else line.rstrip(b"\r\n") + b"\n")
                     alleles.append(allele)
-                    places.append(b":".join(line[:256].split(b"\t")[:2]).decode("latin-1"))
+                    places.append(self._lines.place(line))
                     if file.tell() > len(header) + PICKED_BYTES:
                         break
                 if not alleles:
@@ -182,9 +181,13 @@ class Vcf(Genotypes):
         if not is_exact and gap < JUMP_ROWS:
             # Beside reading so many, counting is cheap.
             numbers = np.unique(numbers * self._exact_total // total)
-        if self._lines.is_bcf:
-            return self._blocks(_picked(self._rows(None), numbers))
         is_sparse = not is_exact and gap >= JUMP_ROWS and gap * row_bytes >= JUMP_BYTES
+        if self._lines.is_bcf:
+            # Only an index tells where a record starts.
+            if is_sparse and (starts := self._indexed) is not None and len(starts) >= len(numbers):
+                offsets = starts[numbers * len(starts) // total].tolist()
+                return self._blocks(self._parsed(self._lines.records_at(sorted(set(offsets)))))
+            return self._blocks(_picked(self._rows(None), numbers))
         if is_sparse and self._lines.can_seek:
             return self._blocks(self._parsed(self._lines.near((numbers / total).tolist())))
         return self._blocks(self._parsed(self._lines.at(numbers.tolist())))

@@ -45,12 +45,12 @@ class Lines:
         self._path, self._size = path, path.stat().st_size
         with path.open("rb") as file:
             start = file.read(16)
-            self._is_gzip, is_bgzf = start[:2] == BGZF_END[:2], bool(_BGZF_BLOCK.match(start))
+            self._is_gzip, self.is_bgzf = start[:2] == BGZF_END[:2], bool(_BGZF_BLOCK.match(start))
             file.seek(max(0, self._size - len(BGZF_END)))
             # htslib only warns if a file is cut between two blocks.
-            if is_bgzf and file.read() != BGZF_END:
+            if self.is_bgzf and file.read() != BGZF_END:
                 raise ValueError(f"{path} is truncated")
-        self.can_seek = is_bgzf or not self._is_gzip
+        self.can_seek = self.is_bgzf or not self._is_gzip
         with self._open() as (_, text):
             self.is_bcf = text.read(3) == b"BCF"
 
@@ -74,8 +74,10 @@ class Lines:
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
                 raise ValueError(f"{self._path} is truncated or damaged: {error}") from None
 
-    @staticmethod
-    def _header(text: BinaryIO) -> bytes:
+    def _header(self, text: BinaryIO) -> bytes:
+        if self.is_bcf:
+            start = text.read(9)
+            return start + text.read(int.from_bytes(start[5:], "little"))
         lines = []
         for line in text:
             lines.append(line)
@@ -91,10 +93,7 @@ class Lines:
     def estimate(self) -> Estimate:
         """From the top of the file."""
         with self._open() as (file, text):
-            if self.is_bcf:
-                text.seek(9 + int.from_bytes(text.read(9)[5:], "little"))
-            else:
-                self._header(text)
+            self._header(text)
             first, rows, length = file.tell(), 0, 0
             lines = ((_rows(line), len(line)) for line in text)
             for own, size in _bcf_records(text) if self.is_bcf else lines:
@@ -126,3 +125,18 @@ class Lines:
                 line = next((line for line in text if not line.startswith(b"#")), b"")
             if line != last and _rows(line):
                 yield (last := line), 1
+
+    def records_at(self, offsets: list[int]) -> Iterator[tuple[bytes, int]]:
+        """The first allele of the BCF record at each of these virtual offsets."""
+        for offset in offsets:
+            with self._open(offset >> 16) as (_, data):
+                data.read(offset & 0xFFFF)
+                lengths = data.read(8)
+                size = int.from_bytes(lengths[:4], "little") + int.from_bytes(lengths[4:], "little")
+                yield lengths + data.read(size), 1
+
+    def place(self, line: bytes) -> str:
+        """Of a line or a BCF record, for a message."""
+        if self.is_bcf:
+            return f"position {1 + int.from_bytes(line[12:16], 'little')}"
+        return b":".join(line[:256].split(b"\t")[:2]).decode("latin-1")
