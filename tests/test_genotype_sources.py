@@ -336,6 +336,18 @@ def test_thinning_a_damaged_vcf_gives_calls_or_an_error(calls, name):
     assert {"named"} <= outcomes <= {True, "named"}
 
 
+@pytest.mark.parametrize("name", ["t.vcf.gz", "t.bcf"])
+def test_a_fault_that_the_scan_has_not_reached_is_named_by_variant(monkeypatch, name):
+    plink2(f"--dummy 1000 1000 --seed 1 --export {'bcf' if name == 't.bcf' else 'vcf bgz'} --out t")
+    monkeypatch.setattr(vcf_lines, "FAULT_BYTES", 50_000)
+    whole = Path(name).read_bytes()
+    half = len(whole) // 2
+    for content in whole[:half], whole[:half] + bytes(50) + whole[half + 50 :]:
+        Path(name).write_bytes(content)
+        with pytest.raises(ValueError, match=r"after the variant at (1:|position )[45]\d\d$"):
+            list(open_genotypes(name, False).thinned(100))
+
+
 def test_a_line_of_a_vcf_that_broke_in_two_is_named():
     write_records("1 C GT 0/1 0/1 0/1\n0/0 0/0 0/0 0/0 0/0 0/0 0/0 0/0 0/0 0/0")
     with pytest.raises(ValueError, match="cannot read the variant after 1:7"):

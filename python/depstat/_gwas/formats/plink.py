@@ -111,7 +111,8 @@ class Bed(Plink):
             raise ValueError(
                 f"{bed} has {size:,} bytes, but the {count:,} variants of {bim} and the "
                 f"{self.samples.count:,} samples of {fam} take {expected:,}; "
-                + ("it is truncated, or " if size < expected else "")
+                + f"it is truncated at variant {1 + (size - len(MAGIC)) // self._width:,}, or "
+                * (size < expected)
                 + "the three files do not belong together"
             )
         if count:
