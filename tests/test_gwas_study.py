@@ -82,6 +82,10 @@ def test_chosen_samples_equal_a_file_of_them(cohort, options):
         ("", "{0} {1} 0 0 2 -9"),
         ("", "{1}\t{1}"),
         ("#FID\tIID\n", "{0}\t{1}"),
+        ("FID\tIID\nf0\ts0\n", "\t{1}"),
+        ("\tFID\tIID\n", "7\t{0}\t{1}"),
+        ("site\tIID\tage\n", "\t{1}\t50"),
+        ("", "\t{0} {1}\t"),
         ("Those who left\n\niid;fid\n", '"{1}";"{0}"\r'),
         ("\ufeffeid,age\n", "{1},50"),
     ],
@@ -90,6 +94,18 @@ def test_layouts_of_a_list_of_samples(head, row):
     rows = map(row.format, FAMILIES[:99], IDS[:99])
     Path("list").write_text(head + "\n".join(rows), "utf-8")
     assert_array_equal(scan(remove="list").beta, scan(keep=IDS[99:]).beta)
+
+
+@pytest.mark.parametrize(("form", "name"), [("vcf", "p.vcf"), ("bgen-1.2 ref-first", "p.bgen")])
+def test_ids_that_plink2_pasted_are_joined(cohort, form, name):
+    plink2(f"--bfile c --export {form} --out p")
+    Path("p.sample").unlink(missing_ok=True)
+    table = pd.DataFrame({"FID": FAMILIES, "IID": IDS, "y": cohort[1]})[::-1]
+    table.to_csv("t.tsv", sep="\t", index=False)
+    Path("list").write_text("f0 s0\nf3 s7\n")
+    result = scan(name, remove="list")
+    assert "t.tsv joined on FID_IID" in result.summary
+    assert_allclose(result.beta, scan(remove="list").beta, rtol=1e-5, atol=1e-6)
 
 
 def test_families_tell_equal_ids_apart(cohort):
@@ -122,6 +138,7 @@ def test_chosen_variants_keep_their_rows(options, rows, capsys):
     [
         ("--keep list", "--keep list names no genotyped sample: it has ['rs1']"),
         ("--remove list", "--remove list names no genotyped sample"),
+        ("--remove short", "--remove short has no IID in the row 's1'"),
         ("--remove empty", "it has no IDs"),
         ("--exclude empty", "it has nothing"),
         ("--remove c.fam", "--remove leaves no sample"),
@@ -139,6 +156,7 @@ def test_chosen_variants_keep_their_rows(options, rows, capsys):
 def test_refusals(options, cause, capsys):
     Path("list").write_text("rs1\n")
     Path("empty").touch()
+    Path("short").write_text("FID IID\nf0 s0\ns1\n")
     assert cause in refusal(capsys, f"{SCAN} {options}")
 
 
@@ -327,6 +345,25 @@ def test_a_resumed_scan_has_the_same_loci_and_ssf(monkeypatch, capsys):
     assert main(line.split()) == 0
     out, err = capsys.readouterr()
     assert (out, "Resuming after 32" in err, "HITS" in out) == (whole, True, True)
+    for ending in ("tsv", "ssf.tsv"):
+        assert Path(f"a.{ending}").read_bytes() == Path(f"b.{ending}").read_bytes()
+
+
+@pytest.mark.parametrize("files", ["1.bgen 2.pgen", "1.pgen 2.vcf.gz", "1.bcf 2.bgen"])
+def test_a_scan_of_dosages_in_several_files_resumes(files, monkeypatch, capsys):
+    forms = ["--make-pgen", "--export bgen-1.2 ref-first"]
+    forms += [f"--export {form} vcf-dosage=DS id-paste=iid" for form in ("bcf", "vcf bgz")]
+    for code, count in (1, 50), (2, 120):
+        plink2(
+            f"--dummy 100 {count} dosage-freq=0.8 scalar-pheno --seed {code} --make-pgen --out d"
+        )
+        for form in forms:
+            plink2(f"--pfile d {form} --out {code}")
+    line = f"gwas {files} --pheno d.psam --ssf {{0}}.ssf.tsv -o {{0}}.tsv"
+    assert main(line.format("a").split()) == 0
+    interrupted(line.format("b"), monkeypatch)
+    assert main(line.format("b").split()) == 0
+    assert "Resuming after 82" in capsys.readouterr().err
     for ending in ("tsv", "ssf.tsv"):
         assert Path(f"a.{ending}").read_bytes() == Path(f"b.{ending}").read_bytes()
 

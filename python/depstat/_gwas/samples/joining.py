@@ -115,6 +115,15 @@ def telling(parts: Mapping[str, list[str] | None]) -> dict[str, list[str]]:
     return {part: v for part, v in parts.items() if v and (part == "IID" or tells(v))}
 
 
+def pasted_ids(samples: Samples, parts: Mapping[str, list[str]]) -> list[str] | None:
+    """FID_IID, as plink2 names samples in a VCF or BGEN file, if that matches more than IID."""
+    if samples.families or "FID" not in parts or not samples.ids or "_" not in samples.ids[0]:
+        return None
+    pasted = [f"{fid}_{iid}" for fid, iid in zip(parts["FID"], parts["IID"], strict=True)]
+    known = set(samples.ids)
+    return pasted if len(known & {*pasted}) > len(known & {*parts["IID"]}) else None
+
+
 def joined_ids(parts: dict[str, list[str]], shared: list[str]) -> list[str]:
     columns = [as_ids(parts[part]) for part in shared]
     return list(map(" ".join, zip(*columns, strict=True))) if columns[1:] else columns[0]
@@ -139,9 +148,11 @@ def _match(samples: Samples, table: Table, key: Mapping[str, int]) -> tuple[Arra
             )
         return np.arange(table.length), f"{owner} paired by position"
     ours = telling({"IID": samples.ids, "FID": samples.families, "SID": samples.sids})
-    theirs = telling({part: table.identity.ids(k) for part, k in key.items()})
+    parts = {part: table.identity.ids(k) for part, k in key.items()}
+    theirs = {"IID": pasted} if (pasted := pasted_ids(samples, parts)) else telling(parts)
     shared = [part for part in theirs if part in ours]
-    note = f"{owner} joined on {' and '.join(table.identity.title(key[p]) for p in shared)}"
+    titles = "FID_IID" if pasted else " and ".join(table.identity.title(key[p]) for p in shared)
+    note = f"{owner} joined on {titles}"
     wanted = unique_keys(samples.owner, ours, shared)
     if all(ours[part] == theirs[part] for part in shared):
         return np.arange(table.length), note

@@ -4,6 +4,7 @@ import csv
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from textwrap import dedent
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..._inputs.identity import PARTS, as_ids, is_id_name
 from ..._runtime.forks import with_polars
 from ..._runtime.options import Array, Data, option_name
 from ..formats.source import Samples
-from .joining import joined_ids, telling, unique_keys
+from .joining import joined_ids, pasted_ids, telling, unique_keys
 
 
 def split_list(given: Data, name: str) -> tuple[list[Path], list[Data]]:
@@ -28,11 +29,11 @@ def split_list(given: Data, name: str) -> tuple[list[Path], list[Data]]:
 
 
 def lines_of(path: Path) -> list[str]:
-    """Those that are not blank."""
+    """Those that are not blank. A tab that starts only some of them ends an empty cell."""
     from ..._files.delimited import open_text, read_bytes
 
     with open_text(path, read_bytes(path)) as text:
-        return [line for line in map(str.strip, text) if line]
+        return dedent("".join(f"{line}\n" for line in map(str.rstrip, text) if line)).splitlines()
 
 
 def _rows(path: Path) -> list[list[str]]:
@@ -42,25 +43,36 @@ def _rows(path: Path) -> list[list[str]]:
         return []
     separator = read_grid(path, "\n".join(lines).encode(), None, 0, prefer_spaces=True).separator
     if separator == " ":
-        lines = [line.replace("\t", " ") for line in lines]
+        lines = [line.replace("\t", " ").strip() for line in lines]
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
 
 
-def _columns(rows: list[list[str]]) -> Iterator[dict[str, list[str]]]:
-    """The parts of the IDs, for each layout that the rows have."""
+def _header(rows: list[list[str]]) -> tuple[dict[str, int], int]:
+    """The columns that it names, if there is one, and the first row below it."""
     for start, row in enumerate(rows[:100], 1):
         names = [name.upper() for name in row]
         places = {part: k for part in PARTS for k, name in enumerate(names) if name in PARTS[part]}
-        if "IID" not in places and start == 1 and is_id_name(row[0]) and row[0] != row[-1]:
-            places = {"IID": 0}
         if "IID" in places:
-            below = [row for row in rows[start:] if len(row) > max(places.values())]
-            yield {part: [row[k] for row in below] for part, k in places.items()}
-            return
-    yield {"IID": [row[0] for row in rows if not any(row[1:2])]}
-    pairs = [row for row in rows if any(row[1:2])]
-    yield {"FID": [row[0] for row in pairs], "IID": [row[1] for row in pairs]}
+            return places, start
+        if start == 1 and is_id_name(row[0]) and row[0] != row[-1]:
+            return {"IID": 0}, start
+    return {}, 0
+
+
+def _columns(owner: str, rows: list[list[str]]) -> Iterator[dict[str, list[str]]]:
+    """The parts of the IDs, for each layout that the rows have."""
+    layouts: dict[tuple[str, ...], list[list[str]]] = {}
+    named, start = _header(rows)
+    for row in rows[start:]:
+        places = named or ({"FID": 0, "IID": 1} if any(row[1:2]) else {"IID": 0})
+        cells = {part: row[k] for part, k in places.items() if any(row[k : k + 1])}
+        if "IID" in cells:
+            layouts.setdefault(tuple(cells), []).append(list(cells.values()))
+        elif cells:
+            raise ValueError(f"{owner} has no IID in the row {' '.join(row)!r}")
+    for parts, own in layouts.items():
+        yield dict(zip(parts, map(list, zip(*own, strict=True)), strict=True))
 
 
 def _tables(given: Data, name: str) -> Iterator[tuple[str, list[list[str]]]]:
@@ -78,6 +90,7 @@ def _tables(given: Data, name: str) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def _among(samples: Samples, listed: dict[str, list[str]]) -> Array:
+    listed = {"IID": pasted} if (pasted := pasted_ids(samples, listed)) else listed
     ours = telling({"IID": samples.ids, "FID": samples.families, "SID": samples.sids})
     # A family that has its member's ID tells nothing, unless another family has such a member.
     is_unique = len(set(as_ids(ours["IID"]))) == samples.count
@@ -92,7 +105,7 @@ def listed_samples(samples: Samples, given: Data, keyword: str) -> Array:
     if samples.ids is None:
         raise ValueError(f"the genotypes have no IDs for {name}; give them as a data frame's index")
     for owner, rows in _tables(given, name):
-        own = [_among(samples, columns) for columns in _columns(rows) if columns["IID"]]
+        own = [_among(samples, columns) for columns in _columns(owner, rows)]
         if not np.any(own):
             first = [" ".join(row[:2]) for row in rows[:3]]
             raise ValueError(
