@@ -83,6 +83,8 @@ def test_chosen_samples_equal_a_file_of_them(cohort, options):
         ("", "{1}\t{1}"),
         ("#FID\tIID\n", "{0}\t{1}"),
         ("FID\tIID\nf0\ts0\n", "\t{1}"),
+        ("FID\tIID\n", "\t{0}\t{1}"),
+        ("f0\ts0\n", "\t{0}\t{1}"),
         ("\tFID\tIID\n", "7\t{0}\t{1}"),
         ("site\tIID\tage\n", "\t{1}\t50"),
         ("", "\t{0} {1}\t"),

@@ -64,7 +64,11 @@ def _columns(owner: str, rows: list[list[str]]) -> Iterator[dict[str, list[str]]
     """The parts of the IDs, for each layout that the rows have."""
     layouts: dict[tuple[str, ...], list[list[str]]] = {}
     named, start = _header(rows)
-    for row in rows[start:]:
+    width = len(rows[start - 1]) if named else 0
+    for listed in rows[start:]:
+        # Empty cells at its start are indentation, unless the header has columns for them.
+        indent = min(next((k for k, cell in enumerate(listed) if cell), 0), len(listed) - width)
+        row = listed[max(indent, 0) :]
         places = named or ({"FID": 0, "IID": 1} if any(row[1:2]) else {"IID": 0})
         cells = {part: row[k] for part, k in places.items() if any(row[k : k + 1])}
         if "IID" in cells:
