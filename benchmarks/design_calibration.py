@@ -24,7 +24,7 @@ from design_cases import (
 )
 from timing import print_header, print_row
 
-GRAPHS = 16
+GRAPHS = 40
 
 
 def rate(pvalues, level=0.05):
@@ -68,7 +68,7 @@ class Studies:
 
     def tail(self):
         """Many null columns share one y and Z, which makes runs cheap."""
-        sizes = {100: (50, 100), 1000: (30, 100), 100_000: (2, 20)}
+        sizes = {100: (50, 100), 1000: (30, 100), 100_000: (20, 20)}
         titles = (f"n = {n:,}: {level}" for n in sizes for level in ("5%", "0.1%"))
         print_header("screen(given=)", *titles)
         for name in list(CONFOUNDED)[:-2]:
@@ -127,10 +127,12 @@ class Studies:
         print_header(
             f"PC on {GRAPHS} graphs of 10 variables", "rows", "wrong or missing edges, mean"
         )
-        print_row("depstat", n, f"{np.mean(ours):.1f}")
-        print_row("KCI", n, f"{np.mean(theirs):.1f}")
+        print_row("depstat", n, f"{np.mean(ours):.2f}")
+        print_row("KCI", n, f"{np.mean(theirs):.2f}")
+        gaps = np.subtract(ours, theirs)
+        print_row("their difference", n, f"{gaps.mean():.2f} ± {stats.sem(gaps):.2f}")
         large = np.mean([wrong_edges("depstat", 2500, seed) for seed in range(GRAPHS)])
-        return print_row("depstat", "2,500", f"{large:.1f}")
+        return print_row("depstat", "2,500", f"{large:.2f}")
 
     def clusters(self):
         titles = "rejected at 5%", "power", "power of a t-test on the donors' means"
@@ -158,14 +160,17 @@ class Studies:
     def series(self):
         sizes = {50: 400, 200: 400, 2000: 200}
         titles = [f"n = {n:,}" for n in sizes]
-        print_header("serial: rejected at 5%", *titles, "at 0.001", "two samples of 100 and 300")
+        print_header(
+            "serial: rejected at 5%", *titles, "at 0.001", "two samples of 40", "of 100 and 300"
+        )
         for name, draw in SERIES.items():
 
             def test(rng, n, draw=draw):
                 return ds.dcov_test(draw(rng, n), draw(rng, n), serial=True).pvalue
 
             def samples(rng, draw=draw):
-                return ds.energy_test(draw(rng, 100), draw(rng, 300), serial=True).pvalue
+                pairs = [(draw(rng, m), draw(rng, n)) for m, n in ((40, 40), (100, 300))]
+                return [ds.energy_test(*pair, serial=True).pvalue for pair in pairs]
 
             each = [
                 self.draws(count, name, lambda rng, n=n, test=test: test(rng, n))
@@ -173,7 +178,8 @@ class Studies:
             ]
             every = np.concatenate(each)
             tail = f"{np.sum(every <= 1e-3)} of {len(every):,}"
-            print_row(name, *map(percent, each), tail, percent(self.draws(400, name, samples)))
+            apart = self.draws(400, name, samples).T
+            print_row(name, *map(percent, each), tail, *map(percent, apart))
 
     def confounded_series(self):
         print_header("serial and given", "rejected at 5%", "power")

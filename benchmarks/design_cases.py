@@ -146,6 +146,7 @@ SERIES = {
     "season of 52.2": lambda rng, n: _season(n, 52.2) + rng.normal(size=n),
     "three columns": lambda rng, n: np.column_stack([autoregressive(rng, n, 0.9) for _ in "abc"]),
     "random walk": lambda rng, n: rng.normal(size=n).cumsum(),
+    "random walk with drift": lambda rng, n: rng.normal(0.3, size=n).cumsum(),
     "trend plus noise": lambda rng, n: np.linspace(0, 4, n) + rng.normal(size=n),
 }
 

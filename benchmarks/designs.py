@@ -74,13 +74,13 @@ def donors(rng, count):
         "ratio",
         "at most",
     )
-    for groups, width in (2, 20), (5, 20), (2, 1):
+    for groups, width in (5, 20), (2, 1), (5, 1):
         X, donor = cells(rng, [count // 40] * 40, 0.1, width)
 
-        def compare(clusters, X=X, labels=donor % groups):
-            return once(lambda: ds.compare_groups(X, labels, reference=0, clusters=clusters, rng=0))
+        def compare(clusters, X=X, labels=donor % groups, timer=once if width > 1 else best_time):
+            return timer(lambda: ds.compare_groups(X, labels, reference=0, clusters=clusters, rng=0))
 
-        beside_plain(f"{groups} groups, {width} columns", compare(donor), compare(None), 2)
+        beside_plain(f"{groups} groups, {width} in X", compare(donor), compare(None), 2)
 
 
 def main():

@@ -76,6 +76,14 @@ def test_labels_alone_are_strata(confounding):
     assert given(x, y, site, rng=0) == ds.dcov_test(x, y, strata=site, rng=0).pvalue
 
 
+@pytest.mark.parametrize(("n", "levels"), [(200, 30), (2000, 30), (1000, 200)])
+def test_batches_that_are_numbered(rng, n, levels):
+    batch, (z, a, b) = rng.integers(levels, size=n), rng.normal(size=(3, n))
+    shared, both = rng.normal(size=levels)[batch] + z, np.column_stack([z, batch])
+    assert given(shared + a, shared + b, both) > 0.01
+    assert given(shared + a, shared + b + a, both) < 1e-4
+
+
 def test_many_strata_beside_a_confounder(confounding, rng):
     x, y, z, tied = confounding
     offset = 3 * rng.normal(size=60)[site := np.arange(300) % 60]
@@ -167,6 +175,16 @@ def test_whole_clusters_are_shuffled_exactly(rng):
     expected = approx(null[0]), approx(np.mean(null >= null[0] - 1e-12)), "exact"
     assert (result.statistic, result.pvalue, result.method) == expected
     assert ds.dcov_test(donor < 4, x, clusters=donor).pvalue == expected[1]
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+@pytest.mark.parametrize("donors", [8, 61])
+def test_one_column_of_clusters_equals_the_sum_over_pairs(rng, scale, donors):
+    x, donor = cells(rng, rng.integers(1, 30, donors), 0.5)
+    x, cut = scale * (1e4 + x.round(1)), np.searchsorted(donor, donors // 2)
+    options = {"clusters": donor, "method": "permutation", "rng": 0}
+    own, wide = (ds.energy_test(v[:cut], v[cut:], **options) for v in (x, np.hstack([x, 0 * x])))
+    assert (own.statistic / scale, own.pvalue) == approx((wide.statistic / scale, wide.pvalue))
 
 
 def test_small_clusters_in_one_group_keep_the_level(rng):
@@ -267,6 +285,47 @@ def test_seasons_with_gaps_are_no_evidence(rng):
 def test_wandering_series_are_named(rng, name):
     with pytest.warns(UserWarning, match="random walks or trends"):
         assert ds.dcov_test(*(dated(SERIES[name](rng, 500)) for _ in "xy")).pvalue > 0.01
+
+
+def test_trends_and_wandering_samples_give_no_evidence(rng):
+    drifting, totals = (
+        (0.5 + rng.normal(size=(2, 1000))).cumsum(1),
+        rng.poisson(3, (2, 100)).cumsum(1),
+    )
+    for x, y in drifting, totals:
+        with pytest.warns(UserWarning, match="random walks or trends"):
+            assert ds.dcov_test(dated(x), dated(y)).pvalue == 1
+        with pytest.warns(UserWarning, match="random walks or trends"):
+            assert ds.energy_test(dated(x), dated(y + 1000)).pvalue == 1
+    assert ds.energy_test(dated(np.zeros(100)), dated(np.ones(100))).pvalue < 1e-9
+
+
+def test_short_samples_with_a_hidden_slow_part(rng):
+    draw = SERIES["φ = 0.95, under noise"]
+    pvalues = [ds.energy_test(draw(rng, 40), draw(rng, 40), serial=True).pvalue for _ in range(300)]
+    assert np.mean(np.array(pvalues) <= 0.05) <= 0.07
+
+
+def test_a_series_against_the_calendar(rng):
+    z = dated(autoregressive(rng, 1500, 0.8))
+    days, null = z.index, z + autoregressive(rng, 1500, 0.5)
+    calendar = pd.DataFrame({"end": days.dayofweek > 4, "day": days.day_name()}, days)
+    calendar["month"] = days.month_name()
+    x = null + calendar.end + 3 * (days.month == 2)
+    for name in calendar:
+        assert ds.dcov_test(null, calendar[name]).pvalue > 0.01
+        assert ds.dcov_test(x, calendar[name]).pvalue < 1e-4
+        assert ds.dcov_test(calendar[name], x, given=z).pvalue < 1e-4
+    assert (ds.screen(calendar, x, pvalues=True).pvalue < 1e-4).all()
+    assert ds.cross_dcor(calendar.end, x, max_lag=1).pvalue < 1e-4
+
+
+def test_a_slope_on_one_persistent_series(rng):
+    def pvalue():
+        x = autoregressive(rng, 100, 0.9)
+        return ds.dcov_test(x, 0.27 * x + rng.normal(size=100), serial=True).pvalue
+
+    assert np.mean([pvalue() <= 0.05 for _ in range(300)]) > 0.42
 
 
 def test_samples_that_are_series(rng):

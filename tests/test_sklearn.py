@@ -224,6 +224,26 @@ def test_prostate(data_folder):
     assert selector.order_scores_[0] == approx(0.4400859459, abs=1e-9)
 
 
+def test_prostate_by_partial_dcor(data_folder):
+    men = pd.read_csv(data_folder / "prostate/prostate.csv").query("train")
+    X = men.drop(columns=["lpsa", "train"])
+    X, chosen = X / X.std(), {"lcavol": ds.dcor2(X.lcavol, men.lpsa, unbiased=True)}
+    while len(chosen) < 5:
+        rest = X.columns.difference([*chosen])
+        gains = pd.Series({k: ds.partial_dcor(X[k], men.lpsa, X[[*chosen]]) for k in rest})
+        chosen[gains.idxmax()] = gains.max()
+    assert [*chosen] == ["lcavol", "lweight", "svi", "gleason", "lbph"]
+    # R: energy::bcdcor, then energy::pdcor
+    expected = [0.4400859459, 0.2244342258, 0.198342247, 0.1551545527, 0.03259838545]
+    assert [*chosen.values()] == approx(expected, abs=1e-9)
+
+
+def test_forward_selection_finds_a_feature_that_is_independent_of_y_alone(rng):
+    X = rng.normal(size=(200, 40)) + rng.normal(size=(200, 1))
+    y = X[:, :3].sum(axis=1) - 1.5 * X[:, 3] + rng.normal(size=200)
+    assert set(forward(X, y, k=4).order_) == {0, 1, 2, 3}
+
+
 def test_without_scikit_learn_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.utils.validation", None)
     monkeypatch.delitem(sys.modules, "depstat.sklearn")

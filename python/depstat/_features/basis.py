@@ -10,14 +10,17 @@ from .._runtime.options import Array, Doubles
 from .ranks import normal_scores
 
 MOST_PRODUCTS = 200
+#: Numbers that repeat may be codes, as of batches. So many of them in all get a knot each.
+MOST_CODES = 240
+ROWS_PER_CODE = 4
 
 
 def _knots(ordered: Doubles, count: int) -> Doubles:
-    """At evenly spaced normal scores, so that the tails get their share. The ends count 4 times."""
+    """At evenly spaced normal scores, so that the tails get their share."""
     scores = normal_scores(len(ordered))
     reach = scores[-min(5, len(scores) // 2)]
     inner = ordered[np.searchsorted(scores, np.linspace(-reach, reach, count))]
-    return np.pad(np.unique([ordered[0], *inner, ordered[-1]]), 3, "edge")
+    return np.unique([ordered[0], *inner, ordered[-1]])
 
 
 class Basis:
@@ -31,11 +34,17 @@ class Basis:
         room = rows // 3 - len(self.linear)
 
         ordered = np.sort(numbers)
-        curved = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) > 1)
+        distinct = 1 + np.count_nonzero(np.diff(ordered), axis=1)
+        curved = np.flatnonzero(distinct > 2)
         width = max(len(curved), 1)
         each = min(int(2.5 * rows ** (1 / 3)), max(8, 80 // width), 3 * room // (4 * width) - 3)
-        self._curved = curved if each >= 0 else curved[:0]
-        self._knots = [_knots(ordered[k], each) for k in self._curved]
+        fewest = curved[np.argsort(distinct[curved], kind="stable")]
+        coded = fewest[np.cumsum(distinct[fewest]) <= min(MOST_CODES, rows // ROWS_PER_CODE)]
+        smooth = np.setdiff1d(curved if each >= 0 else coded, coded)
+        self._curved = np.append(coded, smooth)
+        places = [*map(np.unique, ordered[coded]), *(_knots(ordered[k], each) for k in smooth)]
+        # The ends count four times.
+        self._knots = [np.pad(knots, 3, "edge") for knots in places]
         sizes = [len(knots) - 4 for knots in self._knots]
         room -= sum(sizes)
 
@@ -47,11 +56,13 @@ class Basis:
         self._centres = self._choose_centres(bumps if len(pairs) and bumps >= 4 else 0)
 
         # A spline's coefficients are taken to bend at random.
-        column = np.repeat(np.arange(len(sizes)), sizes)
+        column = np.repeat(np.arange(len(smooth)), sizes[len(coded) :])
         place = np.arange(len(column))
         bends = np.abs(place - place[:, None]) * (column == column[:, None])
+        # The first family is never shrunk, so the splines of codes join it.
+        first = np.eye(len(self.linear) + sum(sizes[: len(coded)]))
         #: For each family, the root of the covariance that its coefficients are expected to have.
-        self.priors = [np.eye(len(self.linear)), bends, *map(np.eye, self._other_sizes())]
+        self.priors = [first, bends, *map(np.eye, self._other_sizes())]
         self.size = sum(map(len, self.priors))
 
     def _other_sizes(self) -> tuple[int, int]:
@@ -101,7 +112,8 @@ class Basis:
     def at(self, rows: slice, memory: Array) -> Array:
         linear = self.linear[:, rows]
         out = memory[: self.size * linear.shape[1]].reshape(self.size, -1)
-        own, splines, products, bumps = np.split(out, np.cumsum([*map(len, self.priors[:3])]))
+        ends = len(linear), *np.cumsum([*map(len, self.priors[:3])])[1:]
+        own, splines, products, bumps = np.split(out, ends)
         own[:] = linear
         if len(splines):
             self._write_splines(linear[self._curved], splines)

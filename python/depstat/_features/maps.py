@@ -29,6 +29,8 @@ class Features(NamedTuple):
     left: Doubles
     #: Features past so many need only be multiplied with the other variable's first.
     major: int = MOST_FEATURES
+    #: For series, once a fit has hidden it: whether each variable repeats itself exactly.
+    is_calendar: Array | None = None
 
 
 def kernel_features(
@@ -176,5 +178,5 @@ def both_features(x: Source, y: Source, by: Smoother | Groups) -> tuple[Features
     """Two single columns share each pass over the basis."""
     if not all(source.is_ranked and len(source.rows) == 1 for source in (x, y)):
         return x.features(by), y.features(by)
-    values, left, major = column_features(np.vstack([x.rows, y.rows]), by)
+    values, left, major, _ = column_features(np.vstack([x.rows, y.rows]), by)
     return Features(values[:1], left[:1], major), Features(values[1:], left[1:], major)

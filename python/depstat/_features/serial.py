@@ -18,6 +18,10 @@ WIDE = 4
 WHITE_ODDS = 10
 #: From so many rows, the products' own covariance is precise enough to be heeded.
 LONG = 200
+#: Over √n, the share by which the products' variance may exceed the expected one by chance.
+CHANCE_GROWTH = 2
+#: n (1 - autocorrelation) of the slowest part that a sample may have.
+SLOWEST = 1
 
 
 def _cosines(rows: Array) -> Array:
@@ -48,32 +52,48 @@ def _bartlett(a: Array, b: Array, is_wide: Array) -> Doubles:
     return np.asarray(sums.swapaxes(2, 3).reshape(variables, r * s, -1))
 
 
-def serial_evidence(x: Series, y: Series, lag: int, *, is_fitted: bool = False) -> Evidence:
-    """Each variable of `x` against the one of `y`.
+def _log_p(x: Series, y: Series, lag: int, is_fitted: bool, *, with_cycles: bool) -> Doubles:
+    """Cycles may count in the sums, but never in their covariance.
 
     The persistence that both have is filtered out, which leaves more rows' worth of evidence.
     But not from the residuals of a fit, whose steps both carry those of the confounders.
     """
-    a, b = trimmed(x.features, y.features)
-    count = a.shape[2]
+    sides, count = [x.features, y.features], x.whole.shape[2]
+    if with_cycles:
+        sides = [
+            s.features._replace(values=np.dstack([s.features.values, s.whole])) for s in (x, y)
+        ]
+    versions = [np.stack(np.dsplit(values, 1 + with_cycles)) for values in trimmed(*sides)]
     shared = np.median(np.broadcast_arrays(x.persistence, y.persistence, 0.0), axis=0)
     left = np.sqrt(x.features.left.clip(0) * y.features.left.clip(0))
     if is_fitted:
         # Each term of a fit takes a whole spell of persistent noise with it.
         left, shared = left ** (1 / (1 - shared.clip(0, 0.9))), 0 * shared
-    a, b = filtered(a, shared, lag), filtered(b, shared, lag)
+    versions = [filtered(values, shared, lag) for values in versions]
+    a, b = (values[0] for values in versions)
     is_wide = np.minimum(np.abs(x.persistence), np.abs(y.persistence)) < 2 / np.sqrt(count)
     covariance = _bartlett(a, b, is_wide)
-    squared_sum = np.square(products(a, b)).sum(axis=(1, 2)) * left
+    squared_sum = np.square(products(*(values[-1] for values in versions))).sum(axis=(1, 2)) * left
     # Spectra do not see that the two may be volatile at the same times.
     own = moments(a, b, np.full(a.shape[1], b.shape[1]))
     steady = np.einsum("vik,vjl->vijkl", products(a, a), products(b, b) / count)
     steady = steady.reshape(covariance.shape)
-    growth = np.maximum(1, own.trace / (np.einsum("vii->v", steady) + 1e-300))
+    growth = own.trace / (np.einsum("vii->v", steady) + 1e-300)
+    growth = np.maximum(1, growth / (1 + CHANCE_GROWTH / np.sqrt(count)))
     logs = model_log_p(squared_sum, covariance * growth[:, None, None])
     if count >= LONG:
         logs = np.maximum(logs, model_log_p(squared_sum, covariance + own.covariance - steady))
-    return Evidence(logs, np.full(len(a), np.nan))
+    return logs
+
+
+def serial_evidence(x: Series, y: Series, lag: int, *, is_fitted: bool = False) -> Evidence:
+    """Each variable of `x` against the one of `y`."""
+    logs = _log_p(x, y, lag, is_fitted, with_cycles=False)
+    for k in np.flatnonzero(x.is_calendar | y.is_calendar):
+        logs[k] = _log_p(x.take(slice(k, k + 1)), y, lag, is_fitted, with_cycles=True)[0]
+    # The ranks of two trends agree even in their steps.
+    logs[x.is_trend & y.is_trend] = 0
+    return Evidence(logs, np.full(len(logs), np.nan))
 
 
 def _long_run(rows: Array) -> tuple[Doubles, Doubles]:
@@ -87,7 +107,7 @@ def _long_run(rows: Array) -> tuple[Doubles, Doubles]:
     widths = np.diff(starts, append=count - 1)
     energies = np.add.reduceat(np.square(_cosines(rows), dtype=np.float64), starts, axis=1)
     angles = np.pi * (starts + (widths + 1) / 2) / count
-    gaps = np.geomspace(0.7, min(0.5, 2 / count), 12)[:, None, None]
+    gaps = np.geomspace(0.7, min(0.5, SLOWEST / count), 12)[:, None, None]
     slow = gaps**2 / (gaps**2 + 2 * (1 - gaps) * (1 - np.cos(angles)))
     floors = np.geomspace(0.7, count**-2.0, 40)[:, None]
     shapes = np.vstack([np.ones(len(angles)), *(floors + (1 - floors) * slow)])
@@ -105,15 +125,16 @@ def samples_evidence(x: Features, y: Features, samples: Array) -> tuple[Evidence
 
     A label that changes once has no spectrum to speak of. So each sample's long-run variance is
     found about its own mean, and the statistic is shrunk as Student's t is to a normal deviate.
-    The flag says whether all the samples wander.
+    The flag says whether all the samples wander, and so have no levels to compare.
     """
     a, b = (values[0] for values in trimmed(x, y))
     independent = conditional_evidence(x, y)
     members = [samples == k for k in np.unique(samples)]
-    parts = [a[:, own] - a[:, own].mean(axis=1, keepdims=True) for own in members]
-    wander = all(wanders(persistence(part[0]), part.shape[1]) for part in parts)
+    parts = [a[:, own] - a[:, own].mean(axis=1, keepdims=True, dtype=float) for own in members]
+    if all(wanders(persistence(part[0]), part.shape[1]) for part in parts):
+        return Evidence(np.zeros(1), independent.score), True
     if not (runs := {k: _long_run(part) for k, part in enumerate(parts) if part.shape[1] > 2}):
-        return independent, wander
+        return independent, False
     sizes = np.array([parts[k].shape[1] for k in runs])
     shares = sizes[:, None] / sizes.sum() * [spectrum for spectrum, _ in runs.values()]
     pooled = shares.sum(axis=0)
@@ -127,10 +148,10 @@ def samples_evidence(x: Features, y: Features, samples: Array) -> tuple[Evidence
         sizes = np.sqrt(np.maximum(pooled, runs[k][0]) if k in runs else pooled)
         covariance += np.kron(correlation * np.outer(sizes, sizes), products(b[:, own], b[:, own]))
     if (trace := np.trace(covariance)) < 1e-20:
-        return independent, wander
+        return independent, False
     squared_sum = np.square(products(a, b)).sum() * np.sqrt(x.left * y.left)
     unit = np.square(covariance).sum() / trace
     degrees = 2 * np.square(pooled).sum() / noise + trace / unit - 1
     shrunk = unit * max(degrees - 0.5, degrees / 2) * np.log1p(squared_sum / (unit * degrees))
     logs = np.maximum(independent.log_p, model_log_p(shrunk, covariance[None]))
-    return Evidence(logs, independent.score), wander
+    return Evidence(logs, independent.score), False

@@ -1,7 +1,8 @@
 """Features in time order: their persistence, and the cycles and trends that they repeat exactly.
 
 Two series with one season agree whether or not they are related, and more rows do not average that
-out. So each is cleared of the sharp lines in its own spectrum.
+out. So each is cleared of the sharp lines in its own spectrum. A calendar variable, such as the
+weekday, has nothing but such lines, and keeps them.
 """
 
 from typing import NamedTuple
@@ -16,6 +17,10 @@ MOST_LINES = 60
 NEIGHBOURS = 24
 #: n (1 - autocorrelation) is below this for 97% of random walks.
 WANDERING = 18
+#: A series is a trend if a cubic in time explains this share of its level.
+TREND = 0.9
+#: A calendar variable repeats this share of its values after one period. Leap years take the rest.
+REPEATED = 0.9
 
 
 class Clock(NamedTuple):
@@ -33,11 +38,16 @@ class Series(NamedTuple):
     persistence: Doubles
     #: Whether it is like a random walk or a trend.
     wanders: Array
+    #: Whether it wanders so steadily that its ranks say little but the time.
+    is_trend: Array
+    is_calendar: Array
+    #: The features' values with their cycles.
+    whole: Array
 
     def take(self, variables: Array | slice) -> "Series":
-        values, left, _ = self.features
+        values, left, *_ = self.features
         features = self.features._replace(values=values[variables], left=left[variables])
-        return Series(features, self.persistence[variables], self.wanders[variables])
+        return Series(features, *(each[variables] for each in self[1:]))
 
 
 def persistence(rows: Array, lag: int = 1) -> Doubles:
@@ -52,24 +62,57 @@ def wanders(rho: Doubles, steps: float) -> Array:
 
 
 def filtered(values: Array, rho: Doubles, lag: int) -> Array:
-    """Less `rho` times the previous step, centred, and at their old sizes."""
+    """Less `rho` times the previous step, centred, and at their old sizes.
+
+    The first axis holds versions of the same features, which are all scaled as the last is.
+    """
     rho = rho[:, None, None].astype(np.float32).clip(-1, 1)
     later = values[..., lag:] - rho * values[..., :-lag]
     out = np.concatenate([values[..., :lag] * np.sqrt(1 - rho**2), later], axis=-1)
     out -= out.mean(axis=-1, keepdims=True)
-    before, after = (np.einsum("vij,vij->vi", rows, rows)[..., None] for rows in (values, out))
+    before, after = (np.einsum("vij,vij->vi", v[-1], v[-1])[..., None] for v in (values, out))
     return np.asarray(out * np.sqrt(before / (after + 1e-6 * before + 1e-30)))
+
+
+def _on_grid(values: Array, ticks: Array) -> Array:
+    """The sum of the rows at each step."""
+    if (np.diff(ticks) == 1).all():
+        return values
+    starts = np.flatnonzero(np.diff(ticks, prepend=-1))
+    grid = np.zeros((*values.shape[:-1], ticks[-1] + 1))
+    grid[..., ticks[starts]] = np.add.reduceat(values, starts, -1)
+    return grid
+
+
+def _is_calendar(features: Array, ticks: Array) -> bool:
+    """Whether one variable comes back to the very same values after some period."""
+    steps, firsts = np.unique(ticks, return_index=True)
+    values, span = features[:4, firsts], int(steps[-1]) + 1
+    # Equal values may have been rounded differently.
+    slack = 1e-5 * np.abs(values).max()
+    if span < 8 or np.mean(np.diff(np.sort(values[0])) > slack) > 0.5:
+        return False
+    grid = _on_grid(np.vstack([values, np.ones(len(steps))]), steps)
+    sums = np.fft.irfft(np.abs(np.fft.rfft(grid, 2 * span)) ** 2)[:, : span - span // 8]
+    likeness = sums[:-1].sum(axis=0) / sums[-1].clip(len(steps) / 8)
+    # Until it first falls below 0, likeness is only persistence.
+    period = np.argmax(likeness * (np.minimum.accumulate(likeness) < 0))
+    if not period or likeness[period] <= REPEATED * likeness[0]:
+        return False
+    _, early, late = np.intersect1d(steps + period, steps, True, True)
+    return bool(np.mean(np.abs(values[:, early] - values[:, late]).max(axis=0) <= slack) > REPEATED)
+
+
+def calendars(values: Array, clock: Clock) -> Array:
+    """Which variables are like the weekday, by their centred features."""
+    return np.array([_is_calendar(own, clock.ticks) for own in values])
 
 
 def _lines(values: Array, clock: Clock) -> Doubles:
     """The frequency of each variable's strongest line, in radians a step, or NaN."""
     values = values[:, :4]
-    white = filtered(values, persistence(values[:, 0], clock.lag), clock.lag)
-    span = int(clock.ticks[-1]) + 1
-    if (np.diff(clock.ticks) != 1).any():
-        starts = np.flatnonzero(np.diff(clock.ticks, prepend=-1))
-        sums, white = np.add.reduceat(white, starts, -1), np.zeros((*white.shape[:2], span))
-        white[..., clock.ticks[starts]] = sums
+    white = filtered(values[None], persistence(values[:, 0], clock.lag), clock.lag)[0]
+    white, span = _on_grid(white, clock.ticks), int(clock.ticks[-1]) + 1
     size = 2 ** (3 * span // 2).bit_length()
     sizes = np.abs(np.fft.rfft(white, size))
     width = min(size // 2, 2 ** (NEIGHBOURS * size // span).bit_length())
@@ -96,13 +139,19 @@ def _line(rows: Array, ticks: Array, frequency: float) -> Doubles:
     return np.array([np.ones(len(time)), *waves])
 
 
+def _follows_time(levels: Array, ticks: Array) -> Array:
+    cubic = np.linalg.qr(np.vander(2 * ticks / max(ticks[-1], 1) - 1, 4))[0]
+    return np.asarray(np.square(levels @ cubic).sum(axis=1) > TREND * np.square(levels).sum(axis=1))
+
+
 def as_series(features: Features, clock: Clock) -> Series:
     values, count = features.values.copy(), len(clock.ticks)
     steps = count / clock.lag
     drifts = wanders(persistence(values[:, 0], clock.lag), steps)
     left, before = features.left.copy(), np.square(values).sum(axis=2)
-    active = np.arange(len(values))
-    for _ in range(min(MOST_LINES, int(steps) // 25)):
+    is_calendar = calendars(values, clock) if features.is_calendar is None else features.is_calendar
+    active = np.flatnonzero(~is_calendar)
+    for _ in range(min(MOST_LINES, int(steps) // 25) if len(active) else 0):
         frequencies = _lines(values[active], clock)
         active, frequencies = active[frequencies > 0], frequencies[frequencies > 0]
         if not len(active):
@@ -116,6 +165,10 @@ def as_series(features: Features, clock: Clock) -> Series:
             is_slow = frequency * clock.ticks[-1] < 3 * np.pi
             drifts[k] |= is_slow and old - values[k, 0] @ values[k, 0] > 0.4 * before[k, 0]
     values[np.square(values).sum(axis=(1, 2)) < 1e-6 * before.sum(axis=1)] = 0
-    return Series(
-        features._replace(values=values, left=left), persistence(values[:, 0], clock.lag), drifts
+    is_trend = drifts & _follows_time(features.values[:, 0], clock.ticks)
+    whole = values if np.array_equal(left, features.left) else features.values
+    rho, features = (
+        persistence(values[:, 0], clock.lag),
+        features._replace(values=values, left=left),
     )
+    return Series(features, rho, drifts & ~is_calendar, is_trend, is_calendar, whole)

@@ -90,7 +90,7 @@ class Smoother:
         flat = rows.reshape(-1, self.count)
         sums = np.zeros((len(flat), self._basis.size))
         for part, values in self._blocks():
-            sums += (values @ flat[:, part].T).T
+            sums += flat[:, part] @ values.T
         return (sums @ self._whitening.T).reshape(*rows.shape[:-1], len(self._whitening))
 
     def shares(self, rows: Array, coordinates: Doubles) -> Doubles:

@@ -14,7 +14,8 @@ from .._inputs.sample import Sample
 from .._results.test_result import TestResult
 from .._runtime.native import core
 from .._runtime.options import Array, Doubles, option_name
-from .designs.shuffle import MOST_SHUFFLED, Native, Shuffle, warn_if_hopeless
+from .designs.cluster_gram import cluster_gram
+from .designs.shuffle import MOST_SHUFFLED, Shuffle, warn_if_hopeless
 from .designs.sources import label_source, sample_at, source_of
 from .designs.study import Design, Study
 from .designs.targets import Conditional, Target, target_of
@@ -28,14 +29,6 @@ def whole_clusters(study: Study, labels: Array) -> Groups | None:
     clusters = Groups(study.count, study.clusters)
     is_whole = clusters.determine(labels).all() and clusters.determine(study.strata).all()
     return clusters if is_whole else None
-
-
-def cluster_gram(x: Native, clusters: Groups, threads: int, chosen: Array | None = None) -> Doubles:
-    """Of the clusters' mean embeddings, but for a term in each row and column."""
-    chosen = np.ones(len(clusters), bool) if chosen is None else chosen
-    rows = clusters.order[np.repeat(chosen, clusters.sizes)].astype(np.uint32)
-    bounds = np.cumsum([0, *clusters.sizes[chosen]])
-    return -0.5 * core.group_matrix(x, rows, bounds, False, None, threads)
 
 
 def shuffled_labels(
@@ -118,9 +111,9 @@ def independence(
     shuffle = Shuffle(clusters.sizes, study.at(clusters.firsts).stratum_codes, plan.seed, threads)
     x = bind(family, *sides[0], None, threads)
     y = bind(family, choice, sample_at(sample, choice, clusters.firsts), None, threads)
-    matrix = shuffle.matrix(cluster_gram(x.native, clusters, threads))
+    matrix = shuffle.matrix(cluster_gram(x.native, x.geometry, clusters, threads))
     outcome = shuffle.outcome(matrix, y.native, plan.method, plan.resamples)
-    own = cluster_gram(y.native, Groups(count, np.arange(count)[None]), threads)
+    own = cluster_gram(y.native, None, Groups(count, np.arange(count)[None]), threads)
     if own.any():
         warn_if_hopeless(shuffle.least_p(own, y.native))
     return as_result(outcome, rows.n, x.factor * y.factor * count / (count - 3))
@@ -148,7 +141,7 @@ def homogeneity(
         return _from_features(study, sources, design, plan, plain, labels)
     shuffle = Shuffle(clusters.sizes, study.at(clusters.firsts).stratum_codes, plan.seed, threads)
     x = bind(family, choice, rows.sample, None, threads)
-    gram = cluster_gram(x.native, clusters, threads)
+    gram = cluster_gram(x.native, x.geometry, clusters, threads)
     outcome, factor, least = shuffled_labels(
         gram, labels[clusters.firsts], shuffle, plan.method, plan.resamples
     )

@@ -33,9 +33,9 @@ LEAST_PAIRS = 4
 
 
 def _part(series: Series, rows: Array) -> Series:
-    values = series.features.values[..., rows]
-    centred = values - values.mean(axis=2, keepdims=True)
-    return series._replace(features=Features(centred, series.features.left))
+    parts = series.features.values[..., rows], series.whole[..., rows]
+    values, whole = (part - part.mean(axis=2, keepdims=True) for part in parts)
+    return series._replace(features=Features(values, series.features.left), whole=whole)
 
 
 def cross_dcor(

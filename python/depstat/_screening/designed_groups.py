@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._features.linear import Groups
-from .._inference.designed_tests import cluster_gram, shuffled_labels, whole_clusters
+from .._inference.designed_tests import shuffled_labels, whole_clusters
+from .._inference.designs.cluster_gram import cluster_gram
 from .._inference.designs.shuffle import LEVEL, MOST_SHUFFLED, Shuffle, warn_if_hopeless
 from .._inference.designs.sources import label_source
 from .._inference.designs.study import TooFewError
@@ -32,13 +33,14 @@ def _shuffled(
     groups: RowGroups, clusters: Groups, reference: int, chosen: Array, seed: int, threads: int
 ) -> Iterator[Comparison]:
     labels, whole = groups.codes[clusters.firsts], groups.study.at(clusters.firsts)
-    x, factor = groups.fitted()
+    x, factor, geometry = groups.fitted()
     # Batches of the reference's size visit the fewest pairs that no comparison needs.
     batches = (np.cumsum(groups.sizes[chosen]) - 1) // groups.sizes[reference]
     hopeless = {}
     for batch in np.split(chosen, np.flatnonzero(np.diff(batches)) + 1):
         included = np.isin(labels, [reference, *batch])
-        gram, members = cluster_gram(x, clusters, threads, included), np.flatnonzero(included)
+        gram = cluster_gram(x, geometry, clusters, threads, included)
+        members = np.flatnonzero(included)
         for group in batch:
             own = members[places := np.isin(labels[members], [reference, group])]
             try:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._features.maps import Source
+from .._geometry.base import Geometry
 from .._geometry.sparse_rows import bind_rows, missing_row_marks
 from .._geometry.variables import PRECOMPUTED, Choice, Family, bind, choose
 from .._inference.designs.shuffle import Native
@@ -73,19 +74,21 @@ class RowGroups:
         self.strata = self.study.stratum_codes
         self._choice, self._threads = (family, choice), threads
         self._sample = None if sparse else rows.samples[0]
+        self._geometry = None
         if sparse:
             kept = matrix if rows.kept is None else matrix[rows.kept]
             self.native, self.factor = bind_rows(family, choice, kept, threads)
         else:
             variable = bind(family, choice, rows.samples[0], None, threads, fit=self.strata is None)
             self.native, self.factor = variable.native, variable.factor
+            self._geometry = variable.geometry
 
-    def fitted(self) -> tuple[Native, float]:
-        """The variable and its factor, with a default bandwidth set even within strata."""
+    def fitted(self) -> tuple[Native, float, Geometry | None]:
+        """The variable, its factor and its geometry, with a bandwidth set even within strata."""
         if self._sample is None or self.strata is None:
-            return self.native, self.factor
+            return self.native, self.factor, self._geometry
         variable = bind(*self._choice, self._sample, None, self._threads)
-        return variable.native, variable.factor
+        return variable.native, variable.factor, variable.geometry
 
     def source(self) -> Source:
         if self._sample is None:

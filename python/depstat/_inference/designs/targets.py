@@ -3,7 +3,9 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ..._features.conditional import Evidence, conditional_evidence, modifiers_o
 from ..._features.linear import Groups, blocks
 from ..._features.maps import Features, Source, cleared, column_features
 from ..._features.serial import samples_evidence, serial_evidence
-from ..._features.series import as_series
+from ..._features.series import as_series, calendars
 from ..._features.smoother import Smoother
 from ..._features.sums import signs_log_p, terms
 from ..._runtime.native import core
@@ -26,8 +28,8 @@ SHUFFLE_BUDGET = 10**5
 
 def warn_of_wandering(subject: str) -> None:
     warnings.warn(
-        f"{subject} wander like random walks or trends, whose levels agree by chance, so the "
-        "p-value rests on their short-term changes; test their differences, or pass "
+        f"{subject} wander like random walks or trends, whose levels agree or differ by chance, so "
+        "the p-value does not rest on those; test their differences, or pass "
         f"{option_name('serial=False', 'no --serial')} if the rows are independent",
         stacklevel=2,
     )
@@ -79,6 +81,19 @@ class Serial(Target):
         if study.is_conditional:
             self._scores = Conditional(self.by, y, pvalues=False)
         self._wandered = False
+
+    def _marked(self, features_by: Callable[[Smoother | Groups], Features]) -> Features:
+        features = features_by(self.by)
+        if isinstance(self.by, Groups) and len(self.by) == 1:
+            return features
+        plain = in_order(features_by(Groups(len(self._order))), self._order)
+        return features._replace(is_calendar=calendars(plain.values, self._clock))
+
+    def features(self, x: Source) -> Features:
+        return self._marked(x.features)
+
+    def column_features(self, columns: Doubles) -> Features:
+        return self._marked(partial(column_features, columns))
 
     def evidence(self, x: Features) -> Evidence:
         series = as_series(in_order(x, self._order), self._clock)
