@@ -14,7 +14,7 @@ from .formats.source import Block, Chunk, Genotypes, Selection, chunk_of
 from .mixed.choice import with_mixed_models
 from .options import ScanOptions, picked
 from .samples.joint import as_one
-from .samples.predictions import Predictions
+from .samples.predictions import Fits, Predictions
 from .samples.traits import Trait, read_traits
 from .scanner import Rows, Scanner, Settings
 from .selection import Opener, selection_of
@@ -94,6 +94,8 @@ def _digest(value: object) -> str:
         value = value.dtype.str, value.shape, hashlib.sha256(value.ravel("F").data).digest()
     elif isinstance(value, Predictions):
         value = list(map(_digest, vars(value).values()))
+    elif isinstance(value, Fits):
+        value = list(map(_digest, value))
     elif isinstance(value, frozenset):
         value = sorted(value)
     return hashlib.sha256(repr(value).encode()).hexdigest()

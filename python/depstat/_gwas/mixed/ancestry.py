@@ -6,9 +6,9 @@ variance, and let the trait's spread or risk differ between the populations.
 
 import numpy as np
 
+from ..._features.linear import whitening
 from ..._runtime.native import core
 from ..._runtime.options import Doubles
-from ..model.design import whitening_of
 from .kinship import Kinship
 
 MOST, SEARCHED, STEPS = 10, 16, 4
@@ -21,7 +21,7 @@ MOST_LEAK = 5e-4
 
 def _orthonormal(rows: Doubles) -> Doubles:
     gram = core.row_products(rows, rows)
-    return core.row_sums(whitening_of(gram, gram.diagonal()), rows)
+    return core.row_sums(whitening(gram, gram.diagonal()), rows)
 
 
 def principal_components(kinship: Kinship, rng: np.random.Generator) -> Doubles:

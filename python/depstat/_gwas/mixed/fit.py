@@ -5,64 +5,65 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
 from ..._runtime.progress import progress_bar
 from ..chromosomes import ChromosomeSet
-from ..model.design import Design, deviations
+from ..model.design import Design, deviations, slopes_on
 from ..model.engine import design_of, model_of
-from ..model.polygenic import variables
+from ..model.model import Model
+from ..model.polygenic import responses
 from ..options import CohortOptions
-from ..samples.predictions import Predictions
+from ..samples.predictions import Fits, Predictions
 from ..samples.traits import Trait
 from .ancestry import principal_components
 from .covariance import Components, Estimator, dots, solve
 from .kinship import Kinship, Thinned
 
-#: A function needs no fit of its own if the earlier ones explain this much of it; or, for the
-#: leading eigenfunctions of the distances, which only add to one test, that much.
-EXPLAINED, ROUGHLY, EIGENFUNCTIONS = 0.99, 0.85, 3
-#: Or this much of any, if so little of the trait is noise that their rests would rule the scores.
-WHOLLY, MOST_EIGENFUNCTIONS = 0.9999, 8
+#: A function needs no fit of its own if the earlier ones explain this much of it.
+EXPLAINED = 0.99
+#: If so little of the trait is noise that even small rests would rule the scores, that is this
+#: much, and so many of the distances' eigenfunctions count too.
+WHOLLY, EIGENFUNCTIONS = 0.9999, 8
 #: About so many values of random genotypes calibrate a score, to 2% among the most related samples.
 CALIBRATION_VALUES = 2**17
 
 
-def _functions(design: Design, trait: Trait, *, has_noise: bool = True) -> Doubles:
-    """Those of the tests and of BETA, with a variance of 1."""
-    kept = basis = np.empty((0, len(design.samples)))
-    if not (model := model_of(design, "autosome", "", True, trait)):
-        return kept
-    rows = variables(design, model)
-    needs = dict.fromkeys(
-        (*model.location, *model.spread, *range(len(model.features), len(rows))), EXPLAINED
-    )
-    for k in model.distance[:EIGENFUNCTIONS]:
-        needs.setdefault(k, ROUGHLY)
-    if not has_noise:
-        needs = dict.fromkeys((*needs, *model.distance[:MOST_EIGENFUNCTIONS]), WHOLLY)
-    for k, share in needs.items():
-        rest = rows[k] - np.einsum("i,ij", dots(basis, rows[k]), basis)
-        if dots(rest, rest) > (1 - share) * dots(rows[k], rows[k]):
-            kept = np.vstack([kept, rows[k] / deviations(rows[k])])
+def _needed(rows: Doubles, share: float) -> Doubles:
+    """Those of which the earlier ones explain less than `share`, with a variance of 1."""
+    kept = basis = rows[:0]
+    for row in rows:
+        rest = row - np.einsum("i,ij", dots(basis, row), basis)
+        if dots(rest, rest) > (1 - share) * dots(row, row):
+            kept = np.vstack([kept, row / deviations(row)])
             basis = np.vstack([basis, rest / np.sqrt(dots(rest, rest))])
     return kept
 
 
-def _left_out(kinship: Kinship, row: Doubles, of: Components) -> tuple[Doubles, Doubles, Doubles]:
-    """A function's predictions, ratios and gains.
+def _shapes(design: Design, model: Model) -> Doubles:
+    """The features of spread and then some of the distances, less their fits on the location."""
+    chosen = [*model.spread, *model.distance[:EIGENFUNCTIONS]]
+    rows, location = (
+        design.cleared(model.features[own].astype(np.float64)) for own in (chosen, model.location)
+    )
+    return rows - core.row_sums(slopes_on(rows, location), location)
+
+
+def _left_out(kinship: Kinship, rows: Doubles, of: Components) -> tuple[Doubles, Doubles, Doubles]:
+    """The predictions, ratios and gains of a function, which has a row for each group.
 
     A score g'V⁻¹y has the variance σ² g'V⁻¹g, which is nearly the same multiple of g'g for every
     variant that is not in V (Svishcheva et al. 2012).
     """
-    count, groups = int(np.clip(CALIBRATION_VALUES // len(row), 8, 96)), kinship.whole + 1
+    count, groups = int(np.clip(CALIBRATION_VALUES // kinship.size, 8, 96)), len(rows)
     tested = kinship.group[np.arange(count) * len(kinship.group) // count]
     typical = kinship.typical(tested, np.random.default_rng(0))
-    rows = np.vstack([np.tile(row, (groups, 1)), *typical])
-    solved = of.noise * solve(kinship, of, rows, np.r_[:groups, tested, tested])
+    left_out = np.r_[:groups, tested, tested]
+    solved = of.noise * solve(kinship, of, np.vstack([rows, *typical]), left_out)
     sides, residuals = typical.reshape(2, -1), solved[:groups]
     gains = (dots(sides, solved[groups:].reshape(2, -1)) + 1e-9) / (dots(sides, sides) + 1e-9)
-    ratios = np.outer(dots(residuals, row) / dots(residuals, residuals), gains)
-    return row - residuals, ratios, np.full(groups, gains[0])
+    ratios = np.outer(dots(residuals, rows) / dots(residuals, residuals), gains)
+    return rows - residuals, ratios, np.full(groups, gains[0])
 
 
 def _spread_out(rows: Doubles, samples: Array, genotyped: int) -> Array:
@@ -71,28 +72,67 @@ def _spread_out(rows: Doubles, samples: Array, genotyped: int) -> Array:
     return whole
 
 
-def _fitted(kinship: Kinship, trait: Trait) -> Trait:
-    """`trait` has its principal components."""
-    assert trait.predictions
-    rows = _functions(kinship.design, trait)
-    estimator = Estimator(kinship, np.random.default_rng(0))
-    found = estimator.components(rows) if len(rows) else []
-    if any(own.is_at_limit for own in found):
-        found = estimator.components(rows := _functions(kinship.design, trait, has_noise=False))
-    heritable = [k for k, own in enumerate(found) if any(own)]
-    known, place = trait.predictions, (kinship.design.samples, len(trait.values))
-    if heritable:
-        each = zip(*(_left_out(kinship, rows[k], found[k]) for k in heritable), strict=True)
-        predicted, ratios, gains = (np.stack(own, axis=1) for own in each)
-        ratios *= [estimator.misfit(rows[k], found[k]) for k in heritable]
-        fitted, predicted = _spread_out(rows[heritable], *place), _spread_out(predicted, *place)
-        known = replace(known, fitted=fitted, predicted=predicted, ratios=ratios, gains=gains)
-    first = found[0] if found else Components()
-    note = (
-        f"mixed model of {len(kinship.group):,} variants; heritability {first.additive:.2f}, "
-        f"dominance {first.dominance:.2f}; principal components: {known.covariates.shape[1]}"
-    )
-    return replace(trait, predictions=known, notes=[*trait.notes, note])
+class _Fitter:
+    """Of one trait, which has its principal components."""
+
+    def __init__(self, kinship: Kinship, trait: Trait) -> None:
+        self._kinship, self._design, self._trait = kinship, kinship.design, trait
+        self._estimator = Estimator(kinship, np.random.default_rng(0))
+
+    def _model(self, known: Predictions, chromosome: str = "") -> Model | None:
+        trait = replace(self._trait, predictions=known)
+        return model_of(self._design, "autosome", chromosome, True, trait)
+
+    def _heritable(self, rows: Doubles) -> tuple[Doubles, list[Components]]:
+        found = self._estimator.components(rows) if len(rows) else []
+        return rows[[any(own) for own in found]], [own for own in found if any(own)]
+
+    def _fits(self, rows: Doubles, found: list[Components]) -> Fits:
+        """`rows` has the functions for each group, or once for all."""
+        kinship, place = self._kinship, (self._design.samples, len(self._trait.values))
+        every = np.broadcast_to(rows, (kinship.whole + 1, *rows.shape[1:]))
+        each = (_left_out(kinship, every[:, k], own) for k, own in enumerate(found))
+        predicted, ratios, gains = (np.stack(own, axis=1) for own in zip(*each, strict=True))
+        ratios *= list(map(self._estimator.misfit, rows[-1], found))
+        return Fits(_spread_out(rows, *place), _spread_out(predicted, *place), ratios, gains)
+
+    def _with_means(self, known: Predictions, model: Model) -> tuple[Predictions, list[Components]]:
+        both = self._design.cleared(np.vstack([model.features[model.location], responses(model)]))
+        rows, found = self._heritable(_needed(both, EXPLAINED))
+        if any(own.is_at_limit for own in found):
+            rows, found = self._heritable(_needed(both, WHOLLY))
+        return replace(known, means=self._fits(rows[None], found)) if found else known, found
+
+    def _with_spreads(self, known: Predictions, *, is_at_limit: bool) -> Predictions:
+        """Each group leaves other residuals, and so has its own version of each function."""
+        if not (model := self._model(known)) or not model.spread:
+            return known
+        shapes = _shapes(self._design, model)
+        rows, found = self._heritable(_needed(shapes[: len(model.spread)], EXPLAINED))
+        if is_at_limit or any(own.is_at_limit for own in found):
+            rows, found = self._heritable(_needed(shapes, WHOLLY))
+        if not found:
+            return known
+        versions = np.tile(rows, (self._kinship.whole + 1, 1, 1))
+        for group, name in {group: name for name, group in known.groups.items()}.items():
+            if model := self._model(known, name):
+                shapes = _shapes(self._design, model)
+                versions[group] = core.row_sums(slopes_on(rows, shapes), shapes)
+        return replace(known, spreads=self._fits(versions, found))
+
+    def fitted(self) -> Trait:
+        known, found = self._trait.predictions, list[Components]()
+        assert known
+        if model := self._model(known):
+            known, found = self._with_means(known, model)
+            known = self._with_spreads(known, is_at_limit=any(own.is_at_limit for own in found))
+        first = found[0] if found else Components()
+        note = (
+            f"mixed model of {len(self._kinship.group):,} variants; "
+            f"heritability {first.additive:.2f}, dominance {first.dominance:.2f}; "
+            f"principal components: {known.covariates.shape[1]}"
+        )
+        return replace(self._trait, predictions=known, notes=[*self._trait.notes, note])
 
 
 def _each(
@@ -111,7 +151,7 @@ def _each(
         known = Predictions.as_covariates(kinship.groups, covariates, kinship.whole + 1)
         kinship.design = design_of("autosome", "", replace(first, predictions=known))
         for k in numbers:
-            yield k, _fitted(kinship, replace(traits[k], predictions=known))
+            yield k, _Fitter(kinship, replace(traits[k], predictions=known)).fitted()
         # Before the next samples' genotypes are read.
         del kinship
 

@@ -1,21 +1,21 @@
 """Mixed models that are fitted once, and their file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..._files.atomic import atomic_file
 from ..._runtime.options import Array, Doubles
 from ..formats.source import Samples
-from ..samples.predictions import Predictions
+from ..samples.predictions import Fits, Predictions
 from ..samples.traits import Trait
 
 FORMAT, VERSION = "depstat mixed model", 1
-ARRAYS = ("covariates", "fitted", "predicted", "ratios", "gains")
+STAGES = "means", "spreads"
 #: A scan may lack some of the model's samples, as imputed files often do.
 MIN_SHARE = 0.9
 #: A trait may have other units, or have been ranked among other samples.
@@ -126,7 +126,10 @@ class MixedModel:
         arrays: dict[str, Array] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         for k, own in enumerate(self._entries.values()):
             arrays |= {f"{k}.values": own.values, f"{k}.explained": own.explained}
-            arrays |= {f"{k}.{name}": getattr(own.predictions, name) for name in ARRAYS}
+            arrays[f"{k}.covariates"] = own.predictions.covariates
+            for stage in STAGES:
+                fits = getattr(own.predictions, stage)._asdict()
+                arrays |= {f"{k}.{stage}.{name}": array for name, array in fits.items()}
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
     def _places(self, samples: Samples) -> Array:
@@ -172,18 +175,30 @@ class MixedModel:
         return found
 
 
-def _checked(own: _Entry, count: int) -> _Entry:
-    known, parts = own.predictions, (len(own.values), count)
-    groups, size = known.gains.shape
-    shapes = parts, parts, (size, count), (groups, size, count), (groups, size, 2)
-    arrays = own.values, own.explained, known.fitted, known.predicted, known.ratios
-    if (
-        tuple(array.shape for array in arrays) != shapes
-        or known.covariates.shape[::2] != (1, count)
-        or not set(known.groups.values()) <= set(range(groups))
+def _is_whole(fits: Fits, groups: int, count: int) -> bool:
+    size = fits.gains.shape[-1]
+    shapes = (groups, size, count), (groups, size, 2), (groups, size)
+    return (
+        fits.functions.shape in (shapes[0], (1, size, count))
+        and tuple(array.shape for array in fits[1:]) == shapes
+    )
+
+
+def _read(archive: Mapping[str, Array], number: int, header: dict[str, Any], count: int) -> _Entry:
+    values, explained, covariates = (
+        archive[f"{number}.{name}"] for name in ("values", "explained", "covariates")
+    )
+    fits = [Fits(*(archive[f"{number}.{own}.{name}"] for name in Fits._fields)) for own in STAGES]
+    groups = len(fits[0].gains)
+    if not (
+        all(_is_whole(own, groups, count) for own in fits)
+        and values.shape == explained.shape == (len(values), count)
+        and covariates.shape[::2] == (1, count)
+        and set(header["groups"].values()) <= set(range(groups))
     ):
         raise ValueError("its arrays do not fit together")
-    return own
+    known = Predictions(header["groups"], covariates, *fits)
+    return _Entry(values, explained, known, header["note"])
 
 
 def load_model(path: Path, names: Sequence[str]) -> MixedModel:
@@ -201,10 +216,7 @@ def load_model(path: Path, names: Sequence[str]) -> MixedModel:
                 wanted = {own["name"] for own in header["traits"]}.intersection(names)
                 for k, own in enumerate(header["traits"]):
                     if own["name"] in wanted or len(wanted) < len(names):
-                        known = Predictions(own["groups"], *(archive[f"{k}.{a}"] for a in ARRAYS))
-                        values, explained = archive[f"{k}.values"], archive[f"{k}.explained"]
-                        entry = _Entry(values, explained, known, own["note"])
-                        entries[own["name"]] = _checked(entry, samples.count)
+                        entries[own["name"]] = _read(archive, k, own, samples.count)
                 return MixedModel(samples, entries)
         except (
             zipfile.BadZipFile,

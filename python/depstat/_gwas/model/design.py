@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._features.linear import whitening
 from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
 
@@ -42,11 +43,11 @@ def _hinges(values: Doubles, knots: Doubles) -> Doubles:
     return np.maximum(hinges, 0, out=hinges)
 
 
-def whitening_of(gram: Doubles, squares: Doubles) -> Doubles:
-    """Makes rows orthonormal, less any direction that is nothing beside their sums of `squares`."""
-    scale = 1 / np.sqrt(squares.clip(1e-18))
-    values, vectors = core.eigensystem(gram * scale * scale[:, None])
-    return np.asarray(vectors[values > 1e-9] / np.sqrt(values[values > 1e-9, None]) * scale)
+def slopes_on(rows: Doubles, terms: Doubles) -> Doubles:
+    """Of each row's least-squares fit."""
+    gram = core.row_products(terms, terms)
+    white = whitening(gram, gram.diagonal())
+    return np.asarray(core.row_products(rows, terms) @ white.T @ white)
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,11 @@ class Basis:
     def extended(self, block: Doubles) -> "Basis":
         gram = core.row_products(block, block)
         along = self.coordinates(block)
-        own = whitening_of(gram - along @ along.T, gram.diagonal())
+        own = whitening(gram - along @ along.T, gram.diagonal())
         blank = np.zeros((len(self.whitening), len(block)))
-        whitening = np.block([[self.whitening, blank], [-own @ along @ self.whitening, own]])
+        both = np.block([[self.whitening, blank], [-own @ along @ self.whitening, own]])
         owners = np.append(self.owners, [len(self.blocks)] * len(own)).astype(np.intp)
-        return Basis((*self.blocks, block), whitening, owners)
+        return Basis((*self.blocks, block), both, owners)
 
     def within(self, columns: float) -> Array:
         """Which blocks end within so many columns after the linear ones."""
@@ -234,8 +235,8 @@ class Design:
     @cached_property
     def _inverse_gram(self) -> Doubles:
         gram = core.row_products(self.covariates, self.covariates)
-        whitening = whitening_of(gram, gram.diagonal())
-        return np.asarray(whitening.T @ whitening)
+        white = whitening(gram, gram.diagonal())
+        return np.asarray(white.T @ white)
 
     def linear_part(self, rows: Doubles) -> Doubles:
         """Their least-squares fits on the covariates, within the strata."""
@@ -282,8 +283,8 @@ class Design:
             within = self.centred(terms, weights)
             gradient = core.row_products(within, (target - means)[None])
             curvature = core.row_products(within * weights, within)
-            whitening = whitening_of(curvature, curvature.diagonal())
-            step = core.row_sums(gradient.T @ whitening.T @ whitening, within)[0]
+            white = whitening(curvature, curvature.diagonal())
+            step = core.row_sums(gradient.T @ white.T @ white, within)[0]
             step += self.by_sample(self.sums(target - means) / self.sums(weights))
             while (after := loss(links + step)) > now and np.abs(step).max() > 1e-9:
                 step /= 2

@@ -17,7 +17,7 @@ from .design import Design
 from .joint import of_several
 from .model import Model
 from .numbers import of_numbers
-from .polygenic import less_predictions
+from .polygenic import Inherited, calibrated, of_categories
 
 #: Traits are modelled in batches of about so many values, to bound the memory.
 BATCH_VALUES = 2_000_000
@@ -40,21 +40,23 @@ def design_of(kind: Kind, chromosome: str, trait: Trait) -> Design:
 def model_of(
     design: Design, kind: Kind, chromosome: str, has_features: bool, trait: Trait
 ) -> Model | None:
-    values = trait.values[design.samples]
+    values, means, spreads = trait.values[design.samples], None, None
+    if known := trait.predictions:
+        group = known.group(chromosome)
+        means, spreads = (Inherited.of(design, own, group) for own in (known.means, known.spreads))
     if len(trait.joint):
         parts = (model_of(design, kind, chromosome, True, part) for part in trait.parts())
         locations = [part.features[part.location] for part in parts if part]
-        model = of_several(design, trait.joint[:, design.samples], locations, has_features)
+        model = of_several(design, trait.joint[:, design.samples], locations, has_features, means)
     elif values.min() == values.max():
         return None
-    elif trait.is_binary:
-        model = of_cases(design, values)
-    elif trait.levels:
-        model = of_labels(design, values)
+    elif trait.is_binary or trait.levels:
+        model = (of_cases if trait.is_binary else of_labels)(design, values)
+        model = of_categories(model, means) if means else model
     else:
-        model = of_numbers(design, values, has_features=has_features)
-    if model and (known := trait.predictions):
-        model = less_predictions(design, model, known, known.group(chromosome))
+        model = of_numbers(design, values, means, has_features=has_features)
+    if model and (means or spreads):
+        model = calibrated(design, model, means, spreads)
     # As in PLINK, the slope is per allele where a sample has only one.
     alleles = 2 if kind in ("Y", "haploid") else 1
     return model and replace(model, unit=model.unit * alleles)

@@ -12,6 +12,7 @@ from .design import Design, deviations
 from .distances import Eigenfunctions
 from .model import Model
 from .numbers import STEPPED
+from .polygenic import Inherited
 from .ranking import Ranking
 
 #: A combination with less of its parts' variance is a duplicate: of the traits, or of products,
@@ -90,13 +91,19 @@ def _steps(rows: Doubles, traits: Doubles) -> Iterator[Doubles]:
 
 
 def of_several(
-    design: Design, traits: Doubles, locations: Sequence[Doubles], has_features: bool
+    design: Design,
+    traits: Doubles,
+    locations: Sequence[Doubles],
+    has_features: bool,
+    means: Inherited | None,
 ) -> Model | None:
     """From the traits' values, and the location features of their own models."""
     if not locations:
         return None
     scores = np.vstack(locations).astype(np.float64)
     scores = _whitened(scores / deviations(scores)[:, None].clip(1e-300), DUPLICATE)
+    if means:
+        scores = _whitened(means.residuals(scores)[0], DUPLICATE)
     distances = _eigenfunctions(scores) if has_features else Eigenfunctions(scores[:1])
     adjustment = Adjustment(design, scores[0], is_tied=True)
     parts = scores, _products(scores) if has_features else scores[:0], distances.rows

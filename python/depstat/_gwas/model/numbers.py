@@ -7,9 +7,10 @@ import numpy as np
 from ..._runtime.native import core
 from ..._runtime.options import Doubles
 from . import cells, distances
-from .adjustment import CLEAR, Adjustment, decorrelation
+from .adjustment import CLEAR, UNEQUAL, Adjustment, decorrelation
 from .design import FEW_VALUES, Design, deviations, quantiles
 from .model import Model
+from .polygenic import Inherited
 from .ranking import Ranking
 
 #: A trait in which one value takes more is not shifted or scaled, which would tear its ties apart.
@@ -92,8 +93,27 @@ def _residuals(adjustment: Adjustment, values: Doubles) -> tuple[Doubles, Double
     return cleared if is_bent else linear, cleared
 
 
-def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model | None:
-    """None if the strata and covariates leave nothing."""
+def _inherited_variances(
+    design: Design, response: Doubles, variances: Doubles | None, expected: Doubles
+) -> Doubles | None:
+    """A skewed trait varies most in the families where it is expected to be high."""
+    before = np.ones(len(response)) if variances is None else variances
+    sizes = np.abs(response.clip(-FAR, FAR)) / np.sqrt(before)
+    expected = design.centred(expected.clip(*quantiles(expected, [0.005, 0.995])))
+    if not abs(np.corrcoef(sizes, expected)[0, 1]) * np.sqrt(len(sizes)) > UNEQUAL:
+        return variances
+    after = before * design.regression(sizes, expected[None], is_logistic=False) ** 2
+    return np.asarray(after / after.mean())
+
+
+def of_numbers(
+    design: Design, values: Doubles, means: Inherited | None, *, has_features: bool
+) -> Model | None:
+    """None if the strata and covariates leave nothing.
+
+    Among relatives the features are those of the normal scores' residuals. Distances from a common
+    centre would share the square of the inherited mean, which no relationship matrix describes.
+    """
     trait = Ranking(values)
     # A power of two rounds nothing.
     unit = 2.0 ** int(np.log2(np.abs(trait.sorted[[0, -1]].clip(*trait.fences(NEAR))).max()))
@@ -126,14 +146,19 @@ def of_numbers(design: Design, values: Doubles, *, has_features: bool) -> Model 
         if not is_tied:
             ranked = Ranking(_scaled(design, shown.values, variances))
     scores = ranked.normal_scores()
+    risks = []
+    if is_tied and adjustment.basis:
+        risks.append(2 * (scores - adjustment.residuals(scores[None])[0]) / scores.std())
+    if means:
+        expected = means.from_relatives(scores)
+        (scores, response), gains = means.residuals(np.array([scores, response]))
+        ranked, unit = Ranking(scores), unit / gains[1]
+        variances = _inherited_variances(design, response, variances, expected)
     features = _Features(np.empty((0, len(values))), np.empty(0))
     if has_features:
         features = _features(adjustment, ranked, scores, pair, is_tied=is_tied)
 
-    predictions = [] if variances is None else [2 * np.log(variances)]
-    if is_tied and adjustment.basis:
-        predictions.append(2 * (scores - adjustment.residuals(scores[None])[0]) / scores.std())
-    groups = cells.groups_of(design, predictions)
+    groups = cells.groups_of(design, ([] if variances is None else [2 * np.log(variances)]) + risks)
     # Even steps in the ranks, and in the tails also in the logarithm of the response.
     bins = np.floor(4 * scores), np.trunc(8 * np.arcsinh(response / 2)) * (np.abs(response) > 2)
     steps = np.append(features.steps, np.diff(clipped[pair]) / scale) if has_steps else np.empty(0)

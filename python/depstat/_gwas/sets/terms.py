@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ..._features.linear import whitening
 from ..._runtime.native import core
 from ..._runtime.options import Doubles
 from ..model.adjustment import decorrelation
-from ..model.design import whitening_of
 from .laws import Terms
 
 #: So many leading eigenvectors, from so many products with the covariance.
@@ -19,7 +19,7 @@ def _factors(covariance: Doubles, squares: Doubles) -> Doubles:
     for _ in range(ROUNDS):
         images = core.row_products(factors, covariance)
         gram = core.row_products(factors, images)
-        factors = core.row_sums(whitening_of(gram, gram.diagonal()), images)
+        factors = core.row_sums(whitening(gram, gram.diagonal()), images)
         factors = core.row_sums(decorrelation(factors), factors)
     return factors
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._features.linear import whitening
 from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
-from ..model.design import Design, whitening_of
+from ..model.design import Design
 from ..model.model import Model
 from .laws import Law, Terms, cases_log_tail
 from .terms import terms_of
@@ -54,7 +55,7 @@ class _Fit:
         self.basis = design.centred(design.covariates, self.weights)
         if len(self.basis):
             gram = core.row_products(self.basis * self.weights, self.basis)
-            self.basis = core.row_sums(whitening_of(gram, gram.diagonal()), self.basis)
+            self.basis = core.row_sums(whitening(gram, gram.diagonal()), self.basis)
         self._free = float(np.sum(self.totals * (1 - 1 / design.sizes)))
         self._free *= 1 - len(self.basis) / max(1, len(design.samples) - len(design.sizes))
 
