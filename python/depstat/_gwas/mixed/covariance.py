@@ -10,6 +10,8 @@ from .kinship import Kinship
 
 #: The relative residual at which conjugate gradients stop. A score's error is about as large.
 TOLERANCE, MAX_STEPS = 0.01, 200
+#: The error of a quadratic form is about the square of that, so it may stop sooner.
+FORM_TOLERANCE = 0.05
 #: Random vectors for traces. They add an eighth to the variance of an estimate.
 PROBES = 8
 #: Steps of REML after Haseman-Elston's estimate, and the change at which they stop.
@@ -41,12 +43,16 @@ def dots(a: Doubles, b: Doubles) -> Doubles:
 
 
 def solve(
-    kinship: Kinship, of: Components, rows: Doubles, left_out: Array | None = None
+    kinship: Kinship,
+    of: Components,
+    rows: Doubles,
+    left_out: Array | None = None,
+    tolerances: Doubles | float = TOLERANCE,
 ) -> Doubles:
     """V⁻¹ times each row, with its group left out, by conjugate gradients."""
     solutions, residuals, directions = np.zeros_like(rows), rows.copy(), rows.copy()
     squares = dots(rows, rows)
-    enough = TOLERANCE**2 * squares
+    enough = tolerances**2 * squares
     for _ in range(MAX_STEPS):
         if not len(own := np.flatnonzero(squares > enough)):
             return solutions

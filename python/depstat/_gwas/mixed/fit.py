@@ -17,7 +17,7 @@ from ..options import CohortOptions
 from ..samples.predictions import Fits, Predictions
 from ..samples.traits import Trait
 from .ancestry import principal_components
-from .covariance import Components, Estimator, dots, solve
+from .covariance import FORM_TOLERANCE, TOLERANCE, Components, Estimator, dots, solve
 from .kinship import Kinship, Thinned
 
 #: A function needs no fit of its own if the earlier ones explain this much of it.
@@ -59,7 +59,8 @@ def _left_out(kinship: Kinship, rows: Doubles, of: Components) -> tuple[Doubles,
     tested = kinship.group[np.arange(count) * len(kinship.group) // count]
     typical = kinship.typical(tested, np.random.default_rng(0))
     left_out = np.r_[:groups, tested, tested]
-    solved = of.noise * solve(kinship, of, np.vstack([rows, *typical]), left_out)
+    tolerances = np.repeat([TOLERANCE, FORM_TOLERANCE], [groups, 2 * count])
+    solved = of.noise * solve(kinship, of, np.vstack([rows, *typical]), left_out, tolerances)
     sides, residuals = typical.reshape(2, -1), solved[:groups]
     gains = (dots(sides, solved[groups:].reshape(2, -1)) + 1e-9) / (dots(sides, sides) + 1e-9)
     ratios = np.outer(dots(residuals, rows) / dots(residuals, residuals), gains)
