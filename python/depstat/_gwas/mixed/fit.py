@@ -1,7 +1,8 @@
 """Fitting each trait's mixed model, with one group of chromosomes left out at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
@@ -20,33 +21,32 @@ from .ancestry import principal_components
 from .covariance import FORM_TOLERANCE, TOLERANCE, Components, Estimator, dots, solve
 from .kinship import Kinship, Thinned
 
-#: A function needs no fit of its own if the earlier ones explain this much of it.
-EXPLAINED = 0.99
-#: If so little of the trait is noise that even small rests would rule the scores, that is this
-#: much, and so many of the distances' eigenfunctions count too.
-WHOLLY, EIGENFUNCTIONS = 0.9999, 8
+#: A function needs no fit of its own if the earlier ones explain this much of it; or, for the
+#: leading eigenfunctions of the distances, which only add to one test, that much.
+EXPLAINED, ROUGHLY, EIGENFUNCTIONS = 0.99, 0.85, 3
+#: Or this much of any, if so little of the trait is noise that their rests would rule the scores.
+WHOLLY, MOST_EIGENFUNCTIONS = 0.9999, 8
 #: About so many values of random genotypes calibrate a score, to 2% among the most related samples.
 CALIBRATION_VALUES = 2**17
 
 
-def _needed(rows: Doubles, share: float) -> Doubles:
-    """Those of which the earlier ones explain less than `share`, with a variance of 1."""
-    kept = basis = rows[:0]
-    for row in rows:
+def _needed(rows: Doubles, shares: Iterable[float]) -> list[int]:
+    """Those of which the earlier ones explain less than their shares."""
+    kept, basis = [], rows[:0]
+    for k, (row, share) in enumerate(zip(rows, shares, strict=False)):
         rest = row - np.einsum("i,ij", dots(basis, row), basis)
         if dots(rest, rest) > (1 - share) * dots(row, row):
-            kept = np.vstack([kept, row / deviations(row)])
+            kept.append(k)
             basis = np.vstack([basis, rest / np.sqrt(dots(rest, rest))])
     return kept
 
 
-def _shapes(design: Design, model: Model) -> Doubles:
-    """The features of spread and then some of the distances, less their fits on the location."""
-    chosen = [*model.spread, *model.distance[:EIGENFUNCTIONS]]
-    rows, location = (
-        design.cleared(model.features[own].astype(np.float64)) for own in (chosen, model.location)
-    )
-    return rows - core.row_sums(slopes_on(rows, location), location)
+def _beside_location(design: Design, model: Model) -> tuple[Doubles, Doubles]:
+    """The leading features, and what their fits on the location leave of them."""
+    rows = model.features[: model.distance.start + MOST_EIGENFUNCTIONS]
+    rows = design.cleared(rows.astype(np.float64))
+    location = rows[model.location]
+    return rows, rows - core.row_sums(slopes_on(rows, location), location)
 
 
 def _left_out(kinship: Kinship, rows: Doubles, of: Components) -> tuple[Doubles, Doubles, Doubles]:
@@ -85,6 +85,7 @@ class _Fitter:
         return model_of(self._design, "autosome", chromosome, True, trait)
 
     def _heritable(self, rows: Doubles) -> tuple[Doubles, list[Components]]:
+        rows = rows / deviations(rows)[:, None]
         found = self._estimator.components(rows) if len(rows) else []
         return rows[[any(own) for own in found]], [own for own in found if any(own)]
 
@@ -99,26 +100,27 @@ class _Fitter:
 
     def _with_means(self, known: Predictions, model: Model) -> tuple[Predictions, list[Components]]:
         both = self._design.cleared(np.vstack([model.features[model.location], responses(model)]))
-        rows, found = self._heritable(_needed(both, EXPLAINED))
+        rows, found = self._heritable(both[_needed(both, repeat(EXPLAINED))])
         if any(own.is_at_limit for own in found):
-            rows, found = self._heritable(_needed(both, WHOLLY))
+            rows, found = self._heritable(both[_needed(both, repeat(WHOLLY))])
         return replace(known, means=self._fits(rows[None], found)) if found else known, found
 
     def _with_spreads(self, known: Predictions, *, is_at_limit: bool) -> Predictions:
         """Each group leaves other residuals, and so has its own version of each function."""
         if not (model := self._model(known)) or not model.spread:
             return known
-        shapes = _shapes(self._design, model)
-        rows, found = self._heritable(_needed(shapes[: len(model.spread)], EXPLAINED))
+        (features, rests), first = _beside_location(self._design, model), len(model.location)
+        shares = [EXPLAINED] * model.distance.start + [ROUGHLY] * EIGENFUNCTIONS
+        rows, found = self._heritable(rests[_needed(features, shares)[first:]])
         if is_at_limit or any(own.is_at_limit for own in found):
-            rows, found = self._heritable(_needed(shapes, WHOLLY))
+            rows, found = self._heritable(rests[_needed(features, repeat(WHOLLY))[first:]])
         if not found:
             return known
         versions = np.tile(rows, (self._kinship.whole + 1, 1, 1))
         for group, name in {group: name for name, group in known.groups.items()}.items():
             if model := self._model(known, name):
-                shapes = _shapes(self._design, model)
-                versions[group] = core.row_sums(slopes_on(rows, shapes), shapes)
+                rests = _beside_location(self._design, model)[1][len(model.location) :]
+                versions[group] = core.row_sums(slopes_on(rows, rests), rests)
         return replace(known, spreads=self._fits(versions, found))
 
     def fitted(self) -> Trait:

@@ -11,7 +11,6 @@ from .adjustment import Adjustment, decorrelation
 from .design import Design, deviations
 from .distances import Eigenfunctions
 from .model import Model
-from .numbers import STEPPED
 from .polygenic import Inherited
 from .ranking import Ranking
 
@@ -85,7 +84,7 @@ def _cells(groups: Array, rows: Doubles, lengths: Doubles, steps: Doubles) -> ce
 def _steps(rows: Doubles, traits: Doubles) -> Iterator[Doubles]:
     """For each trait with many ties, the features' change from its commonest value to the next."""
     for trait in map(Ranking, traits):
-        if trait.counts.max() > max(1, STEPPED * len(trait.values)):
+        if trait.has_steps:
             usual, other = (trait.values == trait.values[k] for k in trait.commonest_step())
             yield core.row_products(rows, (other / other.sum() - usual / usual.sum())[None])[:, 0]
 
@@ -102,9 +101,16 @@ def of_several(
         return None
     scores = np.vstack(locations).astype(np.float64)
     scores = _whitened(scores / deviations(scores)[:, None].clip(1e-300), DUPLICATE)
+    plain = scores
     if means:
         scores = _whitened(means.residuals(scores)[0], DUPLICATE)
-    distances = _eigenfunctions(scores) if has_features else Eigenfunctions(scores[:1])
+    # As for one trait, the residuals' distances would tear ties apart.
+    is_tied = means and any(Ranking(trait).has_steps for trait in traits)
+    distances = Eigenfunctions(scores[:1])
+    if has_features:
+        distances = _eigenfunctions(plain if is_tied else scores)
+        if means and is_tied:
+            distances.rows[:] = means.residuals(distances.rows)[0]
     adjustment = Adjustment(design, scores[0], is_tied=True)
     parts = scores, _products(scores) if has_features else scores[:0], distances.rows
     rows, weights = adjustment.features(np.vstack(parts), len(scores))

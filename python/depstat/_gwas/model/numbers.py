@@ -15,8 +15,6 @@ from .ranking import Ranking
 
 #: A trait in which one value takes more is not shifted or scaled, which would tear its ties apart.
 TIED = 0.2
-#: Where one takes more, the steps between values count in the tails.
-STEPPED = 0.05
 #: Values are clipped so many spans out for fits and spreads, and so many for distances.
 NEAR, FAR = 2, 10
 #: Eigenfunctions of the distances. The test needs few. With many, one variant in a hundred needs
@@ -57,15 +55,35 @@ def _spread(values: Doubles, median: float, *, is_tied: bool) -> Doubles:
     return np.asarray(sizes - centred * (np.sum(sizes * centred) / np.sum(centred**2)))
 
 
-def _features(
-    adjustment: Adjustment, trait: Ranking, scores: Doubles, pair: list[int], *, is_tied: bool
-) -> _Features:
-    own = distances.of_numbers(
-        trait.clipped(FAR), trait.order, MANY if adjustment.is_idle else FEW, 2
-    )
+def _plain_features(
+    trait: Ranking, scores: Doubles, count: int, *, is_tied: bool
+) -> distances.Eigenfunctions:
+    """The scores and the spread, and then `count` eigenfunctions."""
+    own = distances.of_numbers(trait.clipped(FAR), trait.order, count, 2)
     spread = _spread(trait.clipped(NEAR), trait.sorted[len(scores) // 2], is_tied=is_tied)
+    own.rows[0], own.rows[1] = scores - scores.mean(), spread - spread.mean()
+    return own
+
+
+def _among_relatives(
+    scores: Doubles, means: Inherited, count: int, *, is_tied: bool, has_steps: bool
+) -> distances.Eigenfunctions:
+    """The same of the scores' residuals.
+
+    Distances from a common centre would share the square of the inherited mean, which no
+    relationship matrix describes.
+    """
+    (residuals,), _ = means.residuals(scores[None])
+    own = _plain_features(Ranking(residuals), residuals, count, is_tied=is_tied)
+    if has_steps:
+        # Between equal values, the residuals' distances would be those of the predictions.
+        rows, own = own.rows, distances.of_numbers(scores, np.argsort(scores), count, 2)
+        own.rows[:2], own.rows[2:] = rows[:2], means.residuals(own.rows[2:])[0]
+    return own
+
+
+def _features(adjustment: Adjustment, own: distances.Eigenfunctions, pair: list[int]) -> _Features:
     plain = own.rows
-    plain[0], plain[1] = scores - scores.mean(), spread - spread.mean()
     steps = plain[:, pair[1]] - plain[:, pair[0]]
     if adjustment.is_idle:
         return _Features(plain, steps, None, own.rest, own.rest_squares)
@@ -109,18 +127,14 @@ def _inherited_variances(
 def of_numbers(
     design: Design, values: Doubles, means: Inherited | None, *, has_features: bool
 ) -> Model | None:
-    """None if the strata and covariates leave nothing.
-
-    Among relatives the features are those of the normal scores' residuals. Distances from a common
-    centre would share the square of the inherited mean, which no relationship matrix describes.
-    """
+    """None if the strata and covariates leave nothing."""
     trait = Ranking(values)
     # A power of two rounds nothing.
     unit = 2.0 ** int(np.log2(np.abs(trait.sorted[[0, -1]].clip(*trait.fences(NEAR))).max()))
     trait = Ranking(values / unit, trait.order)
     has_few, commonest = len(trait.starts) <= FEW_VALUES, trait.counts.max()
     is_tied = commonest > (1 if has_few else TIED * len(values))
-    has_steps = commonest > max(1, STEPPED * len(values))
+    has_steps = trait.has_steps
     pair = trait.commonest_step().tolist() if has_steps else [0, 0]
 
     # A fit would spread an outlier over all the residuals, and cost them their digits.
@@ -146,19 +160,26 @@ def of_numbers(
         if not is_tied:
             ranked = Ranking(_scaled(design, shown.values, variances))
     scores = ranked.normal_scores()
-    risks = []
+    features = _Features(np.empty((0, len(values))), np.empty(0))
+    if has_features:
+        count = MANY if adjustment.is_idle else FEW
+        if means:
+            plain = _among_relatives(scores, means, count, is_tied=is_tied, has_steps=has_steps)
+        else:
+            plain = _plain_features(ranked, scores, count, is_tied=is_tied)
+        features = _features(adjustment, plain, pair)
+
+    predictions = []
     if is_tied and adjustment.basis:
-        risks.append(2 * (scores - adjustment.residuals(scores[None])[0]) / scores.std())
+        predictions.append(2 * (scores - adjustment.residuals(scores[None])[0]) / scores.std())
     if means:
         expected = means.from_relatives(scores)
         (scores, response), gains = means.residuals(np.array([scores, response]))
-        ranked, unit = Ranking(scores), unit / gains[1]
+        unit /= gains[1]
         variances = _inherited_variances(design, response, variances, expected)
-    features = _Features(np.empty((0, len(values))), np.empty(0))
-    if has_features:
-        features = _features(adjustment, ranked, scores, pair, is_tied=is_tied)
-
-    groups = cells.groups_of(design, ([] if variances is None else [2 * np.log(variances)]) + risks)
+    if variances is not None:
+        predictions.insert(0, 2 * np.log(variances))
+    groups = cells.groups_of(design, predictions)
     # Even steps in the ranks, and in the tails also in the logarithm of the response.
     bins = np.floor(4 * scores), np.trunc(8 * np.arcsinh(response / 2)) * (np.abs(response) > 2)
     steps = np.append(features.steps, np.diff(clipped[pair]) / scale) if has_steps else np.empty(0)

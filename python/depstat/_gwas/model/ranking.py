@@ -7,6 +7,9 @@ import numpy as np
 from ..._runtime.native import core
 from ..._runtime.options import Array, Doubles
 
+#: Where one value takes a larger share, the steps between values count in the tails.
+STEPPED = 0.05
+
 
 class Ranking:
     def __init__(self, values: Doubles, order: Array | None = None) -> None:
@@ -22,6 +25,10 @@ class Ranking:
     @cached_property
     def counts(self) -> Array:
         return np.diff(self.starts, append=len(self.values))
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.counts.max() > max(1, STEPPED * len(self.values)))
 
     def fences(self, spans: float) -> tuple[float, float]:
         """They lie so many times the span of all but the extreme 0.2% beyond those."""
