@@ -19,6 +19,7 @@ from depstat._gwas.formats import source
 from depstat._runtime.native import core
 from mixed_calibration import inflation, null_pvalues
 from relatives import TRAITS, populations, sibships
+from scan_levels import COLUMNS
 
 pytestmark = pytest.mark.filterwarnings("ignore:the genomic inflation")
 
@@ -114,6 +115,19 @@ def test_sibships_keep_the_level(name, rng):
     for own in (own[own == own] for own in p[:-1] if not np.isnan(own).all()):
         assert 0.8 < inflation(own) < 1.15
         assert np.mean(own <= 0.01) < 0.016
+
+
+def test_a_skewed_trait_has_the_tests_of_its_normal_scores():
+    plain, skewed = (scan(y, mixed=True).to_dict() for y in (TRAIT, np.exp(TRAIT / 2)))
+    for name in ("P_DOM", "P_DCOV"):
+        assert np.corrcoef(np.log([plain[name], skewed[name]]))[0, 1] > 0.95
+
+
+def test_ties_are_not_torn_apart_by_their_predictions(rng):
+    tested = sibships(2, N, 6000, size=10)
+    tested = tested.where(tested.chromosomes % 2 == 0)
+    p = null_pvalues(COHORT, tested, rng.poisson(np.exp(TRAIT / 2) / 2))
+    assert inflation(p[COLUMNS.index("P_DCOV")]) < 1.15
 
 
 def test_few_cases_among_relatives_keep_their_tails(rng):
@@ -303,7 +317,8 @@ def test_a_file_of_version_1_gives_its_rows():
     options = {"chromosomes": stored["chromosomes"], "model": STORED / "1.model"}
     found = ds.gwas(stored["counts"], stored["trait"], **options).to_dict()
     assert_allclose(found["BETA"], stored["BETA"], rtol=1e-3)
-    assert_allclose(found["P_ADD"], stored["P_ADD"], rtol=1e-2)
+    for name in ("P_ADD", "P_SPREAD"):
+        assert_allclose(found[name], stored[name], rtol=1e-2)
 
 
 def write_loco(predictions, ids=IDS):

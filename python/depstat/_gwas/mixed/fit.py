@@ -99,7 +99,7 @@ class _Fitter:
         return Fits(_spread_out(rows, *place), _spread_out(predicted, *place), ratios, gains)
 
     def _with_means(self, known: Predictions, model: Model) -> tuple[Predictions, list[Components]]:
-        both = self._design.cleared(np.vstack([model.features[model.location], responses(model)]))
+        both = self._design.cleared(np.vstack([responses(model), model.features[model.location]]))
         rows, found = self._heritable(both[_needed(both, repeat(EXPLAINED))])
         if any(own.is_at_limit for own in found):
             rows, found = self._heritable(both[_needed(both, repeat(WHOLLY))])

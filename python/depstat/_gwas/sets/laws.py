@@ -97,13 +97,20 @@ def _leading(rows: Doubles) -> tuple[Doubles, float]:
     return np.copysign(np.sqrt(above), rows[0]), float(above.sum() / squares.sum())
 
 
-def cases_log_tail(burdens: Doubles, risks: Doubles, z: float, step: float) -> float:
+def cases_log_tail(
+    burdens: Doubles, risks: Doubles, z: float, step: float, lattice: float
+) -> float:
     """Of a sum of centred burdens over the cases, beyond ±z deviations, by the saddlepoint.
 
-    One case more moves the sum by about `step`, of which half corrects for continuity.
+    One case more moves the sum by about `step`, of which half corrects for continuity where
+    `lattice` is 1.
     """
     variance = np.sum(burdens**2 * risks * (1 - risks))
-    x, links, logs = abs(z) * np.sqrt(variance) - step / 2, np.log(risks / (1 - risks)), []
+    x, links, logs = (
+        abs(z) * np.sqrt(variance) - lattice * step / 2,
+        np.log(risks / (1 - risks)),
+        [],
+    )
     if x < np.sqrt(variance):
         return 0.0
     for own in (burdens, -burdens):

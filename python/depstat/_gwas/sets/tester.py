@@ -156,7 +156,11 @@ class Tester:
         """The terms' law takes every carrier's burden for nearly the largest, which costs power."""
         step = np.sum(burden**2) / burden.sum()
         limit = core.chi_square_log_tail(np.ones(1), np.ones(1), z**2 - 1)
-        return max(limit, min(log_p, cases_log_tail(*self._by_sample(places, burden), z, step)))
+        dense, risks = self._by_sample(places, burden)
+        # The sum keeps to multiples of the step only as far as all its cases' burdens do.
+        cases = abs(z) * np.sqrt(np.sum(dense**2 * risks)) / step + risks[places].sum()
+        lattice = abs(np.mean(np.exp(2j * np.pi * burden / np.median(burden)))) ** cases
+        return max(limit, min(log_p, cases_log_tail(dense, risks, z, step, lattice)))
 
     def _log_odds(self, places: Array, burden: Doubles, score: float) -> float:
         """Under a normal prior with a deviation of 3, and with the null model's covariates."""
