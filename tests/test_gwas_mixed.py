@@ -120,7 +120,7 @@ def test_sibships_keep_the_level(name, rng):
 def test_a_skewed_trait_has_the_tests_of_its_normal_scores():
     plain, skewed = (scan(y, mixed=True).to_dict() for y in (TRAIT, np.exp(TRAIT / 2)))
     for name in ("P_DOM", "P_DCOV"):
-        assert np.corrcoef(np.log([plain[name], skewed[name]]))[0, 1] > 0.95
+        assert pd.Series(plain[name]).corr(pd.Series(skewed[name])) > 0.95
 
 
 def test_ties_are_not_torn_apart_by_their_predictions(rng):
