@@ -5,11 +5,15 @@ BIN := $(abspath $(VENV))/bin
 CPP := $(shell find cpp examples benchmarks -name '*.hpp' -o -name '*.cpp')
 SOURCES := $(CPP) $(shell find python cpp extern -name '*.py*' ! -name '*.pyc' -o -name '*.txt' -o -name '*.cmake')
 
-.PHONY: demo test bench calibrate lint test-cpp example format clean
+.PHONY: demo docs test bench calibrate lint test-cpp example format clean
 .PRECIOUS: $(VENV)/.group-%
 
 demo: $(VENV)/.installed $(VENV)/.group-demo
 	$(BIN)/python docs/demo.py
+
+docs: $(VENV)/.installed $(VENV)/.group-docs
+	$(BIN)/sphinx-build -q --fail-on-warning -c docs -d build/doctrees . build/site
+	cp build/site/README.html build/site/index.html
 
 test: $(VENV)/.installed $(VENV)/.group-test
 	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
