@@ -227,15 +227,20 @@ def test_prostate(data_folder):
 def test_prostate_by_partial_dcor(data_folder):
     men = pd.read_csv(data_folder / "prostate/prostate.csv").query("train")
     X = men.drop(columns=["lpsa", "train"])
-    X, chosen = X / X.std(), {"lcavol": ds.dcor2(X.lcavol, men.lpsa, unbiased=True)}
-    while len(chosen) < 5:
-        rest = X.columns.difference([*chosen])
-        gains = pd.Series({k: ds.partial_dcor(X[k], men.lpsa, X[[*chosen]]) for k in rest})
-        chosen[gains.idxmax()] = gains.max()
-    assert [*chosen] == ["lcavol", "lweight", "svi", "gleason", "lbph"]
+    selector = SureIndependenceScreening("regression", k=5, forward="partial").fit(X, men.lpsa)
+    assert list(X.columns[selector.order_]) == ["lcavol", "lweight", "svi", "gleason", "lbph"]
     # R: energy::bcdcor, then energy::pdcor
     expected = [0.4400859459, 0.2244342258, 0.198342247, 0.1551545527, 0.03259838545]
-    assert [*chosen.values()] == approx(expected, abs=1e-9)
+    assert selector.order_scores_ == approx(expected, abs=1e-9)
+
+
+def test_partial_selection_passes_over_noisy_repeats(rng):
+    Z = rng.normal(size=(200, 5))
+    X = np.repeat(Z, 10, axis=1) + 0.3 * rng.normal(size=(200, 50))
+    selector = SureIndependenceScreening("regression", k=5, forward="partial")
+    first, second, *_ = order = selector.fit(X, y := Z.sum(axis=1)).order_
+    assert len(set(order // 10)) == 5
+    assert selector.order_scores_[1] == approx(ds.partial_dcor(X[:, second], y, X[:, first]))
 
 
 def test_forward_selection_finds_a_feature_that_is_independent_of_y_alone(rng):

@@ -102,9 +102,9 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         Whether `y` holds classes or quantities.
     k : int, optional
         How many features to keep, at most. The default is n / log n for n rows, rounded down.
-    forward : bool
+    forward : bool or "partial"
         Choose one at a time, by `depstat.screen` given those already chosen, or the first 20 of
-        them. A copy or near-copy of one comes last.
+        them; with "partial", by `depstat.partial_dcor`. A copy or near-copy of one comes last.
     n_candidates : int, optional
         How many of the best-scoring features forward selection chooses from, not counting copies.
         The default is 500 or twice `k`, whichever is more.
@@ -138,7 +138,7 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         task: Literal["classification", "regression"],
         *,
         k: int | None = None,
-        forward: bool = False,
+        forward: bool | Literal["partial"] = False,
         n_candidates: int | None = None,
         nan_policy: NanPolicy = "raise",
         n_threads: int | None = None,
@@ -153,7 +153,9 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
     def fit(self, X: Data, y: Data) -> "SureIndependenceScreening":
         """Score the features, and choose among them. `X` is dense, sparse or a data frame."""
         task = check_choice("task", self.task, ("classification", "regression"))
-        forward = check_flag("forward", self.forward)
+        if (partial := isinstance(self.forward, str)) and self.forward != "partial":
+            raise TypeError(f"forward must be True or False, or 'partial', not {self.forward!r}")
+        forward = partial or check_flag("forward", self.forward)
         if (omit := omits_nan(self.nan_policy)) and forward:
             raise ValueError("forward selection needs every value; impute those that are missing")
         _check_indexes(X, y)
@@ -175,7 +177,7 @@ class SureIndependenceScreening(_Selector, _Estimator):  # type: ignore[misc]
         best = result.top(width if forward else k)
         order, scores = best.columns, best.statistic
         if forward:
-            order, scores = select_forward(X, y, order, pool, k, self.n_threads)
+            order, scores = select_forward(X, y, order, pool, k, self.n_threads, partial=partial)
         self.scores_, self.order_, self.order_scores_ = result.statistic, order, scores
         return self
 
