@@ -51,6 +51,7 @@ CPP_LAYERS = [
     "engines/pairs",
     "engines/summaries",
     "engines/neighbours",
+    "engines/features",
     "statistics",
     "inference/designs",
     "inference",

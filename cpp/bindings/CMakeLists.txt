@@ -42,7 +42,7 @@ endif()
 # of which fits in 2 GB. The longer one starts first.
 set(engines statistics.cpp information.cpp inference.cpp screening.cpp comparison.cpp)
 set(others module.cpp arguments.cpp runtime.cpp geometry.cpp matrices.cpp genetics.cpp text.cpp
-  fields.cpp pgen.cpp panel.cpp sets.cpp blocks.cpp)
+  features.cpp fields.cpp pgen.cpp panel.cpp sets.cpp blocks.cpp)
 set_source_files_properties(${engines} PROPERTIES UNITY_GROUP engines)
 set_source_files_properties(${others} PROPERTIES UNITY_GROUP others)
 

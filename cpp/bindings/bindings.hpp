@@ -117,6 +117,7 @@ void register_statistics(py::module_& module);
 void register_blocks(py::module_& module);
 void register_information(py::module_& module);
 void register_inference(py::module_& module);
+void register_features(py::module_& module);
 void register_genetics(py::module_& module);
 void register_pgen(py::module_& module);
 void register_panel(py::module_& module);

@@ -10,6 +10,7 @@ PYBIND11_MODULE(DEPSTAT_MODULE, module) {
   register_blocks(module);
   register_information(module);
   register_inference(module);
+  register_features(module);
   register_genetics(module);
   register_pgen(module);
   register_panel(module);

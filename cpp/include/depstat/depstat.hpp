@@ -1,6 +1,8 @@
 // All of depstat's C++ core. It needs C++20 and Eigen, and uses OpenMP if that is on.
 #pragma once
 
+#include "depstat/engines/features/basis.hpp"
+#include "depstat/engines/features/rank_features.hpp"
 #include "depstat/genetics/bgen.hpp"
 #include "depstat/genetics/panel.hpp"
 #include "depstat/genetics/pgen.hpp"

@@ -4,8 +4,11 @@ They come in families: the confounders themselves, a cubic spline of each, their
 and Gaussian bumps about some of the rows. The families grow with n, up to a third of it.
 """
 
+from functools import cached_property
+
 import numpy as np
 
+from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .ranks import normal_scores
 
@@ -23,18 +26,23 @@ def _knots(ordered: Doubles, count: int) -> Doubles:
     return np.unique([ordered[0], *inner, ordered[-1]])
 
 
+def _squeezed(values: Array) -> Array:
+    """3 arcsinh(values / 3), which brings far rows near. NumPy's arcsinh is not vectorised."""
+    thirds = np.abs(values / 3)
+    return np.asarray(np.copysign(3 * np.log(thirds + np.sqrt(thirds**2 + 1)), values))
+
+
 class Basis:
-    def __init__(self, numbers: Doubles, indicators: list[Array], rows: int) -> None:
+    def __init__(self, numbers: Doubles, ordered: Doubles, indicators: list[Array], rows: int) -> None:
         """`numbers` are centred and scaled. `rows` is how many are free to be spent."""
-        self.linear = np.vstack([numbers, *indicators])
+        self.linear = np.ascontiguousarray(np.vstack([numbers, *indicators]))
         owners = np.repeat(
             np.arange(len(numbers) + len(indicators)),
             np.array([1] * len(numbers) + [len(levels) for levels in indicators], np.intp),
         )
         room = rows // 3 - len(self.linear)
 
-        ordered = np.sort(numbers)
-        distinct = 1 + np.count_nonzero(np.diff(ordered), axis=1)
+        distinct = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
         curved = np.flatnonzero(distinct > 2)
         width = max(len(curved), 1)
         each = min(int(2.5 * rows ** (1 / 3)), max(8, 80 // width), 3 * room // (4 * width) - 3)
@@ -75,7 +83,7 @@ class Basis:
         # Evenly along an arbitrary direction, so that the order of the rows changes nothing.
         order = np.argsort(np.cos(np.arange(1, len(self.linear) + 1)) @ self.linear)
         chosen = order[np.linspace(0, len(order) - 1, count + 2).astype(np.intp)[1:-1]]
-        centres = np.unique(np.arcsinh(self.linear[:, chosen].T / 3) * 3, axis=0)
+        centres = np.unique(_squeezed(self.linear[:, chosen].T), axis=0)
         # With more rows, a misfit in the tails comes to matter.
         centres *= 1 + max(0, np.log10(len(order) / 1000)) / (2 * len(self.linear))
         squares = np.square(centres).sum(axis=1)
@@ -84,45 +92,17 @@ class Basis:
         weights = np.column_stack([2 * centres, -np.ones(len(centres)), -squares])
         return np.asarray(weights / scale, np.float32)
 
-    def _write_splines(self, values: Doubles, out: Array) -> None:
-        """The four B-splines that are not 0 at each value, by de Boor's recurrence."""
-        out[:] = 0
-        starts = np.cumsum([0, *map(len, self._knots)])[:-1, None]
-        # Counting the knots that are passed is quicker than a search.
-        passed = [
-            (row >= knots[4:-4, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
-            for knots, row in zip(self._knots, values, strict=True)
-        ]
-        spans = starts + 3 + passed
-        knots = np.concatenate(self._knots)
-        left = [(values - knots.take(spans - j)).astype(np.float32) for j in range(3)]
-        right = [(knots.take(spans + j + 1) - values).astype(np.float32) for j in range(3)]
-        splines = [np.ones(values.shape, np.float32)]
-        for degree in range(3):
-            carried: Array = np.zeros(1, np.float32)
-            for j in range(degree + 1):
-                share = splines[j] / (right[j] + left[degree - j])
-                splines[j], carried = carried + right[j] * share, left[degree - j] * share
-            splines.append(carried)
-        count = values.shape[1]
-        first = (spans - 3 - 4 * np.arange(len(values))[:, None]) * count + np.arange(count)
-        for j, spline in enumerate(splines):
-            out.reshape(-1)[j * count :][first] = spline
+    @cached_property
+    def places(self) -> Array:
+        """Where the core has each function. It puts the bumps first, and the splines last."""
+        products, bumps = self._other_sizes()
+        ends = np.cumsum([bumps, len(self.linear), products])
+        parts = np.split(np.arange(self.size), ends)
+        return np.concatenate([parts[k] for k in (1, 3, 2, 0)])
 
-    def at(self, rows: slice, memory: Array) -> Array:
+    def at(self, rows: slice) -> "core.Basis":
         linear = self.linear[:, rows]
-        out = memory[: self.size * linear.shape[1]].reshape(self.size, -1)
-        ends = len(linear), *np.cumsum([*map(len, self.priors[:3])])[1:]
-        own, splines, products, bumps = np.split(out, ends)
-        own[:] = linear
-        if len(splines):
-            self._write_splines(linear[self._curved], splines)
-        near = own.clip(-1e6, 1e6)
-        np.multiply(near[self._pairs[:, 0]], near[self._pairs[:, 1]], out=products)
-        if len(bumps):
-            near = np.arcsinh(own / 3) * 3
-            rest = np.einsum("ij,ij->j", near, near), np.ones_like(near[0])
-            np.matmul(self._centres, np.vstack([near, *rest]), out=bumps)
-            # Products of smaller values would be subnormal, and slow.
-            np.exp(np.maximum(bumps, -30, out=bumps), out=bumps)
-        return out
+        near = _squeezed(linear[: len(linear) * bool(len(self._centres))].astype(np.float32))
+        rest = np.einsum("ij,ij->j", near, near), np.ones(linear.shape[1], np.float32)
+        terms = [each.tolist() for each in self._knots], self._pairs.tolist(), self._centres.tolist()
+        return core.Basis(linear, np.vstack([near, *rest]), self._curved.tolist(), *terms)

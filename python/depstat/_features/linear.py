@@ -9,16 +9,25 @@ from .._runtime.options import Array, Doubles
 
 #: Sums over so many observations are taken in float32, and those of the blocks in float64.
 BLOCK = 4096
+#: Up to so many rows, the core multiplies faster than BLAS.
+THIN = 32
 
 
 def blocks(count: int, step: int = BLOCK) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
+def _is_thin(rows: Array) -> bool:
+    is_plain = rows.dtype == np.float32 and rows.strides[-1] == rows.itemsize
+    return is_plain and rows.ndim <= 3 and rows.shape[-2] <= THIN
+
+
 def products(a: Array, b: Array) -> Doubles:
     """The inner products of the rows of `a` with those of `b`, for each of any leading axes."""
-    # NumPy's routine for a matrix times itself is slow with so few rows.
-    b = b.copy() if b is a and a.shape[-2] < 16 and a.size < 2**20 else b
+    if _is_thin(a) and _is_thin(b):
+        axes = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        stacks = (np.broadcast_to(each, (*(axes or [1]), *each.shape[-2:])) for each in (a, b))
+        return core.inner_products(*stacks).reshape(*axes, a.shape[-2], b.shape[-2])
     parts = (a[..., rows] @ b[..., rows].swapaxes(-1, -2) for rows in blocks(a.shape[-1]))
     return np.asarray(sum(part.astype(np.float64) for part in parts))
 
@@ -71,6 +80,7 @@ class Groups:
     def means(self, rows: Array) -> Doubles:
         return np.asarray(self.sums(rows) / self.sizes)
 
-    def centred(self, rows: Array) -> Array:
+    def centred(self, rows: Array, *, overwrite: bool = False) -> Array:
         means = self.means(rows).astype(rows.dtype)
-        return np.asarray(rows - (means if len(self) == 1 else means.take(self.codes, axis=-1)))
+        means = means if len(self) == 1 else means.take(self.codes, axis=-1)
+        return np.asarray(np.subtract(rows, means, out=rows if overwrite else None))

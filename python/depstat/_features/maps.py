@@ -9,7 +9,7 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .linear import Groups, blocks, leading
-from .ranks import rank_features
+from .ranks import ranked
 from .smoother import Fit, Smoother
 
 LANDMARKS = 256
@@ -59,25 +59,28 @@ def kernel_features(
     return features
 
 
-def _quartiles(rows: Array) -> Array:
-    count = rows.shape[1]
-    return np.sort(rows)[:, [count // 4, count // 2, count - 1 - count // 4]].T
+def _quartiles(ordered: Array) -> Array:
+    count = ordered.shape[1]
+    return ordered[:, [count // 4, count // 2, count - 1 - count // 4]].T
 
 
-def standardised(columns: Array) -> Doubles:
+def standardised(columns: Array, ordered: Array | None = None) -> Doubles:
     """Less their medians, and in deviations of a normal law with their quartiles."""
-    columns = columns / np.abs(columns).max(axis=1, keepdims=True).clip(1e-300)
-    low, middle, high = _quartiles(columns)[..., None]
+    ordered = np.sort(columns) if ordered is None else ordered
+    unit = np.abs(ordered[:, [0, -1]]).max(axis=1, keepdims=True).clip(1e-300)
+    low, middle, high = _quartiles(ordered)[..., None] / unit
+    columns = columns / unit
     columns -= middle
     spread = (high - low) / 1.35
     if not spread.all():
         spread = np.where(spread > 0, spread, columns.std(axis=1, keepdims=True))
-    return np.asarray((columns / spread.clip(1e-300)).clip(-1e12, 1e12))
+    columns /= spread.clip(1e-300)
+    return np.asarray(columns.clip(-1e12, 1e12, out=columns))
 
 
 def _sizes(rows: Array) -> Array:
     """Interquartile ranges."""
-    low, _, high = _quartiles(rows.astype(np.float32, copy=False))
+    low, _, high = _quartiles(np.sort(rows.astype(np.float32, copy=False)))
     return np.asarray(high - low)
 
 
@@ -105,9 +108,11 @@ def noise_of(columns: Doubles, smoother: Smoother) -> tuple[Array, Fit]:
     return noise, fit
 
 
-def is_tied(columns: Doubles) -> Array:
-    ordered, run = np.sort(columns.astype(np.float32)), max(2, int(TIED * columns.shape[1]))
-    return np.asarray((ordered[:, run:] == ordered[:, :-run]).any(axis=1))
+def is_tied(ordered: Doubles) -> Array:
+    """Of sorted columns. Values that differ only by rounding are ties."""
+    run = max(2, int(TIED * ordered.shape[1]))
+    scaled = standardised(ordered, ordered).astype(np.float32)
+    return np.asarray((scaled[:, run:] == scaled[:, :-run]).any(axis=1))
 
 
 def _of_features(features: Array, smoother: Smoother) -> tuple[Array, Doubles]:
@@ -132,9 +137,9 @@ def column_features(columns: Doubles, by: Smoother | Groups) -> Features:
     ranks follow, since an effect may well be a function of the column itself.
     """
     if isinstance(by, Groups):
-        return cleared(rank_features(columns), by)
-    own, columns = rank_features(columns), standardised(columns)
-    tied = is_tied(columns)
+        return cleared(ranked(columns)[0], by)
+    own, ordered = ranked(columns)
+    columns, tied = standardised(columns, ordered), is_tied(ordered)
     values, spent = np.zeros((len(columns), 7, by.count), np.float32), np.empty(len(columns))
     if tied.any():
         values[tied, :4], spent[tied] = _of_features(own[tied], by)
@@ -142,7 +147,7 @@ def column_features(columns: Doubles, by: Smoother | Groups) -> Features:
         free = ~tied if tied.any() else slice(None)
         noise, fit = noise_of(columns[free], by)
         curves = own[free, 1:] * (OWN_WEIGHTS * np.reshape(noise.any(axis=1), (-1, 1, 1)))
-        values[free] = fit.residuals(np.concatenate([rank_features(noise), curves], axis=1))
+        values[free] = fit.residuals(np.concatenate([ranked(noise)[0], curves], axis=1))
         spent[free] = fit.spent
     return Features(values, 1 - spent / by.count, major=2)
 

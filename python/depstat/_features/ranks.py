@@ -28,19 +28,6 @@ def _table() -> Array:
     return np.ascontiguousarray(table.T, np.float32)
 
 
-def rank_features(columns: Array) -> Array:
-    """From (columns, n) to (columns, 4, n). Tied values share their middle rank."""
-    width, count = columns.shape
-    order = np.argsort(columns)
-    order += count * np.arange(width)[:, None]
-    ordered = columns.ravel().take(order := order.ravel())
-    is_first = np.append(True, ordered[1:] != ordered[:-1])
-    is_first[::count] = True
-    places = np.tile((2 * np.arange(count) + 1) * STEPS // (2 * count), width)
-    if not is_first.all():
-        starts = np.flatnonzero(is_first)
-        runs = np.diff(starts, append=len(order))
-        places = np.repeat((places[starts] + places[starts + runs - 1]) // 2, runs)
-    steps = np.empty_like(places)
-    steps[order] = places
-    return _table().take(steps.reshape(width, count), axis=1).swapaxes(0, 1)
+def ranked(columns: Array) -> tuple[Array, Doubles]:
+    """The features, of shape (columns, 4, n), and the sorted columns. Ties share a middle rank."""
+    return core.rank_features(np.ascontiguousarray(columns, np.float64), _table())

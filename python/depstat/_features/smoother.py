@@ -5,14 +5,16 @@ family gets its own ridge penalty for each feature. What a fit misses in both x 
 dependence, while too close a fit only costs rows. So the penalties are kept low.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from .._runtime.native import core
 from .._runtime.options import Array, Doubles
+from .._runtime.threads import thread_map
 from .basis import Basis
-from .linear import BLOCK, Groups, blocks, products, whitening
+from .linear import Groups, blocks, products, whitening
 from .ranks import normal_scores
 
 #: The likeliest penalty is divided by this.
@@ -23,38 +25,48 @@ AMPLE = 50
 LEAK = 4
 #: A larger basis is computed anew in each pass.
 STORED_CELLS = 2**25
+#: Threads share the rows in parts of this size.
+PART = 2**13
 
 
 class Smoother:
-    def __init__(self, numbers: Doubles, indicators: list[Array], groups: Groups) -> None:
-        """Each of the `groups` gets a mean of its own."""
+    def __init__(
+        self, numbers: Doubles, ordered: Doubles, indicators: list[Array], groups: Groups, threads: int = 1
+    ) -> None:
+        """`ordered` holds the sorted `numbers`. Each of the `groups` gets a mean of its own."""
         self.groups, self.count = groups, len(groups.codes)
-        self._basis = basis = Basis(numbers, indicators, self.count - len(groups))
-        self._is_stored = basis.size * self.count <= STORED_CELLS
-        self._stored: list[tuple[slice, Array]] = []
+        self._basis = basis = Basis(numbers, ordered, indicators, self.count - len(groups))
+        self._parts = blocks(self.count, PART)
+        self._threads = min(threads or core.default_threads(), len(self._parts))
+        self._stored: dict[int, core.Basis] = {}
         linear = groups.centred(basis.linear)
         squares = np.einsum("ij,ij->i", basis.linear, basis.linear)
         self.linear = whitening(linear @ linear.T, squares) @ linear if len(linear) else linear
-        gram, sums = np.zeros((basis.size, basis.size)), np.zeros((basis.size, len(groups)))
-        for rows, values in self._blocks():
-            gram += values @ values.T
-            if len(groups) == 1:
-                sums[:, 0] += values @ np.ones_like(values[0])
-            else:
-                part = Groups(values.shape[1], groups.codes[None, rows])
-                sums[:, groups.codes[rows][part.firsts]] += part.sums(values)
-            if self._is_stored:
-                self._stored.append((rows, values))
-        self._orthonormalise(gram - sums / groups.sizes @ sums.T, gram.diagonal())
 
-    def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        if self._stored:
-            yield from self._stored
-        elif self._basis.size:
-            size = self._basis.size
-            memory = np.empty(size * (self.count if self._is_stored else BLOCK), np.float32)
-            for rows in blocks(self.count):
-                yield rows, self._basis.at(rows, memory[size * rows.start * self._is_stored :])
+        def moments(rows: slice, part: "core.Basis") -> tuple[Array, Doubles, Doubles]:
+            present, codes = np.unique(groups.codes[rows], return_inverse=True)
+            own = np.zeros((len(present), basis.size)), np.zeros((basis.size, basis.size))
+            part.add_moments(codes, *own)
+            return present, *own
+
+        gram, sums = np.zeros((basis.size, basis.size)), np.zeros((len(groups), basis.size))
+        for present, own_sums, own_gram in self._each(moments):
+            sums[present] += own_sums
+            gram += own_gram
+        gram = (np.tril(gram) + np.tril(gram, -1).T)[np.ix_(basis.places, basis.places)]
+        sums = sums[:, basis.places]
+        self._orthonormalise(gram - sums.T / groups.sizes @ sums, gram.diagonal())
+        self._whitening = self._whitening[:, np.argsort(basis.places)]
+
+    def _each(self, work: Callable[[slice, "core.Basis"], Any]) -> Iterator[Any]:
+        def on(rows: slice) -> Any:
+            part = self._stored.get(rows.start) or self._basis.at(rows)
+            if self._basis.size * self.count <= STORED_CELLS:
+                self._stored[rows.start] = part
+            return work(rows, part)
+
+        with thread_map(self._threads) as each:
+            yield from each(on, self._parts)
 
     def _orthonormalise(self, gram: Doubles, squares: Doubles) -> None:
         self._whitening: Doubles = np.empty((0, len(gram)))
@@ -88,10 +100,13 @@ class Smoother:
     def coordinates(self, rows: Array) -> Doubles:
         """Of centred rows."""
         flat = rows.reshape(-1, self.count)
-        sums = np.zeros((len(flat), self._basis.size))
-        for part, values in self._blocks():
-            sums += flat[:, part] @ values.T
-        return (sums @ self._whitening.T).reshape(*rows.shape[:-1], len(self._whitening))
+
+        def sums(own: slice, part: "core.Basis") -> Doubles:
+            part.add_products(flat[:, own], found := np.zeros((self._basis.size, len(flat))))
+            return found
+
+        found: Doubles = sum(self._each(sums)).T @ self._whitening.T
+        return found.reshape(*rows.shape[:-1], len(self._whitening))
 
     def shares(self, rows: Array, coordinates: Doubles) -> Doubles:
         """How much of each coordinate enters the fit."""
@@ -115,10 +130,9 @@ class Smoother:
     def less(self, rows: Array, coordinates: Doubles) -> Array:
         """It overwrites `rows`."""
         flat = rows.reshape(-1, self.count)
-        slopes = (coordinates.reshape(len(flat), -1) @ self._whitening).astype(np.float32)
-        for part, values in self._blocks():
-            flat[:, part] -= slopes @ values
-        return self.groups.centred(flat.reshape(rows.shape))
+        slopes = self._whitening.T @ coordinates.reshape(len(flat), -1).T
+        list(self._each(lambda own, part: part.subtract(slopes, flat[:, own])))
+        return self.groups.centred(flat.reshape(rows.shape), overwrite=True)
 
 
 class Fit:
@@ -134,7 +148,8 @@ class Fit:
         if len(smoother.linear) > 1 and smoother.count >= 60:
             index = (predictions / (predictions.std(axis=1, keepdims=True) + 1e-300)).astype("f4")
             knots = 1.3 * normal_scores(max(4, int(smoother.count**0.2))).astype(np.float32)
-            links = smoother.groups.centred(np.abs(index[:, None] - knots[:, None]))
+            links = index[:, None] - knots[:, None]
+            links = smoother.groups.centred(np.abs(links, out=links), overwrite=True)
             self._links = links, products(links, links), smoother.coordinates(links)
 
     def residuals(self, rows: Array) -> Array:

@@ -60,10 +60,9 @@ def moments(x: Array, y: Array, widths: Array, modifiers: Array | None = None) -
 def log_tails(excess: Doubles, weights: Array) -> Doubles:
     """Of each weighted sum of chi-squares, at so much above its mean. Without weights, 0."""
     largest = weights.max(axis=1)
-    logs, weights = np.zeros(len(excess)), weights.clip(0)
-    degrees = np.ones(weights.shape[1])
-    for k in np.flatnonzero(largest > 1e-20):
-        logs[k] = core.chi_square_log_tail(weights[k] / largest[k], degrees, excess[k] / largest[k])
+    logs, has = np.zeros(len(excess)), largest > 1e-20
+    scaled = np.ascontiguousarray(weights[has].clip(0) / largest[has, None], np.float64)
+    logs[has] = core.chi_square_log_tails(scaled, excess[has] / largest[has])
     return np.minimum(logs, 0)
 
 

@@ -58,7 +58,7 @@ def _from_features(
         target = target_of(study, sources[1], plan.seed, plan.threads, samples)
         x = target.features(sources[0])
     else:
-        x, y = both_features(*sources, by := study.adjustment())
+        x, y = both_features(*sources, by := study.adjustment(threads=plan.threads))
         target = Conditional(by, y)
     found = target.evidence(x)
     target.warn()

@@ -53,7 +53,7 @@ def _parts(moved: Measurement, study: Study) -> tuple[Array, Array, Groups]:
         features = source.rows
     else:
         columns = standardised(values.T.astype(np.float64))
-        noise, is_free = columns.copy(), ~is_tied(columns)
+        noise, is_free = columns.copy(), ~is_tied(np.sort(columns))
         if is_free.any():
             noise[is_free] = noise_of(columns[is_free], smoother)[0]
         fixed = columns - noise

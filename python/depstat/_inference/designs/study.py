@@ -97,7 +97,7 @@ class Study:
     def at(self, rows: Array) -> "Study":
         return Study(*(v if v is None else v[..., rows] for v in vars(self).values()))  # type: ignore[arg-type]
 
-    def adjustment(self, unit: str = "rows") -> Smoother | Groups:
+    def adjustment(self, unit: str = "rows", threads: int = 1) -> Smoother | Groups:
         """What clears features of the strata and the confounders."""
         count = self.count
         if not self.is_conditional:
@@ -117,19 +117,21 @@ class Study:
             for factor in factors
             if len(factor) > 1
         ]
-        numbers = standardised(self.numbers)
+        ordered = np.sort(self.numbers)
+        numbers, ordered = standardised(self.numbers, ordered), standardised(ordered, ordered)
         centred = numbers - numbers.mean(axis=1, keepdims=True)
         gram = centred @ centred.T
         copies = np.tril(gram**2 >= (1 - 1e-13) * np.outer(*[gram.diagonal()] * 2), -1)
         varies = gram.diagonal() > 0
-        numbers = numbers[varies & ~(copies & varies).any(axis=1)]
+        if not (kept := varies & ~(copies & varies).any(axis=1)).all():
+            numbers, ordered = numbers[kept], ordered[kept]
         needed = len(groups) + len(numbers) + sum(map(len, indicators)) + LEAST_LEFT
         if count < needed:
             raise TooFewError(
                 f"too few {unit}: a test with these columns of {option_name('given')} needs "
                 f"{needed:,}, and there are {count:,}"
             )
-        return Smoother(numbers, indicators, groups)
+        return Smoother(numbers, ordered, indicators, groups, threads)
 
 
 @dataclass
