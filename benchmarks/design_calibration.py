@@ -6,6 +6,7 @@ Name sections to run only those. The peers are slow, so their p-values are kept 
 import argparse
 import json
 import warnings
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -68,7 +69,7 @@ class Studies:
 
     def tail(self):
         """Many null columns share one y and Z, which makes runs cheap."""
-        sizes = {100: (50, 100), 1000: (30, 100), 100_000: (20, 20)}
+        sizes = {100: (50, 100), 1000: (30, 100), 100_000: (5, 20)}
         titles = (f"n = {n:,}: {level}" for n in sizes for level in ("5%", "0.1%"))
         print_header("screen(given=)", *titles)
         for name in list(CONFOUNDED)[:-2]:
@@ -181,6 +182,19 @@ class Studies:
             apart = self.draws(400, name, samples).T
             print_row(name, *map(percent, each), tail, *map(percent, apart))
 
+    def samples(self):
+        print_header("two samples: rows and φ", "rejected at 5%", "power: shift of 1 SD", "of 2")
+        for sides in SAMPLES:
+
+            def test(rng, shift, sides=sides):
+                a, b = (autoregressive(rng, *side) for side in sides)
+                return ds.energy_test(a + shift, b, serial=True).pvalue
+
+            name = " against ".join("{}, φ = {}".format(*side) for side in sides)
+            null = self.draws(400, name, lambda rng, test=test: test(rng, 0))
+            powers = (self.draws(50, name, partial(test, shift=shift)) for shift in (1, 2))
+            print_row(name, percent(null), *(f"{rate(power):.0%}" for power in powers))
+
     def confounded_series(self):
         print_header("serial and given", "rejected at 5%", "power")
         for n, phi, width in (100, 0.95, 1), (300, 0.9, 1), (300, 0.95, 3), (1000, 0.95, 1):
@@ -248,6 +262,15 @@ LINKS = {
     "square": lambda x, y: y + 0.3 * x**2,
     "spread": lambda x, y: y * np.exp(0.4 * x),
 }
+
+SAMPLES = [
+    ((40, 0), (40, 0)),
+    ((100, 0), (100, 0)),
+    ((30, 0), (300, 0)),
+    ((100, 0.5), (300, 0.5)),
+    ((10, 0.95), (300, 0)),
+    ((30, 0.95), (300, 0)),
+]
 
 #: The donors' sizes in each group, their deviation beside the cells' 1, and the columns.
 DONORS = {
@@ -323,6 +346,7 @@ SECTIONS = (
     "graphs",
     "clusters",
     "series",
+    "samples",
     "confounded_series",
     "lags",
 )

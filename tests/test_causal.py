@@ -33,6 +33,8 @@ def test_fits_are_kept_for_later_calls(chain, monkeypatch):
     tests = pickle.loads(pickle.dumps(depstat.causal.IndependenceTests(chain)))
     found = [tests.pvalue("a", "c", ["b"]), tests.pvalue("c", "a", ("b",))]
     assert (found, len(fits)) == (approx([expected] * 2, rel=0.01), 1)
+    named = depstat.causal.IndependenceTests(chain.rename(columns={"b": "ac"}))
+    assert named.pvalue("a", "c", "ac") == found[0]
     assert (tests("a", "c", ["b"]), tests("a", "c", [])) == (True, False)
 
 

@@ -10,11 +10,14 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import sparse
+from scipy.interpolate import BSpline
 from scipy.spatial.distance import cdist
 
 import depstat as ds
 from depstat._cli import main
 from depstat._features import smoother
+from depstat._features.linear import products
+from depstat._runtime.native import core
 from design_cases import CONFOUNDED, SERIES, autoregressive, cells, confounded
 
 
@@ -49,6 +52,11 @@ def test_an_effect_whose_sign_follows_the_confounder():
     assert given(*confounded("z + noise", 500, 0, "slope that follows z", strength=6)) < 1e-4
 
 
+def test_a_wave_counts_though_its_weight_is_small():
+    pvalues = [given(*confounded("z + noise", 500, seed, "wave", strength=5)) for seed in range(9)]
+    assert np.median(pvalues) < 1e-4
+
+
 def test_units_order_and_idle_confounders_change_nothing(confounding, rng):
     x, _, z, y = confounding
     expected, order = approx(np.log(given(x, y, z)), rel=0.02), rng.permutation(300)
@@ -61,6 +69,7 @@ def test_units_order_and_idle_confounders_change_nothing(confounding, rng):
 def test_a_variable_that_the_confounders_determine_is_independent(confounding):
     _, y, z, _ = confounding
     assert [given(x, y, z) for x in (z, z**3 - z, np.zeros(300))] == [1, 1, 1]
+    assert {ds.dcov_test(z[:n], y[:n], given=z[:n]).statistic for n in range(235, 245)} == {0}
 
 
 def test_a_basis_too_large_to_keep_gives_the_same(monkeypatch):
@@ -68,6 +77,36 @@ def test_a_basis_too_large_to_keep_gives_the_same(monkeypatch):
     expected = given(*data)
     monkeypatch.setattr(smoother, "STORED_CELLS", 0)
     assert given(*data) == approx(expected, rel=1e-3)
+
+
+def test_threads_change_no_bit_of_a_large_fit():
+    data = confounded("z₁z₂ + z₃ + noise", 20_000, 0)
+    assert given(*data, n_threads=1) == given(*data, n_threads=3)
+
+
+@pytest.mark.parametrize("features", [1, 9, 53])
+def test_the_basis_equals_its_definition(rng, features):
+    n, knots = 1303, [np.pad(np.linspace(-1, 1, size), 3, "edge") for size in (2, 7)]
+    z, coordinates = rng.uniform(-1, 1, (3, n)), -rng.random((4, n), np.float32)
+    z[:, :2], bumps = [-1, 1], 3 * rng.random((11, 4))
+    basis = core.Basis(z, coordinates, [2, 0], [*map(list, knots)], [[0, 1]], bumps.tolist())
+    curves = (
+        BSpline.design_matrix(z[k], t, 3).toarray().T for k, t in zip((2, 0), knots, strict=True)
+    )
+    dense = np.vstack([np.exp(bumps @ coordinates), z, z[0] * z[1], *curves])
+    size, codes, x = len(dense), np.arange(n) % 2, rng.standard_normal((features, n), np.float32)
+    sums, gram, along = np.zeros((2, size)), np.zeros((size, size)), np.zeros((size, features))
+    basis.add_moments(codes, sums, gram)
+    basis.add_products(x, along)
+    basis.subtract(along / n, rest := x.copy())
+    for found, expected in [
+        (sums, np.eye(2)[codes].T @ dense.T),
+        (np.tril(gram), np.tril(dense @ dense.T)),
+        (along, dense @ x.T),
+        (rest, x - along.T @ dense / n),
+        (products(x[:7], rest[:5]), x[:7].astype(float) @ rest[:5].T),
+    ]:
+        np.testing.assert_allclose(found, expected, atol=2e-6 * np.abs(expected).max())
 
 
 def test_labels_alone_are_strata(confounding):
@@ -328,6 +367,11 @@ def test_a_slope_on_one_persistent_series(rng):
     assert np.mean([pvalue() <= 0.05 for _ in range(300)]) > 0.42
 
 
+def test_a_short_persistent_sample_beside_a_long_white_one(rng):
+    pairs = ((autoregressive(rng, 30, 0.95), rng.normal(size=300)) for _ in range(100))
+    assert sum(ds.energy_test(*pair, serial=True).pvalue <= 0.05 for pair in pairs) <= 7
+
+
 def test_samples_that_are_series(rng):
     def pvalue(shift):
         a, b = (autoregressive(rng, 600, 0.8) for _ in "ab")
@@ -377,6 +421,7 @@ REFUSED = {
     "'permutation' cannot be combined with given": lambda: given(X, Y, Z, method="permutation"),
     "serial must be True or False": lambda: ds.dcov_test(X, Y, serial="yes"),
     "the limit is 20": lambda: given(X, Y, np.ones((40, 21))),
+    "column_stack": lambda: given(X, Y, [Z, Z**2]),
     "too few rows": lambda: given(X[:5], Y[:5], Z[:5]),
     "x has 40 rows but given has 39": lambda: given(X, Y, Z[1:]),
     "given has an infinite value": lambda: given(X, Y, Z * np.inf),

@@ -187,6 +187,7 @@ def shuffles(
     x: _Variable, y: _Variable, numbers: Sequence[int], plan: _Plan, /
 ) -> list[_Array]: ...
 def evaluator_used(x: _Variable, y: _Variable, plan: _Plan, /) -> str: ...
+
 class Basis:
     def __init__(
         self,

@@ -74,7 +74,7 @@ class IndependenceTests:
         return source.features(self._fit(given)[0])
 
     def _test(self, x: Any, y: Any, given: Iterable[Hashable]) -> tuple[float, float]:
-        key = tuple(sorted(set(given), key=str))
+        key = (given,) if isinstance(given, str) else tuple(sorted(set(given), key=str))
         a, b = (self._features(tuple(v) if isinstance(v, list) else (v,), key) for v in (x, y))
         found = conditional_evidence(a, b, self._fit(key)[1])
         return math.exp(found.log_p[0]), float(found.score[0])

@@ -33,7 +33,9 @@ def _squeezed(values: Array) -> Array:
 
 
 class Basis:
-    def __init__(self, numbers: Doubles, ordered: Doubles, indicators: list[Array], rows: int) -> None:
+    def __init__(
+        self, numbers: Doubles, ordered: Doubles, indicators: list[Array], rows: int
+    ) -> None:
         """`numbers` are centred and scaled. `rows` is how many are free to be spent."""
         self.linear = np.ascontiguousarray(np.vstack([numbers, *indicators]))
         owners = np.repeat(
@@ -104,5 +106,9 @@ class Basis:
         linear = self.linear[:, rows]
         near = _squeezed(linear[: len(linear) * bool(len(self._centres))].astype(np.float32))
         rest = np.einsum("ij,ij->j", near, near), np.ones(linear.shape[1], np.float32)
-        terms = [each.tolist() for each in self._knots], self._pairs.tolist(), self._centres.tolist()
+        terms = (
+            [each.tolist() for each in self._knots],
+            self._pairs.tolist(),
+            self._centres.tolist(),
+        )
         return core.Basis(linear, np.vstack([near, *rest]), self._curved.tolist(), *terms)

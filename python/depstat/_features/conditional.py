@@ -8,10 +8,12 @@ from .._runtime.options import Array, Doubles
 from .linear import Groups, leading, products
 from .maps import Features
 from .smoother import Smoother
-from .sums import MOST_TERMS, empirical_log_p, log_tails, moments
+from .sums import MOST_TERMS, empirical_log_p, largest_log_p, log_tails, moments
 
 #: The weight of all the modifiers together.
 MODIFIED = 0.7
+#: The share of the level that goes to the largest single product, whatever its weight.
+SINGLE = 0.1
 
 
 class Evidence(NamedTuple):
@@ -66,17 +68,22 @@ def conditional_evidence(
     own_x, own_y = products(a, a), products(b, b)
     scale = np.linalg.norm(own_x, axis=(1, 2)) * np.linalg.norm(own_y, axis=(1, 2)) + 1e-30
     i, j = np.nonzero(np.arange(b.shape[1]) < widths[:, None])
-    weights = np.linalg.eigvalsh(own_x[:, i[:, None], i] * own_y[:, j[:, None], j]) / count
-    shortfall = np.ones(len(a))
+    model = own_x[:, i[:, None], i] * own_y[:, j[:, None], j] / count
+    weights, shortfall = np.linalg.eigvalsh(model), np.ones(len(a))
+    observed = np.einsum("vii->vi", found.covariance[:, : len(i), : len(i)])
     if modifiers is not None:
         # Where rare events happen not to coincide, their products vary less than Z predicts.
         expected = weights.sum(axis=1) * _shared_spread(a, b, modifiers)
-        observed = np.einsum("vii->v", found.covariance[:, : len(i), : len(i)])
-        shortfall = np.maximum(1, expected / (observed + 1e-300))
+        shortfall = np.maximum(1, expected / (observed.sum(axis=1) + 1e-300))
         spread = np.linalg.eigvalsh(products(modifiers, modifiers)) / count**2
         weights = np.hstack([weights, own_x[:, 0, :1] * own_y[:, 0, :1] * spread])
     logs = np.full(len(a), np.nan)
     if pvalues:
         own = empirical_log_p(found._replace(squared_sum=found.squared_sum / shortfall))
         logs = np.maximum(own, log_tails(found.squared_sum - weights.sum(axis=1), weights))
+    if pvalues and len(i) > 1:
+        assert found.total is not None
+        variances = np.maximum(observed * shortfall[:, None], np.einsum("vii->vi", model))
+        single = largest_log_p(found.total[:, : len(i)] ** 2 * left[:, None], variances)
+        logs = np.minimum(logs - np.log1p(-SINGLE), single - np.log(SINGLE)).clip(max=0)
     return Evidence(logs, (found.squared_sum - found.trace) / scale, weights / scale[:, None])

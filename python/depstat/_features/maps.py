@@ -146,8 +146,9 @@ def column_features(columns: Doubles, by: Smoother | Groups) -> Features:
     if not tied.all():
         free = ~tied if tied.any() else slice(None)
         noise, fit = noise_of(columns[free], by)
-        curves = own[free, 1:] * (OWN_WEIGHTS * np.reshape(noise.any(axis=1), (-1, 1, 1)))
-        values[free] = fit.residuals(np.concatenate([ranked(noise)[0], curves], axis=1))
+        features = np.concatenate([ranked(noise)[0], own[free, 1:] * OWN_WEIGHTS], axis=1)
+        features[~noise.any(axis=1)] = 0
+        values[free] = fit.residuals(features)
         spent[free] = fit.spent
     return Features(values, 1 - spent / by.count, major=2)
 

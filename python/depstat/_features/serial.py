@@ -18,7 +18,8 @@ WIDE = 4
 WHITE_ODDS = 10
 #: From so many rows, the products' own covariance is precise enough to be heeded.
 LONG = 200
-#: Over √n, the share by which the products' variance may exceed the expected one by chance.
+#: Over √n, the share by which the products' variance may exceed the expected one by chance. Two
+#: persistent series get no such slack, since they may share a season that is too short to find.
 CHANCE_GROWTH = 2
 #: n (1 - autocorrelation) of the slowest part that a sample may have.
 SLOWEST = 1
@@ -79,7 +80,7 @@ def _log_p(x: Series, y: Series, lag: int, is_fitted: bool, *, with_cycles: bool
     steady = np.einsum("vik,vjl->vijkl", products(a, a), products(b, b) / count)
     steady = steady.reshape(covariance.shape)
     growth = own.trace / (np.einsum("vii->v", steady) + 1e-300)
-    growth = np.maximum(1, growth / (1 + CHANCE_GROWTH / np.sqrt(count)))
+    growth = np.maximum(1, growth / (1 + is_wide * CHANCE_GROWTH / np.sqrt(count)))
     logs = model_log_p(squared_sum, covariance * growth[:, None, None])
     if count >= LONG:
         logs = np.maximum(logs, model_log_p(squared_sum, covariance + own.covariance - steady))
@@ -135,11 +136,15 @@ def samples_evidence(x: Features, y: Features, samples: Array) -> tuple[Evidence
         return Evidence(np.zeros(1), independent.score), True
     if not (runs := {k: _long_run(part) for k, part in enumerate(parts) if part.shape[1] > 2}):
         return independent, False
-    sizes = np.array([parts[k].shape[1] for k in runs])
-    shares = sizes[:, None] / sizes.sum() * [spectrum for spectrum, _ in runs.values()]
-    pooled = shares.sum(axis=0)
-    # Satterthwaite's degrees of freedom, of the pooled spectra.
-    noise = np.sum(shares**2 * [variance for _, variance in runs.values()])
+    spectra, variances = np.swapaxes([*runs.values()], 0, 1)
+    sizes = np.array([[parts[k].shape[1]] for k in runs])
+    pooled = (sizes * spectra).sum(axis=0) / sizes.sum()
+    # Satterthwaite's degrees of freedom: the fewer of the pooled spectra's, and of Welch's sum, in
+    # which a short sample counts most.
+    degrees = min(
+        2 * np.square(shares.sum(axis=0)).sum() / np.sum(shares**2 * variances + 1e-300)
+        for shares in (spectra * sizes, spectra / sizes)
+    )
     within = sum(products(part, part) for part in parts) + 1e-30 * np.eye(len(a))
     correlation = within / np.sqrt(np.outer(within.diagonal(), within.diagonal()))
     covariance = np.zeros((len(a) * len(b),) * 2)
@@ -151,7 +156,7 @@ def samples_evidence(x: Features, y: Features, samples: Array) -> tuple[Evidence
         return independent, False
     squared_sum = np.square(products(a, b)).sum() * np.sqrt(x.left * y.left)
     unit = np.square(covariance).sum() / trace
-    degrees = 2 * np.square(pooled).sum() / noise + trace / unit - 1
+    degrees += trace / unit - 1
     shrunk = unit * max(degrees - 0.5, degrees / 2) * np.log1p(squared_sum / (unit * degrees))
     logs = np.maximum(independent.log_p, model_log_p(shrunk, covariance[None]))
     return Evidence(logs, independent.score), False

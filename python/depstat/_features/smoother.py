@@ -31,7 +31,12 @@ PART = 2**13
 
 class Smoother:
     def __init__(
-        self, numbers: Doubles, ordered: Doubles, indicators: list[Array], groups: Groups, threads: int = 1
+        self,
+        numbers: Doubles,
+        ordered: Doubles,
+        indicators: list[Array],
+        groups: Groups,
+        threads: int = 1,
     ) -> None:
         """`ordered` holds the sorted `numbers`. Each of the `groups` gets a mean of its own."""
         self.groups, self.count = groups, len(groups.codes)
@@ -143,6 +148,7 @@ class Fit:
 
     def __init__(self, smoother: Smoother, predictions: Array) -> None:
         self._smoother, self._links = smoother, None
+        self._along: Doubles | None = None
         #: For each variable, the most degrees of freedom that one of its fits has taken.
         self.spent = np.zeros(len(predictions))
         if len(smoother.linear) > 1 and smoother.count >= 60:
@@ -150,17 +156,22 @@ class Fit:
             knots = 1.3 * normal_scores(max(4, int(smoother.count**0.2))).astype(np.float32)
             links = index[:, None] - knots[:, None]
             links = smoother.groups.centred(np.abs(links, out=links), overwrite=True)
-            self._links = links, products(links, links), smoother.coordinates(links)
+            self._links = links, products(links, links)
 
     def residuals(self, rows: Array) -> Array:
         """Of shape (variables, features, n)."""
         smoother = self._smoother
         rows = smoother.groups.centred(np.ascontiguousarray(rows, np.float32))
-        coordinates = smoother.coordinates(rows)
+        if self._links is None or self._along is not None:
+            coordinates = smoother.coordinates(rows)
+        else:
+            # The links share the first pass over the basis.
+            both = smoother.coordinates(np.concatenate([rows, self._links[0]], axis=1))
+            coordinates, self._along = np.split(both, [rows.shape[1]], axis=1)
         shares = smoother.shares(rows, coordinates)
         spent = len(smoother.groups) + (shares * (2 - shares)).sum(axis=-1).max(axis=-1)
-        if self._links is not None:
-            links, gram, along = self._links
+        if self._links is not None and (along := self._along) is not None:
+            links, gram = self._links
             shrunk = along[:, None] * shares[:, :, None]
             ridge = 1e-4 * np.eye(links.shape[1]) * (gram + 1)
             left = (gram + ridge)[:, None] - shrunk @ along.swapaxes(1, 2)[:, None]

@@ -18,6 +18,8 @@ from .linear import blocks, products
 MOST_TERMS = 256
 #: Up to so many terms, all their signs are listed.
 LISTED_SIGNS = 16
+#: A sum is taken to have at least this share of the largest variance.
+FAINT = 0.02
 
 
 class Moments(NamedTuple):
@@ -27,6 +29,8 @@ class Moments(NamedTuple):
     covariance: Doubles
     #: The sum of the fourth powers of their lengths.
     fourth: Doubles
+    #: The sum itself, where it is kept.
+    total: Doubles | None = None
 
     @property
     def trace(self) -> Doubles:
@@ -54,7 +58,7 @@ def moments(x: Array, y: Array, widths: Array, modifiers: Array | None = None) -
         return total.astype(np.float64), products(part, part), np.square(lengths).sum(axis=1)
 
     total, covariance, fourth = map(sum, zip(*map(of, blocks(x.shape[2])), strict=True))
-    return Moments(np.square(total).sum(axis=1), np.asarray(covariance), np.asarray(fourth))
+    return Moments(np.square(total).sum(axis=1), *map(np.asarray, (covariance, fourth, total)))
 
 
 def log_tails(excess: Doubles, weights: Array) -> Doubles:
@@ -64,6 +68,14 @@ def log_tails(excess: Doubles, weights: Array) -> Doubles:
     scaled = np.ascontiguousarray(weights[has].clip(0) / largest[has, None], np.float64)
     logs[has] = core.chi_square_log_tails(scaled, excess[has] / largest[has])
     return np.minimum(logs, 0)
+
+
+def largest_log_p(squares: Doubles, variances: Doubles) -> Doubles:
+    """Of the sum that stands out most, by Bonferroni's bound and Mills's."""
+    # What a fit leaves of a feature that it nearly determines may be mostly its own error.
+    floor = FAINT * variances.max(axis=1, keepdims=True) + 1e-300
+    most = (squares / np.maximum(variances, floor)).max(axis=1).clip(1e-9)
+    return np.asarray(np.log(squares.shape[1] * np.sqrt(2 / np.pi / most)) - most / 2)
 
 
 def model_log_p(squared_sum: Doubles, covariance: Doubles) -> Doubles:

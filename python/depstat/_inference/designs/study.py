@@ -47,9 +47,12 @@ def _read(data: Data, name: str) -> list[Sample]:
     sample = as_sample(data, name, mixed=True)
     check_text_columns(sample, "give it a categorical dtype")
     if sample.width > MOST_CONFOUNDERS:
+        advice = "pass their leading principal components"
+        if len(sample) <= MOST_CONFOUNDERS:
+            advice = f"if its {len(sample)} rows are the confounders, pass np.column_stack(given)"
         raise ValueError(
             f"{option_name('given')} has {sample.width:,} columns, and the limit is "
-            f"{MOST_CONFOUNDERS}; pass their leading principal components"
+            f"{MOST_CONFOUNDERS}; {advice}"
         )
     if sample.label_columns is None:
         return [sample]
