@@ -23,6 +23,8 @@ LONG = 200
 CHANCE_GROWTH = 2
 #: n (1 - autocorrelation) of the slowest part that a sample may have.
 SLOWEST = 1
+#: However short it is, it may have this autocorrelation.
+PERSISTENT = 0.95
 
 
 def _cosines(rows: Array) -> Array:
@@ -108,7 +110,7 @@ def _long_run(rows: Array) -> tuple[Doubles, Doubles]:
     widths = np.diff(starts, append=count - 1)
     energies = np.add.reduceat(np.square(_cosines(rows), dtype=np.float64), starts, axis=1)
     angles = np.pi * (starts + (widths + 1) / 2) / count
-    gaps = np.geomspace(0.7, min(0.5, SLOWEST / count), 12)[:, None, None]
+    gaps = np.geomspace(0.7, min(1 - PERSISTENT, SLOWEST / count), 12)[:, None, None]
     slow = gaps**2 / (gaps**2 + 2 * (1 - gaps) * (1 - np.cos(angles)))
     floors = np.geomspace(0.7, count**-2.0, 40)[:, None]
     shapes = np.vstack([np.ones(len(angles)), *(floors + (1 - floors) * slow)])
