@@ -69,7 +69,7 @@ class Studies:
 
     def tail(self):
         """Many null columns share one y and Z, which makes runs cheap."""
-        sizes = {100: (50, 100), 1000: (30, 100), 100_000: (5, 20)}
+        sizes = {100: (50, 100), 1000: (30, 100), 100_000: (2, 20)}
         titles = (f"n = {n:,}: {level}" for n in sizes for level in ("5%", "0.1%"))
         print_header("screen(given=)", *titles)
         for name in list(CONFOUNDED)[:-2]:

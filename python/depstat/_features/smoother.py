@@ -61,7 +61,8 @@ class Smoother:
         gram = (np.tril(gram) + np.tril(gram, -1).T)[np.ix_(basis.places, basis.places)]
         sums = sums[:, basis.places]
         self._orthonormalise(gram - sums.T / groups.sizes @ sums, gram.diagonal())
-        self._whitening = self._whitening[:, np.argsort(basis.places)]
+        # From here on, the functions are in the core's order.
+        self._whitening: Doubles = self._whitening[:, np.argsort(basis.places)]
 
     def _each(self, work: Callable[[slice, "core.Basis"], Any]) -> Iterator[Any]:
         def on(rows: slice) -> Any:
@@ -74,7 +75,7 @@ class Smoother:
             yield from each(on, self._parts)
 
     def _orthonormalise(self, gram: Doubles, squares: Doubles) -> None:
-        self._whitening: Doubles = np.empty((0, len(gram)))
+        self._whitening = np.empty((0, len(gram)))
         #: Each family's coordinates, and their expected variances over some penalties.
         self._families: list[tuple[slice, Doubles | None]] = []
         end = 0
@@ -110,7 +111,7 @@ class Smoother:
             part.add_products(flat[:, own], found := np.zeros((self._basis.size, len(flat))))
             return found
 
-        found: Doubles = sum(self._each(sums)).T @ self._whitening.T
+        found: Doubles = np.transpose(sum(self._each(sums))) @ self._whitening.T
         return found.reshape(*rows.shape[:-1], len(self._whitening))
 
     def shares(self, rows: Array, coordinates: Doubles) -> Doubles:
