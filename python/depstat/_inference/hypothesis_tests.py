@@ -9,20 +9,30 @@ from .._geometry.variables import (
     Choice,
     Choices,
     Family,
+    Variable,
     paired_variables,
     pooled_variable,
 )
 from .._inputs.convert import as_sample
 from .._results.test_result import TestResult
 from .._runtime.native import core
-from .._runtime.options import Data, NanPolicy, check_count, omits_nan
+from .._runtime.options import Data, NanPolicy, check_count, omits_nan, option_name
 from .._statistics.dependence import numbered
 from .._statistics.information import paired_measurements, warn_of_copies
 from .designed_tests import homogeneity, independence
 from .designs.strata import split_strata
 from .designs.study import Design
 from .local_permutation import local_permutation_test
+from .low_rank import low_rank_homogeneity, low_rank_independence, sample_labels
+from .multiscale import multiscale_test
 from .plan import Method, PermutationMethod, Plan, Rng, as_result
+
+
+def _refuse_multiscale(plan: Plan) -> None:
+    if plan.multiscale:
+        raise ValueError(
+            f"{option_name('multiscale')} cannot be combined with confounders, clusters or time order"
+        )
 
 
 def _independence(
@@ -35,6 +45,7 @@ def _independence(
 ) -> TestResult:
     samples = {name: as_sample(values, name) for name, values in data.items()}
     if not design.is_plain(both := list(samples.values())):
+        _refuse_multiscale(plan)
         return independence(family, both, geometry, design, omits_nan(nan_policy), plan)
     bound, rows = paired_variables(
         family,
@@ -45,12 +56,23 @@ def _independence(
         threads=plan.threads,
         strata=design.strata,
     )
-    natives = [variable.native for variable in bound]
-    if len(bound) == 2:
-        outcome = core.independence_test(natives[0], natives[1], plan.native(rows))
-    else:
-        outcome = core.joint_test(natives, [v.shifts() for v in bound], plan.native(rows))
-    return as_result(outcome, rows.n, math.prod(variable.factor for variable in bound))
+    factor = math.prod(variable.factor for variable in bound)
+    if len(bound) != 2:
+        natives, shifts = [v.native for v in bound], [v.shifts() for v in bound]
+        return as_result(core.joint_test(natives, shifts, plan.native(rows)), rows.n, factor)
+
+    def test(variables: list[Variable]) -> TestResult:
+        x, y = variables
+        may_reduce = plan.low_rank and rows.strata is None
+        if may_reduce and (found := low_rank_independence(x, y, plan)):
+            return found
+        return as_result(
+            core.independence_test(x.native, y.native, plan.native(rows)), rows.n, factor
+        )
+
+    if plan.multiscale:
+        return multiscale_test(bound, None, test, rows.strata is not None, plan.threads)
+    return test(bound)
 
 
 def dcov_test(
@@ -64,8 +86,10 @@ def dcov_test(
     given: Data = None,
     clusters: Data = None,
     serial: bool | None = None,
+    low_rank: bool = True,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
     """Test whether `x` and `y` are independent, by `dcov2`.
@@ -92,16 +116,21 @@ def dcov_test(
     serial : bool, optional
         Whether the rows are a stationary series in time order. By default they are if they have a
         pandas time index in order, unless `method` or `clusters` is given.
+    low_rank : bool
+        Whether the default method may take its quicker route past 20,000 rows. False forces the
+        exact route, as do `n_resamples`, `strata` and any other `method`.
+    progress : bool, optional
+        By default that route shows a bar for long work in a terminal or notebook.
     rng : int or numpy.random.Generator, optional
         The same seed gives the same p-value, on any number of threads. With `given`, `clusters` or
-        `serial`, that holds up to rounding.
+        `serial`, and on the low-rank route, that holds up to rounding.
 
     Examples
     --------
     >>> dcov_test([0, 1, 3, 6, 10, 15], [2, 0, 5, 1, 9, 7])
     TestResult(statistic=6.90741, pvalue=0.136, method='exact', n=6)
     """
-    plan = Plan(method, n_resamples, rng, n_threads)
+    plan = Plan(method, n_resamples, rng, n_threads, low_rank=low_rank, progress=progress)
     design = Design(strata, given, clusters, serial, method)
     return _independence(METRICS, {"x": x, "y": y}, metric, design, nan_policy, plan)
 
@@ -117,12 +146,27 @@ def hsic_test(
     given: Data = None,
     clusters: Data = None,
     serial: bool | None = None,
+    multiscale: bool = False,
+    low_rank: bool = True,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """Test whether `x` and `y` are independent, by `hsic`. See `dcov_test`."""
-    plan = Plan(method, n_resamples, rng, n_threads)
+    """Test whether `x` and `y` are independent, by `hsic`. See `dcov_test`.
+
+    `multiscale` tries six bandwidths, from a sixteenth of the kernel's to twice it. The p-value
+    allows for the choice, and the result's `bandwidth` names it.
+    """
+    plan = Plan(
+        method,
+        n_resamples,
+        rng,
+        n_threads,
+        low_rank=low_rank,
+        multiscale=multiscale,
+        progress=progress,
+    )
     design = Design(strata, given, clusters, serial, method)
     return _independence(KERNELS, {"x": x, "y": y}, kernel, design, nan_policy, plan)
 
@@ -218,6 +262,7 @@ def _homogeneity(
 ) -> TestResult:
     samples = [as_sample(values, name) for name, values in numbered("sample", data).items()]
     if not design.is_plain(samples):
+        _refuse_multiscale(plan)
         return homogeneity(family, samples, geometry, design, omits_nan(nan_policy), plan)
     pooled, rows = pooled_variable(
         family,
@@ -228,8 +273,20 @@ def _homogeneity(
         threads=plan.threads,
         strata=split_strata(design.strata, samples),
     )
-    outcome = core.homogeneity_test(pooled.native, rows.sizes, plan.native(rows))
-    return as_result(outcome, rows.n, pooled.factor)
+
+    def test(variables: list[Variable]) -> TestResult:
+        (x,) = variables
+        may_reduce = plan.low_rank and rows.strata is None
+        if may_reduce and (found := low_rank_homogeneity(x, rows.sizes, plan)):
+            return found
+        return as_result(
+            core.homogeneity_test(x.native, rows.sizes, plan.native(rows)), rows.n, x.factor
+        )
+
+    if plan.multiscale:
+        labels = sample_labels(rows.sizes)
+        return multiscale_test([pooled], labels, test, rows.strata is not None, plan.threads)
+    return test([pooled])
 
 
 def energy_test(
@@ -241,8 +298,10 @@ def energy_test(
     given: Data = None,
     clusters: Data = None,
     serial: bool | None = None,
+    low_rank: bool = True,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
     """Test whether two or more samples come from one distribution.
@@ -256,7 +315,7 @@ def energy_test(
     >>> energy_test([0, 1, 3, 6], [100, 101, 103, 106])
     TestResult(statistic=195, pvalue=0.0286, method='exact', n=8)
     """
-    plan = Plan(method, n_resamples, rng, n_threads)
+    plan = Plan(method, n_resamples, rng, n_threads, low_rank=low_rank, progress=progress)
     design = Design(strata, given, clusters, serial, method)
     return _homogeneity(METRICS, samples, metric, design, nan_policy, plan)
 
@@ -270,11 +329,25 @@ def mmd_test(
     given: Data = None,
     clusters: Data = None,
     serial: bool | None = None,
+    multiscale: bool = False,
+    low_rank: bool = True,
     rng: Rng = None,
     nan_policy: NanPolicy = "raise",
+    progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """Test whether two or more samples come from one distribution, by `mmd2`. See `energy_test`."""
-    plan = Plan(method, n_resamples, rng, n_threads)
+    """Test whether two or more samples come from one distribution, by `mmd2`.
+
+    See `energy_test`, and `hsic_test` for `multiscale`.
+    """
+    plan = Plan(
+        method,
+        n_resamples,
+        rng,
+        n_threads,
+        low_rank=low_rank,
+        multiscale=multiscale,
+        progress=progress,
+    )
     design = Design(strata, given, clusters, serial, method)
     return _homogeneity(KERNELS, samples, kernel, design, nan_policy, plan)

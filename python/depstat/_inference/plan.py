@@ -4,13 +4,19 @@ import math
 import sys
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from .._geometry.base import as_labels
 from .._inputs.alignment import Paired, Pooled
 from .._results.test_result import METHODS, TestResult
 from .._runtime.native import core
-from .._runtime.options import Array, check_choice, check_count, option_name, thread_count
+from .._runtime.options import (
+    Array,
+    check_choice,
+    check_count,
+    check_flag,
+    generator_of,
+    option_name,
+    thread_count,
+)
 
 Method: TypeAlias = Literal["auto", "permutation", "spectral"]
 PermutationMethod: TypeAlias = Literal["auto", "permutation"]
@@ -22,10 +28,7 @@ MAX_RESAMPLES = 10**7
 
 
 def seed_of(rng: Rng) -> int:
-    try:
-        return int.from_bytes(np.random.default_rng(rng).bytes(8), "little")
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"rng must be a seed or a NumPy generator: {error}") from None
+    return int.from_bytes(generator_of(rng).bytes(8), "little")
 
 
 class Plan:
@@ -37,6 +40,9 @@ class Plan:
         n_threads: int | None,
         *,
         spectral: bool = True,
+        low_rank: bool = False,
+        multiscale: bool = False,
+        progress: bool | None = None,
     ) -> None:
         choices = ["auto", "permutation", "spectral"] if spectral else ["auto", "permutation"]
         self.method = "auto" if method is None else check_choice("method", method, choices)
@@ -48,6 +54,13 @@ class Plan:
             )
         self.threads = thread_count(n_threads)
         self.seed = seed_of(rng)
+        is_default = self.method == "auto" and not self.resamples
+        self.low_rank = check_flag("low_rank", low_rank) and is_default
+        self.multiscale = check_flag("multiscale", multiscale)
+        self.progress = progress if progress is None else check_flag("progress", progress)
+
+    def unstratified(self) -> tuple[str, int, int, None, int]:
+        return self.method, self.resamples, self.seed, None, self.threads
 
     def native(self, rows: Paired | Pooled) -> tuple[str, int, int, Array | None, int]:
         if self.method == "spectral" and rows.n < 4:

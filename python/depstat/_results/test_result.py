@@ -24,8 +24,9 @@ class TestResult:
         Never 0: below 2.2e-308 it stays there, and `neg_log10_pvalue` goes on.
     neg_log10_pvalue : float
     method : str
-        What gave the p-value: "exact", "permutation", "spectral", "splitting" or "bound", or for
-        a study design "conditional", "clustered" or "serial".
+        What gave the p-value: "exact", "permutation", "spectral", "splitting" or "bound", on many
+        rows "low-rank" or "subsample", or for a study design "conditional", "clustered" or
+        "serial".
     n : int
         The number of rows used, over all samples.
     standard_error : float
@@ -36,6 +37,10 @@ class TestResult:
         The number of whole permutations drawn or listed.
     null_distribution : ndarray or None
         The statistic under each of them, where they gave the p-value.
+    is_estimate : bool
+        Whether `statistic` comes from only a part of the pairs of rows.
+    bandwidth : float, tuple or None
+        With ``multiscale=True``, the one that gave the result; for `hsic_test`, those of x and y.
     """
 
     # Keeps pytest from collecting the class in users' test modules.
@@ -50,6 +55,8 @@ class TestResult:
     is_upper_bound: bool
     n_resamples: int
     null_distribution: Doubles | None
+    is_estimate: bool = False
+    bandwidth: float | tuple[float | None, ...] | None = None
     _spectral: tuple[float, Doubles, Doubles] | None = None
 
     @property
@@ -89,7 +96,12 @@ class TestResult:
         return ("<=" if self.is_upper_bound else "=") + gap + shown
 
     def __repr__(self) -> str:
+        notes = ", is_estimate=True" if self.is_estimate else ""
+        if self.bandwidth is not None:
+            both = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth,)
+            shown = ", ".join("None" if each is None else f"{each:.3g}" for each in both)
+            notes += f", bandwidth=({shown})" if len(both) > 1 else f", bandwidth={shown}"
         return (
             f"TestResult(statistic={self.statistic:.6g}, pvalue{self._pvalue_text()}, "
-            f"method={self.method!r}, n={self.n})"
+            f"method={self.method!r}, n={self.n}{notes})"
         )

@@ -43,7 +43,7 @@ def sampling_of(atol: object, rng: Rng) -> Sampling | None:
     return Sampling(tolerance, generator_of(rng)) if tolerance else None
 
 
-def _covariances(means: Doubles, n: int, unbiased: bool) -> Doubles:
+def covariances_from(means: Doubles, n: int, unbiased: bool) -> Doubles:
     """From the mean products of entries that share two rows, one row and none."""
     if unbiased:
         return np.asarray(means[0] - 2 * means[1] + means[2])
@@ -85,7 +85,7 @@ class _Passes:
             x, y, order, count, self.slope != 0, self.threads
         )
         self.correction = self.slope * (self.linear - linear)
-        self.covariances = _covariances(self.means, size, self.unbiased)
+        self.covariances = covariances_from(self.means, size, self.unbiased)
         return diagonals
 
     def controlled_pilot(self) -> Pilot:

@@ -1,0 +1,284 @@
+"""The default test on many rows. docs/methods.md has the reasoning.
+
+Every choice here looks at the sizes or at one variable alone, and never at how rows are paired.
+"""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._features.landmarks import Covariances, FeatureMap, concentration, covariances_of
+from .._features.linear import blocks
+from .._features.maps import LANDMARKS, MOST_FEATURES
+from .._features.sums import log_tails
+from .._geometry.kernels import Gaussian, Laplace
+from .._geometry.variables import Variable
+from .._results.test_result import TestResult
+from .._runtime.native import core
+from .._runtime.options import Array, Doubles
+from .._runtime.progress import Report, progress_bar
+from .._statistics.estimates import covariances_from
+from .designs.shuffle import Native
+from .plan import Plan, as_result
+
+#: Up to here the exact test is about as quick. It is also the size of a subsample.
+FEW_ROWS = 20_000
+#: A minute on two cores, in nanoseconds of one.
+MINUTE = 120e9
+#: Where a few rows carry the statistic, the exact test needs permutations, and so much more time.
+UNEVEN_COST = 10
+#: A sum is about Gaussian once so many rows carry it.
+LEAST_CARRIERS = 1000
+#: The same for pairs, whose skewness does not cancel in a square.
+LEAST_PAIRS = 10_000
+#: The part of the level that goes to the blocks, for what the features miss.
+BLOCKS_SHARE = 0.2
+#: The labels of more samples would outweigh the data in memory.
+MOST_SAMPLES = 24
+
+
+def _pair_cost(x: Native, y: Native) -> float:
+    """In nanoseconds of one core, from benchmarks/million.py."""
+    return float(0.2 + 0.025 * (x[0].shape[1] + y[0].shape[1]))
+
+
+def exact_cost(x: Native, y: Native, threads: int, variables: Sequence[Variable] = ()) -> float:
+    """Of the exact test's passes over the pairs, or 0 if those are few.
+
+    One column under a smooth kernel has a quick statistic, but its spectrum takes such passes
+    over its distinct values. That counts for the `variables`.
+    """
+    if len(x[0]) <= FEW_ROWS:
+        return 0.0
+    rows = core.paired_rows(x, y, threads)
+    for variable in () if rows else variables:
+        if variable.geometry and isinstance(variable.geometry._base, Gaussian | Laplace):
+            unsorted = variable.native[0], core.euclidean(0.5)
+            rows = max(rows, core.paired_rows(unsorted, unsorted, threads))
+    return rows * rows / 2 * (2 + 4 * _pair_cost(x, y)) if rows > FEW_ROWS else 0.0
+
+
+class _Margin:
+    """One variable, and how far each of its rows lies from a central one."""
+
+    def __init__(self, native: Native, generator: "np.random.Generator") -> None:
+        self.values, self.geometry = native
+        self._generator = generator
+        self._pilot = self.values[np.sort(generator.choice(len(self.values), 4096, False))]
+        some = self._pilot[::8]
+        self._entries = self.between(some, some)
+        centre = int(np.median(self._entries, axis=1).argmin())
+        self._origin = some[centre : centre + 1]
+        parts = (self.between(self._origin, self.values[p])[0] for p in blocks(len(self.values)))
+        self.reach = (np.concatenate(list(parts)) - self._entries[centre, centre]).clip(0)
+        self.concentration = concentration(self.reach)
+
+    def between(self, first: Array, second: Array) -> Doubles:
+        return core.evaluate((np.concatenate([first, second]), self.geometry), len(first), 1.0)
+
+    def outermost_first(self) -> Array:
+        order = self._generator.permutation(len(self.reach))
+        return order[np.argsort(-self.reach[order], kind="stable")]
+
+    def features(self, capped: bool) -> FeatureMap:
+        """Half the landmarks are drawn by their reach, so that a small, far cluster gets some."""
+        reach = self.reach
+        if capped:
+            reach = reach * (reach <= np.partition(reach, -LEAST_CARRIERS)[-LEAST_CARRIERS])
+        odds = 1 + reach / (reach.mean() or 1)
+        chosen = self._generator.choice(len(odds), LANDMARKS, p=odds / odds.sum())
+        most = max(MOST_FEATURES, 8 * self.values.shape[1])
+        found = FeatureMap(self.between, np.unique(self.values[chosen], axis=0), self._origin, most)
+        if capped:
+            found.cap(self._pilot)
+        return found
+
+    def entry_kurtosis(self, variance: float) -> float:
+        """Of the centred matrix. If the pilot missed its variance, as large as the reach allows."""
+        entries = core.centre(self._entries, True, 1)
+        squares = np.square(entries) / variance
+        if squares.mean() >= 0.5:
+            return float(np.square(squares).mean() / squares.mean() ** 2)
+        return float(np.square(self.reach).mean() * self.concentration / variance)
+
+
+class _Pairs(NamedTuple):
+    """From the pairs within `parts` random blocks of the rows."""
+
+    #: The V form, and the U forms of x with y, of x and of y.
+    statistic: float
+    covariances: Doubles
+    parts: int
+    pairs: float
+
+
+def _at(x: Native, y: Native, rows: Array) -> tuple[Native, Native]:
+    return (x[0][rows], x[1]), (y[0][rows], y[1])
+
+
+def _pairs_of(
+    x: Native, y: Native, parts: int, order: Array, report: Report, threads: int
+) -> _Pairs:
+    means, batches = np.zeros((3, 3)), np.array_split(np.arange(parts), parts // 32 or 1)
+    size = len(order)
+    for batch in batches:
+        rows = order[batch[0] * size // parts : (batch[-1] + 1) * size // parts]
+        some, own = _at(x, y, rows), np.arange(len(rows), dtype=np.uint32)
+        means += core.block_means(*some, own, len(batch), False, threads)[0] * len(batch) / parts
+        report((batch[-1] + 1) / parts)
+    statistic = max(float(covariances_from(means, size, False)[0]), 0.0)
+    return _Pairs(
+        statistic, covariances_from(means, size, True), parts, size * (size / parts - 3) / 2
+    )
+
+
+def _all_pairs(x: Native, y: Native, threads: int) -> _Pairs:
+    """For variables whose statistic takes linear time."""
+    covariances, (a, b) = core.covariances(x, y, "auto", threads)
+    statistic = core.dependence(x, y, False, False, False, None, "auto", threads)
+    size, units = len(x[0]), np.exp2([a + b, 2 * a, 2 * b])
+    return _Pairs(statistic, covariances * units, 1, size * (size - 3) / 2)
+
+
+def _pairs_log_p(found: _Pairs, margins: list[_Margin], weights: Doubles) -> float | None:
+    """The exact variance, and the features' shape. None if too few pairs carry the statistic."""
+    xy, *own = found.covariances
+    if not (all(1e-60 < variance < 1e60 for variance in own) and weights.any()):
+        return None
+    kurtosis = math.prod(m.entry_kurtosis(v) for m, v in zip(margins, own, strict=True))
+    if not found.pairs >= LEAST_PAIRS * kurtosis:
+        return None
+    weights = weights / weights.max()
+    deviate = xy / math.sqrt(own[0] * own[1] / found.pairs)
+    excess = deviate * math.sqrt(2 * found.parts * np.square(weights).sum())
+    return min(core.chi_square_log_tail(weights, np.full(len(weights), found.parts), excess), 0.0)
+
+
+def _features_log_p(found: Covariances, size: int) -> float:
+    excess = (size - 1) * found.cross - found.weights.sum()
+    return float(log_tails(np.array([excess]), found.weights[None])[0])
+
+
+def _result(
+    statistic: float, log_p: float, carriers: float, size: int, is_estimate: bool
+) -> TestResult:
+    # As in Bernstein's inequality: far enough out, no sum has a Gaussian tail.
+    log = log_p / (1 + math.sqrt(-2 * log_p / carriers) / 3)
+    return TestResult(
+        statistic=statistic,
+        pvalue=max(math.exp(log), sys.float_info.min),
+        neg_log10_pvalue=abs(log) / math.log(10),
+        method="low-rank",
+        n=size,
+        standard_error=0.0,
+        is_upper_bound=log - log_p > math.log(2),
+        n_resamples=0,
+        null_distribution=None,
+        is_estimate=is_estimate,
+    )
+
+
+def _of_subsample(result: TestResult, statistic: float, is_estimate: bool) -> TestResult:
+    return replace(
+        result,
+        statistic=statistic,
+        method="subsample",
+        null_distribution=None,
+        is_estimate=is_estimate,
+        _spectral=None,
+    )
+
+
+def _test(
+    x: Native, y: Native, factor: float, cost: float, plan: Plan, report: Report
+) -> TestResult | None:
+    size, generator = len(x[0]), np.random.default_rng(plan.seed)
+    is_long, is_linear = cost > MINUTE, not core.paired_rows(x, y, plan.threads)
+    # Repeated rows can make the exact test quicker than one pass over all the pairs.
+    if not (is_long or is_linear) and cost <= size * size * _pair_cost(x, y):
+        return None
+    margins = [_Margin(x, generator), _Margin(y, generator)]
+    carriers = size / margins[0].concentration / margins[1].concentration
+    is_even = carriers >= LEAST_CARRIERS
+    is_long = is_long if is_even else UNEVEN_COST * cost > MINUTE
+    if not (is_even or is_long):
+        return None
+    share = 0.5 if is_long else 0.1
+    maps = [margin.features(capped=not is_even) for margin in margins]
+    features = covariances_of(maps, [x[0], y[0]], lambda done: report(share * done), plan.threads)
+    if is_linear:
+        pairs = _all_pairs(x, y, plan.threads)
+    else:
+        # The blocks hold more pairs than an exact test could visit in the whole time.
+        parts = math.ceil(size / (1024 + 1700 / _pair_cost(x, y))) if is_long else 1
+        order = generator.permutation(size)
+        pairs = _pairs_of(
+            x, y, parts, order, lambda done: report(share + (1 - share) * done), plan.threads
+        )
+    statistic, is_estimate = pairs.statistic * factor, pairs.parts > 1
+    log_p = _pairs_log_p(pairs, margins, features.weights) if is_even else None
+    if log_p is not None and not is_estimate:
+        return _result(statistic, log_p, carriers, size, is_estimate)
+    if not is_long:
+        return None
+    if (carriers := size / math.prod(features.concentrations)) >= LEAST_CARRIERS:
+        own = _features_log_p(features, size)
+        if log_p is not None:
+            own = min(own - math.log(1 - BLOCKS_SHARE), log_p - math.log(BLOCKS_SHARE), 0.0)
+        return _result(statistic, own, carriers, size, is_estimate)
+    rarer = margins[int(np.argmax(features.concentrations))]
+    outer, rest = np.split(rarer.outermost_first(), [FEW_ROWS // 2])
+    rows = np.r_[outer, generator.choice(rest, FEW_ROWS // 2, False)]
+    outcome = core.independence_test(*_at(x, y, rows), plan.unstratified())
+    return _of_subsample(as_result(outcome, size), statistic, is_estimate)
+
+
+def _with_progress(
+    x: Native, y: Native, factor: float, cost: float, plan: Plan
+) -> TestResult | None:
+    # Whatever overflows fails a check.
+    with progress_bar(plan.progress, "test") as report, np.errstate(all="ignore"):
+        return _test(x, y, factor, cost, plan, report or (lambda _: None))
+
+
+def low_rank_independence(x: Variable, y: Variable, plan: Plan) -> TestResult | None:
+    """None where the exact route is to be taken."""
+    cost = exact_cost(x.native, y.native, plan.threads, [x, y]) if x.geometry and y.geometry else 0
+    return _with_progress(x.native, y.native, x.factor * y.factor, cost, plan) if cost else None
+
+
+def sample_labels(sizes: list[int]) -> Native:
+    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[:, None], core.discrete()
+
+
+def _contrasts(sizes: list[int]) -> Native:
+    """A variable whose squared distance covariance with the pooled rows is the samples' statistic."""
+    counts = np.array(sizes, float)
+    weights = np.outer(counts, counts) / np.add.outer(counts, counts)
+    values, vectors = core.eigensystem(np.diag(weights.sum(axis=1)) - weights)
+    table = vectors[:-1].T * np.sqrt(values[:-1] / 2) * (counts.sum() / counts)[:, None]
+    return np.repeat(table, sizes, axis=0), core.euclidean(2.0)
+
+
+def low_rank_homogeneity(x: Variable, sizes: list[int], plan: Plan) -> TestResult | None:
+    """None where the exact route is to be taken."""
+    size, pooled, factor = sum(sizes), x.native, x.factor
+    if size <= FEW_ROWS or len(sizes) > MOST_SAMPLES or not x.geometry:
+        return None
+    if not (cost := exact_cost(pooled, sample_labels(sizes), plan.threads, [x])):
+        return None
+    if UNEVEN_COST * cost > MINUTE and len(sizes) == 2 and min(sizes) <= FEW_ROWS // 10:
+        # Ten rows for each of the smaller sample hold nine tenths of the information.
+        generator, kept = np.random.default_rng(plan.seed), [min(n, FEW_ROWS) for n in sizes]
+        first, second = (generator.choice(n, k, False) for n, k in zip(sizes, kept, strict=True))
+        some = pooled[0][np.r_[first, sizes[0] + second]], pooled[1]
+        result = as_result(core.homogeneity_test(some, kept, plan.unstratified()), size, factor)
+        return _of_subsample(result, result.statistic, True)
+    if len(sizes) > 2:
+        return _with_progress(pooled, _contrasts(sizes), factor, cost, plan)
+    factor *= (size * size / math.prod(sizes)) ** 2 / 2
+    return _with_progress(pooled, sample_labels(sizes), factor, cost, plan)

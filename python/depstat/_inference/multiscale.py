@@ -1,0 +1,73 @@
+"""One p-value over a range of bandwidths."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from .._geometry.kernels import Gaussian, Laplace
+from .._geometry.variables import Variable
+from .._results.test_result import TestResult
+from .._runtime.native import core
+from .._runtime.options import option_name
+from .designs.shuffle import Native
+from .low_rank import MINUTE, exact_cost
+
+#: Multiples of the kernel's own bandwidth, which comes first since ties go to it.
+SCALES = (1, 2, 1 / 2, 1 / 4, 1 / 8, 1 / 16)
+
+
+def _bandwidth(variable: Variable) -> float | None:
+    kernel = variable.geometry
+    return kernel.bandwidth if isinstance(kernel, Gaussian | Laplace) else None
+
+
+def _scaled(variable: Variable, scale: float) -> Variable:
+    if (bandwidth := _bandwidth(variable)) is None:
+        return variable
+    assert isinstance(variable.geometry, Gaussian | Laplace)
+    kernel = replace(variable.geometry, bandwidth=scale * bandwidth)
+    return variable._replace(native=(variable.native[0], kernel._native()), geometry=kernel)
+
+
+def _correlation(x: Native, y: Native, threads: int) -> float:
+    """Of the U forms. It is proportional to the statistic's standard score under permutations."""
+    (xy, xx, yy), _ = core.covariances(x, y, "auto", threads)
+    return xy / math.sqrt(xx) / math.sqrt(yy) if min(xx, yy) > 0 else -math.inf
+
+
+def multiscale_test(
+    variables: list[Variable],
+    labels: Native | None,
+    test: Callable[[list[Variable]], TestResult],
+    is_stratified: bool,
+    threads: int,
+) -> TestResult:
+    """Bonferroni's bound holds for any choice among the scales, so a cheap one spares most tests.
+
+    There are two variables, or one with the `labels` of its samples.
+    """
+    variables = [
+        v._replace(geometry=v.geometry._fitted(v.sample, None, threads)) if v.geometry else v
+        for v in variables
+    ]
+    if all(_bandwidth(variable) is None for variable in variables):
+        raise ValueError(f"{option_name('multiscale')} needs a Gaussian or Laplace kernel")
+
+    def sides(scaled: list[Variable]) -> tuple[Native, Native]:
+        return scaled[0].native, labels or scaled[1].native
+
+    candidates = [[_scaled(variable, scale) for variable in variables] for scale in SCALES]
+    x, y = sides(candidates[0])
+    if not is_stratified and len(x[0]) >= 4 and exact_cost(x, y, threads) <= MINUTE:
+        candidates = [max(candidates, key=lambda scaled: _correlation(*sides(scaled), threads))]
+    best, chosen = max(((test(c), c) for c in candidates), key=lambda r: r[0].neg_log10_pvalue)
+    neg_log10 = max(best.neg_log10_pvalue - math.log10(len(SCALES)), 0.0)
+    pvalue = min(max(10**-neg_log10, best.pvalue), 1.0)
+    bandwidths = tuple(map(_bandwidth, chosen))
+    return replace(
+        best,
+        pvalue=pvalue,
+        neg_log10_pvalue=neg_log10,
+        standard_error=best.standard_error * pvalue / best.pvalue if pvalue < 1 else 0.0,
+        bandwidth=bandwidths[0] if labels else bandwidths,
+    )
