@@ -23,7 +23,7 @@ bench: $(VENV)/.installed-all $(VENV)/.group-bench $(VENV)/.group-lint
 
 STUDIES ?= calibration strata_power gwas_calibration covariate_calibration dosage_calibration \
 	mixed_calibration set_calibration joint_calibration estimate_calibration \
-	interval_calibration design_calibration
+	interval_calibration low_rank_calibration design_calibration
 calibrate: $(VENV)/.installed $(VENV)/.group-test
 	for name in $(STUDIES); do $(BIN)/python benchmarks/$$name.py || exit; done
 

@@ -6,21 +6,27 @@ The arguments are the parts to run: tails, level, short, long and scales.
 import math
 import sys
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from scipy import fft
+from scipy.special import ndtri_exp
 
 import depstat as ds
-from depstat._features.landmarks import Covariances, concentration
+from depstat._features.landmarks import Covariances, concentration, covariances_of
 from depstat._inference import low_rank, multiscale
 from depstat._runtime.native import core
 from timing import print_header, print_row
 
 rng = np.random.default_rng(0)
 COLUMNS = (2, 5, 20, 384)
+LEVELS = (0.05, 1e-2, 1e-3, 1e-4)
+#: The normal deviate of 5%.
+Z = 1.645
 EFFECTS = {
     "shift": ds.energy_test,
     "scale": ds.mmd_test,
@@ -51,13 +57,17 @@ def draw(effect: str, n: int, cols: int, share: float) -> tuple[Any, Any]:
     return x, y
 
 
+@cache
+def correlation_of(effect: str, cols: int, n: int = 8000) -> float:
+    x, y = draw(effect, n, cols, 1)
+    if len(x) < n:
+        x, y = np.vstack([x, y]), np.arange(n) < len(x)
+    return STATISTICS[EFFECTS[effect]](x, y, unbiased=True)
+
+
 def share_for(effect: str, n: int, cols: int, score: float) -> float:
     """That at which the exact statistic of `n` rows has this standard score on average."""
-    x, y = draw(effect, 8000, cols, 1)
-    if len(x) < 8000:
-        x, y = np.vstack([x, y]), np.arange(8000) < 4000
-    correlation = STATISTICS[EFFECTS[effect]](x, y, unbiased=True)
-    return math.sqrt(score * math.sqrt(2) / n / max(correlation, 1e-9))
+    return math.sqrt(score * math.sqrt(2) / n / max(correlation_of(effect, cols), 1e-9))
 
 
 def seconds(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -76,90 +86,137 @@ def margins(n: int) -> Iterator[tuple[str, Any, Any]]:
     yield "log-normal, and 5% of one label", np.exp(x), (rng.random((n, 1)) < 0.05) * 1.0
 
 
-def tails(shuffles: int = 100_000) -> None:
-    print("\nRejections over the level, on the fewest rows that the features' test accepts.")
-    levels = (0.05, 1e-2, 1e-3, 1e-4)
-    print_header("data", "rows", *(f"{level:g}" for level in levels))
+def rotated_products(a: Any, b: Any) -> Any:
+    """The sum of a[i, j] b[i + k, j + k] for each k. A rotated shuffle is another shuffle."""
+    n = len(a)
+    rows, lags = np.arange(n), np.arange(1, (n + 1) // 2)[:, None]
+    first, second = (fft.rfft(m[rows, (rows + lags) % n]) for m in (a, b))
+    return 2 * fft.irfft(np.einsum("ij,ij->j", first.conj(), second), n)
+
+
+def print_rates(name: str, rows: int, null: Any, log_p_of: Callable[[float], float]) -> None:
+    """The p-value falls as the statistic rises, so a bisection counts the rejections."""
+    null, carriers = np.sort(null), low_rank.LEAST_CARRIERS
+
+    def minus_pvalue(value: float) -> float:
+        return -low_rank._result(0, log_p_of(float(value)), carriers, rows, True).pvalue
+
+    counts = (len(null) - bisect_left(null, -level, key=minus_pvalue) for level in LEVELS)
+    rates = (f"{k / len(null) / level:.2f}" for k, level in zip(counts, LEVELS, strict=True))
+    print_row(name, f"{rows:,}", f"{len(null):,}", *rates)
+
+
+def features_tail(name: str, tables: Any, shuffles: int = 1_000_000) -> None:
+    sides = [low_rank._Margin((table, core.euclidean(1.0)), rng) for table in tables]
+    capped = math.prod(side.concentration for side in sides) > 100
+    found = [side.features(capped)(side.values) for side in sides]
+    n = math.ceil(low_rank.LEAST_CARRIERS * math.prod(concentration(f[1]) for f in found))
+    n = min(fft.next_fast_len(n, True), len(tables[0]))
+    # Twelve components hold the tail, and make so many shuffles affordable.
+    x, y = (f[0][:, :n] - f[0][:, :n].mean(axis=1, keepdims=True) for f in found)
+    x, y = ((np.linalg.eigh(f @ f.T)[1][:, -12:].T @ f).astype(np.float32) for f in (x, y))
+    weights = np.outer(x.var(axis=1), y.var(axis=1)).ravel().astype(float)
+    waves, null = fft.rfft(x).conj()[:, None], []
+    for _ in range(math.ceil(shuffles / n)):
+        sums = fft.irfft(waves * fft.rfft(y[:, rng.permutation(n)]), n) / n
+        null.append(np.einsum("ijk,ijk->k", sums, sums))
+    print_rates(
+        f"features: {name}",
+        n,
+        np.concatenate(null),
+        lambda cross: low_rank._features_log_p(Covariances(cross, weights, []), n),
+    )
+
+
+def pairs_tail(name: str, tables: Any, geometry: Any, shuffles: int = 200_000) -> None:
+    n = len(tables[0])
+    sides = [low_rank._Margin((table, geometry), rng) for table in tables]
+    maps = [side.features(False) for side in sides]
+    weights = covariances_of(maps, list(tables), lambda _: None, 1).weights
+    a, b = (core.centre(s.between(s.values, s.values), True, 1) for s in sides)
+    own = [np.vdot(m, m) / n / (n - 3) for m in (a, b)]
+    a, b, null = a.astype(np.float32), b.astype(np.float32), []
+    for _ in range(shuffles // n):
+        order = rng.permutation(n)
+        null.append(rotated_products(a, b[order][:, order]) / n / (n - 3))
+    null = np.concatenate(null)
+    for parts in (1, 4):
+        # Independent shuffles stand for blocks.
+        means = null if parts == 1 else rng.choice(null, (parts, 1_000_000)).mean(axis=0)
+
+        def log_p_of(value: float, parts: int = parts) -> Any:
+            found = low_rank._Pairs(0, np.array([value, *own]), parts, parts * n * (n - 3) / 2)
+            return low_rank._pairs_log_p(found, sides, weights)
+
+        title = "all pairs" if parts == 1 else "four blocks"
+        print_rates(f"{title}: {name}", parts * n, means, log_p_of)
+
+
+def tails() -> None:
+    print("\nRejections over the level, on about the fewest rows that each part accepts.")
+    print_header("part and data", "rows", "shuffles", *(f"{level:g}" for level in LEVELS))
     for name, *tables in margins(100_000):
-        sides = [low_rank._Margin((table, core.euclidean(1.0)), rng) for table in tables]
-        capped = math.prod(side.concentration for side in sides) > 100
-        found = [side.features(capped)(side.values) for side in sides]
-        n = math.ceil(low_rank.LEAST_CARRIERS * math.prod(concentration(f[1]) for f in found))
-        n = min(n, 100_000)
-        # Four components hold most of the tail, and make so many shuffles affordable.
-        x, y = (f[0][:, :n] - f[0][:, :n].mean(axis=1, keepdims=True) for f in found)
-        x, y = ((np.linalg.eigh(f @ f.T)[1][:, -4:].T @ f).astype(np.float32) for f in (x, y))
-        weights = np.outer(x.var(axis=1), y.var(axis=1)).ravel().astype(float)
-        null = []
-        while len(null) < shuffles:
-            # Each rotation of a random shuffle is a random shuffle.
-            twice = np.tile(y[:, rng.permutation(n)], 2)
-            null += [np.square(x @ twice[:, k : k + n].T / n).sum() for k in range(1000)]
-
-        def pvalue(cross: float, weights: Any = weights, n: int = n) -> float:
-            log_p = low_rank._features_log_p(Covariances(float(cross), weights, []), n)
-            return low_rank._result(0, log_p, low_rank.LEAST_CARRIERS, n, True).pvalue
-
-        pvalues = np.array([pvalue(cross) for cross in np.sort(null)[-shuffles // 12 :]])
-        print_row(name, n, *(f"{np.sum(pvalues <= a) / shuffles / a:.2f}" for a in levels))
+        features_tail(name, tables)
+    x, y = rng.normal(size=(2, 1215, 384))
+    pairs_tail("2 columns", (x[:, :2], y[:, :2]), core.euclidean(1.0))
+    pairs_tail("5 log-normal columns", np.exp([x[:, :5] / 2, y[:, :5] / 2]), core.euclidean(1.0))
+    pairs_tail("a narrow kernel", (x[:, :2], y[:, :2]), core.gaussian(0.4))
+    pairs_tail("384 columns", (x, y), core.euclidean(1.0))
 
 
 def level(runs: int = 40) -> None:
-    print(f"\nRejections at 5% in {runs} shuffles of 21,000 rows, on the route of long tests.")
+    print(f"\nRejections at 5% in {runs} shuffles of 6,000 rows, with the route's sizes lowered.")
     print_header("data", "routes", "rejections", "least p-value")
-    for name, x, y in margins(21_000):
-        with patch.object(low_rank, "MINUTE", 0), patch.object(low_rank, "FEW_ROWS", 2000):
+    for name, x, y in margins(6000):
+        with patch.multiple(low_rank, MINUTE=0, FEW_ROWS=500, BLOCK=1000):
             found = [ds.dcov_test(x, rng.permutation(y), rng=rng) for _ in range(runs)]
         pvalues, routes = np.array([r.pvalue for r in found]), {r.method for r in found}
         print_row(name, ", ".join(sorted(routes)), np.sum(pvalues <= 0.05), f"{pvalues.min():.2g}")
 
 
-def short(runs: int = 20, n: int = 4200) -> None:
+def scores(results: list[Any]) -> Any:
+    """The normal deviates of the p-values."""
+    return -ndtri_exp([-math.log(10) * max(r.neg_log10_pvalue, 1e-3) for r in results])
+
+
+def short(runs: int = 10, n: int = 3000) -> None:
     print(f"\nAgainst the exact test on the same {n:,} rows, with the route's threshold lowered.")
-    print_header("effect", "columns", "runs", "rejected", "by the exact test", "p over exact p")
+    print_header("effect", "columns", "runs", "rejected", "by the exact test", "mean loss of z")
     for effect, test in EFFECTS.items():
         for cols in COLUMNS:
-            share, pairs = share_for(effect, n, cols, 3), []
-            for _ in range(runs if cols < 100 else runs // 5):
+            share, found = share_for(effect, n, cols, 3), []
+            for _ in range(runs if cols < 100 else runs // 2):
                 data = draw(effect, n, cols, share)
-                with patch.object(low_rank, "FEW_ROWS", 4096):
-                    pairs.append([test(*data, low_rank=k, rng=0).pvalue for k in (True, False)])
-            ours, exact = np.transpose(pairs)
-            ratios = (ours / exact)[exact > 1e-5]
-            span = f"{ratios.min():.2f} to {ratios.max():.2f}" if len(ratios) else ""
-            print_row(effect, cols, len(pairs), sum(ours <= 0.05), sum(exact <= 0.05), span)
+                with patch.object(low_rank, "FEW_ROWS", 1000):
+                    found.append([test(*data, low_rank=k, rng=0) for k in (True, False)])
+            assert all(ours.method == "low-rank" for ours, _ in found)
+            ours, exact = np.transpose([scores(both) for both in found])
+            loss = np.mean(exact.clip(max=4) - ours.clip(max=4))
+            print_row(effect, cols, len(found), sum(ours > Z), sum(exact > Z), f"{loss:.2f}")
 
 
-def long(runs: int = 5) -> None:
+def long(runs: int = 6) -> None:
     print("\nAgainst the exact test on a subsample that takes the same time.")
-    print_header(
-        "effect",
-        "columns",
-        "rows",
-        "subsample",
-        "rejected",
-        "on the subsample",
-        "median -log p",
-        "on the subsample",
-    )
+    titles = "rejected", "on the subsample", "median z", "on the subsample"
+    print_header("effect", "columns", "rows", "subsample", *titles)
     for effect, test in EFFECTS.items():
         for cols in COLUMNS:
-            n = {2: 300_000, 5: 300_000, 20: 250_000, 384: 80_000}[cols]
+            n, count = (30_000, runs) if cols < 100 else (15_000, runs // 2)
             exact = partial(test, low_rank=False, rng=0)
-            spent, m = seconds(partial(test, *draw(effect, n, cols, 0)))[0], 8000
-            for _ in range(2):
-                m = int(
-                    m * math.sqrt(spent / seconds(partial(exact, *draw(effect, m, cols, 0)))[0])
+            m = n // 4
+            base = seconds(partial(exact, *draw(effect, m, cols, 0)))[0]
+            # The effect suits a subsample of about that size.
+            share = share_for(effect, n // 3, cols, 3)
+            with patch.multiple(low_rank, MINUTE=0, FEW_ROWS=10_000):
+                data = (draw(effect, n, cols, share) for _ in range(count))
+                spent, found = zip(
+                    *(seconds(partial(test, *d, rng=rng)) for d in data), strict=True
                 )
-            share = share_for(effect, m, cols, 2)
-            logs = np.array(
-                [
-                    [run(*draw(effect, size, cols, share)).neg_log10_pvalue for _ in range(runs)]
-                    for run, size in ((partial(test, rng=rng), n), (exact, m))
-                ]
-            )
-            rejected = (f"{count} of {runs}" for count in np.sum(logs >= 1.301, axis=1))
-            print_row(effect, cols, n, m, *rejected, *np.median(logs, axis=1).round(1))
+            m = int(m * math.sqrt(np.mean(spent) / base))
+            others = [exact(*draw(effect, m, cols, share)) for _ in range(count)]
+            z = np.array([scores(list(found)), scores(others)])
+            rejected = (f"{k} of {count}" for k in np.sum(z > Z, axis=1))
+            print_row(effect, cols, f"{n:,}", f"{m:,}", *rejected, *np.median(z, axis=1).round(1))
 
 
 def scales(runs: int = 100) -> None:
@@ -196,9 +253,7 @@ def scales(runs: int = 100) -> None:
             widths = [ds.Gaussian().fit(*samples).bandwidth for samples in fits]
             for scale in multiscale.SCALES:
                 kernels = [ds.Gaussian(scale * width) for width in widths]
-                single = test(
-                    x, y, kernel=kernels if len(fits) > 1 else kernels[0], n_resamples=2000, rng=0
-                )
+                single = test(x, y, kernel=kernels if len(fits) > 1 else kernels[0], rng=0)
                 pvalues.append(single.pvalue * len(multiscale.SCALES))
             found.append(pvalues)
         counts = np.sum(np.array(found) <= 0.05, axis=0)

@@ -1,7 +1,8 @@
-"""Values at a million rows, beside the fastest Python peer that can run each.
+"""Values and tests at a million rows, beside the fastest Python peer that can run each.
 
 T is the time of the exact `dcor2` of 100,000 rows of 5 + 5 columns. hyppo and dcor store n × n
-matrices for all of this work, and so cannot run it.
+matrices for all of this work, and so get a part of the rows. dowhy and KeOps run if installed.
+The arguments are the parts to run: values, tests, peers, multiples and growth.
 """
 
 import importlib.util
@@ -14,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.kernel_approximation import Nystroem
+from scipy.stats import chi2
+from sklearn.kernel_approximation import Nystroem, RBFSampler
 
 import depstat as ds
 from numpy_peers import squares
@@ -167,6 +169,10 @@ def values() -> None:
     clusters = centres + rng.normal(size=(N, 12)) / 4, np.sin(centres[:, :2]) + y[:, :2]
     estimated("12 + 2 columns in sorted clusters", ds.dcor2, [*map(standardised, clusters)])
     estimated("100,000 against 900,000 rows", ds.mmd2, (x[: N // 10] + 0.1, y[N // 10 :]))
+    weights = np.exp(rng.normal(size=N) / 2)
+    row(
+        "5 + 5 columns, log-normal weights", ds.dcor2, (x, y), "", weights=weights, atol=1e-4, rng=0
+    )
 
     for name, decay in (("isotropic", 0), ("variances 1/k", 0.5)):
         a, b = rng.standard_normal((2, 50_000, 768), np.float32)
@@ -175,6 +181,79 @@ def values() -> None:
         atol = ds.mmd2(*wide, atol=1e-4, rng=0) / 100
         label = f"50,000 + 50,000 float32 rows of 768, {name}, to 1%"
         row(label, ds.mmd2, wide, "peer / 10", None if decay else by_pairs, atol=atol, rng=0)
+
+
+def faint(test: Any, n: int, cols: int = 5) -> tuple[Any, Any]:
+    """An effect that all the rows show clearly, and a tenth of them do not."""
+    if test in (ds.dcov_test, ds.hsic_test):
+        return related(cols, 4 / n**0.5, n)
+    a, b = rng.normal(size=(2, n // 2, cols))
+    return a, b + 6 / n**0.5
+
+
+def tests() -> None:
+    print_header("default test", "route", "p", "time", "in T", "target")
+
+    def row(name: str, test: Any, data: Any, target: str) -> None:
+        seconds, found = timed(partial(test, *data, rng=0))
+        cells = f"{found.pvalue:.0e}", duration(seconds), f"{seconds / unit():.2f}", target
+        print_row(f"`{test.__name__}`, {name}", found.method, *cells)
+
+    for n, target in ((N, "3"), (N // 10, "2")):
+        for test in (ds.dcov_test, ds.hsic_test, ds.energy_test, ds.mmd_test):
+            row(f"{n:,} rows of 5 columns", test, faint(test, n), target)
+    x, y = faint(ds.dcov_test, N)
+    row("log-normal", ds.dcov_test, (np.exp(x), np.exp(y)), "3")
+    row("Cauchy", ds.dcov_test, [v / rng.normal(size=(N, 1)) for v in (x, y)], "3")
+    row("1 + 1 columns", ds.hsic_test, (x[:, 0], y[:, 0]), "3")
+    row(
+        "3 columns against 12 labels",
+        ds.dcov_test,
+        (x[:, :3], rng.choice(list("abcdefghijkl"), N)),
+        "3",
+    )
+    row("500 against 999,500 rows", ds.mmd_test, (x[:500] + 0.15, x[500:]), "3")
+    row("four unequal samples", ds.energy_test, np.split(x, [N // 10, N // 3, N // 2]), "3")
+    row("300,000 rows of 20 columns", ds.mmd_test, faint(ds.mmd_test, 300_000, 20), "")
+
+
+def random_features(x: Any, y: Any) -> float:
+    """HSIC on 50 features of each, against the chi-square with its null's mean and variance."""
+    a, b = (
+        RBFSampler(gamma=0.25 / v.shape[1], n_components=50, random_state=k).fit_transform(v)
+        for k, v in enumerate((x.astype(np.float32), y.astype(np.float32)))
+    )
+    a, b = (f - f.mean(axis=0, dtype=float).astype(f.dtype) for f in (a, b))
+    own = [f.T @ f / len(x) for f in (a, b)]
+    mean, squares = (
+        np.prod([moment(c) for c in own]) for moment in (np.trace, lambda c: np.vdot(c, c))
+    )
+    return float(chi2.sf(np.square(a.T @ b).sum() / len(x) * mean / squares, mean**2 / squares))
+
+
+def peers() -> None:
+    from dcor.independence import distance_correlation_t_test
+    from hyppo.independence import Dcorr
+
+    works: dict[str, tuple[Callable[..., float], int]] = {
+        "`dcov_test`": (lambda x, y: ds.dcov_test(x, y, rng=0).pvalue, N),
+        "random features on scikit-learn": (random_features, N),
+        "hyppo's chi-square test": (lambda x, y: Dcorr().test(x, y, auto=True).pvalue, 4000),
+        "dcor's t test": (lambda x, y: distance_correlation_t_test(x, y).pvalue, 4000),
+    }
+    if importlib.util.find_spec("dowhy"):
+        from dowhy.gcm.independence_test import approx_kernel_based
+
+        whole = partial(approx_kernel_based, use_bootstrap=False)
+        works["dowhy's `approx_kernel_based`, which draws 10 × 1,000"] = approx_kernel_based, N
+        works["the same without its bootstrap"] = whole, 20_000
+    print_header("test of 5 + 5 columns", "rows", "time", "p, faint slope", "p, fine waves")
+    sloped, (x, noise) = faint(ds.dcov_test, N), rng.normal(size=(2, N, 5))
+    waves = x, noise + 0.4 * np.sin(4 * x)
+    for name, (work, rows) in works.items():
+        work(x[:100], noise[:100])
+        found = [timed(partial(work, a[:rows], b[:rows])) for a, b in (sloped, waves)]
+        print_row(name, f"{rows:,}", duration(min(found)[0]), *(f"{p:.0e}" for _, p in found))
 
 
 def multiples() -> None:
@@ -189,12 +268,17 @@ def multiples() -> None:
         for kind, target in (("numbers", table[:, 0] ** 2), ("labels", table[:, 0] > 0)):
             screen = partial(ds.screen, table, target)
             name = f"`screen` by CKA, {n:,} × {count}, against {kind}"
-            row(name, partial(screen, measure="cka"), "by dCor", screen, "5" if n == N else "")
+            row(name, partial(screen, measure="cka"), "by dCor", screen, "5")
     flags = rng.random((3, N)) < 0.4
     test = partial(ds.joint_hsic_test, method="permutation", n_resamples=99, rng=0)
     name = "`joint_hsic_test` of 3 booleans, 99 permutations"
     row(name, partial(test, *flags), "100,000 rows", partial(test, *flags[:, : N // 10]), "10")
-    for n, cols in ((100, 10), (2000, 10), (20_000, 10), (2000, 1), (N, 1)):
+    for n in (500, 5000, 25_000):
+        for test in (ds.hsic_test, ds.mmd_test):
+            single = partial(test, *faint(test, n), rng=0)
+            name = f"`{test.__name__}(multiscale=True)`, {n:,} × 5"
+            row(name, partial(single, multiscale=True), "one bandwidth", single, "3")
+    for n, cols in ((100, 10), (2000, 10), (20_000, 10), (2000, 1), (20_000, 1), (N, 1)):
         data = related(cols, n=n)
         for measure in (ds.dcor, ds.hsic, ds.energy_distance):
             name = f"interval of `{measure.__name__}`, {n:,} × {cols}"
@@ -208,13 +292,14 @@ def multiples() -> None:
 
 def on_maps(name: str, folder: Path, cols: int, n: int, atol: float | None) -> Any:
     data = [np.load(folder / f"{side}{cols}.npy", mmap_mode="r")[:n] for side in "xy"]
-    if name == "mmd2":
+    if name in ("mmd2", "energy_test"):
         data = [table[: n // 2] for table in data]
     # The maps' own pages are not working memory.
     for table in data:
         table.max()
     start = time.perf_counter()
-    peak = peak_memory(partial(getattr(ds, name), *data, atol=atol, rng=0))
+    options = {"atol": atol} if atol else {}
+    peak = peak_memory(partial(getattr(ds, name), *data, **options, rng=0))
     return time.perf_counter() - start, peak, sum(table.nbytes for table in data)
 
 
@@ -226,18 +311,20 @@ def growth() -> None:
             x = rng.standard_normal((10 * N, cols), np.float32)
             np.save(folder / f"x{cols}.npy", x)
             np.save(folder / f"y{cols}.npy", x + rng.standard_normal(x.shape, np.float32))
-        for measure, cols in (("hsic", 1), ("mmd2", 1), ("dcor2", 5), ("mmd2", 5)):
-            atol = 1e-4 if cols > 1 else None
+        works = ("hsic", 1), ("mmd2", 1), ("dcor2", 5), ("mmd2", 5), ("energy_test", 5)
+        for measure, cols in works:
+            atol = 1e-4 if cols > 1 and measure != "energy_test" else None
             (small, _, _), (large, peak, size) = (
                 in_fresh_processes(on_maps, [(measure, folder, cols, n, atol)])[0]
                 for n in (N, 10 * N)
             )
-            work = f"`{measure}`, " + ("5 columns, `atol=1e-4`" if atol else "1 column")
+            work = f"`{measure}`, n × {cols}" + (", `atol=1e-4`" if atol else "")
             megabytes = f"{peak / 1e6:.0f} MB", f"{2 * size / 1e6 + 300:.0f} MB"
             print_row(work, duration(small), duration(large), f"{large / small:.1f}", *megabytes)
 
 
 if __name__ == "__main__":
     print_setting()
-    for part in sys.argv[1:] or ["values", "multiples", "growth"]:
-        {"values": values, "multiples": multiples, "growth": growth}[part]()
+    parts = {part.__name__: part for part in (values, tests, peers, multiples, growth)}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,9 +1,13 @@
 """`atol=`, `confidence_interval` and `witness`."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import depstat as ds
+from depstat._runtime.native import core
 
 N = 13_000
 PAIRED = [ds.dcor, ds.dcor2, ds.dcov, ds.dcov2, ds.hsic, ds.cka]
@@ -43,6 +47,32 @@ def test_an_estimate_sees_a_few_far_rows(far_rows):
     exact = ds.dcor2(x, y, unbiased=True)
     for seed in range(3):
         assert ds.dcor2(x, y, unbiased=True, atol=0.02, rng=seed) == pytest.approx(exact, abs=0.02)
+
+
+@pytest.mark.parametrize("measure", [ds.dcor2, ds.hsic, ds.energy_distance])
+def test_an_estimate_takes_weights(measure):
+    x, y = data = arguments(measure, N)
+    first, second = (np.exp(0.5 * v[:, 0]) for v in data)
+    weights = first * (y[:, 1] > -1) if measure in PAIRED else (first, second)
+    if measure in PAIRED:
+        x, y, weights = (np.concatenate([v, v[: N // 4] + 0.1]) for v in (x, y, weights))
+    exact = measure(x, y, weights=weights)
+    atol = exact / 30
+    found = measure(x, y, weights=weights, atol=atol, rng=0, n_threads=1)
+    assert 0 < abs(found - exact) < atol < abs(measure(x, y, atol=atol / 2, rng=0) - exact)
+    assert measure(x, y, weights=weights, atol=atol, rng=0, n_threads=3) == found
+
+
+def test_weighted_blocks_are_unbiased():
+    """Over all the ways to cut eight rows in two, their mean is the V form."""
+    x, y = related(8)
+    weights = np.arange(1, 9) / 4.5
+    sides, found = [(v, core.euclidean(1.0)) for v in (x, y)], []
+    for first in combinations(range(8), 4):
+        order = np.array([*first, *set(range(8)) - set(first)], np.uint32)
+        found.append(core.weighted_block_means(*sides, order, 2, weights, 1)[0])
+    exact = [ds.dcov2(*two, weights=weights) for two in ((x, y), (x, x), (y, y))]
+    assert np.mean(found, axis=0) == pytest.approx(exact, rel=1e-12)
 
 
 def test_the_value_is_exact_where_that_is_quicker():
@@ -149,6 +179,52 @@ def test_intervals_follow_the_data_and_the_keywords():
 def test_bad_intervals(measure, options, error, message):
     with pytest.raises(error, match=message):
         ds.confidence_interval(measure, *related(20), **options)
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "precomputed", "function", "kernel"])
+def test_groups_get_intervals(form):
+    X = related(300)[0]
+    labels = np.repeat(["control", "a", "b", "few"], [150, 80, 65, 5])
+    X[labels == "b"] += 1
+    kernel, metric = ds.Gaussian().fit(X), ds.Euclidean()
+    table, options = {
+        "dense": (X, {}),
+        "sparse": (csr_array(X), {}),
+        "precomputed": (metric(X), {"metric": "precomputed"}),
+        "function": (X, {"metric": lambda u, v: metric(u, v)}),
+        "kernel": (X, {"measure": "mmd2"}),
+    }[form]
+    found = ds.compare_groups(
+        table, labels, reference="control", confidence_level=0.9, pvalues=False, **options
+    ).to_frame()
+    measure, own = (ds.mmd2, {"kernel": kernel}) if form == "kernel" else (ds.energy_distance, {})
+    ends = ds.confidence_interval(measure, X[:150], X[230:295], confidence_level=0.9, **own)
+    assert tuple(found.loc["b", ["low", "high"]]) == pytest.approx(ends, rel=0.05)
+    assert found.low["a"] == 0 < found.high["a"] < found.low["b"]
+    assert np.isnan(found.low["few"])
+
+
+def test_an_interval_against_a_large_reference():
+    X = related(3100)[0]
+    X[:100] += 1
+    found = ds.compare_groups(X, np.arange(3100) < 100, reference=False, confidence_level=0.95)
+    ends = ds.confidence_interval(ds.energy_distance, X[:100], X[100:])
+    assert (found.low[0], found.high[0]) == pytest.approx(ends, rel=0.05)
+    assert "high" in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "needs reference="),
+        ({"reference": 0, "unbiased": False}, "needs the unbiased"),
+        ({"reference": 0, "strata": np.arange(40) // 20}, "needs independent rows"),
+        ({"reference": 0, "clusters": np.arange(40) % 10}, "needs independent rows"),
+    ],
+)
+def test_bad_intervals_of_groups(options, message):
+    with pytest.raises(ValueError, match=message):
+        ds.compare_groups(related(40)[0], np.arange(40) % 2, confidence_level=0.9, **options)
 
 
 @pytest.mark.parametrize(("n", "cols", "digits"), [(30, 3, 9), (600, 1, 9), (600, 2, 0)])

@@ -2,6 +2,7 @@
 
 #include "bindings.hpp"
 #include "depstat/engines/pairs/pair_matrix.hpp"
+#include "depstat/statistics/weighted_blocks.hpp"
 
 namespace depstat::bindings {
 namespace {
@@ -19,6 +20,16 @@ py::tuple block_means_of(const BoundVariable& x, const BoundVariable& y,
   const Blocks blocks(variable(x), variable(y), span_of(order), count);
   BlockMeans means = without_gil(threads, std::bind_front(block_means, blocks, with_linear));
   return py::make_tuple(columns_as_rows(means.products.transpose()), means.linear,
+                        columns_as_rows(std::move(means.diagonals)));
+}
+
+py::tuple weighted_block_means_of(const BoundVariable& x, const BoundVariable& y,
+                                  const Contiguous<Row>& order, Index count, const Doubles& weights,
+                                  int threads) {
+  const Blocks blocks(variable(x), variable(y), span_of(order), count);
+  WeightedMeans means =
+      without_gil(threads, std::bind_front(weighted_block_means, blocks, span_of(weights)));
+  return py::make_tuple(Doubles(3, means.covariances.data()), Doubles(3, means.products.data()),
                         columns_as_rows(std::move(means.diagonals)));
 }
 
@@ -72,6 +83,7 @@ Doubles weighted_product(const Doubles& a, const Doubles& weights, const Doubles
 
 void register_blocks(py::module_& module) {
   module.def("block_means", block_means_of);
+  module.def("weighted_block_means", weighted_block_means_of);
   module.def("block_influence", block_influence_of);
   module.def("linear_covariance", linear_covariance_of);
   module.def("weighted_product", weighted_product);

@@ -2,6 +2,7 @@
 #include "depstat/geometry/euclidean.hpp"
 #include "depstat/geometry/exponential.hpp"
 #include "depstat/geometry/genotype.hpp"
+#include "depstat/geometry/group_contrast.hpp"
 #include "depstat/geometry/manhattan.hpp"
 #include "depstat/geometry/precomputed.hpp"
 #include "depstat/statistics/bandwidth.hpp"
@@ -101,6 +102,7 @@ void register_geometry(py::module_& module) {
   module.def("mismatch", make_geometry<Mismatch, Index>);
   module.def("mismatch_kernel", make_geometry<MismatchKernel, double, Index>);
   module.def("median_mismatch_kernel", make_geometry<MedianMismatchKernel, Index>);
+  module.def("group_contrast", make_geometry<GroupContrast, std::vector<Index>>);
   module.def("genotype", make_geometry<Genotype, double>);
   module.def("gaussian", make_geometry<Gaussian, double>);
   module.def("laplace", make_geometry<Laplace, double>);

@@ -23,6 +23,7 @@
 #include "depstat/statistics/negative_type.hpp"
 #include "depstat/statistics/partial.hpp"
 #include "depstat/statistics/sparse_bandwidth.hpp"
+#include "depstat/statistics/weighted_blocks.hpp"
 #include "depstat/statistics/witness.hpp"
 #include "depstat/strata/tests.hpp"
 #include "depstat/support/finite.hpp"

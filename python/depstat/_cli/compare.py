@@ -21,6 +21,7 @@ def register(parser: ArgumentParser) -> None:
     add("--reference", metavar="LABEL", help="the control group (default: compare all pairs)")
     add("--no-pvalues", action="store_true", help="give only the distances")
     add("--biased", action="store_true", help="use the V form, which is never negative")
+    options.add_interval(add)
     options.add_design(parser)
     options.add_measure(parser, ("energy", "mmd2"))
     options.add_input(parser)
@@ -70,6 +71,7 @@ def run(args: Namespace) -> None:
             measure=args.measure,
             unbiased=not args.biased,
             pvalues=not args.no_pvalues,
+            confidence_level=args.confidence_level,
             progress=options.progress(args),
             **design,
             **measure,

@@ -13,7 +13,7 @@ from .._results.text_table import aligned_lines
 from .._runtime.options import Doubles
 
 #: Columns of a result that only the file gets.
-DETAILS = ("neg_log10_pvalue", "is_upper_bound", "standard_error", "n_resamples")
+DETAILS = ("neg_log10_pvalue", "is_upper_bound", "standard_error", "n_resamples", "is_estimate")
 
 
 def _printable(text: str) -> str:

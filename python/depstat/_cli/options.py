@@ -67,6 +67,10 @@ def add_design(parser: ArgumentParser) -> None:
     add("--serial", action="store_true", help="the rows are a series, in time order")
 
 
+def add_interval(add: Callable[..., object]) -> None:
+    add("--confidence-level", type=float, metavar="P", help="add an interval, such as 0.95")
+
+
 def add_measure(parser: ArgumentParser, measures: Sequence[str], default: str = "") -> None:
     """The first measure is the default, unless `default` describes another rule."""
     add = parser.add_argument_group("the measure").add_argument

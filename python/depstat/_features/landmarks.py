@@ -61,13 +61,15 @@ class FeatureMap:
         return features, np.minimum(squares, self._longest)
 
 
-def concentration(squares: Doubles) -> float:
+def concentration(squares: Array) -> float:
     """One over the share of the rows that carry these squared lengths, or infinity for none."""
     if not 0 < (largest := squares.max()) < np.inf:
         return np.inf
-    shares = squares / largest
-    seconds = shares * shares
-    return float((seconds * shares).sum() / seconds.sum() / shares.mean())
+    sums = np.zeros(3)
+    for part in blocks(len(squares), 2**16):
+        shares = squares[part].astype(np.float64) / largest
+        sums += shares.sum(), (seconds := shares * shares).sum(), (seconds * shares).sum()
+    return float(sums[2] / sums[1] / sums[0] * len(squares))
 
 
 class Covariances(NamedTuple):
@@ -84,7 +86,7 @@ def covariances_of(
     maps: list[FeatureMap], tables: list[Array], report: Callable[[float], None], threads: int
 ) -> Covariances:
     count = len(tables[0])
-    squares = np.empty((2, count))
+    squares = np.empty((2, count), np.float32)
 
     def sums(part: slice) -> tuple[Doubles, Doubles]:
         (x, squares[0, part]), (y, squares[1, part]) = (

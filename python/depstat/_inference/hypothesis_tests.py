@@ -18,21 +18,21 @@ from .._results.test_result import TestResult
 from .._runtime.native import core
 from .._runtime.options import Data, NanPolicy, check_count, omits_nan, option_name
 from .._statistics.dependence import numbered
+from .._statistics.functional import sample_labels
 from .._statistics.information import paired_measurements, warn_of_copies
 from .designed_tests import homogeneity, independence
 from .designs.strata import split_strata
 from .designs.study import Design
 from .local_permutation import local_permutation_test
-from .low_rank import low_rank_homogeneity, low_rank_independence, sample_labels
+from .low_rank import low_rank_homogeneity, low_rank_independence
 from .multiscale import multiscale_test
 from .plan import Method, PermutationMethod, Plan, Rng, as_result
 
 
 def _refuse_multiscale(plan: Plan) -> None:
     if plan.multiscale:
-        raise ValueError(
-            f"{option_name('multiscale')} cannot be combined with confounders, clusters or time order"
-        )
+        name = option_name("multiscale")
+        raise ValueError(f"{name} cannot be combined with confounders, clusters or time order")
 
 
 def _independence(
@@ -123,7 +123,7 @@ def dcov_test(
         By default that route shows a bar for long work in a terminal or notebook.
     rng : int or numpy.random.Generator, optional
         The same seed gives the same p-value, on any number of threads. With `given`, `clusters` or
-        `serial`, and on the low-rank route, that holds up to rounding.
+        `serial`, that holds up to rounding.
 
     Examples
     --------

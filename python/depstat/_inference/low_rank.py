@@ -22,6 +22,7 @@ from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .._runtime.progress import Report, progress_bar
 from .._statistics.estimates import covariances_from
+from .._statistics.functional import sample_labels
 from .designs.shuffle import Native
 from .plan import Plan, as_result
 
@@ -35,10 +36,8 @@ UNEVEN_COST = 10
 LEAST_CARRIERS = 1000
 #: The same for pairs, whose skewness does not cancel in a square.
 LEAST_PAIRS = 10_000
-#: The part of the level that goes to the blocks, for what the features miss.
-BLOCKS_SHARE = 0.2
-#: The labels of more samples would outweigh the data in memory.
-MOST_SAMPLES = 24
+#: Blocks of so many rows hold twice the pairs that an exact test could visit in the whole time.
+BLOCK = 5000
 
 
 def _pair_cost(x: Native, y: Native) -> float:
@@ -68,13 +67,17 @@ class _Margin:
     def __init__(self, native: Native, generator: "np.random.Generator") -> None:
         self.values, self.geometry = native
         self._generator = generator
-        self._pilot = self.values[np.sort(generator.choice(len(self.values), 4096, False))]
-        some = self._pilot[::8]
+        self._pilot = self.values[generator.integers(len(self.values), size=4096)]
+        some = self.values[generator.choice(len(self.values), 512, False)]
         self._entries = self.between(some, some)
         centre = int(np.median(self._entries, axis=1).argmin())
         self._origin = some[centre : centre + 1]
-        parts = (self.between(self._origin, self.values[p])[0] for p in blocks(len(self.values)))
-        self.reach = (np.concatenate(list(parts)) - self._entries[centre, centre]).clip(0)
+        own = self._entries[centre] - self._entries[centre, centre]
+        self._unit = float(np.median(own[own > 0])) if own.max() > 0 else 1.0
+        self.reach = np.empty(len(self.values), np.float32)
+        for part in blocks(len(self.values)):
+            gaps = self.between(self._origin, self.values[part])[0] - self._entries[centre, centre]
+            self.reach[part] = (gaps / self._unit).clip(0, 1e30)
         self.concentration = concentration(self.reach)
 
     def between(self, first: Array, second: Array) -> Doubles:
@@ -87,10 +90,13 @@ class _Margin:
     def features(self, capped: bool) -> FeatureMap:
         """Half the landmarks are drawn by their reach, so that a small, far cluster gets some."""
         reach = self.reach
-        if capped:
-            reach = reach * (reach <= np.partition(reach, -LEAST_CARRIERS)[-LEAST_CARRIERS])
-        odds = 1 + reach / (reach.mean() or 1)
-        chosen = self._generator.choice(len(odds), LANDMARKS, p=odds / odds.sum())
+        within = reach <= (
+            np.partition(reach, -LEAST_CARRIERS)[-LEAST_CARRIERS] if capped else np.inf
+        )
+        odds = np.add(reach, reach.mean(dtype=float, where=within) or 1, dtype=float)
+        odds *= within
+        np.cumsum(odds, out=odds)
+        chosen = odds.searchsorted(odds[-1] * self._generator.random(LANDMARKS), "right")
         most = max(MOST_FEATURES, 8 * self.values.shape[1])
         found = FeatureMap(self.between, np.unique(self.values[chosen], axis=0), self._origin, most)
         if capped:
@@ -103,7 +109,8 @@ class _Margin:
         squares = np.square(entries) / variance
         if squares.mean() >= 0.5:
             return float(np.square(squares).mean() / squares.mean() ** 2)
-        return float(np.square(self.reach).mean() * self.concentration / variance)
+        spread = np.einsum("i,i", self.reach, self.reach, dtype=float) / len(self.reach)
+        return float(spread * self._unit**2 * self.concentration / variance)
 
 
 class _Pairs(NamedTuple):
@@ -121,13 +128,14 @@ def _at(x: Native, y: Native, rows: Array) -> tuple[Native, Native]:
 
 
 def _pairs_of(
-    x: Native, y: Native, parts: int, order: Array, report: Report, threads: int
+    x: Native, y: Native, parts: int, generator: "np.random.Generator", report: Report, threads: int
 ) -> _Pairs:
     means, batches = np.zeros((3, 3)), np.array_split(np.arange(parts), parts // 32 or 1)
-    size = len(order)
+    order = np.arange(size := len(x[0]), dtype=np.uint32)
+    generator.shuffle(order)
     for batch in batches:
         rows = order[batch[0] * size // parts : (batch[-1] + 1) * size // parts]
-        some, own = _at(x, y, rows), np.arange(len(rows), dtype=np.uint32)
+        some, own = _at(x, y, rows) if parts > 1 else (x, y), np.arange(len(rows), dtype=np.uint32)
         means += core.block_means(*some, own, len(batch), False, threads)[0] * len(batch) / parts
         report((batch[-1] + 1) / parts)
     statistic = max(float(covariances_from(means, size, False)[0]), 0.0)
@@ -207,17 +215,15 @@ def _test(
     is_long = is_long if is_even else UNEVEN_COST * cost > MINUTE
     if not (is_even or is_long):
         return None
-    share = 0.5 if is_long else 0.1
+    share = 0.4 if is_long else 0.1
     maps = [margin.features(capped=not is_even) for margin in margins]
     features = covariances_of(maps, [x[0], y[0]], lambda done: report(share * done), plan.threads)
     if is_linear:
         pairs = _all_pairs(x, y, plan.threads)
     else:
-        # The blocks hold more pairs than an exact test could visit in the whole time.
-        parts = math.ceil(size / (1024 + 1700 / _pair_cost(x, y))) if is_long else 1
-        order = generator.permutation(size)
+        parts = size // BLOCK if is_long else 1
         pairs = _pairs_of(
-            x, y, parts, order, lambda done: report(share + (1 - share) * done), plan.threads
+            x, y, parts, generator, lambda done: report(share + (1 - share) * done), plan.threads
         )
     statistic, is_estimate = pairs.statistic * factor, pairs.parts > 1
     log_p = _pairs_log_p(pairs, margins, features.weights) if is_even else None
@@ -225,11 +231,15 @@ def _test(
         return _result(statistic, log_p, carriers, size, is_estimate)
     if not is_long:
         return None
+    if not math.isfinite(statistic):
+        raise OverflowError("the statistic is beyond the range of float64; rescale the data")
+    # The features see smooth effects in all the pairs, and the blocks any effect in some.
+    found = [] if log_p is None else [(log_p, carriers)]
     if (carriers := size / math.prod(features.concentrations)) >= LEAST_CARRIERS:
-        own = _features_log_p(features, size)
-        if log_p is not None:
-            own = min(own - math.log(1 - BLOCKS_SHARE), log_p - math.log(BLOCKS_SHARE), 0.0)
-        return _result(statistic, own, carriers, size, is_estimate)
+        found.append((_features_log_p(features, size), carriers))
+    if found:
+        log_p, carriers = min(found)
+        return _result(statistic, min(log_p + math.log(len(found)), 0), carriers, size, is_estimate)
     rarer = margins[int(np.argmax(features.concentrations))]
     outer, rest = np.split(rarer.outermost_first(), [FEW_ROWS // 2])
     rows = np.r_[outer, generator.choice(rest, FEW_ROWS // 2, False)]
@@ -251,23 +261,20 @@ def low_rank_independence(x: Variable, y: Variable, plan: Plan) -> TestResult | 
     return _with_progress(x.native, y.native, x.factor * y.factor, cost, plan) if cost else None
 
 
-def sample_labels(sizes: list[int]) -> Native:
-    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[:, None], core.discrete()
-
-
-def _contrasts(sizes: list[int]) -> Native:
-    """A variable whose squared distance covariance with the pooled rows is the samples' statistic."""
-    counts = np.array(sizes, float)
-    weights = np.outer(counts, counts) / np.add.outer(counts, counts)
-    values, vectors = core.eigensystem(np.diag(weights.sum(axis=1)) - weights)
-    table = vectors[:-1].T * np.sqrt(values[:-1] / 2) * (counts.sum() / counts)[:, None]
-    return np.repeat(table, sizes, axis=0), core.euclidean(2.0)
+def _contrast(sizes: list[int]) -> tuple[Native, float]:
+    """A variable whose covariance with the pooled rows, times the factor, is their statistic."""
+    labels, size = sample_labels(sizes), sum(sizes)
+    if len(sizes) == 2:
+        return labels, (size * size / math.prod(sizes)) ** 2 / 2
+    if len(set(sizes)) == 1:
+        return labels, size * len(sizes) ** 2 / 2
+    return (labels[0], core.group_contrast(sizes)), size * size
 
 
 def low_rank_homogeneity(x: Variable, sizes: list[int], plan: Plan) -> TestResult | None:
     """None where the exact route is to be taken."""
     size, pooled, factor = sum(sizes), x.native, x.factor
-    if size <= FEW_ROWS or len(sizes) > MOST_SAMPLES or not x.geometry:
+    if size <= FEW_ROWS or not x.geometry:
         return None
     if not (cost := exact_cost(pooled, sample_labels(sizes), plan.threads, [x])):
         return None
@@ -278,7 +285,5 @@ def low_rank_homogeneity(x: Variable, sizes: list[int], plan: Plan) -> TestResul
         some = pooled[0][np.r_[first, sizes[0] + second]], pooled[1]
         result = as_result(core.homogeneity_test(some, kept, plan.unstratified()), size, factor)
         return _of_subsample(result, result.statistic, True)
-    if len(sizes) > 2:
-        return _with_progress(pooled, _contrasts(sizes), factor, cost, plan)
-    factor *= (size * size / math.prod(sizes)) ** 2 / 2
-    return _with_progress(pooled, sample_labels(sizes), factor, cost, plan)
+    labels, own = _contrast(sizes)
+    return _with_progress(pooled, labels, factor * own, cost, plan)

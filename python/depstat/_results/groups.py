@@ -22,6 +22,8 @@ class ComparisonResult(NamedResult):
         The number of the group's own rows.
     reason : ndarray
         Why a group has NaN, or "".
+    low, high : ndarray or None
+        With `confidence_level`, an interval for the population value. NaN with under 8 rows.
     reference, n_reference
         The reference's label and its number of rows.
     stratified : bool
@@ -32,8 +34,13 @@ class ComparisonResult(NamedResult):
     n_reference: int
     unbiased: bool
     stratified: bool
+    low: Doubles | None = None
+    high: Doubles | None = None
 
     _noun = "groups"
+
+    def _ends(self) -> dict[str, Array]:
+        return {} if self.low is None or self.high is None else {"low": self.low, "high": self.high}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

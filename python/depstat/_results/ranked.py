@@ -52,6 +52,10 @@ class RankedResult(ABC):
     def _notes(self) -> dict[str, Array]:
         return {}
 
+    def _ends(self) -> dict[str, Array]:
+        """Of the statistic's confidence interval."""
+        return {}
+
     def _untested(self) -> Array:
         return np.broadcast_to(self._notes().get("reason", "") != "", len(self))
 
@@ -71,7 +75,8 @@ class RankedResult(ABC):
     def to_dict(self) -> dict[str, Array]:
         """The columns of the result by name. This needs no other library."""
         tests = {} if self.pvalue is None else {key: getattr(self, key) for key in TEST_FIELDS}
-        return self._keys() | {"statistic": self.statistic, "n": self.n} | tests | self._notes()
+        values = {"statistic": self.statistic, **self._ends(), "n": self.n}
+        return self._keys() | values | tests | self._notes()
 
     def to_frame(self) -> Any:
         """The same as a pandas DataFrame, with the names as its index if each row has one."""
@@ -114,7 +119,8 @@ class RankedResult(ABC):
     def _cells(self) -> dict[str, list[str]]:
         """The table that is printed."""
         columns = {key: [str(name) for name in names] for key, names in self._keys().items()}
-        columns[self.measure] = [f"{value:.6f}" for value in self.statistic]
+        for key, values in {self.measure: self.statistic, **self._ends()}.items():
+            columns[key] = [f"{value:.6f}" for value in values]
         if self.pvalue is not None and self.qvalue is not None:
             marks = np.where(np.asarray(self.is_upper_bound), "<=", "")
             for key, values in (("p", self.pvalue), ("q", self.qvalue)):

@@ -27,7 +27,9 @@ from .._runtime.options import (
 )
 from .._runtime.progress import Report, progress_bar
 from .._runtime.resources import check_fits
+from .._statistics.intervals import check_level
 from .designed_groups import designed_comparisons
+from .group_intervals import group_intervals
 from .row_groups import RowGroups
 
 
@@ -47,6 +49,7 @@ def _against_reference(
     measure: str,
     unbiased: bool,
     seed: int | None,
+    level: float | None,
     report: Report | None,
     threads: int,
 ) -> ComparisonResult:
@@ -61,6 +64,11 @@ def _against_reference(
     others = np.arange(len(reasons)) != place
     chosen = others & (reasons == "")
     study = groups.study
+    if level and (groups.strata is not None or not study.is_plain):
+        raise ValueError(
+            f"{option_name('confidence_level')} needs independent rows, and so cannot be combined "
+            "with strata, confounders, clusters or time order"
+        )
 
     def run(seed: int | None) -> tuple[Doubles, "core._PValues"]:
         layout = groups.layout(chosen)
@@ -81,6 +89,8 @@ def _against_reference(
         statistic = statistic[tested] if has_own else run(None)[0]
         outcomes = logs[tested], routes[tested], bounds[tested], statistic
     fields = {"statistic": statistic}
+    if level:
+        fields |= group_intervals(groups, base, chosen, statistic, level, threads)
     if seed is not None:
         fields |= p_value_fields(outcomes, np.ones(len(statistic), bool))
         # A design leaves groups unequal evidence, and the V form has a bias of order 1 / n.
@@ -130,6 +140,7 @@ def compare_groups(
     kernel: Choice = None,
     unbiased: bool = True,
     pvalues: bool = True,
+    confidence_level: float | None = None,
     strata: Data = None,
     given: Data = None,
     clusters: Data = None,
@@ -159,6 +170,9 @@ def compare_groups(
         With `strata` there is no other form.
     pvalues : bool
         Whether to test each group, as `energy_test` or `mmd_test` does, and add q-values.
+    confidence_level : float, optional
+        Adds `low` and `high`, as from `confidence_interval`, for groups of 8 rows or more. It needs
+        a reference, the U form and independent rows.
     strata : array_like or str, optional
         Batches. The statistic and the tests then compare rows only within them.
     given, clusters, serial
@@ -192,6 +206,10 @@ def compare_groups(
         wrong = "metric" if by_kernel else "kernel"
         raise ValueError(f"measure={measure!r} takes {family.option}=, not {wrong}=")
     unbiased, pvalues = check_flag("unbiased", unbiased), check_flag("pvalues", pvalues)
+    level = None if confidence_level is None else check_level(confidence_level)
+    if level and (reference is None or not unbiased):
+        needed = option_name("reference=", "--reference") if unbiased else "the unbiased statistic"
+        raise ValueError(f"{option_name('confidence_level')} needs {needed}")
     matrix, _, index = table_of(X, layer, obsm)
     design = Design(annotation(X, strata), annotation(X, given), annotation(X, clusters), serial)
     if reference is None:
@@ -209,5 +227,5 @@ def compare_groups(
         if reference is None:
             return _against_each_other(groups, measure, unbiased, report, threads)
         return _against_reference(
-            groups, reference, measure, unbiased, seed if pvalues else None, report, threads
+            groups, reference, measure, unbiased, seed if pvalues else None, level, report, threads
         )

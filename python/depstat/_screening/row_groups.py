@@ -90,6 +90,15 @@ class RowGroups:
         variable = bind(*self._choice, self._sample, None, self._threads)
         return variable.native, variable.factor, variable.geometry
 
+    def part(self, rows: Array) -> Native:
+        """The variable on some rows, with the bandwidth of all."""
+        values, geometry = self.native
+        if self._sample is None or self._geometry:
+            return values[rows], geometry
+        family, choice = self._choice
+        values = values[np.ix_(rows, rows)] if choice is PRECOMPUTED else self._sample.values[rows]
+        return bind(family, choice, self._sample.with_values(values), None, self._threads).native
+
     def source(self) -> Source:
         if self._sample is None:
             return native_source(*self.native)

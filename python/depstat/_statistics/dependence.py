@@ -60,8 +60,10 @@ def _dependence(
         threads=threads,
         weights=weights,
     )
-    if sampling and weights is None and algorithm == "auto":
-        functional = Functional.of_dependence(a, b, normalised, rooted)
+    if sampling and algorithm == "auto":
+        functional = Functional.of_dependence(a, b, normalised, rooted)._replace(
+            weights=rows.weights
+        )
         if found := estimate(functional, unbiased, sampling, threads):
             return functional.presented(found.value, signed=unbiased)
     value = core.dependence(
@@ -132,7 +134,7 @@ def dcor(
         A weight for each row. Whole numbers act like repeated rows.
     atol : float, optional
         Allows an estimate, which lies this near the exact value in 99 runs of 100. The result is
-        exact where that is quicker, and with `weights` or an `algorithm` of your choice.
+        exact where that is quicker, and with an `algorithm` of your choice.
     rng : int or numpy.random.Generator, optional
         Seeds that estimate.
     nan_policy : {"raise", "omit"}

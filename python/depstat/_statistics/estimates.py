@@ -20,6 +20,8 @@ FIRST_BLOCK = 256
 MOST_EXACT_ROWS = 12_000
 #: Blocks must leave out all but this share of the pairs to be quicker than the exact route.
 LARGEST_SHARE = 1 / 3
+#: A block with weights visits both triangles, and keeps twice the sums.
+WEIGHTED_COST = 3
 #: Below this, the control variate costs more than it saves.
 LEAST_CONTROLLED_BLOCK = 2048
 
@@ -73,19 +75,26 @@ class _Passes:
         self.functional, self.unbiased = functional, unbiased
         self.generator, self.threads = generator, threads
         self.control: Doubles | None = None
-        self.slope = self.linear = 0.0
+        self.slope = self.linear = self.correction = 0.0
         self.leverage = leverage_of(self.run(FIRST_BLOCK))
+        if functional.weights is not None:
+            self.leverage *= functional.weights
 
     def run(self, block: float) -> Doubles:
         x, y, size = self.functional.x, self.functional.y, self.functional.size
         count = max(int(size / block), 1)
         self.pairs = size * (size / count - 3) / 2
         order = self.functional.shuffled_rows(self.generator)
-        self.means, linear, diagonals = core.block_means(
+        if (weights := self.functional.weights) is not None:
+            self.covariances, self.products, diagonals = core.weighted_block_means(
+                x, y, order, count, weights, self.threads
+            )
+            return diagonals
+        means, linear, diagonals = core.block_means(
             x, y, order, count, self.slope != 0, self.threads
         )
         self.correction = self.slope * (self.linear - linear)
-        self.covariances = covariances_from(self.means, size, self.unbiased)
+        self.covariances, self.products = covariances_from(means, size, self.unbiased), means[0]
         return diagonals
 
     def controlled_pilot(self) -> Pilot:
@@ -106,7 +115,9 @@ class _Passes:
     def refine(self, atol: float, most_pairs: float) -> Estimate | None:
         functional = self.functional
         pilot = Pilot(functional, self.leverage, self.generator, self.threads)
-        can_control = all(_holds_coordinates(v[0]) for v in (functional.x, functional.y))
+        can_control = functional.weights is None and all(
+            _holds_coordinates(v[0]) for v in (functional.x, functional.y)
+        )
         while (functional.denominators(self.covariances) > 0).all():
             value, gradient = functional.linearised(self.covariances)
             value += self.correction
@@ -114,7 +125,7 @@ class _Passes:
             error_bound = atol * math.sqrt(needed / self.pairs)
             tolerance = self.tolerance(atol, value, error_bound)
             # The sums are not centred, so an outlier can round them.
-            if not 1e-13 * np.abs(gradient) @ self.means[0] < tolerance:
+            if not 1e-13 * np.abs(gradient) @ self.products < tolerance:
                 return None
             if error_bound <= tolerance:
                 return Estimate(value, self.covariances)
@@ -137,12 +148,13 @@ def estimate(
     if size <= MOST_EXACT_ROWS:
         return None
     most_pairs = LARGEST_SHARE * core.paired_rows(functional.x, functional.y, threads) ** 2 / 2
+    most_pairs /= 1 if functional.weights is None else WEIGHTED_COST
     if most_pairs < size * FIRST_BLOCK:
         return None
     # Whatever overflows fails a check, and is left to the exact route.
     with np.errstate(all="ignore"):
         passes = _Passes(functional, unbiased, sampling.generator, threads)
-        squares = passes.means[0, 1:]
+        squares = passes.products[1:]
         if not squares.all() and _is_constant(functional):
             return Estimate(0.0, np.zeros(3))
         # The pilot takes the fourth powers of entries.

@@ -13,6 +13,12 @@ from .._runtime.options import Array, Doubles
 Kind = Literal["covariance", "correlation", "energy"]
 
 
+def sample_labels(sizes: list[int]) -> tuple[Array, core.Geometry]:
+    """The number of each row's sample."""
+    numbers = np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes)))
+    return np.repeat(numbers, sizes)[:, None], core.discrete()
+
+
 def _fitted_kernel(variable: Variable) -> Gaussian | Laplace | None:
     base = variable.geometry._base if variable.geometry and variable.is_fitted else None
     return base if isinstance(base, Gaussian | Laplace) else None
@@ -28,6 +34,8 @@ class Functional(NamedTuple):
     rooted: bool = False
     #: The kernels that took their bandwidths from x and y.
     fitted: tuple[Gaussian | Laplace | None, Gaussian | Laplace | None] = (None, None)
+    #: With the mean 1.
+    weights: Doubles | None = None
 
     @classmethod
     def of_dependence(
@@ -43,9 +51,8 @@ class Functional(NamedTuple):
 
     @classmethod
     def of_samples(cls, pooled: Variable, sizes: list[int]) -> "Functional":
-        labels = np.repeat(np.arange(2, dtype=np.uint8), sizes)
         fitted = _fitted_kernel(pooled), None
-        return cls("energy", pooled.native, (labels, core.discrete()), pooled.factor, False, fitted)
+        return cls("energy", pooled.native, sample_labels(sizes), pooled.factor, False, fitted)
 
     @property
     def size(self) -> int:

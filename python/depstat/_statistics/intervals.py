@@ -14,6 +14,7 @@ from .._runtime.options import (
     check_algorithm,
     check_flag,
     check_number,
+    option_name,
     thread_count,
 )
 from .dependence import cka, dcor, dcor2, dcov, dcov2, hsic
@@ -42,14 +43,25 @@ class ConfidenceInterval(NamedTuple):
     high: float
 
 
+def check_level(confidence_level: object) -> float:
+    name = option_name("confidence_level")
+    if not 0 < (level := check_number(name, confidence_level)) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, not {confidence_level}")
+    return level
+
+
 def interval_of(
     functional: Functional,
     level: float,
     threads: int,
     algorithm: str = "auto",
     known: Estimate | None = None,
+    centre: float | None = None,
 ) -> ConfidenceInterval:
-    """`known` is an estimate of the U form, to use in place of the exact one."""
+    """`known` is an estimate of the U form, to use in place of the exact one.
+
+    `centre` is the U form of an energy on more rows than these, and so with no greater error.
+    """
     if known is None:
         exact, units = core.covariances(functional.x, functional.y, algorithm, threads)
         covariances = np.array(exact)
@@ -67,6 +79,7 @@ def interval_of(
         return ConfidenceInterval(*(functional.presented(-math.expm1(-max(e, 0))) for e in ends))
     log2_unit = units[0] + (units[1] if functional.kind == "covariance" else -units[1])
     unit = 2.0 ** (log2_unit / 2 if functional.rooted else log2_unit)
+    value = value if centre is None else centre / unit
     return ConfidenceInterval(
         *(functional.presented(e) * unit for e in spread.invert(value, level))
     )
@@ -111,8 +124,7 @@ def confidence_interval(
         names = ", ".join(each.__name__ for each in _MEASURES)
         given = getattr(measure, "__name__", repr(measure))
         raise ValueError(f"measure must be one of depstat's functions {names}, not {given}")
-    if not 0 < (level := check_number("confidence_level", confidence_level)) < 1:
-        raise ValueError(f"confidence_level must lie between 0 and 1, not {confidence_level}")
+    level = check_level(confidence_level)
     defaults = measure.__kwdefaults__ or {}
     if unknown := [name for name in keywords if name not in defaults]:
         raise TypeError(f"{measure.__name__} has no keyword {unknown[0]!r}")

@@ -35,6 +35,11 @@ def leverage_of(diagonals: Doubles) -> Array:
     return np.asarray(diagonals.sum(axis=0, dtype=np.float32))
 
 
+def _centred(matrix: Doubles, weights: Doubles) -> Doubles:
+    means = np.einsum("ij,j", matrix, weights)
+    return np.asarray(matrix - means - (means - means @ weights)[:, None])
+
+
 class Pilot:
     """The rows are drawn by their leverage, and weighted to stand for all."""
 
@@ -47,16 +52,17 @@ class Pilot:
     ) -> None:
         self._functional, self._threads = functional, threads
         self._rows, self._weights = _stratified_rows(leverage, generator)
+        #: The rows' own weights, and their shares of the distribution that the statistic is of.
+        self._given = None if functional.weights is None else functional.weights[self._rows]
+        self._masses = self._weights
+        if self._given is not None:
+            self._masses = self._weights * self._given / (self._weights @ self._given)
         self._a, self._b = (
-            self._centred(core.semimetric(variable, self._rows, threads))
+            _centred(core.semimetric(variable, self._rows, threads), self._masses)
             for variable in (functional.x, functional.y)
         )
         a, b = self._a, self._b
         self._terms = np.array([self._pair_terms(*two) for two in ((a, b), (a, a), (b, b))])
-
-    def _centred(self, matrix: Doubles) -> Doubles:
-        means = np.einsum("ij,j", matrix, self._weights)
-        return np.asarray(matrix - means - (means - means @ self._weights)[:, None])
 
     def _mean(self, matrix: Doubles) -> float:
         return float(np.einsum("ij,j", matrix, self._weights) @ self._weights)
@@ -67,11 +73,17 @@ class Pilot:
         Its diagonal is what a pair of equal rows would add, times the root of how likely the pilot
         is to have missed them.
         """
-        through = core.weighted_product(a, self._weights, b, self._threads)
+        through = core.weighted_product(a, self._masses, b, self._threads)
         terms = a * b - through - through.T
         copies = terms.diagonal() * np.sqrt(2 * UNSEEN_PAIRS * self._weights)
         np.fill_diagonal(terms, 0)
-        terms = self._centred(terms)
+        if self._given is not None:
+            # The first terms cancel only if the four rows of each product weigh the same.
+            means = np.einsum("ij,j", terms, self._masses)
+            terms += 2 * np.add.outer(means, means) + means @ self._masses
+            terms *= np.outer(self._given, self._given)
+            copies *= self._given**2
+        terms = _centred(terms, self._weights)
         np.fill_diagonal(terms, copies)
         return terms
 
@@ -97,8 +109,9 @@ class Pilot:
             slope = self._mean(terms * control) / spread
             terms -= slope * control
         # A V form holds the diagonal, where an outlier of one variable magnifies the other's error.
+        powers = self._weights * (1 if self._given is None else self._given**4)
         diagonal = sum(
-            self._weights @ own.diagonal() ** 2 * self._mean(other * other)
+            powers @ own.diagonal() ** 2 * self._mean(other * other)
             for own, other in ((self._a, self._b), (self._b, self._a))
         )
         size = self._functional.size

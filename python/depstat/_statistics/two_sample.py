@@ -49,8 +49,8 @@ def _discrepancy(
         threads=threads,
         weights=weights,
     )
-    if sampling and weights is None and algorithm == "auto":
-        functional = Functional.of_samples(pooled, rows.sizes)
+    if sampling and algorithm == "auto":
+        functional = Functional.of_samples(pooled, rows.sizes)._replace(weights=rows.weights)
         if found := estimate(functional, unbiased, sampling, threads):
             return functional.presented(found.value, signed=unbiased)
     value = core.energy_distance(

@@ -26,9 +26,7 @@ inline std::vector<Row> spaced_rows(const DataView& table, Weights weights, Exec
   chosen.reserve(bandwidth_rows);
   if (table.cols() == 1 && weights.empty()) {
     // The general way has passes that cannot be threaded.
-    const Buffer<double> values = to_doubles(table, execution);
-    finite_range(values.span(), execution);
-    const Sorted sorted = sort(values.span(), execution);
+    const Sorted sorted = sort_column(table, execution);
     for (Index k = 0; k < bandwidth_rows; ++k)
       chosen.push_back(sorted.order[static_cast<Index>(target(k))]);
     return chosen;

@@ -87,6 +87,13 @@ inline RowCodes code_values(std::span<const double> values, Execution& execution
   return result;
 }
 
+/// Throws NonFiniteError.
+inline Sorted sort_column(const DataView& column, Execution& execution) {
+  Buffer<double> values = to_doubles(column, execution);
+  finite_range(values.span(), execution);
+  return sort_in_place(std::move(values), execution);
+}
+
 /// Codes for the pairs (first, second).
 inline RowCodes code_pairs(const RowCodes& first, const RowCodes& second, Execution& execution) {
   if (first.distinct * second.distinct > (Index{1} << 53)) {
@@ -181,6 +188,24 @@ class Partition {
     });
   }
 
+  /// By the pairs of codes, as from `code_pairs` but with no array of them.
+  Partition(const RowCodes& first, const RowCodes& second, Execution& execution)
+      : Partition(first, nullptr, execution) {
+    const auto parts = execution.map_chunks(
+        size(),
+        [&](Index begin, Index end) {
+          std::vector<Row> starts;
+          for (Index g = begin; g < end; ++g) split(g, second, starts, execution);
+          return starts;
+        },
+        ceil_div(size(), ceil_div(rows(), chunk_rows)));
+    Index count = 0;
+    for (const auto& part : parts) count += std::ssize(part);
+    starts_ = Buffer<Row>(count + 2, static_cast<Row>(rows()));
+    Row* next = starts_.data();
+    for (const auto& part : parts) next = std::ranges::copy(part, next).out;
+  }
+
   [[nodiscard]] Index rows() const { return rows_.size(); }
   [[nodiscard]] Index size() const { return starts_.size() - 2; }
 
@@ -189,6 +214,31 @@ class Partition {
   }
 
  private:
+  /// Orders a group's rows by their codes, and appends where each code begins.
+  void split(Index group, const RowCodes& by, std::vector<Row>& starts, Execution& execution) {
+    const Row first = starts_[group];
+    const Index count = starts_[group + 1] - first;
+    Row* own = rows_.data() + first;
+    if (16 * count < by.distinct) {
+      execution.checkpoint();
+      std::ranges::sort(own, own + count, {},
+                        [&](Row row) { return std::pair(by.codes[row], row); });
+      for (Row p = 0; p < count; ++p) {
+        if (p == 0 || by.codes[own[p]] != by.codes[own[p - 1]]) starts.push_back(first + p);
+      }
+      return;
+    }
+    const RowCodes codes{
+        .codes = generate<Row>(count, execution, [&](Index p) { return by.codes[own[p]]; }),
+        .distinct = by.distinct};
+    Partition inner(codes, nullptr, execution);
+    execution.scan(count, [&](Index p) { inner.rows_[p] = own[inner.rows_[p]]; });
+    std::copy_n(inner.rows_.data(), count, own);
+    for (Index code = 0; code < by.distinct; ++code) {
+      if (!inner[code].empty()) starts.push_back(first + inner.starts_[code]);
+    }
+  }
+
   Buffer<Row> rows_;
   Buffer<Row> starts_;
 };

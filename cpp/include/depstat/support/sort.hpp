@@ -189,4 +189,12 @@ inline Sorted sort(std::span<const double> values, Execution& execution) {
   return result;
 }
 
+/// The same. A long array is distributed before any result is written, so it can hold the result.
+inline Sorted sort_in_place(Buffer<double> values, Execution& execution) {
+  if (values.size() <= detail::network_limit) return sort(values.span(), execution);
+  Buffer<Row> order(values.size());
+  detail::sort_into(values.data(), nullptr, values.size(), values.data(), order.data(), execution);
+  return {.values = std::move(values), .order = std::move(order)};
+}
+
 }  // namespace depstat

@@ -193,7 +193,7 @@ inline CrossSums cross_bell_rows(const Bell& x, const Bell& y, const Terms& term
 
 inline CrossSums cross_places(const bell_grid::Places& x, const bell_grid::Places& y,
                               const CrossSums& by_row, const Terms& terms, Execution& execution) {
-  const Partition groups(code_pairs(*x.rows, *y.rows, execution), nullptr, execution);
+  const Partition groups(*x.rows, *y.rows, execution);
   return {
       .entries = bell_grid::Table(x, y, groups, terms, execution).squared_norm() - by_row.entries,
       .rows = by_row.rows};
@@ -201,10 +201,10 @@ inline CrossSums cross_places(const bell_grid::Places& x, const bell_grid::Place
 
 }  // namespace detail
 
-inline Bell make_bell(std::span<const double> values, double bandwidth, const Terms& terms,
+inline Bell make_bell(const DataView& column, double bandwidth, const Terms& terms,
                       Execution& execution) {
   Bell bell;
-  detail::place_rows(bell, sort(values, execution), bandwidth, execution);
+  detail::place_rows(bell, sort_column(column, execution), bandwidth, execution);
   const Partition groups(bell.rows, nullptr, execution);
   detail::sum_bell_rows(bell, groups, terms, execution);
   const CrossSums by_row = detail::cross_bell_rows(bell, bell, terms, execution);

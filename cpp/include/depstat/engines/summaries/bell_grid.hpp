@@ -22,10 +22,29 @@ using Powers = Eigen::Matrix<double, degree, 1>;
 /// Values at the nodes around a cell.
 using Window = Eigen::Matrix<double, reach, 1>;
 
+using Windows = std::array<Window, degree>;
+
+/// Σ x_k factors[k stride] over k < `count`, the last term first, and summed in registers. It is
+/// added to `out`, or else replaces it.
+template <bool Adds, class Vector>
+[[gnu::always_inline]] inline void combine(double* out, const std::array<Vector, degree>& x,
+                                           const double* factors, Index stride, Index count) {
+  constexpr Index packs = Vector::SizeAtCompileTime / simd::lanes;
+  std::array<simd::Pack, packs> sums;
+  simd::unroll<packs>(
+      [&](auto p) { sums[p] = Adds ? simd::load(out + (p * simd::lanes)) : simd::Pack{}; });
+  for (Index k = count - 1; k >= 0; --k) {
+    const simd::Pack factor = simd::broadcast(factors[k * stride]);
+    simd::unroll<packs>(
+        [&](auto p) { sums[p] += simd::load(x[k].data() + (p * simd::lanes)) * factor; });
+  }
+  simd::unroll<packs>([&](auto p) { simd::store(out + (p * simd::lanes), sums[p]); });
+}
+
 /// The Taylor coefficients of the features, from Hermite's recurrence.
-inline const std::array<Window, degree>& coefficients() {
+inline const Windows& coefficients() {
   static const auto table = [] {
-    std::array<Window, degree> terms;
+    Windows terms;
     const long double scale = std::sqrt(step * std::sqrt(2 * std::numbers::inv_pi_v<long double>));
     for (Index j = 0; j < reach; ++j) {
       const long double node = step * (static_cast<long double>(j) - (reach / 2.0L));
@@ -42,9 +61,8 @@ inline const std::array<Window, degree>& coefficients() {
 }
 
 inline Window features(const Powers& powers) {
-  const auto& terms = coefficients();
-  Window sum = Window::Zero();
-  for (Index k = degree - 1; k >= 0; --k) sum += terms[k] * powers[k];
+  Window sum;
+  combine<false>(sum.data(), coefficients(), powers.data(), 1, degree);
   return sum;
 }
 
@@ -110,10 +128,12 @@ class Band {
     y_cell_ = y_cell;
   }
 
-  void add(Index x_cell, const Window& x, Index y_cell, const Window& y) {
+  /// The outer products of the first `count` windows.
+  void add(Index x_cell, const Windows& x, Index y_cell, const Windows& y, Index count) {
     retire(std::min(y_cell - y_cell_, reach));
     y_cell_ = y_cell;
-    for (Index j = 0; j < reach; ++j) Window::Map(line(j) + (x_cell - left_)) += x * y[j];
+    for (Index j = 0; j < reach; ++j)
+      combine<true>(line(j) + (x_cell - left_), x, y[0].data() + j, reach, count);
   }
 
   double finish() {
@@ -202,7 +222,13 @@ class Table {
   }
 
   void add(const Item& item, Band& table) const {
-    const auto term = [&](const Window& x, const Window& y) { table.add(item.x, x, item.y, y); };
+    Windows xs;
+    Windows ys;
+    const auto term = [&](const Window& x, const Window& y) {
+      xs[0] = x;
+      ys[0] = y;
+      table.add(item.x, xs, item.y, ys, 1);
+    };
     if (const Index copy = item.index - groups_->size(); copy >= 0) {
       const Window moved = features(copies_[copy]);
       const Window& node = coefficients()[0];
@@ -212,9 +238,11 @@ class Table {
     const Index a = x_.rows->codes[rows[0]];
     const Index b = y_.rows->codes[rows[0]];
     if (std::ssize(rows) < degree) {
-      for (const Row row : rows)
-        term(features(x_.powers(row, a, terms_.weight(row))), features(y_.powers(row, b, 1)));
-      return;
+      for (std::size_t k = 0; k < rows.size(); ++k) {
+        xs[k] = features(x_.powers(rows[k], a, terms_.weight(rows[k])));
+        ys[k] = features(y_.powers(rows[k], b, 1));
+      }
+      return table.add(item.x, xs, item.y, ys, std::ssize(rows));
     }
     if (y_.offsets == nullptr) {
       return term(features(sum_powers(x_, rows, terms_, *execution_)),
@@ -223,15 +251,22 @@ class Table {
     using Moments = Eigen::Matrix<double, degree, degree>;
     const auto sum_run = [&](Index begin, Index end) {
       Moments sums = Moments::Zero();
-      for (const Row row : rows.subspan(begin, end - begin)) {
-        const Powers u = x_.powers(row, a, terms_.weight(row));
-        const Powers v = y_.powers(row, b, 1);
-        for (Index k = 0; k < degree; ++k) sums.col(k) += v * u[k];
+      std::array<Powers, degree> u;
+      std::array<Powers, degree> v;
+      for (Index top = begin; top < end; top += degree) {
+        const Index count = std::min(degree, end - top);
+        for (Index k = 0; k < count; ++k) {
+          u[k] = x_.powers(rows[top + k], a, terms_.weight(rows[top + k]));
+          v[k] = y_.powers(rows[top + k], b, 1);
+        }
+        for (Index j = 0; j < degree; ++j)
+          combine<true>(&sums(0, j), v, u[0].data() + j, degree, count);
       }
       return sums;
     };
     const Moments moments = execution_->sum_chunks(std::ssize(rows), sum_run, run_rows);
-    for (Index k = 0; k < degree; ++k) term(coefficients()[k], features(moments.col(k)));
+    for (Index k = 0; k < degree; ++k) ys[k] = features(moments.col(k));
+    table.add(item.x, coefficients(), item.y, ys, degree);
   }
 
   Places x_;

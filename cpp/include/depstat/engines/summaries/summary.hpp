@@ -57,7 +57,6 @@ inline Summary summarise_column(std::span<const double> values, Structure struct
   if (structure.kind == genotype) check_genotypes(values);
   finite_range(values, execution);
   if (structure.kind == decay) return make_decay(values, structure.parameter, terms, execution);
-  if (structure.kind == bell) return make_bell(values, structure.parameter, terms, execution);
   return make_line(values, terms, execution);
 }
 
@@ -74,6 +73,9 @@ inline Summary summarise(const Variable& variable, const Terms& terms, Algorithm
   }
   if (structure.kind == Structure::Kind::squared) {
     return make_features(variable.data, terms, execution);
+  }
+  if (structure.kind == Structure::Kind::bell) {
+    return make_bell(variable.data, structure.parameter, terms, execution);
   }
   const double* plain = variable.data.plain_column();
   const Buffer<double> copy =
