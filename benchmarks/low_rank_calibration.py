@@ -160,7 +160,7 @@ def tails() -> None:
     x, y = rng.normal(size=(2, 1215, 384))
     pairs_tail("2 columns", (x[:, :2], y[:, :2]), core.euclidean(1.0))
     pairs_tail("5 log-normal columns", np.exp([x[:, :5] / 2, y[:, :5] / 2]), core.euclidean(1.0))
-    pairs_tail("a narrow kernel", (x[:, :2], y[:, :2]), core.gaussian(0.4))
+    pairs_tail("a narrow kernel", (x[:, :2], y[:, :2]), core.gaussian(0.7))
     pairs_tail("384 columns", (x, y), core.euclidean(1.0))
 
 
@@ -179,13 +179,13 @@ def scores(results: list[Any]) -> Any:
     return -ndtri_exp([-math.log(10) * max(r.neg_log10_pvalue, 1e-3) for r in results])
 
 
-def short(runs: int = 10, n: int = 3000) -> None:
+def short(runs: int = 10, n: int = 4500) -> None:
     print(f"\nAgainst the exact test on the same {n:,} rows, with the route's threshold lowered.")
     print_header("effect", "columns", "runs", "rejected", "by the exact test", "mean loss of z")
     for effect, test in EFFECTS.items():
         for cols in COLUMNS:
             share, found = share_for(effect, n, cols, 3), []
-            for _ in range(runs if cols < 100 else runs // 2):
+            for _ in range(runs if cols < 100 else runs // 3):
                 data = draw(effect, n, cols, share)
                 with patch.object(low_rank, "FEW_ROWS", 1000):
                     found.append([test(*data, low_rank=k, rng=0) for k in (True, False)])

@@ -444,19 +444,19 @@ def test_library_errors_name_options(frame, depstat):
         ds.network(frame[GENES], fdr=2)
 
 
-def test_intervals_and_scales(frame, shell):
-    row = shell.table("test data.csv -x g0 -y g1 --confidence-level 0.9 --no-low-rank").iloc[0]
+def test_intervals_and_scales(frame, depstat):
+    row = depstat.table("test data.csv -x g0 -y g1 --confidence-level 0.9 --no-low-rank").iloc[0]
     ends = ds.confidence_interval(ds.dcov2, frame.g0, frame.g1, confidence_level=0.9)
     assert (row.low, row.high, row.is_estimate) == (*map(pytest.approx, ends), False)
-    row = shell.table("test data.csv -x g2 -y y --measure hsic --multiscale").iloc[0]
+    row = depstat.table("test data.csv -x g2 -y y --measure hsic --multiscale").iloc[0]
     result = ds.hsic_test(frame.g2, frame.y, multiscale=True, rng=0)
     assert_allclose([row.bandwidth_x, row.bandwidth_y], result.bandwidth)
     assert row.pvalue == pytest.approx(result.pvalue)
     line = "data.csv -x g3 --labels group --confidence-level 0.9"
-    table = shell.table(f"compare {line} --reference ctrl")
+    table = depstat.table(f"compare {line} --reference ctrl")
     assert table.name[table.low > 1].tolist() == ["b"]
-    assert "needs two groups" in shell.error(f"test {line}")
-    assert "cannot be combined with --serial" in shell.error(f"test {line} --serial")
-    assert "between 0 and 1" in shell.error(f"test {line}e2")
-    assert "--multiscale does not apply" in shell.error("test data.csv -x g0 -y y --multiscale")
-    assert "--atol needs" in shell.error("test data.csv -x g0 -y y --atol 0.1")
+    assert "needs two groups" in depstat.error(f"test {line}")
+    assert "cannot be combined with --serial" in depstat.error(f"test {line} --serial")
+    assert "between 0 and 1" in depstat.error(f"test {line}e2")
+    assert "--multiscale does not apply" in depstat.error("test data.csv -x g0 -y y --multiscale")
+    assert "--atol needs" in depstat.error("test data.csv -x g0 -y y --atol 0.1")

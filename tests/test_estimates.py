@@ -204,12 +204,15 @@ def test_groups_get_intervals(form):
     assert np.isnan(found.low["few"])
 
 
-def test_an_interval_against_a_large_reference():
-    X = related(3100)[0]
-    X[:100] += 1
-    found = ds.compare_groups(X, np.arange(3100) < 100, reference=False, confidence_level=0.95)
-    ends = ds.confidence_interval(ds.energy_distance, X[:100], X[100:])
-    assert (found.low[0], found.high[0]) == pytest.approx(ends, rel=0.05)
+def test_intervals_against_a_large_reference_cover():
+    X = np.random.default_rng(0).normal(size=13_000)
+    X[:5000] += 1
+    labels = np.minimum(np.arange(13_000) // 50, 100)
+    found = ds.compare_groups(X, labels, reference=100, confidence_level=0.95, pvalues=False)
+    # 2 E|N(1, 2)| - 2 E|N(0, 2)|
+    truth = 0.5418
+    assert np.mean((found.low < truth) & (truth < found.high)) >= 0.9
+    assert np.mean(found.high - found.low) < 1.5 * 3.92 * found.statistic.std()
     assert "high" in repr(found)
 
 

@@ -7,7 +7,7 @@ import pytest
 import depstat as ds
 from depstat._inference import low_rank
 
-N = 3000
+N = 5000
 PAIRED = [ds.dcov_test, ds.hsic_test]
 TESTS = [*PAIRED, ds.energy_test, ds.mmd_test]
 
@@ -77,9 +77,11 @@ def test_a_long_test_is_marked_and_follows_its_seed(long, capsys):
     assert (again.statistic, again.pvalue) == (found.statistic, found.pvalue)
 
 
-def test_blocks_see_what_features_miss(long, rng):
-    x = rng.random((N, 2))
-    assert ds.hsic_test(x, x[:, ::-1], kernel=ds.Gaussian(0.02), rng=0).pvalue < 1e-10
+def test_blocks_see_what_features_miss(long, rng, monkeypatch):
+    """Two landmarks give one monotone feature, which a wave does not follow."""
+    monkeypatch.setattr(low_rank, "LANDMARKS", 2)
+    x = rng.random(N)
+    assert ds.hsic_test(x, np.cos(4 * np.pi * x), kernel="laplace", rng=0).pvalue < 1e-100
 
 
 @pytest.mark.parametrize("shape", ["normal", "Cauchy", "rare rows"])
@@ -96,7 +98,7 @@ def test_long_tests_keep_their_level(long, shape, rng):
 
 
 def test_a_small_sample_meets_a_part_of_the_other(long, rng):
-    a, b = rng.normal(size=(60, 2)) + 0.8, rng.normal(size=(N, 2))
+    a, b = rng.normal(size=(60, 2)) + 0.6, rng.normal(size=(N, 2))
     found = ds.energy_test(a, b, rng=0)
     assert (found.method, found.is_estimate, found.n) == ("subsample", True, N + 60)
     assert found.pvalue < 1e-4
