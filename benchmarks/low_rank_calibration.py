@@ -53,7 +53,7 @@ def draw(effect: str, n: int, cols: int, share: float) -> tuple[Any, Any]:
     elif effect == "quadratic":
         y[:k] = (x[:k] ** 2 - 1) / math.sqrt(2)
     else:
-        y[:k] = np.sin((4 if cols <= 5 else 2) * x[:k]) * math.sqrt(2)
+        y[:k] = np.sin({2: 4, 5: 3}.get(cols, 2) * x[:k]) * math.sqrt(2)
     return x, y
 
 
@@ -135,17 +135,21 @@ def pairs_tail(name: str, tables: Any, geometry: Any, shuffles: int = 200_000) -
     weights = covariances_of(maps, list(tables), lambda _: None, 1).weights
     a, b = (core.centre(s.between(s.values, s.values), True, 1) for s in sides)
     own = [np.vdot(m, m) / n / (n - 3) for m in (a, b)]
-    a, b, null = a.astype(np.float32), b.astype(np.float32), []
+    u, v = (s.between(s.values, s.values).mean(axis=1) * 2 for s in sides)
+    u, v, spread = u - u.mean(), v - v.mean(), u.var() * v.var() / n**3
+    a, b, null, diagonal = a.astype(np.float32), b.astype(np.float32), [], []
     for _ in range(shuffles // n):
         order = rng.permutation(n)
         null.append(rotated_products(a, b[order][:, order]) / n / (n - 3))
-    null = np.concatenate(null)
+        diagonal.append(fft.irfft(fft.rfft(u).conj() * fft.rfft(v[order]), n) / n**2)
+    null, diagonal = np.concatenate(null), np.concatenate(diagonal)
     for parts in (1, 4):
         # Independent shuffles stand for blocks.
-        means = null if parts == 1 else rng.choice(null, (parts, 1_000_000)).mean(axis=0)
+        means = null + diagonal if parts == 1 else rng.choice(null, (parts, 1_000_000)).mean(axis=0)
 
         def log_p_of(value: float, parts: int = parts) -> Any:
             found = low_rank._Pairs(0, np.array([value, *own]), parts, parts * n * (n - 3) / 2)
+            found = found._replace(diagonal=(0, spread if parts == 1 else 0))
             return low_rank._pairs_log_p(found, sides, weights)
 
         title = "all pairs" if parts == 1 else "four blocks"
@@ -239,25 +243,26 @@ def scales(runs: int = 100) -> None:
         "a fine wave": (ds.hsic_test, lambda: wave(300, 0.7)),
     }
     print(f"\nRejections at 5% in {runs} runs. A single bandwidth has Bonferroni's level.")
-    print_header(
-        "data", "default", "multiscale", "best single bandwidth", "time over the default's"
-    )
+    titles = "time over the default's", "over the chosen bandwidth's"
+    print_header("data", "default", "multiscale", "best single bandwidth", *titles)
     for name, (test, data) in cases.items():
-        found, spent = [], np.zeros(2)
+        found, spent = [], np.zeros(3)
         for _ in range(runs):
             x, y = data()
-            both = [seconds(partial(test, x, y, multiscale=k, rng=0)) for k in (False, True)]
-            spent += [each[0] for each in both]
-            pvalues = [each[1].pvalue for each in both]
+            own, result = seconds(partial(test, x, y, multiscale=True, rng=0))
             fits = [(x, y)] if test is ds.mmd_test else [(x,), (y,)]
             widths = [ds.Gaussian().fit(*samples).bandwidth for samples in fits]
+            singles = {}
             for scale in multiscale.SCALES:
                 kernels = [ds.Gaussian(scale * width) for width in widths]
-                single = test(x, y, kernel=kernels if len(fits) > 1 else kernels[0], rng=0)
-                pvalues.append(single.pvalue * len(multiscale.SCALES))
-            found.append(pvalues)
+                kernel = None if scale == 1 else kernels if len(fits) > 1 else kernels[0]
+                singles[scale] = seconds(partial(test, x, y, kernel=kernel, rng=0))
+            chosen = np.ravel(result.bandwidth)[0] / widths[0]
+            spent += own, singles[1][0], singles[chosen][0]
+            bounds = [single.pvalue * len(singles) for _, single in singles.values()]
+            found.append([singles[1][1].pvalue, result.pvalue, *bounds])
         counts = np.sum(np.array(found) <= 0.05, axis=0)
-        print_row(name, *counts[:2], counts[2:].max(), f"{spent[1] / spent[0]:.1f}")
+        print_row(name, *counts[:2], counts[2:].max(), *(spent[0] / spent[1:]).round(1))
 
 
 if __name__ == "__main__":

@@ -49,6 +49,14 @@ def test_all_the_pairs_give_the_exact_tests_result(short, test):
     assert found.neg_log10_pvalue == pytest.approx(exact.neg_log10_pvalue, rel=0.1)
 
 
+def test_the_lengths_of_wide_rows_count(short, rng):
+    x, y = rng.normal(size=(2, 2000, 30))
+    y *= np.linalg.norm(x, axis=1, keepdims=True) ** 2
+    found, exact = (ds.dcov_test(x, y, low_rank=k, rng=0) for k in (True, False))
+    assert (found.method, exact.pvalue < 0.01) == ("low-rank", True)
+    assert found.neg_log10_pvalue == pytest.approx(exact.neg_log10_pvalue, rel=0.2)
+
+
 @pytest.mark.parametrize("sizes", [(1500, 1500, 1500), (1400, 1500, 1900), (100,) * 40])
 def test_several_samples(short, sizes, rng):
     samples = [rng.normal(0.1 * (k % 2), size=(n, 2)) for k, n in enumerate(sizes)]

@@ -121,6 +121,8 @@ class _Pairs(NamedTuple):
     covariances: Doubles
     parts: int
     pairs: float
+    #: What the two diagonals add to the U form in the exact test, and its variance.
+    diagonal: tuple[float, float] = (0.0, 0.0)
 
 
 def _at(x: Native, y: Native, rows: Array) -> tuple[Native, Native]:
@@ -136,12 +138,18 @@ def _pairs_of(
     for batch in batches:
         rows = order[batch[0] * size // parts : (batch[-1] + 1) * size // parts]
         some, own = _at(x, y, rows) if parts > 1 else (x, y), np.arange(len(rows), dtype=np.uint32)
-        means += core.block_means(*some, own, len(batch), False, threads)[0] * len(batch) / parts
+        found, _, diagonals = core.block_means(*some, own, len(batch), False, threads)
+        means += found * len(batch) / parts
         report((batch[-1] + 1) / parts)
     statistic = max(float(covariances_from(means, size, False)[0]), 0.0)
-    return _Pairs(
+    pairs = _Pairs(
         statistic, covariances_from(means, size, True), parts, size * (size / parts - 3) / 2
     )
+    if parts > 1:
+        return pairs
+    # In many columns, the rows' lengths hold much of the evidence for a curved effect.
+    a, b = diagonals - diagonals.mean(axis=1, keepdims=True)
+    return pairs._replace(diagonal=(np.mean(a * b) / size, a.var() * b.var() / size**3))
 
 
 def _all_pairs(x: Native, y: Native, threads: int) -> _Pairs:
@@ -161,7 +169,9 @@ def _pairs_log_p(found: _Pairs, margins: list[_Margin], weights: Doubles) -> flo
     if not found.pairs >= LEAST_PAIRS * kurtosis:
         return None
     weights = weights / weights.max()
-    deviate = xy / math.sqrt(own[0] * own[1] / found.pairs)
+    deviate = (xy + found.diagonal[0]) / math.sqrt(
+        own[0] * own[1] / found.pairs + found.diagonal[1]
+    )
     excess = deviate * math.sqrt(2 * found.parts * np.square(weights).sum())
     return min(core.chi_square_log_tail(weights, np.full(len(weights), found.parts), excess), 0.0)
 
