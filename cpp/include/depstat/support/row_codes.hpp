@@ -228,15 +228,16 @@ class Partition {
       }
       return;
     }
-    const RowCodes codes{
-        .codes = generate<Row>(count, execution, [&](Index p) { return by.codes[own[p]]; }),
-        .distinct = by.distinct};
-    Partition inner(codes, nullptr, execution);
-    execution.scan(count, [&](Index p) { inner.rows_[p] = own[inner.rows_[p]]; });
-    std::copy_n(inner.rows_.data(), count, own);
-    for (Index code = 0; code < by.distinct; ++code) {
-      if (!inner[code].empty()) starts.push_back(first + inner.starts_[code]);
+    // Not Buffers, whose cache would keep a block of each size.
+    const std::vector<Row> before(own, own + count);
+    std::vector<Row> next(by.distinct);
+    execution.scan(count, [&](Index p) { ++next[by.codes[before[p]]]; });
+    Row reached = 0;
+    for (Row& place : next) {
+      if (place > 0) starts.push_back(first + reached);
+      reached += std::exchange(place, reached);
     }
+    execution.scan(count, [&](Index p) { own[next[by.codes[before[p]]]++] = before[p]; });
   }
 
   Buffer<Row> rows_;
