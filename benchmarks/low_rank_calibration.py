@@ -1,6 +1,6 @@
 """Level and power of the low-rank route and of `multiscale=True`.
 
-The arguments are the parts to run: tails, level, short, long and scales.
+The arguments are the parts to run: tails, short, long and scales.
 """
 
 import math
@@ -168,16 +168,6 @@ def tails() -> None:
     pairs_tail("384 columns", (x, y), core.euclidean(1.0))
 
 
-def level(runs: int = 40) -> None:
-    print(f"\nRejections at 5% in {runs} shuffles of 6,000 rows, with the route's sizes lowered.")
-    print_header("data", "routes", "rejections", "least p-value")
-    for name, x, y in margins(6000):
-        with patch.multiple(low_rank, MINUTE=0, FEW_ROWS=500, BLOCK=1000):
-            found = [ds.dcov_test(x, rng.permutation(y), rng=rng) for _ in range(runs)]
-        pvalues, routes = np.array([r.pvalue for r in found]), {r.method for r in found}
-        print_row(name, ", ".join(sorted(routes)), np.sum(pvalues <= 0.05), f"{pvalues.min():.2g}")
-
-
 def scores(results: list[Any]) -> Any:
     """The normal deviates of the p-values."""
     return -ndtri_exp([-math.log(10) * max(r.neg_log10_pvalue, 1e-3) for r in results])
@@ -266,6 +256,6 @@ def scales(runs: int = 100) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tails, level, short, long, scales)}
+    parts = {part.__name__: part for part in (tails, short, long, scales)}
     for part in sys.argv[1:] or parts:
         parts[part]()

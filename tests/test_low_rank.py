@@ -115,6 +115,13 @@ def test_a_small_sample_meets_a_part_of_the_other(long, rng):
     assert (found.method, found.pvalue < 1e-4) == ("subsample", True)
 
 
+@pytest.mark.parametrize(("shifts", "method"), [((1.2, 0), "subsample"), ((0, 0.15), "low-rank")])
+def test_a_small_sample_beside_two_large_ones(long, rng, shifts, method):
+    a, b, c = (rng.normal(size=(n, 2)) for n in (10, N, N))
+    found = ds.energy_test(a + shifts[0], b + shifts[1], c, rng=0)
+    assert (found.method, found.pvalue < 0.01) == (method, True)
+
+
 def test_extreme_scales_and_constants(long):
     x, y = weak(ds.dcov_test)
     assert ds.dcov_test(x * 1e200, (x + y) * 1e-200, rng=0).pvalue < 1e-20

@@ -12,8 +12,8 @@ from .linear import blocks
 
 #: So many rows and the landmarks make one tile, for which the core starts no threads.
 STEP = 240
-#: Capped features shorten so large a share of the rows.
-CAPPED = 0.01
+#: Capped features shorten so large a share of the rows. With 1%, Cauchy tails need 150,000 rows.
+CAPPED = 0.05
 
 
 class FeatureMap:

@@ -24,7 +24,7 @@ from .._runtime.progress import Report, progress_bar
 from .._statistics.estimates import covariances_from
 from .._statistics.functional import sample_labels
 from .designs.shuffle import Native
-from .plan import Plan, as_result
+from .plan import Plan, as_result, best_of
 
 #: Up to here the exact test is about as quick. It is also the size of a subsample.
 FEW_ROWS = 20_000
@@ -157,7 +157,7 @@ def _all_pairs(x: Native, y: Native, threads: int) -> _Pairs:
     covariances, (a, b) = core.covariances(x, y, "auto", threads)
     statistic = core.dependence(x, y, False, False, False, None, "auto", threads)
     size, units = len(x[0]), np.exp2([a + b, 2 * a, 2 * b])
-    return _Pairs(statistic, covariances * units, 1, size * (size - 3) / 2)
+    return _Pairs(statistic, units * covariances, 1, size * (size - 3) / 2)
 
 
 def _pairs_log_p(found: _Pairs, margins: list[_Margin], weights: Doubles) -> float | None:
@@ -281,19 +281,31 @@ def _contrast(sizes: list[int]) -> tuple[Native, float]:
     return (labels[0], core.group_contrast(sizes)), size * size
 
 
+def _on_parts(x: Variable, sizes: list[int], kept: list[int], plan: Plan) -> TestResult:
+    """The exact test on so many rows of each sample."""
+    generator, starts = np.random.default_rng(plan.seed), np.cumsum([0, *sizes])
+    parts = (starts[g] + generator.choice(sizes[g], k, False) for g, k in enumerate(kept))
+    some = x.native[0][np.concatenate(list(parts))], x.native[1]
+    result = as_result(core.homogeneity_test(some, kept, plan.unstratified()), sum(sizes), x.factor)
+    return _of_subsample(result, result.statistic, True)
+
+
 def low_rank_homogeneity(x: Variable, sizes: list[int], plan: Plan) -> TestResult | None:
     """None where the exact route is to be taken."""
-    size, pooled, factor = sum(sizes), x.native, x.factor
-    if size <= FEW_ROWS or not x.geometry:
+    if sum(sizes) <= FEW_ROWS or not x.geometry:
         return None
-    if not (cost := exact_cost(pooled, sample_labels(sizes), plan.threads, [x])):
+    if not (cost := exact_cost(x.native, sample_labels(sizes), plan.threads, [x])):
         return None
-    if UNEVEN_COST * cost > MINUTE and len(sizes) == 2 and min(sizes) <= FEW_ROWS // 10:
-        # Ten rows for each of the smaller sample hold nine tenths of the information.
-        generator, kept = np.random.default_rng(plan.seed), [min(n, FEW_ROWS) for n in sizes]
-        first, second = (generator.choice(n, k, False) for n, k in zip(sizes, kept, strict=True))
-        some = pooled[0][np.r_[first, sizes[0] + second]], pooled[1]
-        result = as_result(core.homogeneity_test(some, kept, plan.unstratified()), size, factor)
-        return _of_subsample(result, result.statistic, True)
-    labels, own = _contrast(sizes)
-    return _with_progress(pooled, labels, factor * own, cost, plan)
+    large = sum(n > FEW_ROWS // 10 for n in sizes)
+    kept = [min(n, FEW_ROWS // max(large, 1)) for n in sizes]
+    has_small = 0 < large < len(sizes) and sum(kept) <= 2 * FEW_ROWS and UNEVEN_COST * cost > MINUTE
+    if has_small and large == 1:
+        # Ten rows for each of a small sample hold nine tenths of the information.
+        return _on_parts(x, sizes, kept, plan)
+    labels, factor = _contrast(sizes)
+    found = _with_progress(x.native, labels, x.factor * factor, cost, plan)
+    if not (has_small and found and found.is_estimate):
+        return found
+    # Capped features compare the large samples, and all but lose the small ones.
+    small = _of_subsample(_on_parts(x, sizes, kept, plan), found.statistic, True)
+    return best_of(max(found, small, key=lambda result: result.neg_log10_pvalue), 2)

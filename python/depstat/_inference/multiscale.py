@@ -11,6 +11,7 @@ from .._runtime.native import core
 from .._runtime.options import option_name
 from .designs.shuffle import Native
 from .low_rank import MINUTE, exact_cost
+from .plan import best_of
 
 #: Multiples of the kernel's own bandwidth, which comes first since ties go to it.
 SCALES = (1, 2, 1 / 2, 1 / 4, 1 / 8, 1 / 16)
@@ -61,13 +62,5 @@ def multiscale_test(
     if not is_stratified and len(x[0]) >= 4 and exact_cost(x, y, threads) <= MINUTE:
         candidates = [max(candidates, key=lambda scaled: _correlation(*sides(scaled), threads))]
     best, chosen = max(((test(c), c) for c in candidates), key=lambda r: r[0].neg_log10_pvalue)
-    neg_log10 = max(best.neg_log10_pvalue - math.log10(len(SCALES)), 0.0)
-    pvalue = min(max(10**-neg_log10, best.pvalue), 1.0)
     bandwidths = tuple(map(_bandwidth, chosen))
-    return replace(
-        best,
-        pvalue=pvalue,
-        neg_log10_pvalue=neg_log10,
-        standard_error=best.standard_error * pvalue / best.pvalue if pvalue < 1 else 0.0,
-        bandwidth=bandwidths[0] if labels else bandwidths,
-    )
+    return replace(best_of(best, len(SCALES)), bandwidth=bandwidths[0] if labels else bandwidths)

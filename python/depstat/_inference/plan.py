@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
 from .._geometry.base import as_labels
@@ -84,4 +85,16 @@ def as_result(outcome: "core._Outcome", n: int, factor: float = 1.0) -> TestResu
         n_resamples=resamples,
         null_distribution=null * factor if null.size else None,
         _spectral=(mean * factor, weights * factor, degrees) if weights.any() else None,
+    )
+
+
+def best_of(result: TestResult, count: int) -> TestResult:
+    """Bonferroni's correction of a result that was chosen among `count`."""
+    pvalue = min(count * result.pvalue, 1.0)
+    neg_log10 = max(result.neg_log10_pvalue - math.log10(count), 0.0)
+    return replace(
+        result,
+        pvalue=min(pvalue, max(10**-neg_log10, result.pvalue)),
+        neg_log10_pvalue=neg_log10,
+        standard_error=count * result.standard_error if pvalue < 1 else 0.0,
     )
