@@ -2,15 +2,22 @@
 
 import math
 import sys
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
-
-import numpy as np
 
 from .._geometry.base import as_labels
 from .._inputs.alignment import Paired, Pooled
 from .._results.test_result import METHODS, TestResult
 from .._runtime.native import core
-from .._runtime.options import Array, check_choice, check_count, option_name, thread_count
+from .._runtime.options import (
+    Array,
+    check_choice,
+    check_count,
+    check_flag,
+    generator_of,
+    option_name,
+    thread_count,
+)
 
 Method: TypeAlias = Literal["auto", "permutation", "spectral"]
 PermutationMethod: TypeAlias = Literal["auto", "permutation"]
@@ -22,10 +29,7 @@ MAX_RESAMPLES = 10**7
 
 
 def seed_of(rng: Rng) -> int:
-    try:
-        return int.from_bytes(np.random.default_rng(rng).bytes(8), "little")
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"rng must be a seed or a NumPy generator: {error}") from None
+    return int.from_bytes(generator_of(rng).bytes(8), "little")
 
 
 class Plan:
@@ -37,6 +41,9 @@ class Plan:
         n_threads: int | None,
         *,
         spectral: bool = True,
+        low_rank: bool = False,
+        multiscale: bool = False,
+        progress: bool | None = None,
     ) -> None:
         choices = ["auto", "permutation", "spectral"] if spectral else ["auto", "permutation"]
         self.method = "auto" if method is None else check_choice("method", method, choices)
@@ -48,6 +55,13 @@ class Plan:
             )
         self.threads = thread_count(n_threads)
         self.seed = seed_of(rng)
+        is_default = self.method == "auto" and not self.resamples
+        self.low_rank = check_flag("low_rank", low_rank) and is_default
+        self.multiscale = check_flag("multiscale", multiscale)
+        self.progress = progress if progress is None else check_flag("progress", progress)
+
+    def unstratified(self) -> tuple[str, int, int, None, int]:
+        return self.method, self.resamples, self.seed, None, self.threads
 
     def native(self, rows: Paired | Pooled) -> tuple[str, int, int, Array | None, int]:
         if self.method == "spectral" and rows.n < 4:
@@ -71,4 +85,16 @@ def as_result(outcome: "core._Outcome", n: int, factor: float = 1.0) -> TestResu
         n_resamples=resamples,
         null_distribution=null * factor if null.size else None,
         _spectral=(mean * factor, weights * factor, degrees) if weights.any() else None,
+    )
+
+
+def best_of(result: TestResult, count: int) -> TestResult:
+    """Bonferroni's correction of a result that was chosen among `count`."""
+    pvalue = min(count * result.pvalue, 1.0)
+    neg_log10 = max(result.neg_log10_pvalue - math.log10(count), 0.0)
+    return replace(
+        result,
+        pvalue=min(pvalue, max(10**-neg_log10, result.pvalue)),
+        neg_log10_pvalue=neg_log10,
+        standard_error=count * result.standard_error if pvalue < 1 else 0.0,
     )
