@@ -16,14 +16,14 @@ test: $(VENV)/.installed $(VENV)/.group-test
 
 # Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
 BENCHMARKS ?= peers large_tables designs gwas gwas_dosages gwas_dask mixed sweep scaling threads \
-	resources million
+	resources million permanova
 bench: $(VENV)/.installed-all $(VENV)/.group-bench $(VENV)/.group-lint
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 STUDIES ?= calibration strata_power gwas_calibration covariate_calibration dosage_calibration \
 	mixed_calibration set_calibration joint_calibration estimate_calibration \
-	interval_calibration design_calibration
+	interval_calibration design_calibration permanova_calibration
 calibrate: $(VENV)/.installed $(VENV)/.group-test
 	for name in $(STUDIES); do $(BIN)/python benchmarks/$$name.py || exit; done
 

@@ -32,6 +32,7 @@ PYTHON_LAYERS = [
     "_inference",
     "_screening",
     "_files",
+    "_permanova",
     "_gwas/formats",
     "_gwas/samples",
     "_gwas/chromosomes.py",

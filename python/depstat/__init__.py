@@ -29,10 +29,12 @@ from ._inference.hypothesis_tests import (
     partial_dcov_test,
 )
 from ._inference.lags import cross_dcor
+from ._permanova.api import permanova
 from ._plots.heat_map import heatmap
 from ._results.columns import NetworkResult, ScreenResult
 from ._results.groups import ComparisonResult, GroupMatrix
 from ._results.lags import LagResult
+from ._results.permanova import PermanovaResult
 from ._results.test_result import TestResult
 from ._runtime.config import show_config
 from ._runtime.version import __version__ as __version__
@@ -73,6 +75,7 @@ __all__ = [
     "Metric",
     "MixedModel",
     "NetworkResult",
+    "PermanovaResult",
     "ScreenResult",
     "SetResult",
     "TestResult",
@@ -109,6 +112,7 @@ __all__ = [
     "partial_dcor",
     "partial_dcov",
     "partial_dcov_test",
+    "permanova",
     "reference",
     "screen",
     "show_config",

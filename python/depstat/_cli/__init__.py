@@ -13,11 +13,11 @@ from .. import __version__
 from .._runtime.native import core
 from .._runtime.options import in_command
 from .._runtime.resources import address_limit
-from . import compare, fit, gwas, network, screen, test
+from . import compare, fit, gwas, network, permanova, screen, test
 from .console import say, warn
 from .signals import stopping_on_signals
 
-COMMANDS = (test, screen, network, compare, gwas, fit)
+COMMANDS = (test, screen, network, compare, permanova, gwas, fit)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._files.delimited import NoHeaderError
+from .._files.distances import distances_in, holds_distances
 from .._files.h5ad import read_h5ad
 from .._files.tables import FileTable, read_table
 from .._inputs.identity import find_ids, is_id_name
@@ -333,3 +334,14 @@ class Dataset:
         if jointly:
             self.missing_rows.add(values.values if isinstance(values, Sample) else values, names)
         return Features(values, np.array(names, object))
+
+    def distances(self, *, required: bool) -> Array | None:
+        """Between the rows in use, if the input is a labelled matrix of them."""
+        roles = self._tables[0]
+        if self._matrix is not None and required:
+            raise ValueError("--metric precomputed needs a table of distances, not an h5ad file")
+        if not required and (self._matrix is not None or not holds_distances(roles.table)):
+            return None
+        if self._args.x or self._excluded:
+            raise ValueError("--x and --exclude do not apply to a matrix of distances")
+        return distances_in(roles.table)[0][roles.rows][:, roles.rows]

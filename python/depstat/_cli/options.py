@@ -59,11 +59,19 @@ def add_input(parser: ArgumentParser) -> None:
     add_reading(add)
 
 
-def add_design(parser: ArgumentParser) -> None:
+def add_method(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--method", choices=("auto", "permutation", "spectral"), default="auto")
+    add("--resamples", type=at_least(1), metavar="N", help="permutations, or their limit")
+
+
+def add_design(parser: ArgumentParser, *, blocks_only: bool = False) -> None:
     add = parser.add_argument_group("the study's design").add_argument
     add("--strata", **NAMES, help="batches: compare rows only within these labels")
-    add("--given", **NAMES, help="confounders, numbers or labels: look only at what they leave")
     add("--clusters", **NAMES, help="donors: rows with the same label are not independent")
+    if blocks_only:
+        return
+    add("--given", **NAMES, help="confounders, numbers or labels: look only at what they leave")
     add("--serial", action="store_true", help="the rows are a series, in time order")
 
 

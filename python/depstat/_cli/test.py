@@ -13,6 +13,7 @@ from .._results.test_result import TestResult
 from .._runtime.options import option_name
 from . import options
 from .console import counted, listed, summarise
+from .dense import dense
 from .outputs import open_outputs
 
 if TYPE_CHECKING:
@@ -29,7 +30,6 @@ TESTS: dict[str, tuple[Callable[..., TestResult], tuple[str, ...], tuple[str, ..
     "energy": (hypothesis_tests.energy_test, ("labels",), DESIGN),
     "mmd2": (hypothesis_tests.mmd_test, ("labels",), DESIGN),
 }
-MAX_DENSE_CELLS = 200_000_000
 FIELDS = [
     "statistic",
     "n",
@@ -47,8 +47,7 @@ def register(parser: ArgumentParser) -> None:
     add("-y", "--y", **options.NAMES, help="test whether --x is independent of these columns")
     add("--labels", metavar="NAME", help="test whether --x differs between this column's groups")
     add("--max-lag", type=options.at_least(0), metavar="N", help="test two series at all such lags")
-    add("--method", choices=("auto", "permutation", "spectral"), default="auto")
-    add("--resamples", type=options.at_least(1), metavar="N", help="permutations, or their limit")
+    options.add_method(parser)
     options.add_design(parser)
     options.add_measure(parser, list(TESTS), "dcov, or energy with --labels")
     options.add_input(parser)
@@ -73,17 +72,6 @@ def _is_given(args: Namespace, option: str) -> bool:
     return value is not False and value not in (None, [], "auto")
 
 
-def _dense(x: Any) -> Any:
-    if not hasattr(x, "tocsr"):
-        return x
-    if x.shape[0] * x.shape[1] > MAX_DENSE_CELLS:
-        raise ValueError(
-            f"a test needs a dense matrix, and {x.shape[0]:,} by {x.shape[1]:,} is past the limit "
-            f"of {MAX_DENSE_CELLS:,} cells; choose features with --x or --obsm"
-        )
-    return x.toarray()
-
-
 def _arguments(args: Namespace, data: "Dataset") -> tuple[list[Any], dict[str, Any], str]:
     """The test's variables or samples, the keywords of its design, and what they are in words."""
     design = data.design()
@@ -95,7 +83,7 @@ def _arguments(args: Namespace, data: "Dataset") -> tuple[list[Any], dict[str, A
         x, subject = data.variable(args.x), listed(args.x)
     else:
         x, names = data.features(jointly=True)
-        x, subject = _dense(x), counted(len(names), "feature")
+        x, subject = dense(x), counted(len(names), "feature")
     given = f" given {listed(args.given)}" if args.given else ""
     if labels is None:
         third = [design.pop("given")] if args.measure == "partial_dcov" else []

@@ -280,6 +280,10 @@ def read_grid(
     is_oxford = names[0].upper() == "ID_1" or ".sample" in path.suffixes
     if is_oxford and below and below[0].cells[0] == "0" and {*below[0].cells} <= {*"0DCPB"}:
         heading.append(below.pop(0))
+    elif below and below[0].cells[0] == "#q2:types":
+        # QIIME 2's types, in the letters of an Oxford sample file.
+        line, kinds = below.pop(0)
+        heading.append(Row(line, ["0", *("CD"[k.lower() == "categorical"] for k in kinds[1:])]))
     width = _usual_width(below)[1]
     longer = [row.cells for row in below if len(row.cells) == len(names) + 1 == width]
     if any(cells[-1] for cells in longer) and len({c[0] for c in longer}) == len(longer):

@@ -1,0 +1,1 @@
+"""Distances as the response of a linear model."""

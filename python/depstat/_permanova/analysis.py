@@ -1,0 +1,95 @@
+"""The table of sums of squares, and the tests of location and of spread for each term."""
+
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inference.designs.shuffle import warn_if_hopeless
+from .._runtime.options import option_name
+from .gram import Gram
+from .layout import Layout
+from .model import Model, Term, unit_columns
+from .p_values import ClusterLevel, PValue, Tester
+from .residuals import ColumnResiduals, PairResiduals
+from .spread import distances_from_fit
+
+#: A smaller share of the total is rounding.
+NOTHING = 1e-12
+
+
+class Row(NamedTuple):
+    name: str
+    df: int
+    sum_of_squares: float
+    location: PValue = PValue()
+    spread: PValue = PValue()
+
+
+def _check_testable(terms: list[Term], table: Model, model: Model, shown: list[int]) -> None:
+    reasons = {}
+    for k in shown:
+        if not np.ptp(terms[k].columns, axis=0).any():
+            reasons[k] = f"{terms[k].name!r} does not vary"
+        elif not model.effects[k].shape[1]:
+            others = option_name("strata") if table.effects[k].shape[1] else "other terms"
+            reasons[k] = f"{terms[k].name!r} adds nothing to the {others}"
+    if len(reasons) == len(shown):
+        raise ValueError(f"nothing can be tested: {'; '.join(reasons.values())}")
+    for reason in reasons.values():
+        warnings.warn(f"{reason}, so it has no p-value", stacklevel=4)
+
+
+class Analysis:
+    """The table ignores the strata, as vegan's does. The tests look only within them."""
+
+    def __init__(self, terms: list[Term], layout: Layout, marginal: bool) -> None:
+        self._terms, n = terms, layout.n
+        blocks = [unit_columns(term.columns[layout.order]) for term in terms]
+        self._shown = [k for k, term in enumerate(terms) if not (marginal and term.is_contained)]
+        self._table = self._model = Model(np.full((n, 1), n**-0.5), blocks, marginal)
+        if len(layout.strata) > 1 or layout.shares.any():
+            self._model = Model.within_strata(layout, blocks, marginal)
+        _check_testable(terms, self._table, self._model, self._shown)
+        if n - round(layout.shares.sum()) <= self._model.basis.shape[1]:
+            raise ValueError(
+                f"too few rows: the model fits all {n:,} exactly, and leaves no residual"
+            )
+        self._levels = ClusterLevel.of(layout, blocks, marginal)
+
+    def rows(self, gram: Gram, tester: Tester) -> list[Row]:
+        table, model, layout = self._table, self._model, gram.layout
+        bases = [table.basis, *([] if model is table else [model.basis])]
+        product, *_ = products = np.hsplit(gram.times(np.hstack(bases)), [table.basis.shape[1]])
+        inner = table.basis.T @ product
+        # The matrix has a diagonal of zeros, so the centring alone gives the total.
+        total, residual = -inner[0, 0], -inner.trace()
+        if total <= 0:
+            raise ValueError("all the distances are 0, so there is no variation to explain")
+        product = product if model is table else products[1]
+        full = PairResiduals(gram, model.basis, product)
+        is_exact = np.abs(full.diagonal).sum() <= NOTHING * total
+        spread = None if is_exact else distances_from_fit(full)
+        rows = []
+        for k in self._shown:
+            own, effect, level = table.basis.T @ table.effects[k], model.effects[k], self._levels[k]
+            row = Row(self._terms[k].name, own.shape[1], float(np.vdot(own, inner @ own)))
+            if effect.shape[1]:
+                null = model.without(effect)
+                located = PairResiduals(gram, model.basis @ null, product @ null)
+                location = scattered = PValue(1.0, "permutation")
+                if np.abs(located.diagonal).sum() > NOTHING * total:
+                    location = tester.test(located, effect, level)
+                    warn_if_hopeless(location.least, f" for {row.name!r}")
+                if spread is None:
+                    scattered = PValue()
+                else:
+                    widths = ColumnResiduals(spread, located.basis, layout)
+                    if widths.diagonal.sum() > NOTHING * total:
+                        scattered = replace(tester, method="auto").test(widths, effect, level)
+                row = row._replace(location=location, spread=scattered)
+            rows.append(row)
+        residual = 0.0 if abs(residual) <= NOTHING * total else residual
+        left = layout.n - table.basis.shape[1]
+        return [*rows, Row("Residual", left, residual), Row("Total", layout.n - 1, total)]

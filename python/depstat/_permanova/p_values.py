@@ -1,0 +1,120 @@
+"""Chooses how to test an effect."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._features.linear import Groups
+from .._inference.designs.shuffle import check_clusters
+from .._runtime.options import Array, Doubles
+from .gram import Gram
+from .layout import Layout
+from .model import Model, beyond, unit_columns
+from .residuals import PairResiduals, Residuals
+from .shuffles import PseudoF, Studentised, monte_carlo
+from .signs import UnitScores
+
+#: By default resampling stops once so many reach the observed statistic, or at MOST_RESAMPLES.
+ENOUGH, MOST_RESAMPLES = 100, 9999
+#: Where a resample is costly, these take their place.
+COSTLY_ROWS, COSTLY_ENOUGH, COSTLY_RESAMPLES = 500, 30, 999
+#: The spectral null needs so many units to carry the effect, and so many rows for each column of
+#: the null model (benchmarks/permanova_calibration.py).
+LEAST_CARRIERS, ROWS_PER_COLUMN = 100, 25
+
+
+class PValue(NamedTuple):
+    value: float = math.nan
+    method: str = ""
+    #: The least that shuffling so few clusters can give.
+    least: float = 0.0
+
+
+def _suits_spectrum(residuals: Residuals, effect: Doubles) -> bool:
+    loads = residuals.layout.units.sums((effect**2).sum(axis=1))
+    carriers = loads.sum() ** 2 / np.square(loads).sum()
+    return bool(
+        carriers >= LEAST_CARRIERS and len(effect) >= ROWS_PER_COLUMN * residuals.basis.shape[1]
+    )
+
+
+@dataclass(frozen=True)
+class Tester:
+    method: str
+    #: 0 for the default.
+    resamples: int
+    seed: int
+    equal_var: bool
+
+    def test(self, residuals: Residuals, effect: Doubles, level: "ClusterLevel | None") -> PValue:
+        """`level` is for an effect that lies between clusters."""
+        layout = residuals.layout
+        if level is not None:
+            return self.test(*level.means(residuals), None)
+        if self.method == "spectral" or (
+            self.method == "auto" and _suits_spectrum(residuals, effect)
+        ):
+            return PValue(UnitScores(residuals, effect).tail(), "spectral")
+        scores = UnitScores(residuals, effect) if layout.is_clustered else None
+        if scores is not None:
+            value, reached = self._resampled(scores, layout)
+            found = PValue(max(value, scores.least), "signs", scores.least)
+        else:
+            value, reached = self._resampled(self._statistic(residuals, effect), layout)
+            found = PValue(value, "permutation")
+        if reached or self.method != "auto":
+            return found
+        tail = (scores or UnitScores(residuals, effect)).tail()
+        return PValue(tail, "spectral") if tail < found.value else found
+
+    def _statistic(self, residuals: Residuals, effect: Doubles) -> PseudoF | Studentised:
+        if not self.equal_var:
+            return Studentised(residuals, effect)
+        return PseudoF(residuals, effect, beyond(residuals.layout.large_strata, residuals.basis))
+
+    def _resampled(
+        self, null: UnitScores | PseudoF | Studentised, layout: Layout
+    ) -> tuple[float, int]:
+        is_costly = layout.n > COSTLY_ROWS and not layout.is_clustered
+        enough, most = (COSTLY_ENOUGH, COSTLY_RESAMPLES) if is_costly else (ENOUGH, MOST_RESAMPLES)
+        rng = np.random.default_rng(self.seed)
+        batches: Iterator[Array] = null.reaches(self.resamples or most, rng)
+        return monte_carlo(batches, enough if self.method == "auto" else math.inf)
+
+
+class ClusterLevel:
+    """The model of the clusters' means, in which they are rows that can be permuted."""
+
+    def __init__(self, layout: Layout, model: Model, term: int) -> None:
+        self._layout, self._model, self._effect = layout, model, model.effects[term]
+
+    @classmethod
+    def of(
+        cls, layout: Layout, blocks: list[Doubles], marginal: bool
+    ) -> "list[ClusterLevel | None]":
+        """For each block that is constant within the clusters, if the strata are too."""
+        units = layout.units
+        if layout.is_clustered:
+            check_clusters(len(units))
+        if not layout.units_are_clusters or not units.determine(layout.strata.codes):
+            return [None] * len(blocks)
+        upper = Layout(Groups(len(units), layout.strata.codes[None, units.firsts]))
+        rows = units.firsts[upper.order]
+        chosen = [k for k, block in enumerate(blocks) if units.determine(block.T).all()]
+        model = Model.within_strata(
+            upper, [unit_columns(blocks[k][rows]) for k in chosen], marginal
+        )
+        return [
+            cls(upper, model, chosen.index(k)) if k in chosen else None for k in range(len(blocks))
+        ]
+
+    def means(self, residuals: Residuals) -> tuple[Residuals, Doubles]:
+        """The residuals of the clusters' mean residuals, and the effect among those."""
+        units = residuals.layout.units
+        matrix = residuals.unit_gram(1 / units.sizes[units.codes, None])
+        gram = Gram(lambda rows, columns: matrix[np.ix_(rows, columns)], self._layout)
+        basis = self._model.basis @ self._model.without(self._effect)
+        return PairResiduals(gram, basis, gram.times(basis)), self._effect

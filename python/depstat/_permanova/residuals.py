@@ -1,0 +1,96 @@
+"""The inner products g of a response's residuals, and the sums of them that tests need."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from .._runtime.options import Array, Doubles
+from .gram import Gram, Tile
+from .layout import Layout, indicators
+
+
+class Residuals(ABC):
+    """After the small strata and the orthonormal columns of `basis`."""
+
+    layout: Layout
+    basis: Doubles
+    diagonal: Doubles
+
+    @cached_property
+    def freedom(self) -> Doubles:
+        """1 less each row's leverage."""
+        return np.asarray(1 - self.layout.shares - np.square(self.basis).sum(axis=1))
+
+    @abstractmethod
+    def forms(self, linear: Array, squared: Array) -> tuple[Array, Array]:
+        """Σ v_i v_j g_ij for each row v of `linear`; Σ w_i w_j g_ij² over i ≠ j for the others."""
+
+    @abstractmethod
+    def unit_gram(self, weights: Doubles) -> Doubles:
+        """Σ (w_i · w_j) g_ij over the rows i of one unit and j of another."""
+
+
+class PairResiduals(Residuals):
+    """Of distances. `product` is the Gram matrix times the basis."""
+
+    def __init__(self, gram: Gram, basis: Doubles, product: Doubles) -> None:
+        self._gram, self.layout, self.basis = gram, gram.layout, basis
+        # With H = Z Z', (I - H) G (I - H) is G - Z U' - U Z'.
+        half = gram.layout.centred(product) - basis @ (basis.T @ product) / 2
+        self._left, self._right = np.hstack([basis, half]), np.vstack([half.T, basis.T])
+        self.diagonal = gram.diagonal - 2 * np.einsum("ij,ij->i", basis, half)
+
+    def _tiles(self, *, centred: bool) -> Iterator[Tile]:
+        for tile in self._gram.tiles():
+            fitted = self._left[tile.rows] @ self._right[:, tile.columns]
+            values = self._gram.centred(tile) if centred else tile.values
+            yield tile._replace(values=np.subtract(values, fitted, out=fitted))
+
+    def forms(self, linear: Array, squared: Array) -> tuple[Array, Array]:
+        sums = np.zeros(len(linear)), np.zeros(len(squared))
+        for tile in self._tiles(centred=True):
+            values = tile.values.astype(linear.dtype, copy=False)
+            squares = np.square(values)
+            if tile.on_diagonal:
+                np.fill_diagonal(squares, 0)
+            for total, vectors, matrix in zip(
+                sums, (linear, squared), (values, squares), strict=True
+            ):
+                product = vectors[:, tile.columns] @ matrix.T
+                part = np.einsum("ij,ij->i", product, vectors[:, tile.rows])
+                total += part if tile.on_diagonal else 2 * part
+        return sums
+
+    def unit_gram(self, weights: Doubles) -> Doubles:
+        units, columns = self.layout.units, np.ascontiguousarray(weights.T)
+        upper = np.zeros((len(units), len(units)))
+        # Weights that sum to 0 in each small stratum do the centring themselves.
+        is_centred = np.allclose(self.layout.centred(weights), weights, 0, 1e-12)
+        for tile in self._tiles(centred=not is_centred):
+            down, across = units.codes[tile.rows], units.codes[tile.columns]
+            values = tile.values
+            values *= np.dot(weights[tile.rows], columns[:, tile.columns])
+            sums = indicators(down, np.arange(down[0], down[-1] + 1)).T @ values
+            sums = np.add.reduceat(sums, np.flatnonzero(np.diff(across, prepend=-1)), axis=1)
+            place = slice(down[0], down[-1] + 1), slice(across[0], across[-1] + 1)
+            upper[place] += sums / 2 if tile.on_diagonal else sums
+        return upper + upper.T
+
+
+class ColumnResiduals(Residuals):
+    """Of one number for each row, which take no pass over the pairs."""
+
+    def __init__(self, values: Doubles, basis: Doubles, layout: Layout) -> None:
+        self.layout, self.basis = layout, basis
+        self.values = layout.centred(values[:, None])[:, 0] - basis @ (basis.T @ values)
+        self.diagonal = self.values**2
+
+    def forms(self, linear: Array, squared: Array) -> tuple[Array, Array]:
+        own = np.square(squared) @ self.diagonal**2
+        return (linear @ self.values) ** 2, (squared @ self.diagonal) ** 2 - own
+
+    def unit_gram(self, weights: Doubles) -> Doubles:
+        sums = self.layout.units.sums(weights.T * self.values)
+        return np.asarray(sums.T @ sums)

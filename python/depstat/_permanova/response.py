@@ -1,0 +1,105 @@
+"""From data and a metric, or from distances in any of their forms, to distances by row number."""
+
+import math
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .._geometry.base import Geometry
+from .._geometry.precomputed import ROUNDING
+from .._geometry.variables import METRICS, PRECOMPUTED, Choice, _block_function, bind, choose
+from .._inputs.convert import as_sample, is_path
+from .._inputs.sample import Sample
+from .._runtime.native import core
+from .._runtime.options import Array, Data, check_number
+from .._runtime.resources import check_fits
+from .gram import Distances
+
+
+def _from_condensed(values: Array) -> Array:
+    """The rows of the upper triangle, end to end, as SciPy's `pdist` gives them."""
+    n = (1 + math.isqrt(1 + 8 * len(values))) // 2
+    if n * (n - 1) // 2 != len(values):
+        raise ValueError(f"X has {len(values):,} distances, but n rows have n (n - 1) / 2 of them")
+    check_fits(n * n, "pass the data and a metric in place of the distances")
+    matrix, start = np.zeros((n, n), values.dtype), 0
+    for i in range(n - 1):
+        matrix[i, i + 1 :] = matrix[i + 1 :, i] = values[start : start + n - 1 - i]
+        start += n - 1 - i
+    return matrix
+
+
+def read_response(X: Data, metric: Choice, rows: int) -> tuple[Sample, Choice, list[str] | None]:
+    """The sample, its metric, and the IDs that distances came with. The design has `rows`."""
+    ids = None
+    skbio = sys.modules.get("skbio.stats.distance")
+    if is_path(X):
+        from .._files.distances import read_distances
+
+        X, ids = read_distances(Path(X))
+    elif skbio and isinstance(X, skbio.DistanceMatrix):
+        X, ids = X.data, list(map(str, X.ids))
+    sample = as_sample(X, "X")
+    is_declared = isinstance(metric, str) and metric.lower() == PRECOMPUTED
+    if ids is not None and metric is not None and not is_declared:
+        raise ValueError("X holds distances already, so it takes no metric")
+    names = [
+        list(map(str, side)) for side in (sample.index, sample.column_names) if side is not None
+    ]
+    is_labelled = len(names) == 2 and names[0] == names[1] and not sample.values.diagonal().any()
+    is_condensed = sample.width == 1 and rows != len(sample) == rows * (rows - 1) // 2
+    if not (is_declared or ids or (metric is None and (is_labelled or is_condensed))):
+        return sample, choose(METRICS, metric, [sample])[0], None
+    if sample.width == 1 and sample.levels is None:
+        sample = Sample("X", _from_condensed(sample.values[:, 0]))
+    return sample, PRECOMPUTED, ids
+
+
+def check_distances(matrix: Array, name: str, threads: int) -> None:
+    rounding = ROUNDING * core.check_symmetric(matrix, name, threads)
+    if np.abs(matrix.diagonal()).max() > rounding:
+        raise ValueError(f"{name} must hold distances, but its diagonal is not 0")
+    if matrix.min() < -rounding:
+        i, j = np.unravel_index(matrix.argmin(), matrix.shape)
+        raise ValueError(f"{name} has the negative distance {matrix[i, j]} for rows {i} and {j}")
+
+
+@dataclass(frozen=True)
+class Response:
+    sample: Sample
+    metric: Choice
+    exponent: float
+    threads: int
+
+    def __post_init__(self) -> None:
+        if not 0 < check_number("exponent", self.exponent) <= 2:
+            raise ValueError(f"exponent must lie in (0, 2], not {self.exponent}")
+
+    @property
+    def n(self) -> int:
+        return len(self.sample)
+
+    def distances(self) -> Distances:
+        sample, metric = self.sample, self.metric
+        if isinstance(metric, Geometry):
+            variable = bind(METRICS, metric, sample, None, self.threads)
+            (values, native), factor = variable.native, variable.factor
+            floor = factor * (variable.geometry or metric)._floor
+
+            def computed(rows: Array, columns: Array) -> Array:
+                block = core.evaluate((values[np.append(rows, columns)], native), len(rows), factor)
+                return (block - floor).clip(0) if floor else block
+
+            return computed
+        if callable(metric):
+            name = "the metric function for X"
+            function = _block_function(metric, sample.decoded(), name)
+            first = np.arange(min(self.n, 100))
+            check_distances(function(first, first), name, 1)
+            return lambda rows, columns: function(rows, columns).clip(0)
+        check_distances(sample.values, "X", self.threads)
+        matrix = sample.values.T if sample.values.flags.f_contiguous else sample.values
+        cells = np.ascontiguousarray(matrix).reshape(-1)
+        return lambda rows, columns: cells.take(rows[:, None] * self.n + columns).clip(0)

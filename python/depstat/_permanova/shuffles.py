@@ -1,0 +1,141 @@
+"""The statistics of an effect when the residuals of its null model are permuted.
+
+With the effect's basis Q, A = Q Q' and the residuals' inner products g, the sum of squares is
+Σ A_ij g_ij. Permuting the rows of Q is the same as permuting the residuals (Freedman and Lane).
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._features.linear import Groups
+from .._runtime.options import Array, Doubles
+from .residuals import Residuals
+
+#: Less than this is left of a row that the model fits whatever its value.
+NO_FREEDOM = 1e-9
+#: Statistics are of the order of 1. Float32 decides those farther than NEAR from the observed.
+NEAR, TIE = 1e-3, 1e-9
+
+
+def reciprocal(values: Doubles) -> Doubles:
+    return np.asarray((values > NO_FREEDOM) / values.clip(NO_FREEDOM))
+
+
+def permutations(strata: Groups, count: int, rng: "np.random.Generator") -> Array:
+    """Within the strata, as rows."""
+    n = len(strata.codes)
+    if len(strata) == 1:
+        orders = np.tile(np.arange(n), (count, 1))
+        return rng.permuted(orders, axis=1, out=orders)
+    orders = np.empty((count, n), np.intp)
+    orders[:, strata.order] = np.argsort(strata.codes + rng.random((count, n)), axis=1)
+    return orders
+
+
+class Statistic(ABC):
+    observed: float
+    #: The vectors of which a permutation needs quadratic forms, in g and in its squares.
+    linear: Doubles
+    squared: Doubles
+
+    def __init__(self, residuals: Residuals) -> None:
+        self.residuals = residuals
+
+    @abstractmethod
+    def under(self, orders: Array, dtype: type = np.float64) -> Doubles: ...
+
+    def _forms(self, orders: Array, dtype: type, scales: Doubles | None) -> list[Array]:
+        """A row for each vector, and a column for each permutation."""
+        stacks = []
+        for power, vectors in enumerate((self.linear, self.squared), 1):
+            stack = vectors.astype(dtype).take(orders, axis=1).reshape(-1, orders.shape[1])
+            if scales is not None:
+                stack *= (scales**power).astype(dtype)
+            stacks.append(stack)
+        return [forms.reshape(-1, len(orders)) for forms in self.residuals.forms(*stacks)]
+
+    def reaches(self, count: int, rng: "np.random.Generator") -> Iterator[Array]:
+        """Whether each of so many random permutations does, in batches that grow."""
+        layout, size = self.residuals.layout, 128
+        width = len(self.linear) + len(self.squared)
+        most = max(1, max(2**21 // layout.n, 512) // width)
+        while count:
+            orders = permutations(layout.strata, min(size, most, count), rng)
+            unit = 1 + abs(self.observed)
+            gaps = (self.under(orders, np.float32) - self.observed) / unit
+            if (doubtful := ~(np.abs(gaps) > NEAR)).any():
+                gaps[doubtful] = (self.under(orders[doubtful]) - self.observed) / unit
+            yield gaps >= -TIE
+            count, size = count - len(orders), 4 * size
+
+
+class PseudoF(Statistic):
+    """The effect's sum of squares over the full model's residual one, which F rises with."""
+
+    def __init__(self, residuals: Residuals, effect: Doubles, free: Doubles) -> None:
+        """`free` is a basis for the rest of the null model, less the strata."""
+        super().__init__(residuals)
+        self._df, self.linear = effect.shape[1], np.vstack([effect.T, free.T])
+        self.squared = self.linear[:0]
+        self.observed = float(self.under(np.arange(len(effect))[None])[0])
+
+    def under(self, orders: Array, dtype: type = np.float64) -> Doubles:
+        forms, total = self._forms(orders, dtype, None)[0], self.residuals.diagonal.sum()
+        left = (total - forms.sum(axis=0)).clip(1e-12 * total) / self.residuals.freedom.sum()
+        return np.asarray(forms[: self._df].mean(axis=0) / left)
+
+
+def square_factors(effect: Doubles) -> Doubles:
+    """Rows w with Σ w_i w_j = A_ij²: exactly for a factor alone or up to 3 columns, else nearly."""
+    n, df = effect.shape
+    probes = np.random.default_rng(0).normal(size=(min(df * (df + 1) // 2, 2 * df + 2), n))
+    for _ in range(2):
+        probes = np.linalg.qr(probes.T)[0].T
+        images = [((effect @ ((effect.T * p) @ effect)) * effect).sum(axis=1) for p in probes]
+        inner, probes = probes @ np.transpose(images), np.array(images)
+    values, vectors = np.linalg.eigh(inner)
+    kept = values > 1e-9 * values[-1]
+    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ probes)
+
+
+class Studentised(Statistic):
+    """The sum of squares less Σ A_ii σ_i², over the root of 2 Σ A_ij² g_ij² for i ≠ j.
+
+    Those are its mean and variance when each row has a spread of its own. Residuals are first
+    scaled to undo their leverage, but for that of the strata, which permutations keep.
+    """
+
+    def __init__(self, residuals: Residuals, effect: Doubles) -> None:
+        super().__init__(residuals)
+        strata, inverse = residuals.layout.strata, reciprocal(residuals.freedom)
+        self._scales = np.sqrt((1 - 1 / strata.sizes)[strata.codes] * inverse)
+        self._variances, self._leverages = residuals.diagonal * inverse, (effect**2).sum(axis=1)
+        self.linear, self.squared = effect.T.copy(), square_factors(effect)
+        # Keeps rounding from passing for a result where all the products vanish.
+        self._least = (1e-4 * np.abs(self._variances).mean()) ** 2
+        forms = residuals.forms(self.linear, self.squared * self._scales**2)
+        self.observed = float(self._ratio(*forms, self._leverages))
+
+    def _ratio(self, linear: Array, squared: Array, leverages: Doubles) -> Doubles:
+        excess = linear.sum(axis=0) - leverages @ self._variances
+        return np.asarray(excess / np.sqrt(2 * squared.sum(axis=0).clip(0) + self._least))
+
+    def under(self, orders: Array, dtype: type = np.float64) -> Doubles:
+        linear, squared = self._forms(orders, dtype, self._scales)
+        return self._ratio(linear, squared, self._leverages.take(orders))
+
+
+def monte_carlo(batches: Iterator[Array], enough: float = math.inf) -> tuple[float, int]:
+    """The p-value, and how many resamples reached the observed statistic.
+
+    It stops at `enough` of those, as Besag and Clifford do.
+    """
+    reached = drawn = 0
+    for batch in batches:
+        if reached + len(hits := np.flatnonzero(batch)) >= enough:
+            return enough / (drawn + int(hits[int(enough) - reached - 1]) + 1), int(enough)
+        reached, drawn = reached + len(hits), drawn + len(batch)
+    return (reached + 1) / (drawn + 1), reached

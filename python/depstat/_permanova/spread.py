@@ -1,0 +1,29 @@
+"""Each row's distance from its fitted centroid: the response of the test of spread."""
+
+import numpy as np
+
+from .._runtime.options import Doubles
+from .residuals import ColumnResiduals, Residuals
+from .shuffles import NO_FREEDOM, reciprocal
+
+
+def distances_from_fit(residuals: Residuals) -> Doubles | None:
+    """From the full model's residuals. None if it leaves too little, as groups of two rows do."""
+    layout, freedom = residuals.layout, residuals.freedom
+    is_free = freedom > NO_FREEDOM
+    if not is_free.any() or freedom[is_free].mean() <= 0.5 + NO_FREEDOM:
+        return None
+    # A row draws the centroid towards itself, and the more so in a small group.
+    squares = residuals.diagonal * reciprocal(freedom)
+    if layout.units_are_clusters:
+        units = layout.units
+        pull = np.square(units.sums(residuals.basis.T)).sum(axis=0) / units.sizes
+        shared = residuals.unit_gram(1 / units.sizes[units.codes, None]).diagonal()
+        squares = squares + (shared * pull * reciprocal(1 - pull))[units.codes]
+    distances = np.sqrt(squares.clip(0))
+    distances[~is_free] = distances[is_free].mean()
+    # For the same reason the distances within a group of m are alike: their variance is
+    # (m - 2) / (m - 1) of what that of the group's mean implies.
+    within = ColumnResiduals(distances, residuals.basis, layout).values
+    widening = np.sqrt(freedom.clip(2 / 3) / (2 * freedom.clip(2 / 3) - 1))
+    return np.asarray(distances + (widening - 1) * within)

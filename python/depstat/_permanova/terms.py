@@ -1,0 +1,101 @@
+"""From variables, and any formula, to the columns of each term."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .._inference.designs.study import as_columns
+from .._inputs.sample import Sample
+from .._runtime.extras import require
+from .._runtime.options import Array
+from .layout import MOST_COLUMNS, indicators
+from .model import Term
+
+
+def check_columns(count: int, subject: str = "the model") -> None:
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"{subject} needs {count:,} columns, and the limit is {MOST_COLUMNS:,}; a factor with "
+            "so many levels belongs in the strata or the clusters"
+        )
+
+
+def _codes(name: str, sample: Sample) -> tuple[Array, Array]:
+    present, codes = np.unique(sample.values[:, 0].astype(np.intp), return_inverse=True)
+    if len(present) == len(sample):
+        raise ValueError(f"every row has its own value of {name!r}, so it is an ID, not a factor")
+    check_columns(len(present) - 1, repr(name))
+    return present, codes
+
+
+def main_effects(variables: Mapping[str, Sample]) -> list[Term]:
+    terms = []
+    for name, sample in variables.items():
+        if sample.levels is None:
+            terms.append(Term(name, as_columns(sample).T))
+        else:
+            present, codes = _codes(name, sample)
+            terms.append(Term(name, indicators(codes, np.arange(1, len(present)))))
+    check_columns(sum(term.columns.shape[1] for term in terms))
+    return terms
+
+
+class Formula:
+    """The right side of one, as formulaic reads it."""
+
+    def __init__(self, text: object) -> None:
+        if not isinstance(text, str):
+            raise TypeError(f"formula must be text, such as 'a + b', not {text!r}")
+        self._text, self._formulaic = text, require("formulaic", "formula")
+        with self._explained():
+            self._formula = self._formulaic.Formula(text)
+        if not isinstance(self._formula, self._formulaic.SimpleFormula):
+            raise ValueError(
+                f"the formula {text!r} must be only a right side, such as 'a + b': the distances "
+                "are the response, and strata and clusters have options of their own"
+            )
+        if not any(term.degree == 0 for term in self._formula):
+            raise ValueError(f"the formula {text!r} removes the intercept, which distances need")
+        with self._explained():
+            needed = set(map(str, self._formula.required_variables))
+        self.names = sorted(needed, key=text.find)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._formulaic.errors.FormulaicError, SyntaxError) as error:
+            reason = str(error).partition("\n")[0]
+            raise ValueError(
+                f"cannot use the formula {self._text!r}: {reason} (a name with spaces or signs "
+                "goes between backticks)"
+            ) from error
+
+    def terms(self, variables: Mapping[str, Sample]) -> list[Term]:
+        pandas = require("pandas", "formula")
+        columns: dict[str, Any] = {}
+        for name, sample in variables.items():
+            if sample.levels is None:
+                columns[name] = as_columns(sample)[0]
+            else:
+                present, codes = _codes(name, sample)
+                labels = [sample.levels[0][k] for k in present]
+                columns[name] = pandas.Categorical.from_codes(codes, labels)
+        # Sparse, so that too many columns are refused before they fill the memory.
+        with self._explained(), np.errstate(all="ignore"):
+            matrix = self._formula.get_model_matrix(
+                pandas.DataFrame(columns), output="sparse", na_action="ignore", context={}
+            )
+        check_columns(matrix.shape[1] - 1)
+        places = {term: at for term, at in matrix.model_spec.term_indices.items() if term.degree}
+        factors = [set(term.factors) for term in places]
+        terms = []
+        for term, at in places.items():
+            values = matrix[:, at].toarray().astype(np.float64)
+            if not np.isfinite(values).all():
+                row = int(np.isfinite(values).all(axis=1).argmin())
+                raise ValueError(f"the term {str(term)!r} is not a finite number at row {row}")
+            terms.append(Term(str(term), values, any(set(term.factors) < f for f in factors)))
+        return terms
