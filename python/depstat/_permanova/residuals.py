@@ -10,6 +10,14 @@ from .._runtime.options import Array, Doubles
 from .gram import Gram, Tile
 from .layout import Layout, indicators
 
+#: Less than this is left of a row that the model fits whatever its value.
+NO_FREEDOM = 1e-9
+HOLLOWING_STEPS = 2
+
+
+def reciprocal(freedom: Doubles) -> Doubles:
+    return np.asarray((freedom > NO_FREEDOM) / freedom.clip(NO_FREEDOM))
+
 
 class Residuals(ABC):
     """After the small strata and the orthonormal columns of `basis`."""
@@ -23,6 +31,10 @@ class Residuals(ABC):
         """1 less each row's leverage."""
         return np.asarray(1 - self.layout.shares - np.square(self.basis).sum(axis=1))
 
+    def hollowed(self) -> "Residuals":
+        """Without what each row's own square adds to the products of others through the fit."""
+        return self
+
     @abstractmethod
     def forms(self, linear: Array, squared: Array) -> tuple[Array, Array]:
         """Σ v_i v_j g_ij for each row v of `linear`; Σ w_i w_j g_ij² over i ≠ j for the others."""
@@ -33,17 +45,33 @@ class Residuals(ABC):
 
 
 class PairResiduals(Residuals):
-    """Of distances. `product` is the Gram matrix times the basis."""
+    """Of the Gram matrix less the diagonal matrix `own`. `product` is the first times the basis."""
 
-    def __init__(self, gram: Gram, basis: Doubles, product: Doubles) -> None:
-        self._gram, self.layout, self.basis = gram, gram.layout, basis
+    def __init__(
+        self, gram: Gram, basis: Doubles, product: Doubles, own: Doubles | None = None
+    ) -> None:
+        layout = gram.layout
+        self._gram, self.layout, self.basis, self._product = gram, layout, basis, product
+        self._own = own = np.zeros(layout.n) if own is None else own
+        product = product - own[:, None] * basis
         # With H = Z Z', (I - H) G (I - H) is G - Z U' - U Z'.
-        half = gram.layout.centred(product) - basis @ (basis.T @ product) / 2
+        half = layout.centred(product) - basis @ (basis.T @ product) / 2
         self._left, self._right = np.hstack([basis, half]), np.vstack([half.T, basis.T])
-        self.diagonal = gram.diagonal - 2 * np.einsum("ij,ij->i", basis, half)
+        removed = own - layout.shares * (own + layout.centred(own[:, None])[:, 0])
+        self.diagonal = gram.diagonal - removed - 2 * np.einsum("ij,ij->i", basis, half)
+
+    def hollowed(self) -> Residuals:
+        """As U-centring does for the mean. Each step shrinks the diagonal by about the leverage."""
+        residuals, inverse = self, reciprocal(self.freedom)
+        for _ in range(HOLLOWING_STEPS):
+            own = residuals._own + residuals.diagonal * inverse
+            residuals = PairResiduals(self._gram, self.basis, self._product, own)
+        return residuals
 
     def _tiles(self, *, centred: bool) -> Iterator[Tile]:
         for tile in self._gram.tiles():
+            if tile.on_diagonal:
+                tile = tile._replace(values=tile.values - np.diag(self._own[tile.rows]))
             fitted = self._left[tile.rows] @ self._right[:, tile.columns]
             values = self._gram.centred(tile) if centred else tile.values
             yield tile._replace(values=np.subtract(values, fitted, out=fitted))

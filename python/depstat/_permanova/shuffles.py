@@ -12,16 +12,10 @@ import numpy as np
 
 from .._features.linear import Groups
 from .._runtime.options import Array, Doubles
-from .residuals import Residuals
+from .residuals import Residuals, reciprocal
 
-#: Less than this is left of a row that the model fits whatever its value.
-NO_FREEDOM = 1e-9
 #: Statistics are of the order of 1. Float32 decides those farther than NEAR from the observed.
 NEAR, TIE = 1e-3, 1e-9
-
-
-def reciprocal(values: Doubles) -> Doubles:
-    return np.asarray((values > NO_FREEDOM) / values.clip(NO_FREEDOM))
 
 
 def permutations(strata: Groups, count: int, rng: "np.random.Generator") -> Array:
@@ -109,13 +103,13 @@ class Studentised(Statistic):
     """
 
     def __init__(self, residuals: Residuals, effect: Doubles) -> None:
-        super().__init__(residuals)
+        # Keeps rounding from passing for a result where all the products vanish.
+        self._least = (1e-4 * np.abs(residuals.diagonal).mean()) ** 2
+        super().__init__(residuals := residuals.hollowed())
         strata, inverse = residuals.layout.strata, reciprocal(residuals.freedom)
         self._scales = np.sqrt((1 - 1 / strata.sizes)[strata.codes] * inverse)
         self._variances, self._leverages = residuals.diagonal * inverse, (effect**2).sum(axis=1)
         self.linear, self.squared = effect.T.copy(), square_factors(effect)
-        # Keeps rounding from passing for a result where all the products vanish.
-        self._least = (1e-4 * np.abs(self._variances).mean()) ** 2
         forms = residuals.forms(self.linear, self.squared * self._scales**2)
         self.observed = float(self._ratio(*forms, self._leverages))
 

@@ -18,7 +18,7 @@ from .shuffles import TIE
 class UnitScores:
     def __init__(self, residuals: Residuals, effect: Doubles) -> None:
         units = residuals.layout.units
-        gram = residuals.unit_gram(effect)
+        gram = residuals.hollowed().unit_gram(effect)
         # The null model takes up a part of each score, which the scales give back.
         whole = units.sums((effect**2).sum(axis=1))
         taken = sum((units.sums(residuals.basis.T * q) ** 2).sum(axis=0) for q in effect.T)
@@ -26,7 +26,7 @@ class UnitScores:
         scales = np.sqrt(whole[counts] / (whole - taken)[counts])
         self._gram = gram[np.ix_(counts, counts)] * scales * scales[:, None]
         self._excess = gram.sum() - self._gram.trace()
-        self._tie = TIE * np.abs(gram.diagonal()).sum()
+        self._tie = TIE * whole.sum() * np.abs(residuals.diagonal).mean()
         np.fill_diagonal(self._gram, 0)
         #: The share of all signs that the observed ones and their opposite are.
         self.least = min(1.0, 2.0 ** (1 - int(counts.sum())))

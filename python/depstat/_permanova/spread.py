@@ -3,8 +3,7 @@
 import numpy as np
 
 from .._runtime.options import Doubles
-from .residuals import ColumnResiduals, Residuals
-from .shuffles import NO_FREEDOM, reciprocal
+from .residuals import NO_FREEDOM, ColumnResiduals, Residuals, reciprocal
 
 
 def distances_from_fit(residuals: Residuals) -> Doubles | None:
