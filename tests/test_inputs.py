@@ -180,7 +180,9 @@ BAD_CALLS = {
     "x has dtype complex": lambda: ds.dcor(X * 1j, Y),
     "x is a sparse matrix": lambda: ds.dcor(scipy.sparse.eye(6).tocsr(), Y),
     "x mixes numbers with 'n/a' at row 1": lambda: ds.dcor([1.5, "n/a", 2], [1, 2, 3]),
-    r"x mixes labels \(x\['w'\]\)": lambda: ds.dcor(pd.DataFrame({"v": X, "w": WORDS}), Y),
+    r"x mixes labels \(x\['w'\]\)": lambda: ds.mutual_information(
+        pd.DataFrame({"v": X, "w": WORDS}), Y
+    ),
     "the limit is 2,147,483,647": lambda: ds.dcor(*[np.broadcast_to(0.0, 2**31)] * 2),
     "different indexes": lambda: ds.dcor(pd.Series(X), pd.Series(Y)[::-1]),
     "different column names": lambda: ds.mmd2(

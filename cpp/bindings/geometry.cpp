@@ -1,8 +1,11 @@
 #include "bindings.hpp"
+#include "depstat/geometry/abundance.hpp"
 #include "depstat/geometry/euclidean.hpp"
 #include "depstat/geometry/exponential.hpp"
 #include "depstat/geometry/genotype.hpp"
+#include "depstat/geometry/gower.hpp"
 #include "depstat/geometry/manhattan.hpp"
+#include "depstat/geometry/polynomial.hpp"
 #include "depstat/geometry/precomputed.hpp"
 #include "depstat/statistics/bandwidth.hpp"
 #include "depstat/statistics/mismatch_bandwidth.hpp"
@@ -45,10 +48,11 @@ double median_of(const py::array& data, const OptionalDoubles& weights, int thre
   });
 }
 
+template <Steps Kind>
 double median_mismatch_of(const py::array& data, Index ranked, const OptionalDoubles& weights,
                           int threads) {
-  return without_gil(threads,
-                     std::bind_front(median_mismatch, view(data), ranked, weights_of(weights)));
+  return without_gil(
+      threads, std::bind_front(median_mismatch, view(data), ranked, Kind, weights_of(weights)));
 }
 
 /// The values between the first `size_a` rows and the rest, times `factor`.
@@ -101,6 +105,13 @@ void register_geometry(py::module_& module) {
   module.def("mismatch", make_geometry<Mismatch, Index>);
   module.def("mismatch_kernel", make_geometry<MismatchKernel, double, Index>);
   module.def("median_mismatch_kernel", make_geometry<MedianMismatchKernel, Index>);
+  module.def("gower", make_geometry<Gower, Index, double>);
+  module.def("gower_kernel", [](double bandwidth, Index numbers) {
+    return make_geometry<MismatchKernel>(bandwidth, numbers, Steps::absolute);
+  });
+  module.def("bray_curtis", make_geometry<BrayCurtis>);
+  module.def("jaccard", make_geometry<Jaccard>);
+  module.def("polynomial", make_geometry<Polynomial, Index, double, double>);
   module.def("genotype", make_geometry<Genotype, double>);
   module.def("gaussian", make_geometry<Gaussian, double>);
   module.def("laplace", make_geometry<Laplace, double>);
@@ -112,7 +123,8 @@ void register_geometry(py::module_& module) {
   module.def("computed", computed);
   module.def("median_euclidean", median_of<SquaredNorm>);
   module.def("median_manhattan", median_of<AbsoluteNorm>);
-  module.def("median_mismatch", median_mismatch_of);
+  module.def("median_mismatch", median_mismatch_of<Steps::squared>);
+  module.def("median_gower", median_mismatch_of<Steps::absolute>);
   module.def("evaluate", evaluate);
   py::class_<BoundSparseRows>(module, "SparseRows", py::module_local())
       .def(py::init<const Contiguous<std::int64_t>&, const Contiguous<std::int32_t>&,

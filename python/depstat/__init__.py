@@ -5,7 +5,8 @@ Rows are observations. Data is positional, and options are keyword-only.
 
 from . import reference
 from ._geometry.base import Kernel, Metric
-from ._geometry.kernels import Delta, Gaussian, Laplace, Linear
+from ._geometry.gower import Gower
+from ._geometry.kernels import Delta, Gaussian, Laplace, Linear, Polynomial
 from ._geometry.matrices import (
     distances_to_gram,
     double_center,
@@ -14,6 +15,7 @@ from ._geometry.matrices import (
     u_center,
 )
 from ._geometry.metrics import Discrete, Euclidean, Genotype, Manhattan
+from ._geometry.profiles import BrayCurtis, Cosine, Jaccard
 from ._gwas.api import gwas
 from ._gwas.mixed.api import fit_model
 from ._gwas.mixed.stored import MixedModel
@@ -57,14 +59,18 @@ from ._statistics.two_sample import energy_distance, mmd2
 from ._statistics.witness import witness
 
 __all__ = [
+    "BrayCurtis",
     "ComparisonResult",
+    "Cosine",
     "Delta",
     "Discrete",
     "Euclidean",
     "Gaussian",
     "Genotype",
+    "Gower",
     "GroupMatrix",
     "GwasResult",
+    "Jaccard",
     "Kernel",
     "LagResult",
     "Laplace",
@@ -73,6 +79,7 @@ __all__ = [
     "Metric",
     "MixedModel",
     "NetworkResult",
+    "Polynomial",
     "ScreenResult",
     "SetResult",
     "TestResult",

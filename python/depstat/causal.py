@@ -16,7 +16,7 @@ from ._geometry.variables import METRICS
 from ._inference.designs.sources import source_of
 from ._inference.designs.study import Design
 from ._inference.hypothesis_tests import dcov_test
-from ._inputs.convert import as_sample, frame_library
+from ._inputs.convert import as_sample, as_variable, frame_library
 from ._runtime.options import Array, Data
 
 __all__ = ["IndependenceTests", "pvalue", "register"]
@@ -69,7 +69,7 @@ class IndependenceTests:
         return by, modifiers_of(by)
 
     def _new_features(self, columns: Columns, given: Columns) -> Features:
-        sample = as_sample(self._select(columns), "data")
+        sample = as_variable(self._select(columns), "data")
         source = source_of(METRICS, METRICS.default(sample), sample, 0)
         return source.features(self._fit(given)[0])
 

@@ -46,6 +46,36 @@ def genotype(x: ArrayLike, b: float = 3.0) -> Matrix:
     return np.where(manhattan(x) == 2, b, manhattan(x))
 
 
+def _ratio(numerator: Matrix, denominator: Matrix) -> Matrix:
+    """With 0 / 0 = 0."""
+    return np.asarray(numerator / np.where(denominator > 0, denominator, 1))
+
+
+def cosine(x: ArrayLike) -> Matrix:
+    lengths = np.sqrt(linear(x).diagonal())
+    both_zero = np.outer(lengths == 0, lengths == 0)
+    return np.asarray(1 - _ratio(linear(x), np.outer(lengths, lengths)) - both_zero)
+
+
+def braycurtis(x: ArrayLike) -> Matrix:
+    totals = _table(x).sum(axis=1)
+    return _ratio(manhattan(x), totals[:, None] + totals)
+
+
+def jaccard(x: ArrayLike) -> Matrix:
+    present = _table(x) > 0
+    return _ratio(manhattan(present), (present[:, None] | present).sum(axis=2))
+
+
+def gower(x: ArrayLike, exponent: float = 1.0) -> Matrix:
+    """Columns of strings are labels."""
+    terms = [
+        discrete(column) if isinstance(column[0], str) else manhattan(column)
+        for column in _table(x, object).T
+    ]
+    return np.asarray(np.mean([_ratio(term, term.max()) for term in terms], axis=0) ** exponent)
+
+
 def median_distance(x: ArrayLike, metric: Geometry = euclidean) -> float:
     """The default bandwidth."""
     rows = _table(x)
@@ -66,6 +96,12 @@ def laplace(x: ArrayLike, bandwidth: float | None = None) -> Matrix:
 
 def linear(x: ArrayLike) -> Matrix:
     return _table(x) @ _table(x).T
+
+
+def polynomial(
+    x: ArrayLike, degree: int = 3, gamma: float | None = None, coef0: float = 1.0
+) -> Matrix:
+    return np.asarray(((gamma or 1 / _table(x).shape[1]) * linear(x) + coef0) ** degree)
 
 
 def delta(x: ArrayLike) -> Matrix:

@@ -15,7 +15,7 @@ from .._files.tables import FileTable, read_table
 from .._inputs.identity import find_ids, is_id_name
 from .._inputs.name_lookup import Names
 from .._inputs.ordered_categories import order_of
-from .._inputs.sample import Sample, is_wide, with_missing
+from .._inputs.sample import Sample, is_wide, sample_of, with_missing
 from .._runtime.extras import require
 from .._runtime.options import Array, Data
 from .annotations import check_samples
@@ -65,9 +65,10 @@ def _with_labels(roles: Roles, columns: list[int], numbers: Array, is_label: Arr
     if is_label.all():
         sample = Sample("X", values, levels=levels)
     else:
-        sample = Sample("X", np.empty((len(codes), len(columns)), numbers.dtype, "F"))
-        sample.values[:, is_label], sample.values[:, ~is_label] = values, numbers
-        sample.label_columns = is_label
+        merged = np.empty((len(codes), len(columns)), numbers.dtype, "F")
+        merged[:, is_label], merged[:, ~is_label] = values, numbers
+        each = iter(levels)
+        sample = sample_of("X", merged, [next(each) if flag else None for flag in is_label])
     for position, k, labels in zip(
         np.flatnonzero(is_label).tolist(), labelled, levels, strict=True
     ):
@@ -302,9 +303,12 @@ class Dataset:
             ones = [_boolean_series("", roles, k).cast(pl.Float64).to_numpy() for k in flags]
             values = np.column_stack([values, *ones])[:, np.argsort(numeric + flags)]
             labelled, numeric = sorted({*labelled} - {*flags}), sorted(numeric + flags)
-        if jointly and numeric:
-            if labelled and self._args.x:
-                raise ValueError(f"--x mixes numbers with the labels in {names[labelled[0]]!r}")
+        # Labels count beside numbers only if they are asked for.
+        if (
+            jointly
+            and numeric
+            and not (labelled and (self._args.x or self._args.metric == "gower"))
+        ):
             empty = np.isnan(values).all(axis=0)
             self._leave_out([names[k] for k in labelled], "labels among numbers")
             self._leave_out([names[k] for k in np.array(numeric)[empty]], "empty")

@@ -8,8 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from .._inputs.alignment import Pooled
-from .._inputs.convert import as_sample, frame_library
-from .._inputs.sample import Sample
+from .._inputs.convert import as_sample, as_variable, frame_library
+from .._inputs.sample import Sample, sample_of, with_missing
+from .._inputs.sparse import with_stored
 from .._runtime.native import core
 from .._runtime.options import Array, Data, Doubles, NanPolicy, omits_nan, thread_count
 
@@ -23,6 +24,13 @@ class Geometry(ABC):
     kernel is ``(k(x, x) + k(y, y)) / 2`` less that. Centring removes all but ``_factor * a``, so a
     converted object runs as the one it came from.
     """
+
+    #: Whether it takes labels, and labels beside numbers, without reading numbers as labels.
+    _takes_labels = False
+    #: Whether it is meant for several columns, so that a shared choice passes over a single one.
+    _compares_profiles = False
+    #: Whether its `_values` of some columns, and its `_native`, follow from those columns together.
+    _rescales_jointly = False
 
     @abstractmethod
     def _native(self) -> core.Geometry: ...
@@ -49,12 +57,22 @@ class Geometry(ABC):
         """The object from which this one was converted, or else itself."""
         return self
 
+    @property
+    def _on_one_column(self) -> "Geometry":
+        """One that gives the same on each column of a table, but for a factor."""
+        return self
+
+    def _self_values(self, sample: Sample) -> Doubles | None:
+        """a(x, x) for each row; None for 0."""
+        return np.full(len(sample), self._floor) if self._floor else None
+
     def _fitted(self: _Self, sample: Sample, weights: Doubles | None, threads: int) -> _Self:
         return self
 
     def _shifts(self, sample: Sample) -> Doubles | None:
         """The u with which _factor * (a(x, y) - u(x) - u(y)) is d(x, y) or -k(x, y); None for 0."""
-        return np.full(len(sample), self._floor / 2) if self._floor else None
+        own = self._self_values(sample)
+        return None if own is None else own / 2
 
     def _fine_shifts(self, sample: Sample) -> Doubles | None:
         """The shifts less a constant, where that would round their differences."""
@@ -70,13 +88,23 @@ class Geometry(ABC):
         if not self._compares_labels:
             if not sample.takes_numbers:
                 raise TypeError(f"{sample.name} holds labels, which {self!r} cannot compare")
-            return sample.with_ranks()
+            return self._cells(sample.with_ranks(), sample.name)
         return as_labels(sample)
+
+    def _cells(self, values: Array, name: str) -> Array:
+        """What the core reads for each number on its own. 0 stays 0."""
+        return values
+
+    def _for_sparse(self, rows: Data) -> tuple[Data, "Geometry"]:
+        """`_values` of a canonical sparse matrix, and this object with what it took from it."""
+        if (values := self._cells(rows.data, "X")) is rows.data:
+            return rows, self
+        return with_stored(rows, with_missing(values, np.isnan(rows.data))), self
 
     def fit(
         self: _Self, *samples: Data, nan_policy: NanPolicy = "raise", n_threads: int | None = None
     ) -> _Self:
-        """Return a copy whose default bandwidth is set from the samples, pooled.
+        """Return a copy whose default bandwidth, or ranges, are set from the samples, pooled.
 
         >>> import depstat as ds
         >>> ds.Gaussian().fit([0, 1, 3, 6, 10, 15])
@@ -85,15 +113,15 @@ class Geometry(ABC):
         if not samples:
             raise TypeError("fit needs at least one sample")
         threads = thread_count(n_threads)
-        named = [as_sample(data, f"sample {k + 1}") for k, data in enumerate(samples)]
+        named = [as_variable(data, f"sample {k + 1}") for k, data in enumerate(samples)]
         pooled = Pooled(named, least=1, omit=omits_nan(nan_policy), threads=threads)
         self._values(pooled.sample)
         return self._fitted(pooled.sample, None, threads)
 
     def __call__(self, a: Data, b: Data = None) -> Doubles:
         """The matrix of values between the rows of `a` and those of `b` (by default `a`)."""
-        first = as_sample(a, "a")
-        return self._matrix(first, first if b is None else as_sample(b, "b"))
+        first = as_variable(a, "a")
+        return self._matrix(first, first if b is None else as_variable(b, "b"))
 
     def _matrix(self, a: Sample, b: Sample) -> Doubles:
         pooled = Pooled([a, b], least=1, omit=False, threads=thread_count(None)).sample
@@ -102,7 +130,7 @@ class Geometry(ABC):
     def _between(self, pooled: Sample, size_a: int) -> Doubles:
         values = self._values(pooled)
         fitted = self._fitted(pooled, None, thread_count(None))
-        factor = -self._factor if isinstance(self, Kernel) else self._factor
+        factor = -fitted._factor if isinstance(self, Kernel) else fitted._factor
         matrix = core.evaluate((values, fitted._native()), size_a, factor)
         if (shifts := fitted._shifts(pooled)) is not None:
             matrix -= factor * (shifts[:size_a, None] + shifts[size_a:])
@@ -119,6 +147,12 @@ def as_labels(sample: Sample) -> Array:
     ):
         return values
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
+
+
+def as_coordinates(values: Array) -> Array:
+    """For a geometry to which the origin matters. The core shifts numbers wider than float64."""
+    is_narrow = values.itemsize < 8 or values.dtype == np.float64
+    return values if is_narrow else values.astype(np.float64)
 
 
 def excess_distances(rows: Array, center: Data, exponent: float) -> Doubles | None:
@@ -142,6 +176,9 @@ def excess_distances(rows: Array, center: Data, exponent: float) -> Doubles | No
 class Metric(Geometry):
     """A semimetric of negative type, for distance covariance and energy distance."""
 
+    #: Whether no V-statistic under it is negative. That holds for all the built-in metrics.
+    negative_type = True
+
     @property
     @abstractmethod
     def strong_negative_type(self) -> bool:
@@ -154,11 +191,14 @@ class Metric(Geometry):
         value stands for that value in every column.
         """
         point = np.asarray(center)
+        if point.dtype.kind in "US":
+            # NumPy has turned any numbers among the words into words.
+            point = np.asarray(center, object)
         if point.ndim > 1:
             raise ValueError(f"center must be one point, but has shape {point.shape}")
-        as_sample(point.reshape(1, -1), "center").check_finite(0)
+        as_variable(point.reshape(1, -1), "center").check_finite(0)
         values = tuple(point.flat if point.dtype.kind in "mM" else point.reshape(-1).tolist())
-        names = as_sample(center, "center").index if frame_library(center) else None
+        names = getattr(center, "index", None) if frame_library(center) else None
         return MetricKernel(self, values, None if names is None else tuple(names))
 
 
@@ -175,7 +215,8 @@ class Kernel(Geometry):
         return np.ones(len(sample))
 
     def _shifts(self, sample: Sample) -> Doubles | None:
-        shifts = (self._floor + self._diagonal(sample) / self._factor) / 2
+        own = self._self_values(sample)
+        shifts = ((0 if own is None else own) + self._diagonal(sample) / self._factor) / 2
         return shifts if np.count_nonzero(shifts) else None
 
     def to_metric(self) -> Metric:
@@ -196,9 +237,20 @@ class _Converted(Geometry):
     def _native_for_each(self) -> core.Geometry:
         return self.source._native_for_each()
 
+    def _self_values(self, sample: Sample) -> Doubles | None:
+        return self.source._self_values(sample)
+
+    def _values(self, sample: Sample) -> Array:
+        return self.source._values(sample)
+
+    def _for_sparse(self, rows: Data) -> tuple[Data, Geometry]:
+        rows, source = self.source._for_sparse(rows)
+        return rows, replace(self, source=source)
+
     @property
-    def _floor(self) -> float:
-        return self.source._floor
+    def _on_one_column(self) -> Geometry:
+        own = self.source._on_one_column
+        return self if own is self.source else own
 
     @property
     def _exponent(self) -> float | None:
@@ -246,10 +298,16 @@ class MetricKernel(_Converted, Kernel):
 
     def _diagonal(self, sample: Sample) -> Doubles:
         if sample.orders and not self._compares_labels:
-            sample = Sample(sample.name, sample.with_ranks())
+            levels = [None if k in sample.orders else v for k, v in enumerate(sample.column_levels)]
+            sample = sample_of(sample.name, sample.with_ranks(), levels)
         point = self.center * (sample.width // len(self.center))
-        center = Sample("center", np.zeros((1, sample.width)), levels=[[label] for label in point])
-        if sample.levels is None:
+        if sample.holds_labels:
+            pairs = list(zip(point, sample.is_label, strict=True))
+            codes = np.array([[0 if is_label else value for value, is_label in pairs]], np.float64)
+            center = sample_of(
+                "center", codes, [[v] if is_label else None for v, is_label in pairs]
+            )
+        else:
             center = as_sample([point], "center")
         return 2 * self.source._matrix(sample, center)[:, 0]
 

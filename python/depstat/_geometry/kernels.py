@@ -8,10 +8,13 @@ import numpy as np
 
 from .._inputs.sample import Sample
 from .._runtime.native import core
-from .._runtime.options import Doubles, check_number
-from .base import Kernel, excess_distances
+from .._runtime.options import Array, Data, Doubles, check_count, check_number
+from .base import Geometry, Kernel, as_coordinates, excess_distances
 
 _E = TypeVar("_E", bound="_Exponential")
+
+#: Each degree is a step for every pair, and high ones leave nothing but the longest row.
+MOST_DEGREE = 64
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,49 @@ class Linear(Kernel):
 
     def _fine_shifts(self, sample: Sample) -> Doubles | None:
         return excess_distances(self._values(sample), 0, self._exponent)
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    """(`gamma` x·x' + `coef0`) to the power `degree`. By default `gamma` is 1 / columns.
+
+    It sees only the moments up to that degree. The defaults are scikit-learn's, and those of the
+    kernel inception distance.
+
+    >>> Polynomial(2)([[1, 3]], [[2, 2]]).tolist()
+    [[25.0]]
+    """
+
+    degree: int = 3
+    gamma: float | None = None
+    coef0: float = 1.0
+
+    characteristic = False
+
+    def __post_init__(self) -> None:
+        if check_count("degree", self.degree) > MOST_DEGREE:
+            raise ValueError(f"degree must be at most {MOST_DEGREE}, not {self.degree}")
+        if self.gamma is not None and check_number("gamma", self.gamma) <= 0:
+            raise ValueError(f"gamma must be positive, not {self.gamma}")
+        if check_number("coef0", self.coef0) < 0:
+            raise ValueError(f"coef0 must be at least 0 for a kernel, not {self.coef0}")
+
+    def _native(self) -> core.Geometry:
+        return core.polynomial(self.degree, self.gamma or 0.0, self.coef0)
+
+    def _cells(self, values: Array, name: str) -> Array:
+        return as_coordinates(values)
+
+    def _for_sparse(self, rows: Data) -> tuple[Data, Geometry]:
+        # The core may not get the empty columns.
+        return super()._for_sparse(rows)[0], replace(self, gamma=self.gamma or 1 / rows.shape[1])
+
+    def _diagonal(self, sample: Sample) -> Doubles:
+        squares = Linear()._diagonal(sample)
+        return ((self.gamma or 1 / sample.width) * squares + self.coef0) ** self.degree
+
+    def _self_values(self, sample: Sample) -> Doubles:
+        return -self._diagonal(sample)
 
 
 @dataclass(frozen=True)

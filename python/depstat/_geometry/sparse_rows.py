@@ -33,9 +33,11 @@ def bind_rows(
     family: Family, choice: Choice, rows: Data, threads: int
 ) -> tuple[tuple[Array, core.Geometry], float]:
     """The variable for the core, and the factor that its statistics lack."""
-    if not isinstance(choice, Geometry) or isinstance(base := choice._base, Genotype):
+    if not isinstance(choice, Geometry) or isinstance(choice._base, Genotype):
         subject = "matrix" if in_command.get() else "X; pass X.toarray()"
         raise TypeError(f"this {family.option} does not apply to a sparse {subject}")
+    rows, choice = choice._for_sparse(rows)
+    base = choice._base
     rows = within_float64(rows, as_labels=base._compares_labels)
     columns, width = rows.indices, rows.shape[1]
     if width > rows.nnz:

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._inputs.alignment import Paired, Pooled
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_variable
 from .._inputs.sample import Sample
 from .._runtime.native import core
-from .._runtime.options import Array, Data, Doubles, check_choice, omits_nan, one_each
+from .._runtime.options import Array, Data, Doubles, omits_nan, one_each
 from .base import Geometry, Kernel, Metric
-from .kernels import Delta, Gaussian, Laplace, Linear
+from .gower import ByRanges, Gower, GowerKernel
+from .kernels import Delta, Gaussian, Laplace, Linear, Polynomial
 from .metrics import Discrete, Euclidean, Genotype, Manhattan
 from .mismatch import Mismatch, MismatchKernel
 from .precomputed import warn_if_precomputed
+from .profiles import BrayCurtis, Cosine, Jaccard
 
 #: A name, a metric or kernel object, "precomputed", or a function of two blocks of rows.
 Choice: TypeAlias = str | Callable[[Any, Any], Any] | None
@@ -31,6 +33,7 @@ class Family(NamedTuple):
     for_numbers: Geometry
     for_labels: Geometry
     for_several_labels: Callable[..., Geometry]
+    for_mixed: Geometry
     by_name: Mapping[str, Geometry]
 
     def for_columns(self, labels: int, others: int) -> Geometry:
@@ -43,10 +46,16 @@ class Family(NamedTuple):
         if sample.is_table:
             all_labels = sample.categorical and not sample.orders
             return self.for_columns(sample.width * all_labels, 0)
+        if sample.is_mixed:
+            return self.for_mixed
         # One boolean column lies apart as 0 and 1 do, and labels have the faster kernel.
         if not sample.categorical or (sample.levels is None and sample.width > 1):
             return self.for_numbers
         return self.for_columns(sample.width - len(sample.orders), len(sample.orders))
+
+
+def _named(*kinds: type) -> dict[str, Geometry]:
+    return {kind.__name__.lower(): kind() for kind in kinds}
 
 
 METRICS = Family(
@@ -55,7 +64,8 @@ METRICS = Family(
     Euclidean(),
     Discrete(),
     Mismatch,
-    {type(m).__name__.lower(): m for m in (Euclidean(), Manhattan(), Discrete(), Genotype())},
+    Gower(0.5),
+    _named(Euclidean, Manhattan, Discrete, Genotype, Cosine, BrayCurtis, Jaccard, Gower),
 )
 KERNELS = Family(
     "kernel",
@@ -63,7 +73,8 @@ KERNELS = Family(
     Gaussian(),
     Delta(),
     MismatchKernel,
-    {type(k).__name__.lower(): k for k in (Gaussian(), Laplace(), Linear(), Delta())},
+    GowerKernel(),
+    _named(Gaussian, Laplace, Linear, Delta, Polynomial),
 )
 
 
@@ -88,7 +99,11 @@ class Variable(NamedTuple):
 
 def _parse(family: Family, choice: object) -> Choice:
     if isinstance(choice, str):
-        name = check_choice(family.option, choice.lower(), [*family.by_name, PRECOMPUTED])
+        if (name := choice.lower()) not in (known := [*family.by_name, PRECOMPUTED]):
+            raise ValueError(
+                f"{family.option} must be one of {', '.join(map(repr, known))}, not {choice!r}; "
+                "any function f(A, B) that returns the matrix between two blocks of rows works too"
+            )
         return family.by_name.get(name, PRECOMPUTED)
     if isinstance(choice, type) and issubclass(choice, Geometry):
         raise TypeError(f"{family.option} needs an object: write {choice.__name__}()")
@@ -104,21 +119,40 @@ def reads_ranks(geometry: Geometry) -> bool:
     return not geometry._compares_labels and not isinstance(geometry._base, Genotype)
 
 
-def choose(family: Family, option: Choices, samples: Sequence[Sample]) -> list[Choice]:
-    """One geometry for each sample. A choice made for all of them passes over those with labels."""
+def _suits_labels(choice: Choice, sample: Sample, samples: Sequence[Sample]) -> bool:
+    """Whether a choice that was made for all the samples is meant for this one, with its labels."""
+    only_labels = all(each.levels is not None or each.is_mixed for each in samples)
+    if not isinstance(choice, Geometry):
+        return only_labels
+    takes_labels = choice._compares_labels or choice._base._takes_labels
+    # If no sample could use it, an error says more than a default would.
+    is_refused = only_labels and sample.is_mixed
+    return takes_labels or is_refused or (sample.takes_numbers and reads_ranks(choice))
+
+
+def choose(
+    family: Family, option: Choices, samples: Sequence[Sample], *, grouped: bool = False
+) -> list[Choice]:
+    """One geometry for each sample. With `grouped`, a table's variables are groups of columns.
+
+    A choice made for all of them passes over those with labels. One for profiles also passes over
+    single columns, if there is a wider variable of numbers.
+    """
     chosen = [_parse(family, choice) for choice in one_each(family.option, option, len(samples))]
     shared = not isinstance(option, tuple | list)
-    only_labels = all(sample.levels is not None for sample in samples)
+    is_profile = [s.width > 1 and s.takes_numbers and (grouped or not s.is_table) for s in samples]
     for k, (choice, sample) in enumerate(zip(chosen, samples, strict=True)):
         if choice is None:
-            if sample.levels is None and not sample.is_table:
+            if not (sample.holds_labels or sample.is_table):
                 warn_if_precomputed(sample.values, sample.name, family.option)
             chosen[k] = family.default(sample)
-        elif shared and sample.levels is not None:
-            suits = only_labels
-            if isinstance(choice, Geometry):
-                suits = choice._compares_labels or (sample.takes_numbers and reads_ranks(choice))
-            chosen[k] = choice if suits else family.default(sample)
+        elif shared:
+            has_labels = sample.levels is not None or sample.is_mixed
+            by_profile = isinstance(choice, Geometry) and choice._base._compares_profiles
+            if (has_labels and not _suits_labels(choice, sample, samples)) or (
+                by_profile and any(is_profile) and not is_profile[k]
+            ):
+                chosen[k] = family.default(sample)
     return chosen
 
 
@@ -131,10 +165,13 @@ def bind(
     *,
     fit: bool = True,
 ) -> Variable:
-    """Without `fit`, the core sets a default bandwidth itself, as it must within strata."""
+    """Without `fit`, the core sets a default bandwidth itself, as it must within strata.
+
+    Ranges, and a bandwidth that rests on them, are always set here.
+    """
     if isinstance(choice, Geometry):
         values = choice._values(sample)
-        if not fit:
+        if not fit and not isinstance(choice._base, ByRanges):
             return Variable((values, choice._native_for_each()), sample, choice)
         fitted = choice._fitted(sample, weights, threads)
         return Variable(
@@ -178,7 +215,7 @@ def paired_variables(
     weights: Data = None,
     strata: Data = None,
 ) -> tuple[list[Variable], Paired]:
-    samples = [as_sample(values, name) for name, values in data.items()]
+    samples = [as_variable(values, name) for name, values in data.items()]
     chosen = choose(family, option, samples)
     rows = Paired(
         samples,

@@ -12,7 +12,7 @@ from .._geometry.variables import (
     paired_variables,
     pooled_variable,
 )
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_variable
 from .._results.test_result import TestResult
 from .._runtime.native import core
 from .._runtime.options import Data, NanPolicy, check_count, omits_nan
@@ -33,7 +33,7 @@ def _independence(
     nan_policy: str,
     plan: Plan,
 ) -> TestResult:
-    samples = {name: as_sample(values, name) for name, values in data.items()}
+    samples = {name: as_variable(values, name) for name, values in data.items()}
     if not design.is_plain(both := list(samples.values())):
         return independence(family, both, geometry, design, omits_nan(nan_policy), plan)
     bound, rows = paired_variables(
@@ -216,7 +216,7 @@ def _homogeneity(
     nan_policy: str,
     plan: Plan,
 ) -> TestResult:
-    samples = [as_sample(values, name) for name, values in numbered("sample", data).items()]
+    samples = [as_variable(values, name) for name, values in numbered("sample", data).items()]
     if not design.is_plain(samples):
         return homogeneity(family, samples, geometry, design, omits_nan(nan_policy), plan)
     pooled, rows = pooled_variable(

@@ -9,7 +9,7 @@ from .._features.maps import Features
 from .._features.serial import serial_evidence
 from .._features.series import Series, as_series
 from .._geometry.variables import METRICS, PRECOMPUTED, Choices, bind, choose
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_variable
 from .._results.lags import LagResult
 from .._results.p_values import from_logs
 from .._runtime.native import core
@@ -71,7 +71,7 @@ def cross_dcor(
     (3, True)
     """
     threads, reach = thread_count(n_threads), check_count("max_lag", max_lag, least=0)
-    samples = [as_sample(x, "x"), as_sample(y, "y")]
+    samples = [as_variable(x, "x"), as_variable(y, "y")]
     chosen, design = choose(METRICS, metric, samples), Design(serial=True)
     square = [choice is PRECOMPUTED for choice in chosen]
     rows, study = design.paired(

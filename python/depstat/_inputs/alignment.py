@@ -10,7 +10,7 @@ import numpy as np
 from .._runtime.options import Array, Data, Doubles
 from .convert import MAX_ROWS, as_sample, as_strata
 from .ordered_categories import common_order
-from .sample import Sample, common_type
+from .sample import Sample, common_type, sample_of
 
 OMIT_ADVICE = "; nan_policy='omit' drops such rows"
 
@@ -145,7 +145,7 @@ def _check_columns_follow(parts: Sequence[Sample]) -> None:
 
 
 def check_square(matrix: Sample) -> None:
-    if matrix.levels is not None:
+    if matrix.holds_labels:
         raise TypeError(f"{matrix.name} must be a matrix of numbers")
     if matrix.width != len(matrix):
         raise ValueError(
@@ -248,6 +248,8 @@ def _content(sample: Sample) -> str:
     kinds = [
         "numbers" if unit is None else names[unit.kind] for unit in sample.time_units or [None]
     ]
+    if sample.is_mixed:
+        kinds = np.where(sample.is_label, "labels", kinds).tolist()
     return kinds[0] if len(set(kinds)) == 1 else ", ".join(kinds)
 
 
@@ -276,22 +278,18 @@ def _shared_units(samples: Sequence[Sample]) -> tuple[list[np.dtype[Any] | None]
 def _stack(samples: Sequence[Sample]) -> Sample:
     first = samples[0]
     arrays = [sample.values for sample in samples]
-    levels = None
-    if first.levels is not None:
-        levels, arrays = _shared_codes(samples)
     units = None
     if first.time_units is not None:
         units, arrays = _shared_units(samples)
-    stacked = Sample(
-        " and ".join(sample.name for sample in samples[:2]),
-        concatenate(arrays),
-        categorical=all(sample.categorical for sample in samples),
-        levels=levels,
-        time_units=units,
-    )
-    stacked.column_names = first.column_names
-    for k, labels in enumerate(levels or ()):
-        if order := common_order([s.orders[k] for s in samples if k in s.orders], labels):
+    levels: Sequence[list[Any] | None] = ()
+    if first.holds_labels:
+        levels, arrays = _shared_codes(samples, arrays)
+    name = " and ".join(sample.name for sample in samples[:2])
+    stacked = sample_of(name, concatenate(arrays), levels)
+    stacked.categorical = all(sample.categorical for sample in samples)
+    stacked.column_names, stacked.time_units = first.column_names, units
+    for k, labels in enumerate(levels):
+        if order := common_order([s.orders[k] for s in samples if k in s.orders], labels or ()):
             stacked.orders[k] = order
     return stacked
 
@@ -311,12 +309,15 @@ def concatenate(arrays: Sequence[Array]) -> Array:
     return whole
 
 
-def _shared_codes(samples: Sequence[Sample]) -> tuple[list[list[Any]], list[Array]]:
+def _shared_codes(
+    samples: Sequence[Sample], arrays: list[Array]
+) -> tuple[list[list[Any] | None], list[Array]]:
     """Each sample numbered its labels on its own; number them all alike."""
-    arrays = [sample.values.astype(np.int32) for sample in samples]
+    arrays = [array.astype(array.dtype if samples[0].is_mixed else np.int32) for array in arrays]
     shared: list[dict[Any, int]] = [{} for _ in range(samples[0].width)]
     for sample, array in zip(samples, arrays, strict=True):
-        for k, labels in enumerate(sample.levels or ()):
-            codes = np.array([shared[k].setdefault(label, len(shared[k])) for label in labels])
-            array[:, k] = codes[array[:, k]]
-    return [list(column) for column in shared], arrays
+        for k, labels in enumerate(sample.column_levels):
+            if labels is not None:
+                codes = np.array([shared[k].setdefault(label, len(shared[k])) for label in labels])
+                array[:, k] = codes[array[:, k].astype(np.intp)]
+    return [list(column) or None for column in shared], arrays

@@ -51,10 +51,11 @@ def _by_name(sets: Mapping[Any, Data], table: Table) -> dict[Any, list[int]]:
     return groups
 
 
-def read_groups(groups: Data, table: Table) -> tuple[Array, Array, Array]:
+def read_groups(groups: Data, table: Table, *, mixed: bool) -> tuple[Array, Array, Array]:
     """The groups' names, their sizes, and the positions of their columns one group after another.
 
     A name that the table lacks is left out, since gene sets name more genes than were measured.
+    With `mixed`, a group may hold both labels and numbers.
     """
     index, names = getattr(groups, "index", None), table.sample.column_names
     if names and isinstance(index, Iterable) and list(index) != list(names):
@@ -66,11 +67,8 @@ def read_groups(groups: Data, table: Table) -> tuple[Array, Array, Array]:
     )
     if not any(found.values()):
         raise ValueError("no group names a column of X")
-    is_label = table.sample.is_label
-    is_number = ~is_label
-    is_number[list(table.sample.boolean_columns)] = False
     for group, members in found.items():
-        if is_label[members].any() and is_number[members].any():
+        if not mixed and table.mixes(np.array(members, np.intp)):
             raise ValueError(f"group {group!r} mixes columns of labels with columns of numbers")
     sizes = np.array([len(members) for members in found.values()])
     places = np.array([place for members in found.values() for place in members], np.int64)

@@ -13,19 +13,15 @@ from .._runtime.options import Array, Data
 from .frames import check_no_ids, is_missing, names_of
 from .frames import frame_library as frame_library
 from .ordered_categories import order_of
-from .sample import Sample, common_type, fits_float64, with_missing
+from .sample import Sample, common_type, fits_float64, sample_of, with_missing
+from .text_columns import check_text_columns
 
 MAX_ROWS = 2**31 - 1
 
 
 def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
     """With `mixed`, columns of labels may stand beside columns of numbers."""
-    if isinstance(data, Sample):
-        sample = data
-    elif (sample := _convert(data, name)).width > 1 and sample.column_names:
-        # Where columns count one by one, labels that all differ get a reason instead of a score.
-        levels = (sample.levels or sample.mixed_levels) if mixed else ()
-        check_no_ids(data, name, list(sample.column_names), [k for k, x in enumerate(levels) if x])
+    sample = _without_ids(data, name, by_column=mixed)
     if sample.label_columns is not None and not mixed:
         kinds = int(sample.label_columns.argmax()), int(sample.label_columns.argmin())
         names = sample.column_names
@@ -36,6 +32,24 @@ def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
             f"{name} mixes labels ({labels}) with numbers ({numbers}); "
             "select the columns of one kind, or encode the labels as numbers"
         )
+    return sample
+
+
+def as_variable(data: Data, name: str) -> Sample:
+    """For a metric or kernel, to which a row of labels and numbers can be one point."""
+    sample = _without_ids(data, name, by_column=False)
+    if sample.is_mixed:
+        check_text_columns(sample, "give it a categorical dtype")
+    return sample
+
+
+def _without_ids(data: Data, name: str, *, by_column: bool) -> Sample:
+    if isinstance(data, Sample):
+        return data
+    if (sample := _convert(data, name)).width > 1 and sample.column_names:
+        # Where columns count one by one, labels that all differ get a reason instead of a score.
+        levels = sample.column_levels if by_column else ()
+        check_no_ids(data, name, list(sample.column_names), [k for k, x in enumerate(levels) if x])
     return sample
 
 
@@ -294,17 +308,15 @@ def _side_by_side(columns: Sequence[Sample], name: str) -> Sample:
     arrays = [column.values for column in columns]
     values = np.concatenate([array.T for array in arrays], dtype=common_type(arrays)).T
     if labelled and numeric:
-        sample = Sample(name, values)
-        sample.label_columns = np.array([column.levels is not None for column in columns])
-        sample.mixed_levels = [c.levels[0] if c.levels else None for c in columns]
+        sample = sample_of(name, values, [column.column_levels[0] for column in columns])
         sample.boolean_columns = [
             k for k, column in enumerate(columns) if column.categorical and column.levels is None
         ]
     else:
         levels = [c.levels[0] if c.levels else [False, True] for c in columns] if labelled else None
-        timed = any(column.time_units for column in columns)
-        units = [(column.time_units or [None])[0] for column in columns] if timed else None
-        sample = Sample(name, values, categorical=not numeric, levels=levels, time_units=units)
+        sample = Sample(name, values, categorical=not numeric, levels=levels)
+    if any(column.time_units for column in columns):
+        sample.time_units = [(column.time_units or [None])[0] for column in columns]
     sample.texts = {k: column.texts[0] for k, column in enumerate(columns) if column.texts}
     sample.orders = {k: column.orders[0] for k, column in enumerate(columns) if column.orders}
     return sample

@@ -56,6 +56,16 @@ class Sample:
         return self.levels is not None or self.label_columns is not None
 
     @property
+    def is_mixed(self) -> bool:
+        """Whether it is one variable of labels and numbers."""
+        return self.label_columns is not None and not self.is_table
+
+    @property
+    def column_levels(self) -> Sequence[list[Any] | None]:
+        """Each column's labels by code, and None for numbers and booleans."""
+        return self.levels or self.mixed_levels or [None] * self.width
+
+    @property
     def is_label(self) -> Array:
         """Marks the categorical columns, ordered or not."""
         mask = self.label_columns
@@ -68,8 +78,15 @@ class Sample:
         return mask
 
     @property
+    def is_unordered(self) -> Array:
+        """Marks the columns of labels that have no ranks, and are no booleans."""
+        return self.is_label & ~self.is_ordered & self.holds_labels
+
+    @property
     def takes_numbers(self) -> bool:
         """Whether a geometry for numbers applies: to all its columns, or to some of a table's."""
+        if self.is_mixed:
+            return not self.is_unordered.any()
         return self.levels is None or len(self.orders) >= (1 if self.is_table else self.width)
 
     def with_ranks(self) -> Array:
@@ -85,7 +102,7 @@ class Sample:
     def with_values(self, values: Array) -> "Sample":
         sample = Sample(self.name, values, self.categorical, self.levels, self.time_units)
         sample.column_names, sample.label_columns = self.column_names, self.label_columns
-        sample.orders = self.orders
+        sample.orders, sample.mixed_levels = self.orders, self.mixed_levels
         return sample
 
     def where(self, kept: Array) -> "Sample":
@@ -94,11 +111,12 @@ class Sample:
 
     def decoded(self) -> Array:
         """The rows as a user's function gets them: labels, or float64."""
-        if self.levels is None:
+        if not self.holds_labels:
             return self.values.astype(np.float64, copy=False)
-        rows = np.empty(self.values.shape, dtype=object)
-        for k, labels in enumerate(self.levels):
-            rows[:, k] = np.fromiter(labels, object)[self.values[:, k].astype(np.intp)]
+        rows = self.values.astype(np.float64).astype(object)
+        for k, labels in enumerate(self.column_levels):
+            if labels is not None:
+                rows[:, k] = np.fromiter(labels, object)[self.values[:, k].astype(np.intp)]
         return rows
 
     def cell(self, row: int, column: int) -> str:
@@ -119,6 +137,15 @@ class Sample:
         if np.isnan(value):
             return ValueError(f"{self.name} has a missing value (NaN) at {cell}{advice}")
         return ValueError(f"{self.name} has an infinite value at {cell}")
+
+
+def sample_of(name: str, values: Array, column_levels: Sequence[list[Any] | None]) -> Sample:
+    """Of numbers, of labels or of both, as `Sample.column_levels` says."""
+    labels = [levels for levels in column_levels if levels is not None]
+    if len(labels) in (0, len(column_levels)):
+        return Sample(name, values, levels=labels or None)
+    is_label = np.array([levels is not None for levels in column_levels])
+    return Sample(name, values, label_columns=is_label, mixed_levels=column_levels)
 
 
 def common_type(arrays: Sequence[Array]) -> np.dtype[Any]:

@@ -27,7 +27,7 @@ def within_float64(matrix: Data, *, as_labels: bool) -> Data:
     if as_labels:
         codes = np.unique(matrix.data, return_inverse=True)[1] + 1.0
         codes[matrix.data == 0], codes[np.isnan(matrix.data)] = 0, np.nan
-        return type(matrix)((codes, matrix.indices, matrix.indptr), matrix.shape)
+        return with_stored(matrix, codes)
     columns, size = matrix.tocsc().astype(np.longdouble), matrix.shape[0]
     origins = np.zeros(matrix.shape[1], np.longdouble)
     for k in np.flatnonzero(2 * np.diff(columns.indptr) >= size):
@@ -37,6 +37,11 @@ def within_float64(matrix: Data, *, as_labels: bool) -> Data:
     rows, starts = np.tile(np.arange(size), moved.sum()), size * np.cumsum([0, *moved])
     shifts = type(columns)((np.repeat(origins[moved], size), rows, starts), matrix.shape)
     return canonical((columns - shifts).astype(np.float64), matrix.format)
+
+
+def with_stored(matrix: Data, values: Array) -> Data:
+    """The same cells with other values."""
+    return type(matrix)((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def stored_values(matrix: Data) -> Array:

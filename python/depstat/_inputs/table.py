@@ -1,6 +1,7 @@
 """A table whose columns are compared one by one: dense, sparse, a data frame or AnnData."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from .._runtime.native import core
 from .._runtime.options import Array, Data
 from .annotated_data import table_of
 from .convert import as_sample
+from .sample import Sample, sample_of
 from .sparse import canonical, check_stored, stored_values, within_float64
 
 OMIT_ADVICE = "; nan_policy='omit' uses the rows that each column has"
@@ -55,12 +57,34 @@ class Table:
         names = self.sample.column_names
         return np.arange(self.sample.width) if names is None else np.fromiter(names, object)
 
-    def compressed(self, kept: Array | None, as_labels: bool) -> tuple[Array, Array, Array]:
-        """The values, rows and starts of a sparse matrix by columns."""
+    def compressed(
+        self, kept: Array | None, as_labels: bool, prepare: Callable[[Data], Data]
+    ) -> tuple[Array, Array, Array]:
+        """The values, rows and starts of a sparse matrix by columns, once it is prepared."""
         matrix = canonical(self.sparse if kept is None else self.sparse[kept], "csc")
-        matrix = within_float64(matrix, as_labels=as_labels)
+        matrix = within_float64(prepare(matrix), as_labels=as_labels)
         rows = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
         return stored_values(matrix), rows, matrix.indptr.astype(np.int64)
+
+    @cached_property
+    def _by_columns(self) -> Data:
+        return self.sparse.tocsc()
+
+    def variable(self, columns: Array, kept: Array | None) -> Sample:
+        """Some columns as one variable, on the rows that a mask keeps."""
+        whole = self.sample
+        is_dense = self.sparse is None
+        values = whole.values[:, columns] if is_dense else self._by_columns[:, columns].toarray()
+        levels = [whole.column_levels[k] for k in columns] if whole.holds_labels else []
+        sample = sample_of(whole.name, values, levels)
+        sample.orders = {p: whole.orders[k] for p, k in enumerate(columns) if k in whole.orders}
+        return sample if kept is None else sample.where(kept)
+
+    def mixes(self, columns: Array) -> bool:
+        """Whether they hold both labels and numbers other than booleans."""
+        if (is_label := self.sample.label_columns) is None or not is_label[columns].any():
+            return False
+        return not {*columns[~is_label[columns]]} <= {*self.sample.boolean_columns}
 
     def check_finite(self, threads: int, *, allow_nan: bool) -> None:
         if self.sparse is None:

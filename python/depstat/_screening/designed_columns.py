@@ -28,7 +28,7 @@ class Columns:
     """A table's columns, or its groups of them, on the rows that are `kept`."""
 
     def __init__(self, table: Table, native: NativeTable, plan: Measure, kept: Array | None):
-        self._native, self.plan, self._kept = native, plan, kept
+        self._table, self._native, self.plan, self._kept = table, native, plan, kept
         self._values = table.sample.with_ranks() if table.sparse is None else table.sparse.tocsc()
         self._is_label = native.categorical.view(bool)
         #: Marks the complete columns of numbers, whose features are those of their ranks.
@@ -64,6 +64,9 @@ class Columns:
 
     def source(self, k: int, present: Array, seed: int = 0) -> Source:
         members, plan = self._members(k), self.plan
+        if joint := plan.joint_choice(self._table, members):
+            whole = self._table.variable(members, self._kept)
+            return source_of(plan.family, joint, whole.where(present), 1, seed)
         sample, choice = Sample("X", self._dense(members)[present]), plan.choices[0]
         if self._is_label[members].any():
             if len(members) == 1:

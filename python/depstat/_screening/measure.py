@@ -8,9 +8,10 @@ import numpy as np
 
 from .._geometry.base import Geometry, as_labels
 from .._geometry.mismatch import ByMismatch
-from .._geometry.variables import KERNELS, METRICS, Choice, Choices, choose, reads_ranks
+from .._geometry.variables import KERNELS, METRICS, Choice, Choices, bind, choose, reads_ranks
 from .._inputs.alignment import check_enough, check_paired
-from .._inputs.sample import Sample, with_missing
+from .._inputs.convert import as_sample
+from .._inputs.sample import Sample, common_type, with_missing
 from .._inputs.table import NativeTable, Table
 from .._inputs.text_columns import check_text_columns
 from .._runtime.native import core
@@ -25,6 +26,7 @@ from .._runtime.options import (
     option_name,
     thread_count,
 )
+from .._runtime.resources import check_fits
 from .._statistics.information import check_neighbours
 
 MeasureName: TypeAlias = Literal["dcor", "dcor2_unbiased", "cka", "mutual_information"]
@@ -88,6 +90,7 @@ class Measure:
         *,
         adjusted: bool,
         signed: bool = False,
+        grouped: bool = False,
     ) -> None:
         name = check_choice("measure", measure, MEASURES)
         self.threads = thread_count(n_threads)
@@ -116,38 +119,61 @@ class Measure:
         for sample, flag in pairs:
             if not flag:
                 check_text_columns(sample, "give it a categorical dtype or pass discrete=")
+        for sample, flag in pairs:
+            if sample.is_mixed and (flag or self.native.neighbours):
+                as_sample(sample, sample.name)
         if self.native.neighbours and not all(s.categorical or flag for s, flag in pairs):
             check_neighbours(k, samples[0].name, len(samples[0]))
-        chosen = choose(self.family, options[self.family.option], samples)
+        chosen = choose(self.family, options[self.family.option], samples, grouped=grouped)
         self.choices = [
             self.family.for_columns(sample.width, 0) if flag and not _is_whole(choice) else choice
             for choice, (sample, flag) in zip(chosen, pairs, strict=True)
         ]
 
+    def joint_choice(self, table: Table, members: Array) -> Geometry | None:
+        """The geometry of a group of the first table's columns, if it must rescale them itself."""
+        choice = self.choices[0]
+        if self.discrete[0] or _is_whole(choice) or not isinstance(choice, Geometry):
+            return None
+        base, sample = choice._base, table.sample
+        if base._takes_labels:
+            return choice
+        if table.mixes(members):
+            return self.family.for_mixed
+        has_labels = sample.holds_labels and sample.is_unordered[members].any()
+        return choice if base._rescales_jointly and not has_labels else None
+
     def bind(self, table: Table, side: int, kept: Array | None = None) -> NativeTable:
         """`kept` is a mask of the rows to use."""
-        geometry, sample = self.choices[side], table.sample
-        if not isinstance(geometry, Geometry):
+        choice, sample = self.choices[side], table.sample
+        if not isinstance(choice, Geometry):
             raise TypeError(
                 f"the {self.family.option} for the columns of {sample.name} must be a built-in one"
             )
+        only_labels = choice._base._takes_labels and not sample.takes_numbers
+        geometry = self.family.for_labels if only_labels else choice._on_one_column
         categorical = sample.is_label | self.discrete[side]
         by_ranks = reads_ranks(geometry) or (sample.categorical and not geometry._compares_labels)
         if by_ranks and not self.native.neighbours:
             categorical &= ~sample.is_ordered
         if self.native.signed and sample.holds_labels and categorical.any():
             raise ValueError(f"{_signed()} needs numbers, but {sample.name} holds labels")
-        if self.omit:
-            table.check_finite(self.threads, allow_nan=True)
+        # Signs and presences would hide an infinity from the core.
+        if self.omit or choice._base._compares_profiles:
+            table.check_finite(self.threads, allow_nan=self.omit)
         may_lack = self.omit and table.has_missing(self.threads)
         rows = starts = None
         if table.sparse is not None:
-            values, rows, starts = table.compressed(kept, geometry._compares_labels)
+            values, rows, starts = table.compressed(
+                kept, geometry._compares_labels, lambda matrix: geometry._for_sparse(matrix)[0]
+            )
         else:
             if self.native.neighbours:
                 values = as_labels(sample) if categorical.all() else sample.values
             else:
                 values = geometry._values(sample)
+            if choice._base._compares_profiles and sample.holds_labels:
+                values = np.where(categorical, sample.values, values)
             if values is not sample.values:
                 values = with_missing(values, np.isnan(sample.values))
         for_labels = geometry if _suits_every_column(geometry, sample) else self.family.for_labels
@@ -186,6 +212,52 @@ class Measure:
         ]
         labels_first = np.lexsort([~is_label, np.repeat(np.arange(len(widths)), widths)])
         return columns._replace(members=members[labels_first], bounds=bounds, for_groups=for_groups)
+
+    def rescaled(self, table: Table, groups: NativeTable, kept: Array | None) -> NativeTable:
+        """With a copy of the columns of each group that has a `joint_choice`, rescaled by it."""
+        assert groups.members is not None
+        assert groups.bounds is not None
+        first = self.choices[0]
+        assert isinstance(first, Geometry)
+        if table.sample.label_columns is None and not first._base._rescales_jointly:
+            return groups
+        sets = np.split(groups.members, groups.bounds[1:-1])
+        choices = [self.joint_choice(table, members) for members in sets]
+        if not any(choices):
+            return groups
+        table.check_finite(self.threads, allow_nan=self.omit)
+        check_fits(
+            2 * groups.size * (len(groups.members) + len(sets)), "screen fewer groups at once"
+        )
+        natives = list(groups.for_groups) or [groups.for_numbers] * len(sets)
+        parts, flags = [], []
+        for k, (members, choice) in enumerate(zip(sets, choices, strict=True)):
+            sample = table.variable(members, kept)
+            present = np.asarray(~np.isnan(sample.values).any(axis=1))
+            if choice is None:
+                part = (
+                    groups.values[:, members] if kept is None else groups.values[kept][:, members]
+                )
+            elif present.any():
+                variable = bind(self.family, choice, sample.where(present), None, self.threads)
+                values, natives[k] = variable.native
+                part = np.full((groups.size, values.shape[1]), np.nan)
+                part[present] = values
+            else:
+                part = np.full((groups.size, 1), np.nan)
+            parts.append(part.T)
+            flags.append(np.full(part.shape[1], groups.categorical[members].all(), np.uint8))
+        bounds = np.cumsum([0, *map(len, parts)], dtype=np.int64)
+        return groups._replace(
+            values=np.concatenate(parts, dtype=common_type(parts)).T,
+            categorical=np.concatenate(flags),
+            rows=None,
+            starts=None,
+            kept=None,
+            members=np.arange(bounds[-1], dtype=np.int64),
+            bounds=bounds,
+            for_groups=natives,
+        )
 
     @contextmanager
     def naming_bad_cells(self, *tables: Table) -> Iterator[None]:

@@ -11,7 +11,7 @@ from .._geometry.variables import PRECOMPUTED, Choice, Family, bind, choose
 from .._inference.designs.shuffle import Native
 from .._inference.designs.sources import native_source, source_of
 from .._inference.designs.study import Design
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_sample, as_variable
 from .._inputs.sample import Sample
 from .._inputs.sparse import canonical
 from .._inputs.text_columns import check_text_columns
@@ -51,7 +51,7 @@ class RowGroups:
             matrix, sparse = matrix.toarray(), False
         if sparse:
             matrix = canonical(matrix, "csr")
-        table = missing_row_marks(matrix, omit, threads) if sparse else as_sample(matrix, "X")
+        table = missing_row_marks(matrix, omit, threads) if sparse else as_variable(matrix, "X")
         check_text_columns(table, "give it a categorical dtype")
         if index is not None:
             table.index = index

@@ -12,7 +12,7 @@ from .._inference.plan import Rng, seed_of
 from .._inputs.alignment import rows_only
 from .._inputs.annotated_data import annotation
 from .._inputs.column_groups import read_groups
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_variable
 from .._inputs.table import Table
 from .._results.columns import ScreenResult
 from .._results.p_values import by_evidence, p_value_fields
@@ -95,7 +95,7 @@ def screen(
     >>> screen(X, X[:, 7] ** 2).top(1).names
     array([7])
     """
-    table, target = Table(X, "X", layer, obsm), as_sample(annotation(X, y), "y")
+    table, target = Table(X, "X", layer, obsm), as_variable(annotation(X, y), "y")
     plan = Measure(
         [table.sample, target],
         measure,
@@ -107,6 +107,7 @@ def screen(
         algorithm,
         n_threads,
         adjusted=adjusted,
+        grouped=groups is not None,
     )
     testing = (seed_of(rng), 0.0) if check_flag("pvalues", pvalues) else None
     design = Design(annotation(X, strata), annotation(X, given), annotation(X, clusters), serial)
@@ -124,16 +125,17 @@ def screen(
     categorical = target.categorical or plan.discrete[1]
     if plan.native.neighbours:
         values, categorical = measurement(target, plan.discrete[1])
-    columns = plan.bind(table, 0, rows.kept)
+    columns = scored = plan.bind(table, 0, rows.kept)
     names, sizes = table.names, None
     if groups is not None:
-        names, sizes, members = read_groups(groups, table)
+        names, sizes, members = read_groups(groups, table, mixed=not plan.native.neighbours)
         columns = plan.group(table, columns, sizes, members)
+        scored = plan.rescaled(table, columns, rows.kept)
 
     def run(native: NativeMeasure, testing: tuple[int, float] | None) -> "core._Assessments":
         with plan.naming_bad_cells(table), progress_bar(progress, "screen") as report:
             return core.screen(
-                columns,
+                scored,
                 (values, geometry),
                 categorical,
                 native,
@@ -146,7 +148,7 @@ def screen(
     if study.is_conditional:
         with plan.naming_bad_cells(table):
             scores, n, statuses, outcomes = core.describe_features(
-                columns, plan.native, plan.threads
+                scored, plan.native, plan.threads
             )
     else:
         scores, n, statuses, outcomes = run(plan.native, testing if study.is_plain else None)

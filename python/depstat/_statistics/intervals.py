@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._geometry.variables import KERNELS, METRICS, paired_variables, pooled_variable
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_variable
 from .._runtime.native import core
 from .._runtime.options import (
     Data,
@@ -130,7 +130,7 @@ def confidence_interval(
         (a, b), _ = paired_variables(family, {"x": x, "y": y}, choice, **shared)
         functional = Functional.of_dependence(a, b, *_DEPENDENCE[measure])
     else:
-        samples = [as_sample(x, "a"), as_sample(y, "b")]
+        samples = [as_variable(x, "a"), as_variable(y, "b")]
         pooled, rows = pooled_variable(family, samples, choice, **shared)
         functional = Functional.of_samples(pooled, rows.sizes)
     if (

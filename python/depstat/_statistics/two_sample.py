@@ -1,7 +1,7 @@
 """Differences between the distributions of two samples."""
 
 from .._geometry.variables import KERNELS, METRICS, Choice, Family, pooled_variable
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_variable
 from .._runtime.native import core
 from .._runtime.options import (
     Algorithm,
@@ -42,7 +42,7 @@ def _discrepancy(
         raise ValueError("weights must be a pair: those of a and those of b, either may be None")
     pooled, rows = pooled_variable(
         family,
-        [as_sample(a, "a"), as_sample(b, "b")],
+        [as_variable(a, "a"), as_variable(b, "b")],
         geometry,
         least=2 if unbiased else 1,
         nan_policy=nan_policy,

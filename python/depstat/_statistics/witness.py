@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._geometry.variables import KERNELS, METRICS, Choice, pooled_variable
-from .._inputs.convert import as_sample
+from .._inputs.convert import as_variable
 from .._runtime.native import core
 from .._runtime.options import Data, Doubles, NanPolicy, thread_count
 
@@ -54,7 +54,7 @@ def witness(
         raise ValueError("pass a metric or a kernel, not both")
     family, choice = (KERNELS, kernel) if metric is None else (METRICS, metric)
     threads = thread_count(n_threads)
-    samples = [as_sample(a, "a"), as_sample(b, "b")]
+    samples = [as_variable(a, "a"), as_variable(b, "b")]
     pooled, rows = pooled_variable(
         family, samples, choice, least=1, nan_policy=nan_policy, threads=threads
     )

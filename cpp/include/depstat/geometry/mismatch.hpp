@@ -20,28 +20,36 @@ struct CountingNorm {
   }
 };
 
+/// What the ranked columns add to the mismatch: their squared differences, or as in Gower's
+/// distance their absolute ones.
+enum class Steps : std::uint8_t { squared, absolute };
+
 /// profile(mismatch). O(d) time for a pair and O(n d) memory, whatever the numbers of levels.
 template <class Profile>
 class MismatchPairs final : public PairSource {
  public:
-  MismatchPairs(const DataView& data, Index ranked, Profile profile, Execution& execution)
+  MismatchPairs(const DataView& data, Index ranked, Steps steps, Profile profile,
+                Execution& execution)
       : PairSource(data.rows(), 0), profile_(profile) {
     const Index labels = data.cols() - ranked;
-    if (ranked < 0 || labels < 1) throw std::invalid_argument("no column holds labels");
-    labels_ = norms<CountingNorm>(data.columns(0, labels), execution);
-    if (ranked > 0) ranks_ = norms<SquaredNorm>(data.columns(labels, ranked), execution);
+    if (ranked < 0 || labels < 0) throw std::invalid_argument("too many ranked columns");
+    if (labels > 0) first_ = norms<CountingNorm>(data.columns(0, labels), execution);
+    if (ranked == 0) return;
+    const DataView ranks = data.columns(labels, ranked);
+    (first_ ? second_ : first_) = steps == Steps::squared ? norms<SquaredNorm>(ranks, execution)
+                                                          : norms<AbsoluteNorm>(ranks, execution);
   }
 
   void fill(const Block& block, double* out) const override {
     Block whole = block;
     whole.upper = false;
-    labels_->fill(whole, out);
-    Buffer<double> steps(ranks_ ? block.rows * tile_size : 0);
-    if (ranks_) ranks_->fill(whole, steps.data());
+    first_->fill(whole, out);
+    Buffer<double> steps(second_ ? block.rows * tile_size : 0);
+    if (second_) second_->fill(whole, steps.data());
     for (Index r = 0; r < block.rows; ++r) {
       for (Index at = r * tile_size; at < (r * tile_size) + block.cols; at += simd::lanes) {
         const simd::Pack mismatch =
-            simd::load(out + at) + (ranks_ ? simd::load(&steps[at]) : simd::Pack{});
+            simd::load(out + at) + (second_ ? simd::load(&steps[at]) : simd::Pack{});
         simd::store(out + at, profile_(mismatch, r % 2 == 1));
       }
     }
@@ -53,8 +61,8 @@ class MismatchPairs final : public PairSource {
     return norm_pairs<Norm>(Columns(data, execution), IdentityProfile{}, 0, true, execution);
   }
 
-  std::unique_ptr<PairSource> labels_;
-  std::unique_ptr<PairSource> ranks_;
+  std::unique_ptr<PairSource> first_;
+  std::unique_ptr<PairSource> second_;
   Profile profile_;
 };
 
@@ -65,7 +73,8 @@ class Mismatch final : public Geometry {
 
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form /*form*/,
                                                   Execution& execution) const override {
-    return std::make_unique<MismatchPairs<RootProfile>>(data, ranked_, RootProfile{}, execution);
+    return std::make_unique<MismatchPairs<RootProfile>>(data, ranked_, Steps::squared,
+                                                        RootProfile{}, execution);
   }
 
  private:
@@ -75,8 +84,10 @@ class Mismatch final : public Geometry {
 /// exp(-mismatch / (2 bandwidth²)).
 class MismatchKernel final : public Geometry {
  public:
-  explicit MismatchKernel(double bandwidth, Index ranked = 0)
-      : profile_{.rate = std::numbers::log2e / 2 / bandwidth / bandwidth}, ranked_(ranked) {
+  explicit MismatchKernel(double bandwidth, Index ranked = 0, Steps steps = Steps::squared)
+      : profile_{.rate = std::numbers::log2e / 2 / bandwidth / bandwidth},
+        ranked_(ranked),
+        steps_(steps) {
     if (!std::isnormal(profile_.rate) || bandwidth < 0) {
       throw std::invalid_argument("the bandwidth must be positive and finite");
     }
@@ -84,12 +95,14 @@ class MismatchKernel final : public Geometry {
 
   [[nodiscard]] std::unique_ptr<PairSource> pairs(const DataView& data, Form /*form*/,
                                                   Execution& execution) const override {
-    return std::make_unique<MismatchPairs<ExponentialProfile>>(data, ranked_, profile_, execution);
+    return std::make_unique<MismatchPairs<ExponentialProfile>>(data, ranked_, steps_, profile_,
+                                                               execution);
   }
 
  private:
   ExponentialProfile profile_;
   Index ranked_;
+  Steps steps_;
 };
 
 }  // namespace depstat

@@ -105,7 +105,7 @@ std::unique_ptr<PairSource> norm_pairs(SparseTable& table, Profile profile, doub
                                                       execution);
 }
 
-/// A geometry that is a function of a norm, and so applies to sparse rows too.
+/// A geometry that is a function of norms or products, and so applies to sparse rows too.
 class NormGeometry : public Geometry {
  public:
   [[nodiscard]] virtual std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,
