@@ -336,6 +336,11 @@ class KernelMetric(_Converted, Metric):
     def _factor(self) -> float:
         return 2 * self.source._factor
 
+    def _between(self, pooled: Sample, size_a: int) -> Doubles:
+        # Large kernel values can round a distance of 0 to less.
+        matrix = super()._between(pooled, size_a)
+        return np.maximum(matrix, 0, out=matrix)
+
     def __reduce__(self) -> tuple[object, ...]:
         return methodcaller("to_metric"), (self.source,)
 

@@ -289,7 +289,8 @@ def _stack(samples: Sequence[Sample]) -> Sample:
     stacked.categorical = all(sample.categorical for sample in samples)
     stacked.column_names, stacked.time_units = first.column_names, units
     for k, labels in enumerate(levels):
-        if order := common_order([s.orders[k] for s in samples if k in s.orders], labels or ()):
+        orders = [s.orders[k] for s in samples if k in s.orders]
+        if labels and (order := common_order(orders, labels)):
             stacked.orders[k] = order
     return stacked
 
