@@ -143,7 +143,11 @@ TAILS = {
 def ours(distances, design, **options):
     roles = {"strata": "block", "clusters": "donor"}
     roles = {role: name for role, name in roles.items() if name in design}
-    options = {"n_resamples": 199, "n_threads": 1, "rng": len(distances) + int(1e6 * distances[0])} | options
+    options = {
+        "n_resamples": 199,
+        "n_threads": 1,
+        "rng": len(distances) + int(1e6 * distances[0]),
+    } | options
     result = ds.permanova(distances, design, by="margin", **roles, **options)
     return result.pvalue[-3], result.spread_pvalue[-3]
 
@@ -156,7 +160,9 @@ def adonis(draws):
         np.concatenate([d for d, _ in draws]).tofile(distances)
         formula = " + ".join(name for name in draws[0][1] if name not in ("block", "donor"))
         script = ADONIS.replace('"\n"', '"\\n"')
-        run = subprocess.run(["Rscript", "-e", script, designs, distances, formula], capture_output=True)
+        run = subprocess.run(
+            ["Rscript", "-e", script, designs, distances, formula], capture_output=True
+        )
     return np.array(run.stdout.split(), float) if run.returncode == 0 else None
 
 
@@ -173,13 +179,19 @@ def rates(title, cases, runs, with_peer):
         location, spread = np.transpose([ours(*draw) for draw in draws])
         plain = [ours(*draw, equal_var=True)[0] for draw in draws]
         peer = adonis(draws) if with_peer else None
-        print(f"| {name} | {' | '.join(map(rejected, (location, plain, peer, spread)))} |", flush=True)
+        print(
+            f"| {name} | {' | '.join(map(rejected, (location, plain, peer, spread)))} |", flush=True
+        )
 
 
 def tails(cases, runs):
     levels = 1e-2, 1e-3, 1e-4
     print(f"\nSpectral p-values below each level, in {runs:,} null runs\n")
-    print("| case | " + " | ".join(f"{a:g} ({a * runs:g} due)" for a in levels) + " |\n|---|---|---|---|")
+    print(
+        "| case | "
+        + " | ".join(f"{a:g} ({a * runs:g} due)" for a in levels)
+        + " |\n|---|---|---|---|"
+    )
     for name, case in cases.items():
         r = np.random.default_rng(list(name.encode()))
         found = np.array([ours(*case(r), method="spectral")[0] for _ in range(runs)])

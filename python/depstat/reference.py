@@ -451,3 +451,33 @@ def kl_divergence(a: ArrayLike, b: ArrayLike, *, k: int = 3, discrete: bool = Fa
     within, across = _radii(distances[:, :n], k), _radii(distances[:, n:], k - 1)
     near = float(d * np.log(across / within).mean() + math.log(m / (n - 1)))
     return max(near + _tail_term(pooled[:n], pooled[n:]), 0)
+
+
+def permanova(
+    x: ArrayLike,
+    terms: Sequence[ArrayLike],
+    *,
+    metric: Geometry = euclidean,
+    by: str = "terms",
+    exponent: float = 2.0,
+) -> Matrix:
+    """Rows of df, sum of squares and F: for each term's columns, the residual and the total."""
+    gram = -double_center(metric(x) ** exponent) / 2
+    n = len(gram)
+
+    def fit(blocks: Sequence[ArrayLike]) -> Matrix:
+        """The rank of a model, and the sum of squares that it explains."""
+        columns = np.hstack([np.ones((n, 1)), *(_table(block, float) for block in blocks)])
+        hat = columns @ np.linalg.pinv(columns, 1e-10)
+        return np.array([round(hat.trace()), (hat * gram).sum()], float)
+
+    rows = [
+        fit(terms[: k + 1]) - fit(terms[:k])
+        if by == "terms"
+        else fit(terms) - fit([*terms[:k], *terms[k + 1 :]])
+        for k in range(len(terms))
+    ]
+    whole = np.array([n, gram.trace()], float)
+    df, squares = np.transpose([*rows, whole - fit(terms), whole - fit([])])
+    ratios = squares[:-2] / df[:-2] / (squares[-2] / df[-2])
+    return np.column_stack([df, squares, [*ratios, np.nan, np.nan]])

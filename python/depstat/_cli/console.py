@@ -72,7 +72,7 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 def _cell(key: str, value: Any) -> str:
     if isinstance(value, float):
-        digits = 3 if key in ("pvalue", "qvalue") else 6
+        digits = 3 if key.endswith(("pvalue", "qvalue")) else 6
         return "NA" if np.isnan(value) else f"{value:.{digits}g}"
     text = _printable(str(value))
     return text if len(text) <= 60 else text[:57] + "..."

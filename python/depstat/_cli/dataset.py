@@ -81,8 +81,11 @@ def _with_labels(roles: Roles, columns: list[int], numbers: Array, is_label: Arr
 class Dataset:
     """A table, or the matrix and `obs` of an h5ad file, joined with any table of metadata."""
 
-    def __init__(self, args: Namespace) -> None:
+    def __init__(self, args: Namespace, *, may_be_distances: bool = False) -> None:
         self._args = args
+        self._may_be_distances = may_be_distances
+        #: Whether the input is a labelled matrix of distances.
+        self.holds_distances = False
         self._matrix: Data = None
         self._excluded = list(args.exclude)
         #: The features that were given another role.
@@ -122,7 +125,9 @@ class Dataset:
         options = reading(args)
         id_name = options.pop("id")
         table = read_table(args.input, **options)
-        if args.features_in_rows:
+        if self._may_be_distances and (args.metric == "precomputed" or holds_distances(table)):
+            self.holds_distances, id_name = True, table.names[0]
+        elif args.features_in_rows:
             table = self._transposed(
                 Roles(replace(table, has_dates=False), id_name, args.categorical)
             )
@@ -213,7 +218,7 @@ class Dataset:
         for names, roles in exact or sources:
             if names.matches(name):
                 return roles, names.find(name, roles.table.path if roles else self._args.input)
-        known = Names([known for names, _ in sources for known in names.names if known])
+        known = Names(self.known_names())
         owner = f"{self._args.input}" + (f" with {self._args.metadata}" * bool(self._args.metadata))
         return None, known.find(name, owner, "feature" if self._args.features_in_rows else "column")
 
@@ -339,13 +344,12 @@ class Dataset:
             self.missing_rows.add(values.values if isinstance(values, Sample) else values, names)
         return Features(values, np.array(names, object))
 
-    def distances(self, *, required: bool) -> Array | None:
-        """Between the rows in use, if the input is a labelled matrix of them."""
-        roles = self._tables[0]
-        if self._matrix is not None and required:
-            raise ValueError("--metric precomputed needs a table of distances, not an h5ad file")
-        if not required and (self._matrix is not None or not holds_distances(roles.table)):
-            return None
+    def distances(self) -> Array:
+        """Between the rows in use, if the input holds them."""
         if self._args.x or self._excluded:
             raise ValueError("--x and --exclude do not apply to a matrix of distances")
+        roles = self._tables[0]
         return distances_in(roles.table)[0][roles.rows][:, roles.rows]
+
+    def known_names(self) -> list[str]:
+        return [name for names, _ in self._sources() for name in names.names if name]

@@ -29,22 +29,22 @@ def register(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from .dataset import Dataset
 
-    names = Formula(args.formula).names
     with open_outputs(args, args.input, args.metadata) as outputs:
-        data = Dataset(args)
-        design = data.variable(names)
+        data = Dataset(args, may_be_distances=True)
+        if data.holds_distances and args.metadata is None:
+            raise ValueError(f"{args.input} holds distances, so the terms need --metadata")
+        design = data.variable(Formula(args.formula, data.known_names()).names)
         strata, clusters = data.labels(args.strata), data.labels(args.clusters)
-        X = data.distances(required=args.metric == PRECOMPUTED)
-        if X is None:
+        if data.holds_distances:
+            if args.metric not in (None, PRECOMPUTED):
+                raise ValueError(f"{args.input} holds distances already, so it takes no --metric")
+            X, metric, subject = data.distances(), PRECOMPUTED, "the distances"
+        elif args.metric == PRECOMPUTED:
+            raise ValueError("--metric precomputed needs a table of distances, not an h5ad file")
+        else:
             X, features = data.features(jointly=True)
             X, metric = dense(X), args.metric
-            subject = (
-                f"{metric + ' ' if metric else ''}distances on {counted(len(features), 'feature')}"
-            )
-        elif args.metric not in (None, PRECOMPUTED):
-            raise ValueError(f"{args.input} holds distances already, so it takes no --metric")
-        else:
-            metric, subject = PRECOMPUTED, "the distances"
+            subject = f"{metric or 'the'} distances on {counted(len(features), 'feature')}"
         data.missing_rows.report(args)
         result = depstat.permanova(
             X,

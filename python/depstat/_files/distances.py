@@ -8,8 +8,12 @@ from .tables import FileTable, read_table
 
 
 def holds_distances(table: FileTable) -> bool:
-    """Whether most of its columns are named after its rows."""
-    return 2 * len({*table.names[1:]} & {*table.text(0)}) > max(len(table.names) - 1, 2)
+    """Whether most columns are named after its rows and most rows after those, which meet in 0."""
+    shared = {*table.names[1:]} & {*table.text(0)} - {""}
+    if 2 * len(shared) <= max(len(table.names) - 1, len(table), 4):
+        return False
+    name = min(shared)
+    return bool(table.part([table.names.index(name, 1)])[0][table.text(0).index(name), 0] == 0)
 
 
 def distances_in(table: FileTable) -> tuple[Array, list[str]]:

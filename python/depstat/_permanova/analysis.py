@@ -12,11 +12,13 @@ from .gram import Gram
 from .layout import Layout
 from .model import Model, Term, unit_columns
 from .p_values import ClusterLevel, PValue, Tester
-from .residuals import ColumnResiduals, PairResiduals
-from .spread import distances_from_fit
+from .residuals import ColumnResiduals, PairResiduals, Residuals
+from .spread import distances_from_fit, fitted_spreads
 
 #: A smaller share of the total is rounding.
 NOTHING = 1e-12
+#: Spreads count as unequal if their tests together reject at this level.
+UNEQUAL = 0.05
 
 
 class Row(NamedTuple):
@@ -68,27 +70,31 @@ class Analysis:
         if total <= 0:
             raise ValueError("all the distances are 0, so there is no variation to explain")
         product = product if model is table else products[1]
-        full = PairResiduals(gram, model.basis, product)
+        nulls = {k: model.without(e) for k in self._shown if (e := model.effects[k]).shape[1]}
+
+        def test(tester: Tester, residuals: Residuals, k: int) -> PValue:
+            if np.abs(residuals.diagonal).sum() <= NOTHING * total:
+                return PValue(1.0, "permutation")
+            return tester.test(residuals, model.effects[k], self._levels[k])
+
+        full, spread = PairResiduals(gram, model.basis, product), {}
         is_exact = np.abs(full.diagonal).sum() <= NOTHING * total
-        spread = None if is_exact else distances_from_fit(full)
+        if not is_exact and (distances := distances_from_fit(full)) is not None:
+            quick = replace(tester, method="auto")
+            for k, null in nulls.items():
+                spread[k] = test(quick, ColumnResiduals(distances, model.basis @ null, layout), k)
+            if min(found.value for found in spread.values()) <= UNEQUAL / len(spread):
+                tester = replace(tester, spreads=fitted_spreads(distances, full))
         rows = []
         for k in self._shown:
-            own, effect, level = table.basis.T @ table.effects[k], model.effects[k], self._levels[k]
+            own = table.basis.T @ table.effects[k]
             row = Row(self._terms[k].name, own.shape[1], float(np.vdot(own, inner @ own)))
-            if effect.shape[1]:
-                null = model.without(effect)
-                located = PairResiduals(gram, model.basis @ null, product @ null)
-                location = scattered = PValue(1.0, "permutation")
-                if np.abs(located.diagonal).sum() > NOTHING * total:
-                    location = tester.test(located, effect, level)
-                    warn_if_hopeless(location.least, f" for {row.name!r}")
-                if spread is None:
-                    scattered = PValue()
-                else:
-                    widths = ColumnResiduals(spread, located.basis, layout)
-                    if widths.diagonal.sum() > NOTHING * total:
-                        scattered = replace(tester, method="auto").test(widths, effect, level)
-                row = row._replace(location=location, spread=scattered)
+            if k in nulls:
+                left_over = PairResiduals(gram, model.basis @ nulls[k], product @ nulls[k])
+                row = row._replace(
+                    location=test(tester, left_over, k), spread=spread.get(k, PValue())
+                )
+                warn_if_hopeless(row.location.least, f" for {row.name!r}")
             rows.append(row)
         residual = 0.0 if abs(residual) <= NOTHING * total else residual
         left = layout.n - table.basis.shape[1]

@@ -96,8 +96,8 @@ def permanova(
     plan = Plan(method, n_resamples, rng, n_threads)
     tester = Tester(plan.method, plan.resamples, plan.seed, check_flag("equal_var", equal_var))
     marginal = check_choice("by", by, ("terms", "margin")) == "margin"
-    parsed = None if formula is None else Formula(formula)
     table = Design(design)
+    parsed = None if formula is None else Formula(formula, table.unused())
     sample, choice, ids = read_response(X, metric, table.length)
     if len(sample) > MOST_ROWS:
         raise ValueError(

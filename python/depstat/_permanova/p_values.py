@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,12 +48,14 @@ class Tester:
     resamples: int
     seed: int
     equal_var: bool
+    #: The rows' fitted spreads, if they differ.
+    spreads: Doubles | None = None
 
     def test(self, residuals: Residuals, effect: Doubles, level: "ClusterLevel | None") -> PValue:
         """`level` is for an effect that lies between clusters."""
         layout = residuals.layout
         if level is not None:
-            return self.test(*level.means(residuals), None)
+            return replace(self, spreads=None).test(*level.means(residuals), None)
         if self.method == "spectral" or (
             self.method == "auto" and _suits_spectrum(residuals, effect)
         ):
@@ -72,7 +74,7 @@ class Tester:
 
     def _statistic(self, residuals: Residuals, effect: Doubles) -> PseudoF | Studentised:
         if not self.equal_var:
-            return Studentised(residuals, effect)
+            return Studentised(residuals, effect, self.spreads)
         return PseudoF(residuals, effect, beyond(residuals.layout.large_strata, residuals.basis))
 
     def _resampled(

@@ -12,7 +12,6 @@ from .layout import Layout, indicators
 
 #: Less than this is left of a row that the model fits whatever its value.
 NO_FREEDOM = 1e-9
-HOLLOWING_STEPS = 2
 
 
 def reciprocal(freedom: Doubles) -> Doubles:
@@ -61,12 +60,9 @@ class PairResiduals(Residuals):
         self.diagonal = gram.diagonal - removed - 2 * np.einsum("ij,ij->i", basis, half)
 
     def hollowed(self) -> Residuals:
-        """As U-centring does for the mean. Each step shrinks the diagonal by about the leverage."""
-        residuals, inverse = self, reciprocal(self.freedom)
-        for _ in range(HOLLOWING_STEPS):
-            own = residuals._own + residuals.diagonal * inverse
-            residuals = PairResiduals(self._gram, self.basis, self._product, own)
-        return residuals
+        """As U-centring does for the mean. The diagonal shrinks by about the leverage."""
+        own = self.diagonal * reciprocal(self.freedom)
+        return PairResiduals(self._gram, self.basis, self._product, own)
 
     def _tiles(self, *, centred: bool) -> Iterator[Tile]:
         for tile in self._gram.tiles():

@@ -10,7 +10,7 @@ import numpy as np
 from .._geometry.base import Geometry
 from .._geometry.precomputed import ROUNDING
 from .._geometry.variables import METRICS, PRECOMPUTED, Choice, _block_function, bind, choose
-from .._inputs.convert import as_sample, is_path
+from .._inputs.convert import as_variable, is_path
 from .._inputs.sample import Sample
 from .._runtime.native import core
 from .._runtime.options import Array, Data, check_number
@@ -41,7 +41,7 @@ def read_response(X: Data, metric: Choice, rows: int) -> tuple[Sample, Choice, l
         X, ids = read_distances(Path(X))
     elif skbio and isinstance(X, skbio.DistanceMatrix):
         X, ids = X.data, list(map(str, X.ids))
-    sample = as_sample(X, "X")
+    sample = as_variable(X, "X")
     is_declared = isinstance(metric, str) and metric.lower() == PRECOMPUTED
     if ids is not None and metric is not None and not is_declared:
         raise ValueError("X holds distances already, so it takes no metric")
@@ -86,11 +86,13 @@ class Response:
         if isinstance(metric, Geometry):
             variable = bind(METRICS, metric, sample, None, self.threads)
             (values, native), factor = variable.native, variable.factor
-            floor = factor * (variable.geometry or metric)._floor
+            shifts = (variable.geometry or metric)._shifts(sample)
 
             def computed(rows: Array, columns: Array) -> Array:
                 block = core.evaluate((values[np.append(rows, columns)], native), len(rows), factor)
-                return (block - floor).clip(0) if floor else block
+                if shifts is None:
+                    return block
+                return np.asarray((block - factor * (shifts[rows, None] + shifts[columns])).clip(0))
 
             return computed
         if callable(metric):

@@ -99,18 +99,21 @@ class Studentised(Statistic):
     """The sum of squares less Σ A_ii σ_i², over the root of 2 Σ A_ij² g_ij² for i ≠ j.
 
     Those are its mean and variance when each row has a spread of its own. Residuals are first
-    scaled to undo their leverage, but for that of the strata, which permutations keep.
+    scaled to undo their leverage, but for that of the strata, which permutations keep. A residual
+    that moves to another row takes on that row's entry of `spreads` in place of its own.
     """
 
-    def __init__(self, residuals: Residuals, effect: Doubles) -> None:
+    def __init__(self, residuals: Residuals, effect: Doubles, spreads: Doubles | None) -> None:
         # Keeps rounding from passing for a result where all the products vanish.
         self._least = (1e-4 * np.abs(residuals.diagonal).mean()) ** 2
         super().__init__(residuals := residuals.hollowed())
         strata, inverse = residuals.layout.strata, reciprocal(residuals.freedom)
-        self._scales = np.sqrt((1 - 1 / strata.sizes)[strata.codes] * inverse)
-        self._variances, self._leverages = residuals.diagonal * inverse, (effect**2).sum(axis=1)
-        self.linear, self.squared = effect.T.copy(), square_factors(effect)
-        forms = residuals.forms(self.linear, self.squared * self._scales**2)
+        spreads = np.ones(len(effect)) if spreads is None else spreads
+        self._scales = np.sqrt((1 - 1 / strata.sizes)[strata.codes] * inverse) / spreads
+        self._variances = residuals.diagonal * inverse / spreads**2
+        self.linear, self.squared = effect.T * spreads, square_factors(effect) * spreads**2
+        self._leverages = np.square(self.linear).sum(axis=0)
+        forms = residuals.forms(effect.T, self.squared * self._scales**2)
         self.observed = float(self._ratio(*forms, self._leverages))
 
     def _ratio(self, linear: Array, squared: Array, leverages: Doubles) -> Doubles:

@@ -26,3 +26,9 @@ def distances_from_fit(residuals: Residuals) -> Doubles | None:
     within = ColumnResiduals(distances, residuals.basis, layout).values
     widening = np.sqrt(freedom.clip(2 / 3) / (2 * freedom.clip(2 / 3) - 1))
     return np.asarray(distances + (widening - 1) * within)
+
+
+def fitted_spreads(distances: Doubles, residuals: Residuals) -> Doubles:
+    """What the model makes of those distances, beside their mean. A slope could fit one below 0."""
+    fitted = distances - ColumnResiduals(distances, residuals.basis, residuals.layout).values
+    return np.asarray((fitted / fitted.mean()).clip(0.1))

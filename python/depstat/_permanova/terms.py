@@ -1,6 +1,7 @@
 """From variables, and any formula, to the columns of each term."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -42,15 +43,23 @@ def main_effects(variables: Mapping[str, Sample]) -> list[Term]:
     return terms
 
 
-class Formula:
-    """The right side of one, as formulaic reads it."""
+def _quoted(text: str, known: Iterable[str]) -> str:
+    """Puts backticks around names such as body-site and Sepal.Length."""
+    odd = [n for n in known if n in text and re.fullmatch(r"[^\W\d]\w*([-. ]\w+)+", n)]
+    names = "|".join(map(re.escape, sorted(odd, key=len, reverse=True)))
+    pattern = rf"""`.*?`|'.*?'|".*?"|(?<![\w.])({names})(?![\w.])"""
+    return re.sub(pattern, lambda m: f"`{m[1]}`" if m[1] else m[0], text) if odd else text
 
-    def __init__(self, text: object) -> None:
+
+class Formula:
+    """The right side of one, as formulaic reads it. `known` are the names of the columns."""
+
+    def __init__(self, text: object, known: Iterable[str]) -> None:
         if not isinstance(text, str):
             raise TypeError(f"formula must be text, such as 'a + b', not {text!r}")
         self._text, self._formulaic = text, require("formulaic", "formula")
         with self._explained():
-            self._formula = self._formulaic.Formula(text)
+            self._formula = self._formulaic.Formula(_quoted(text, known))
         if not isinstance(self._formula, self._formulaic.SimpleFormula):
             raise ValueError(
                 f"the formula {text!r} must be only a right side, such as 'a + b': the distances "
@@ -58,9 +67,23 @@ class Formula:
             )
         if not any(term.degree == 0 for term in self._formula):
             raise ValueError(f"the formula {text!r} removes the intercept, which distances need")
+        needed = set()
         with self._explained():
-            needed = set(map(str, self._formula.required_variables))
+            for factor in (factor for term in self._formula for factor in term.factors):
+                # formulaic's own list cuts a name at its first dot.
+                is_name = factor.eval_method.value == "lookup"
+                needed |= {factor.expr} if is_name else self._names_in(factor)
+        if not needed:
+            raise ValueError(f"the formula {text!r} has no terms")
         self.names = sorted(needed, key=text.find)
+
+    def _names_in(self, factor: Any) -> set[str]:
+        quoted = set(re.findall("`(.*?)`", factor.expr))
+        parts = {name.partition(".")[0] for name in quoted}
+        return (
+            quoted
+            | set(map(str, self._formulaic.Formula([factor.expr]).required_variables)) - parts
+        )
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
