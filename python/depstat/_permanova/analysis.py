@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._features.linear import Groups
 from .._inference.designs.shuffle import warn_if_hopeless
 from .._runtime.options import option_name
 from .gram import Gram
@@ -46,13 +47,21 @@ def _check_testable(terms: list[Term], table: Model, model: Model, shown: list[i
 class Analysis:
     """The table ignores the strata, as vegan's does. The tests look only within them."""
 
-    def __init__(self, terms: list[Term], layout: Layout, marginal: bool) -> None:
-        self._terms, n = terms, layout.n
-        blocks = [unit_columns(term.columns[layout.order]) for term in terms]
+    def __init__(
+        self, terms: list[Term], strata: Groups, clusters: Groups | None, marginal: bool
+    ) -> None:
+        self._terms, n = terms, len(strata.codes)
         self._shown = [k for k, term in enumerate(terms) if not (marginal and term.is_contained)]
-        self._table = self._model = Model(np.full((n, 1), n**-0.5), blocks, marginal)
-        if len(layout.strata) > 1 or layout.shares.any():
-            self._model = Model.within_strata(layout, blocks, marginal)
+        for mixed in (False, True):
+            layout = self.layout = Layout(strata, clusters, mixed=mixed)
+            blocks = [unit_columns(term.columns[layout.order]) for term in terms]
+            self._table = self._model = Model(np.full((n, 1), n**-0.5), blocks, marginal)
+            if len(strata) > 1 or layout.shares.any():
+                self._model = Model.within_strata(layout, blocks, marginal)
+            # In rows that come sorted, a rare level would fill only a few units.
+            carriers = [layout.carriers(e) for e in self._model.effects if e.shape[1]]
+            if len(layout.units) == n or 2 * min(carriers, default=n) >= len(layout.units):
+                break
         _check_testable(terms, self._table, self._model, self._shown)
         if n - round(layout.shares.sum()) <= self._model.basis.shape[1]:
             raise ValueError(

@@ -17,7 +17,6 @@ from .._runtime.options import Array, Data, NanPolicy, Rng, check_choice, check_
 from .analysis import Analysis
 from .design import Design
 from .gram import gram_of
-from .layout import Layout
 from .ordination import principal_coordinates
 from .p_values import Tester
 from .response import Response, read_response
@@ -118,14 +117,15 @@ def permanova(
     samples = dict(zip(names, rows.samples[1:], strict=False))
     labels = zip(roles, rows.samples[1 + len(names) :], strict=True)
     groups = {role: Groups(rows.n, as_labels(own).T) for role, own in labels}
-    layout = Layout(groups.get("strata", Groups(rows.n)), groups.get("clusters"))
     terms = main_effects(samples) if parsed is None else parsed.terms(samples)
-    analysis = Analysis(terms, layout, marginal)
+    analysis = Analysis(
+        terms, groups.get("strata", Groups(rows.n)), groups.get("clusters"), marginal
+    )
 
     is_foreign = callable(choice) and not isinstance(choice, Geometry)
     threads = 1 if is_foreign else plan.threads or core.default_threads()
     response = Response(rows.samples[0], choice, exponent, threads)
-    gram, scale = gram_of(response.distances(), exponent, layout, threads)
+    gram, scale = gram_of(response.distances(), exponent, analysis.layout, threads)
     found = analysis.rows(gram, tester)
     return PermanovaResult(
         terms=np.array([row.name for row in found], object),

@@ -32,10 +32,19 @@ class Tile(NamedTuple):
 
 
 class Gram:
-    """`block(rows, columns)` gives its entries, by the rows' numbers before the layout's order."""
+    """`block(rows, columns)` gives entries, by the rows' numbers before the layout's order.
 
-    def __init__(self, block: Distances, layout: Layout, threads: int = 1) -> None:
-        self._block, self.layout, self._threads = block, layout, threads
+    `finish` may change each tile of them in place.
+    """
+
+    def __init__(
+        self,
+        block: Distances,
+        layout: Layout,
+        threads: int = 1,
+        finish: Callable[[Doubles], None] = lambda values: None,
+    ) -> None:
+        self._block, self.layout, self._threads, self._finish = block, layout, threads, finish
         self._places = [[band, band] for band in layout.bands]
         for k, band in enumerate(layout.bands):
             for left in range(k + 1, len(layout.bands), WIDTH):
@@ -44,7 +53,8 @@ class Gram:
 
     def _tile(self, place: list[slice]) -> Tile:
         order, (rows, *bands) = self.layout.order, place
-        values = np.hstack([self._block(order[rows], order[band]) for band in bands])
+        values = np.hstack([self._block(order[rows], order[band]) for band in bands], dtype=float)
+        self._finish(values)
         return Tile(rows, slice(bands[0].start, bands[-1].stop), values)
 
     def _made(self, places: list[list[slice]]) -> Iterator[Tile]:
@@ -82,15 +92,16 @@ def gram_of(
     first = distances(np.zeros(1, np.intp), np.arange(layout.n))
     unit = float(np.ldexp(1.0, np.frexp(float(first.max()))[1]))
 
-    def block(rows: Array, columns: Array) -> Doubles:
-        values: Doubles = np.divide(distances(rows, columns), unit, dtype=np.float64)
+    def finish(values: Doubles) -> None:
+        values *= 1 / unit
         if exponent != 1:
+            # Rounding may leave a distance below 0.
+            values = values if exponent == 2 else np.abs(values, out=values)
             values **= exponent
         values *= -0.5
-        return values
 
     with np.errstate(over="ignore"):
         scale = float(np.float64(unit) ** exponent)
     if not 0 < scale < np.inf:
         raise OverflowError(f"distances near {unit:.0e} have sums of squares beyond float64")
-    return Gram(block, layout, threads), scale
+    return Gram(distances, layout, threads, finish), scale

@@ -25,7 +25,10 @@ class Layout:
     model, so neither takes more than O(n) memory. All arrays follow `order`.
     """
 
-    def __init__(self, strata: Groups, clusters: Groups | None = None) -> None:
+    def __init__(
+        self, strata: Groups, clusters: Groups | None = None, *, mixed: bool = False
+    ) -> None:
+        """Unless they are `mixed`, rows stay in their order if they can, which is quicker."""
         n = self.n = len(strata.codes)
         is_small = strata.sizes <= max(4, n // 128)
         if clusters is not None:
@@ -34,8 +37,9 @@ class Layout:
         pieces = np.where(is_small[strata.codes], n + strata.codes, np.arange(n))
         atoms = Groups(n, pieces[None]) if clusters is None else clusters
         count = min(max(n // 16, FEWEST_UNITS), MOST_UNITS) if clusters is None else MOST_UNITS
-        # Rows often come sorted by a factor, whose levels would then fill only a few units.
-        ranks = np.random.default_rng(0).permutation(len(atoms))[atoms.codes]
+        ranks = (
+            np.random.default_rng(0).permutation(len(atoms))[atoms.codes] if mixed else atoms.codes
+        )
         self.order = np.lexsort((pieces, ranks))
         self.units = Groups(n, ranks[None, self.order] * min(count, len(atoms)) // len(atoms))
         self.strata = Groups(n, strata.codes[None, self.order])
@@ -55,6 +59,11 @@ class Layout:
         tops = starts[starts.searchsorted(np.arange(0, n, BAND), "right") - 1]
         #: No small stratum lies in two.
         self.bands = [slice(*ends) for ends in pairwise([*np.unique(tops).tolist(), n])]
+
+    def carriers(self, effect: Doubles) -> float:
+        """The effective number of units in an effect's sum of squares."""
+        loads = self.units.sums(np.square(effect).sum(axis=1))
+        return float(loads.sum() ** 2 / np.square(loads).sum())
 
     def centred(self, values: Doubles, rows: slice = slice(None)) -> Doubles:
         """Within the small strata. `values` has those rows, which are whole bands."""

@@ -34,11 +34,8 @@ class PValue(NamedTuple):
 
 
 def _suits_spectrum(residuals: Residuals, effect: Doubles) -> bool:
-    loads = residuals.layout.units.sums((effect**2).sum(axis=1))
-    carriers = loads.sum() ** 2 / np.square(loads).sum()
-    return bool(
-        carriers >= LEAST_CARRIERS and len(effect) >= ROWS_PER_COLUMN * residuals.basis.shape[1]
-    )
+    has_rows = len(effect) >= ROWS_PER_COLUMN * residuals.basis.shape[1]
+    return has_rows and residuals.layout.carriers(effect) >= LEAST_CARRIERS
 
 
 @dataclass(frozen=True)

@@ -90,9 +90,9 @@ class Response:
 
             def computed(rows: Array, columns: Array) -> Array:
                 block = core.evaluate((values[np.append(rows, columns)], native), len(rows), factor)
-                if shifts is None:
-                    return block
-                return np.asarray((block - factor * (shifts[rows, None] + shifts[columns])).clip(0))
+                if shifts is not None:
+                    block -= factor * (shifts[rows, None] + shifts[columns])
+                return block
 
             return computed
         if callable(metric):
@@ -100,8 +100,21 @@ class Response:
             function = _block_function(metric, sample.decoded(), name)
             first = np.arange(min(self.n, 100))
             check_distances(function(first, first), name, 1)
-            return lambda rows, columns: function(rows, columns).clip(0)
+
+            def given(rows: Array, columns: Array) -> Array:
+                block = function(rows, columns)
+                if block.min() < -ROUNDING * block.max():
+                    raise ValueError(f"{name} returned the negative distance {block.min()}")
+                return block
+
+            return given
         check_distances(sample.values, "X", self.threads)
         matrix = sample.values.T if sample.values.flags.f_contiguous else sample.values
-        cells = np.ascontiguousarray(matrix).reshape(-1)
-        return lambda rows, columns: cells.take(rows[:, None] * self.n + columns).clip(0)
+        matrix = np.ascontiguousarray(matrix)
+
+        def stored(rows: Array, columns: Array) -> Array:
+            if (np.diff(rows) == 1).all() and (np.diff(columns) == 1).all():
+                return matrix[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            return matrix.take(rows[:, None] * self.n + columns)
+
+        return stored

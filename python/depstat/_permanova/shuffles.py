@@ -53,7 +53,7 @@ class Statistic(ABC):
 
     def reaches(self, count: int, rng: "np.random.Generator") -> Iterator[Array]:
         """Whether each of so many random permutations does, in batches that grow."""
-        layout, size = self.residuals.layout, 128
+        layout, size = self.residuals.layout, 256
         width = len(self.linear) + len(self.squared)
         most = max(1, max(2**21 // layout.n, 512) // width)
         while count:

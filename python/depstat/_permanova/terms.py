@@ -116,9 +116,9 @@ class Formula:
         factors = [set(term.factors) for term in places]
         terms = []
         for term, at in places.items():
-            values = matrix[:, at].toarray().astype(np.float64)
+            name, values = str(term).replace("`", ""), matrix[:, at].toarray().astype(np.float64)
             if not np.isfinite(values).all():
                 row = int(np.isfinite(values).all(axis=1).argmin())
-                raise ValueError(f"the term {str(term)!r} is not a finite number at row {row}")
-            terms.append(Term(str(term), values, any(set(term.factors) < f for f in factors)))
+                raise ValueError(f"the term {name!r} is not a finite number at row {row}")
+            terms.append(Term(name, values, any(set(term.factors) < f for f in factors)))
         return terms
