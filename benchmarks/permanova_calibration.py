@@ -2,7 +2,7 @@
 
     python benchmarks/permanova_calibration.py [level] [power] [tails] [--runs N] [--only WORD]
 
-Each case tests the term g, given the others. It takes about five minutes.
+Each case tests the term g, given the others. It takes about ten minutes.
 """
 
 import argparse
@@ -26,7 +26,7 @@ for (d in split(designs, designs$run)) {
   n <- nrow(d)
   D <- structure(readBin(file, "double", n * (n - 1) / 2), Size = n, class = "dist")
   t <- adonis2(as.formula(paste("D ~", a[3])), d, permutations = 199, by = "margin", strata = d$block)
-  cat(t[nrow(t) - 2, "Pr(>F)"], "\n")
+  cat(t[nrow(t) - 2, "Pr(>F)"], "")
 }
 """
 
@@ -104,6 +104,9 @@ LEVEL = {
     "spreads 3 and 1, sizes 10 and 40": partial(groups, sizes=(10, 40), spreads=(3, 1)),
     "spreads 1 and 3, sizes 10 and 40": partial(groups, sizes=(10, 40), spreads=(1, 3)),
     "spreads 3 and 1, sizes 5 and 20": partial(groups, sizes=(5, 20), spreads=(3, 1)),
+    "spreads 3 and 1, sizes 5 and 20, 1 column": partial(
+        groups, sizes=(5, 20), spreads=(3, 1), width=1
+    ),
     "spreads 3 and 1, 1 column": partial(groups, sizes=(10, 40), spreads=(3, 1), width=1),
     "spreads 3 and 1, 200 columns": partial(groups, sizes=(10, 40), spreads=(3, 1), width=200),
     "spreads 3 and 1, skewed": partial(groups, sizes=(10, 40), spreads=(3, 1), law="exponential"),
@@ -111,6 +114,7 @@ LEVEL = {
     "spreads 3 and 1, sizes 100 and 300": partial(groups, sizes=(100, 300), spreads=(3, 1)),
     "equal spreads of other shapes, 10 and 40": partial(shapes, sizes=(10, 40)),
     "spread grows with a number, n = 40": partial(slope, n=40, uneven=True),
+    "confounded, n = 200": partial(confounded, n=200, uneven=True),
     "strata, 12 of 4": partial(blocks, count=12, size=4),
     "clusters, 5 and 5": partial(donors, counts=(5, 5)),
     "clusters, 4 and 12": partial(donors, counts=(4, 12)),
@@ -132,6 +136,8 @@ POWER = {
     "150 and 150": partial(groups, sizes=(150, 150), shift=0.13),
     "clusters, 5 and 5": partial(donors, counts=(5, 5), shift=0.9),
 }
+#: adonis2 takes most of the time, so it runs on the cases of power and on these.
+BESIDE_PEER = {*POWER, "spreads 3 and 1, sizes 10 and 40", "spread grows with a number, n = 40"}
 TAILS = {
     "20 and 20": partial(groups, sizes=(20, 20), width=3),
     "spreads 3 and 1, sizes 20 and 60": partial(groups, sizes=(20, 60), spreads=(3, 1), width=3),
@@ -159,9 +165,8 @@ def adonis(draws):
         pd.concat(frames).to_csv(designs, index=False)
         np.concatenate([d for d, _ in draws]).tofile(distances)
         formula = " + ".join(name for name in draws[0][1] if name not in ("block", "donor"))
-        script = ADONIS.replace('"\n"', '"\\n"')
         run = subprocess.run(
-            ["Rscript", "-e", script, designs, distances, formula], capture_output=True
+            ["Rscript", "-e", ADONIS, designs, distances, formula], capture_output=True
         )
     return np.array(run.stdout.split(), float) if run.returncode == 0 else None
 
@@ -178,7 +183,7 @@ def rates(title, cases, runs, with_peer):
         draws = [case(r) for _ in range(runs)]
         location, spread = np.transpose([ours(*draw) for draw in draws])
         plain = [ours(*draw, equal_var=True)[0] for draw in draws]
-        peer = adonis(draws) if with_peer else None
+        peer = adonis(draws) if with_peer and (name in BESIDE_PEER) else None
         print(
             f"| {name} | {' | '.join(map(rejected, (location, plain, peer, spread)))} |", flush=True
         )
@@ -201,7 +206,7 @@ def tails(cases, runs):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=["level", "power", "tails"])
-    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--only", default="")
     parser.add_argument("--no-peer", action="store_true")
     args = parser.parse_args()

@@ -155,15 +155,15 @@ def rejections(draw, runs=60, **options):
 
 
 def test_spread_does_not_pass_as_location(rng):
-    spreads, labels = np.repeat([3, 1], [10, 40])[:, None], ["a"] * 10 + ["b"] * 40
+    spreads, labels = np.repeat([3, 1], [6, 24])[:, None], ["a"] * 6 + ["b"] * 24
 
     def draw(shift=0):
-        return rng.normal(size=(50, 10)) * spreads + shift * spreads, labels
+        return rng.normal(size=(30, 10)) * spreads + shift * spreads, labels
 
-    location, spread = rejections(draw)
-    assert (location < 0.15, spread) == (True, 1)
+    location, spread = rejections(draw, 150)
+    assert (location < 0.1, spread) == (True, 1)
     assert rejections(draw, 20, equal_var=True)[0] > 0.4
-    assert rejections(lambda: draw(1), 20)[0] > 0.8
+    assert rejections(lambda: draw(1.5), 20)[0] > 0.8
 
 
 def test_a_confounded_factor_keeps_its_level(rng):

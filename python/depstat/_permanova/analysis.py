@@ -62,11 +62,11 @@ class Analysis:
             carriers = [layout.carriers(e) for e in self._model.effects if e.shape[1]]
             if len(layout.units) == n or 2 * min(carriers, default=n) >= len(layout.units):
                 break
-        _check_testable(terms, self._table, self._model, self._shown)
         if n - round(layout.shares.sum()) <= self._model.basis.shape[1]:
             raise ValueError(
                 f"too few rows: the model fits all {n:,} exactly, and leaves no residual"
             )
+        _check_testable(terms, self._table, self._model, self._shown)
         self._levels = ClusterLevel.of(layout, blocks, marginal)
 
     def rows(self, gram: Gram, tester: Tester) -> list[Row]:

@@ -23,12 +23,14 @@ class Residuals(ABC):
 
     layout: Layout
     basis: Doubles
+    #: Gives the basis its coefficients. It is the basis itself, unless rows have weights.
+    dual: Doubles
     diagonal: Doubles
 
     @cached_property
     def freedom(self) -> Doubles:
         """1 less each row's leverage."""
-        return np.asarray(1 - self.layout.shares - np.square(self.basis).sum(axis=1))
+        return np.asarray(1 - self.layout.shares - (self.basis * self.dual).sum(axis=1))
 
     def hollowed(self) -> "Residuals":
         """Without what each row's own square adds to the products of others through the fit."""
@@ -44,17 +46,23 @@ class Residuals(ABC):
 
 
 class PairResiduals(Residuals):
-    """Of the Gram matrix less the diagonal matrix `own`. `product` is the first times the basis."""
+    """Of the Gram matrix less the diagonal matrix `own`. `product` is the first times the dual."""
 
     def __init__(
-        self, gram: Gram, basis: Doubles, product: Doubles, own: Doubles | None = None
+        self,
+        gram: Gram,
+        basis: Doubles,
+        product: Doubles,
+        dual: Doubles | None = None,
+        own: Doubles | None = None,
     ) -> None:
         layout = gram.layout
         self._gram, self.layout, self.basis, self._product = gram, layout, basis, product
+        self.dual = dual = basis if dual is None else dual
         self._own = own = np.zeros(layout.n) if own is None else own
-        product = product - own[:, None] * basis
-        # With H = Z Z', (I - H) G (I - H) is G - Z U' - U Z'.
-        half = layout.centred(product) - basis @ (basis.T @ product) / 2
+        product = product - own[:, None] * dual
+        # With the basis Z and its dual B, (I - Z B') G (I - B Z') is G - Z U' - U Z'.
+        half = layout.centred(product) - basis @ (dual.T @ product) / 2
         self._left, self._right = np.hstack([basis, half]), np.vstack([half.T, basis.T])
         removed = own - layout.shares * (own + layout.centred(own[:, None])[:, 0])
         self.diagonal = gram.diagonal - removed - 2 * np.einsum("ij,ij->i", basis, half)
@@ -62,7 +70,13 @@ class PairResiduals(Residuals):
     def hollowed(self) -> Residuals:
         """As U-centring does for the mean. The diagonal shrinks by about the leverage."""
         own = self.diagonal * reciprocal(self.freedom)
-        return PairResiduals(self._gram, self.basis, self._product, own)
+        return PairResiduals(self._gram, self.basis, self._product, self.dual, own)
+
+    def weighted(self, weights: Doubles) -> Residuals:
+        """Those of weighted least squares."""
+        dual = self.layout.centred(weights[:, None] * self.basis)
+        dual = dual @ np.linalg.inv(self.basis.T @ dual)
+        return PairResiduals(self._gram, self.basis, self._gram.times(dual), dual)
 
     def _tiles(self, *, centred: bool) -> Iterator[Tile]:
         for tile in self._gram.tiles():
@@ -107,7 +121,7 @@ class ColumnResiduals(Residuals):
     """Of one number for each row, which take no pass over the pairs."""
 
     def __init__(self, values: Doubles, basis: Doubles, layout: Layout) -> None:
-        self.layout, self.basis = layout, basis
+        self.layout, self.basis, self.dual = layout, basis, basis
         self.values = layout.centred(values[:, None])[:, 0] - basis @ (basis.T @ values)
         self.diagonal = self.values**2
 

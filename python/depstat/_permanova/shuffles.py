@@ -12,7 +12,7 @@ import numpy as np
 
 from .._features.linear import Groups
 from .._runtime.options import Array, Doubles
-from .residuals import Residuals, reciprocal
+from .residuals import PairResiduals, Residuals, reciprocal
 
 #: Statistics are of the order of 1. Float32 decides those farther than NEAR from the observed.
 NEAR, TIE = 1e-3, 1e-9
@@ -106,6 +106,10 @@ class Studentised(Statistic):
     def __init__(self, residuals: Residuals, effect: Doubles, spreads: Doubles | None) -> None:
         # Keeps rounding from passing for a result where all the products vanish.
         self._least = (1e-4 * np.abs(residuals.diagonal).mean()) ** 2
+        if spreads is not None:
+            assert isinstance(residuals, PairResiduals)
+            # Or the fit would follow the noisy rows, and hide their variance.
+            residuals = residuals.weighted(spreads**-2)
         super().__init__(residuals := residuals.hollowed())
         strata, inverse = residuals.layout.strata, reciprocal(residuals.freedom)
         spreads = np.ones(len(effect)) if spreads is None else spreads
