@@ -16,7 +16,7 @@ test: $(VENV)/.installed $(VENV)/.group-test
 
 # Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
 BENCHMARKS ?= peers large_tables designs gwas gwas_dosages gwas_dask mixed sweep scaling threads \
-	resources million
+	resources million metrics
 bench: $(VENV)/.installed-all $(VENV)/.group-bench $(VENV)/.group-lint
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -30,8 +30,17 @@ def milliseconds(call) -> float:
 def cases(x):
     """A name, our object, the rows, and SciPy's and scikit-learn's calls."""
     present = x > 0
-    yield "cosine", ds.Cosine(), x, partial(pdist, x, "cosine"), partial(pairwise.cosine_distances, x)
-    for name, metric, rows in ("braycurtis", ds.BrayCurtis(), x), ("jaccard", ds.Jaccard(), present):
+    yield (
+        "cosine",
+        ds.Cosine(),
+        x,
+        partial(pdist, x, "cosine"),
+        partial(pairwise.cosine_distances, x),
+    )
+    for name, metric, rows in (
+        ("braycurtis", ds.BrayCurtis(), x),
+        ("jaccard", ds.Jaccard(), present),
+    ):
         theirs = partial(pairwise.pairwise_distances, rows, metric=name)
         yield name, metric, rows, partial(pdist, rows, name), theirs
     # Neither has Gower's distance, which on numbers is the Manhattan distance of scaled columns.
@@ -70,7 +79,9 @@ def main() -> None:
             theirs = [milliseconds(peer) if peer else np.nan for peer in peers]
             times = [ours, milliseconds(partial(geometry, rows)), *theirs]
             cells = " | ".join("" if np.isnan(each) else f"{each:.1f}" for each in times)
-            print(f"| {name} | {n:,} | {d:,} | {cells} | {np.nanmin(theirs) / ours:.1f} |", flush=True)
+            print(
+                f"| {name} | {n:,} | {d:,} | {cells} | {np.nanmin(theirs) / ours:.1f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -266,7 +266,7 @@ def test_screen(rng, kind):
 @pytest.mark.parametrize("name", ["cosine", "braycurtis", "jaccard", "gower", "polynomial"])
 def test_profiles_at_the_edges_of_tiles(rng, name, unbiased):
     statistic, key = (ds.hsic, "kernel") if name == "polynomial" else (ds.dcov2, "metric")
-    for n, d in (9, 1), (31, 3), (97, 17), (203, 5):
+    for n, d in (9, 1), (31, 3), (27, 50), (97, 17), (203, 5):
         x, y = rng.poisson(0.7, (2, n, d))
         expected = ref.dcov2(x, x + y, metric=getattr(ref, name), unbiased=unbiased)
         value = on_threads(statistic, x, x + y, unbiased=unbiased, **{key: name})

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
-from sklearn.metrics.pairwise import cosine_distances, polynomial_kernel
+from sklearn.metrics.pairwise import cosine_distances, polynomial_kernel, rbf_kernel
 
 import depstat as ds
 from depstat import reference as ref
@@ -58,6 +58,16 @@ def test_matrices_match_scipy_and_scikit_learn(rng):
     assert_allclose(ds.Polynomial(4, 0.3, 0)(x - 1), theirs, atol=1e-9)
     x[0] = 0
     assert_allclose(ds.Cosine()(x), cosine_distances(x), atol=1e-14)
+
+
+def test_the_recipes_for_kid_and_cmmd(rng):
+    real, fake = rng.normal([[[0.0]], [[0.3]]], size=(2, 50, 128))
+    rr, ff, rf = ((a @ b.T / 128 + 1) ** 3 for a, b in [(real, real), (fake, fake), (real, fake)])
+    kid = (rr.sum() - rr.trace() + ff.sum() - ff.trace()) / (50 * 49) - 2 * rf.mean()
+    assert ds.mmd2(real, fake, kernel="polynomial", unbiased=True) == approx(kid, rel=1e-11)
+    u, v = (e / np.linalg.norm(e, axis=1, keepdims=True) for e in (real, fake))
+    uu, vv, uv = (rbf_kernel(a, b, gamma=1 / 200).mean() for a, b in [(u, u), (v, v), (u, v)])
+    assert ds.mmd2(u, v, kernel=ds.Gaussian(10)) == approx(uu + vv - 2 * uv, rel=1e-9)
 
 
 def test_matrices_match_r():
@@ -208,8 +218,10 @@ def test_units_and_types_change_nothing(rng, name):
 
 def test_polynomial_keeps_its_digits(rng):
     x, y = rng.integers(-9, 9, (2, 12, 2))
-    for rows in x + 10**9, np.vstack([x[1:], [10**6, 1]]):
-        exact = (np.array(rows, object) @ np.array(rows, object).T * Fraction(1, 2) + 1) ** 3
+    for rows in x + 10**9, np.vstack([x[1:], [10**6, 1]]), np.tile(x + 10**9, 16):
+        exact = (
+            np.array(rows, object) @ np.array(rows, object).T * Fraction(1, rows.shape[1]) + 1
+        ) ** 3
         exact[np.diag_indices(12)] = 0
         sums = exact.sum(axis=0)
         centred = exact - (sums + sums[:, None]) / 10 + sums.sum() / 110

@@ -55,15 +55,20 @@ double median_mismatch_of(const py::array& data, Index ranked, const OptionalDou
       threads, std::bind_front(median_mismatch, view(data), ranked, Kind, weights_of(weights)));
 }
 
-/// The values between the first `size_a` rows and the rest, times `factor`.
-Doubles evaluate(const BoundVariable& pooled, Index size_a, double factor) {
+/// The values between the first `size_a` rows and the rest, or else all, times `factor`.
+Doubles evaluate(const BoundVariable& pooled, std::optional<Index> size_a, double factor) {
   const Variable rows = variable(pooled);
-  Doubles result({size_a, rows.data.rows() - size_a});
-  auto out = RowMatrix::Map(result.mutable_data(), size_a, result.shape(1));
+  Doubles result({size_a.value_or(rows.data.rows()), rows.data.rows() - size_a.value_or(0)});
+  auto out = RowMatrix::Map(result.mutable_data(), result.shape(0), result.shape(1));
   without_gil(0, [&](Execution& execution) {
-    const auto source = rows.pairs(Form::literal, execution);
+    const auto source =
+        size_a ? rows.pairs(Form::literal, execution) : rows.every_pair(Form::literal, execution);
     const double unit = Scaled{.value = factor, .log2_unit = source->log2_unit()}.to_double();
-    store_pairs(*source, size_a, out, execution, {.factor = unit});
+    if (size_a) {
+      store_pairs(*source, *size_a, out, execution, {.factor = unit});
+    } else {
+      store_symmetric(*source, out, unit, execution);
+    }
   });
   return result;
 }

@@ -120,14 +120,17 @@ class Geometry(ABC):
 
     def __call__(self, a: Data, b: Data = None) -> Doubles:
         """The matrix of values between the rows of `a` and those of `b` (by default `a`)."""
-        first = as_variable(a, "a")
-        return self._matrix(first, first if b is None else as_variable(b, "b"))
+        return self._matrix(as_variable(a, "a"), None if b is None else as_variable(b, "b"))
 
-    def _matrix(self, a: Sample, b: Sample) -> Doubles:
+    def _matrix(self, a: Sample, b: Sample | None) -> Doubles:
+        if b is None:
+            a.check_finite(thread_count(None))
+            return self._between(a, None)
         pooled = Pooled([a, b], least=1, omit=False, threads=thread_count(None)).sample
         return self._between(pooled, len(a))
 
-    def _between(self, pooled: Sample, size_a: int) -> Doubles:
+    def _between(self, pooled: Sample, size_a: int | None) -> Doubles:
+        """Without `size_a`, all the rows are on both sides."""
         values = self._values(pooled)
         fitted = self._fitted(pooled, None, thread_count(None))
         factor = -fitted._factor if isinstance(self, Kernel) else fitted._factor
@@ -336,7 +339,7 @@ class KernelMetric(_Converted, Metric):
     def _factor(self) -> float:
         return 2 * self.source._factor
 
-    def _between(self, pooled: Sample, size_a: int) -> Doubles:
+    def _between(self, pooled: Sample, size_a: int | None) -> Doubles:
         # Large kernel values can round a distance of 0 to less.
         matrix = super()._between(pooled, size_a)
         return np.maximum(matrix, 0, out=matrix)

@@ -27,8 +27,9 @@ class ByRanges(Geometry):
     def __post_init__(self) -> None:
         if self.ranges is not None:
             object.__setattr__(self, "ranges", tuple(self.ranges))
-            if any(check_number("a range", r) < 0 for r in self.ranges if r is not None):
-                raise ValueError(f"ranges must not be negative, but are {self.ranges}")
+            given = np.array([r for r in self.ranges if r is not None], np.float64)
+            if not (np.isfinite(given) & (given >= 0)).all():
+                raise ValueError(f"ranges must be finite and not negative, but are {self.ranges}")
 
     @property
     def _spans(self) -> Doubles:
@@ -51,22 +52,28 @@ class ByRanges(Geometry):
             )
         return self
 
-    def _scaled(self: _G, sample: Sample) -> tuple[_G, Array]:
-        """With its ranges set, and the labels followed by the numbers in units of those."""
-        is_label = sample.is_unordered
-        values = sample.with_ranks()
-        numbers = as_floats(values[:, ~is_label] if is_label.any() else values)
-        low, high = numbers.min(axis=0), numbers.max(axis=0)
-        fitted = self._with_ranges(sample.name, is_label, low, high)
-        # From the point of the range that is nearest 0, neither offsets nor outliers cost digits.
-        scaled = ((numbers - np.clip(0, low, high)) / fitted._spans).astype(np.float64, copy=False)
-        return fitted, np.hstack([values[:, is_label], scaled], dtype=np.float64)
-
     def _values(self, sample: Sample) -> Array:
-        return self._scaled(sample)[1]
+        """The labels, followed by the numbers in units of their ranges."""
+        is_label, numbers = sample.is_unordered, _numbers(sample)
+        low, high = numbers.min(axis=0), numbers.max(axis=0)
+        spans = self._with_ranges(sample.name, is_label, low, high)._spans
+        values = np.empty(sample.values.shape, np.float64, "F" if numbers.flags.fnc else "C")
+        labels, scaled = np.hsplit(values, [is_label.sum()])
+        labels[:] = sample.values[:, is_label]
+        # From the point of the range that is nearest 0, neither offsets nor outliers cost digits.
+        np.subtract(numbers, np.clip(0, low, high), out=scaled)
+        scaled /= spans
+        return values
 
     def _fitted(self: _G, sample: Sample, weights: Doubles | None, threads: int) -> _G:
-        return self._scaled(sample)[0]
+        numbers = _numbers(sample)
+        low, high = numbers.min(axis=0), numbers.max(axis=0)
+        return self._with_ranges(sample.name, sample.is_unordered, low, high)
+
+
+def _numbers(sample: Sample) -> Array:
+    values, is_label = sample.with_ranks(), sample.is_unordered
+    return as_floats(values[:, ~is_label] if is_label.any() else values)
 
 
 @dataclass(frozen=True)
@@ -128,7 +135,8 @@ class GowerKernel(ByRanges, _Exponential):
         return core.median_gower(self._values(sample), len(self._spans), weights, threads)
 
     def _fitted(self, sample: Sample, weights: Doubles | None, threads: int) -> "GowerKernel":
-        return _Exponential._fitted(self._scaled(sample)[0], sample, weights, threads)
+        ranged = ByRanges._fitted(self, sample, weights, threads)
+        return _Exponential._fitted(ranged, sample, weights, threads)
 
     def _native(self) -> core.Geometry:
         assert self.bandwidth is not None

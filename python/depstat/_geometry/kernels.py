@@ -82,7 +82,7 @@ class Linear(Kernel):
     def _native(self) -> core.Geometry:
         return core.euclidean(2.0)
 
-    def _between(self, pooled: Sample, size_a: int) -> Doubles:
+    def _between(self, pooled: Sample, size_a: int | None) -> Doubles:
         # By way of squared distances, a product of a long and a short row would lose its digits.
         rows = self._values(pooled).astype(np.float64, copy=False)
         return rows[:size_a] @ rows[size_a:].T

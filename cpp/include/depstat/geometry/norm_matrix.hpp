@@ -12,16 +12,21 @@
 
 namespace depstat {
 
+/// Whether the rows' products pay for their storage. Past `rows_anyway`, they may take no more
+/// memory than twice the data, nor over 512 MiB.
+inline bool stores_products(const DataView& data, Index rows_anyway = 0) {
+  const Index most_rows = std::clamp<Index>(2 * data.cols(), rows_anyway, 8192);
+  return data.cols() >= product_cols && data.rows() >= 3 && data.rows() <= most_rows;
+}
+
 /// A stand-in for the table whose pairs it holds. Only its upper triangle is set.
 class NormMatrix {
  public:
   /// Empty where packed rows serve better, and on data that needs their care: values that are not
-  /// finite or far from 1, outliers in the U form, or many pairs whose products cancel. Past
-  /// `rows_anyway`, the matrix may take no more memory than twice the data, nor over 512 MiB.
+  /// finite or far from 1, outliers in the U form, or many pairs whose products cancel.
   static std::optional<NormMatrix> of(const DataView& data, Form form, Execution& execution,
                                       Index rows_anyway = 0) {
-    const Index most_rows = std::clamp<Index>(2 * data.cols(), rows_anyway, 8192);
-    if (data.cols() < product_cols || data.rows() < 3 || data.rows() > most_rows) return {};
+    if (!stores_products(data, rows_anyway)) return {};
     // A trial on 64 rows finds most clustered data before the whole product is spent on it.
     const Index step = (data.rows() / 64) | 1;
     constexpr Index least_step = 9;  // So that the trial adds about 1% to the work.

@@ -13,6 +13,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include "depstat/geometry/norm_matrix.hpp"
 #include "depstat/geometry/sparse_pairs.hpp"
 
 namespace depstat {
@@ -44,6 +45,23 @@ class DotPairs final : public PairSource {
   }
 
   Panels panels_;
+};
+
+/// The same, from the upper triangle of their matrix.
+class StoredDotPairs final : public PairSource {
+ public:
+  explicit StoredDotPairs(PaddedMatrix products)
+      : PairSource(products.rows, 0), products_(std::move(products)) {}
+
+  void fill(const Block& block, double* out) const override {
+    for (Index i = block.top; i < block.top + block.rows; ++i, out += tile_size) {
+      for (Index c = 0, j = block.left; c < block.cols; ++c, ++j)
+        out[c] = products_.row(std::min(i, j))[std::max(i, j)];
+    }
+  }
+
+ private:
+  PaddedMatrix products_;
 };
 
 struct PolynomialTerms {
@@ -129,6 +147,26 @@ class Polynomial final : public NormGeometry {
     }
     return raised(std::make_unique<detail::DotPairs>(table, z, execution),
                   table.squared_distances(z, execution), std::move(along), terms, form);
+  }
+
+  [[nodiscard]] std::unique_ptr<PairSource> every_pair(const DataView& data, Form form,
+                                                       Execution& execution) const override {
+    if (!stores_products(data)) return pairs(data, form, execution);
+    Operand rows(data, execution);
+    if (form != Form::literal) rows.centre(execution);
+    PaddedMatrix products = row_products(rows, rows, true, execution);
+    const Eigen::VectorXd squares = products.matrix().diagonal();
+    // The other way tells data that is not finite from an overflow.
+    if (!squares.allFinite()) return pairs(data, form, execution);
+    const detail::PolynomialTerms terms = terms_about(rows.origin().squaredNorm(), data.cols());
+    Buffer<double> along(round_up(data.rows(), block_unit), 0);
+    if (form != Form::literal) {
+      const PaddedMatrix with_z =
+          row_products(rows, Operand(rows.origin(), execution), false, execution);
+      for (Index i = 0; i < data.rows(); ++i) along[i] = terms.gamma * with_z.row(i)[0];
+    }
+    return raised(std::make_unique<detail::StoredDotPairs>(std::move(products)), squares,
+                  std::move(along), terms, form);
   }
 
   [[nodiscard]] std::unique_ptr<PairSource> sparse_pairs(SparseTable table, Form form,

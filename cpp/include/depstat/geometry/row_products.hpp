@@ -31,6 +31,9 @@ class Operand {
     });
   }
 
+  /// That point, or nothing.
+  [[nodiscard]] const Eigen::RowVectorXd& origin() const { return origin_; }
+
   /// From now on, each column counts times its weight. It borrows them.
   void weigh(const double* weights) { weights_ = weights; }
 

@@ -39,6 +39,20 @@ inline void store_pairs(const PairSource& source, Index left, Eigen::Ref<RowMatr
   });
 }
 
+/// The whole matrix, from one visit to each pair.
+inline void store_symmetric(const PairSource& source, Eigen::Ref<RowMatrix> out, double factor,
+                            Execution& execution) {
+  store_pairs(source, 0, out, execution, {.upper = true, .factor = factor});
+  constexpr Index band = 32;  // So many rows stay in the cache while their columns are written.
+  execution.for_each(ceil_div(out.rows(), band), out.rows() > 4 * tile_size, [&](Index task) {
+    const Index top = task * band;
+    const Index bottom = std::min(top + band, out.rows());
+    for (Index j = top + 1; j < out.rows(); ++j) {
+      for (Index i = top; i < std::min(bottom, j); ++i) out(j, i) = out(i, j);
+    }
+  });
+}
+
 /// Fills `out` with up to `block_unit` whole rows from `top` on, which is a multiple of that.
 inline void copy_band(const PairSource& source, Index top, Eigen::Ref<RowMatrix> out) {
   Buffer<double> strip(block_unit * tile_size);
