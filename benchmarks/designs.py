@@ -78,9 +78,7 @@ def donors(rng, count):
         X, donor = cells(rng, [count // 40] * 40, 0.1, width)
 
         def compare(clusters, X=X, labels=donor % groups, timer=once if width > 1 else best_time):
-            return timer(
-                lambda: ds.compare_groups(X, labels, reference=0, clusters=clusters, rng=0)
-            )
+            return timer(lambda: ds.compare_groups(X, labels, reference=0, clusters=clusters, rng=0))
 
         beside_plain(f"{groups} groups, {width} in X", compare(donor), compare(None), 2)
 

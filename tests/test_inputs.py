@@ -192,7 +192,7 @@ BAD_CALLS = {
     "a has 2 columns but b has 1": lambda: ds.kl_divergence(np.ones((9, 2)), X),
     "a holds numbers but b holds labels": lambda: ds.energy_distance(X, WORDS),
     "x holds labels, which Euclidean": lambda: ds.dcor(WORDS, Y, metric=("euclidean", None)),
-    "metric must be one of": lambda: ds.dcor(X, Y, metric="cosine"),
+    "metric must be one of": lambda: ds.dcor(X, Y, metric="canberra"),
     "metric has 3 entries for 2": lambda: ds.dcor(X, Y, metric=[None] * 3),
     r"use its .to_metric\(\)": lambda: ds.dcor(X, Y, metric=ds.Gaussian()),
     r"write Gaussian\(\)": lambda: ds.hsic(X, Y, kernel=ds.Gaussian),

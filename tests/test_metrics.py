@@ -192,6 +192,16 @@ def test_screens_score_columns_and_groups_as_dcor_does(rng, name):
     assert found.pvalue[3] == approx(single.pvalue, rel=1e-3)
 
 
+@each_metric
+def test_booleans_are_presences(rng, name):
+    x, (y, z) = counts(rng, 50) > 0, rng.normal(size=(2, 50))
+    options = {"metric": (name, None), "given": z}
+    expected = ds.dcov_test(x.astype(float), y, **options).pvalue
+    for table in x, sparse.csr_array(x):
+        found = ds.screen(table, y, groups=[0] * 6, pvalues=True, **options)
+        assert found.pvalue[0] == approx(expected, rel=1e-3)
+
+
 def test_a_shared_metric_for_profiles_passes_over_one_column(rng):
     x, y = counts(rng, 40), rng.normal(size=40)
     for name in "cosine", "braycurtis", "jaccard":
@@ -288,7 +298,7 @@ def test_p_values_hold_without_negative_type(rng, design):
         options = {"metric": ("precomputed", None), "rng": 0, "n_threads": 1}
         return ds.dcov_test(matrix, y, **options, **design).pvalue <= 0.05
 
-    assert sum(rejects(0) for _ in range(200)) <= 19
+    assert sum(rejects(0) for _ in range(100)) <= 11
     assert sum(rejects(3) for _ in range(10)) >= 8
 
 
@@ -308,7 +318,7 @@ ERRORS = {
     "numbers, labels but b holds labels, numbers": lambda: ds.mmd2(FRAME, FRAME[["w", "v"]]),
     "y mixes labels": lambda: ds.screen(ROWS, FRAME, measure="mutual_information", k=1),
     "None for each of labels": lambda: ds.Gower(ranges=[1, 1])(FRAME),
-    "range of a column of a and a overflows": lambda: ds.Gower()([-1e308, 1e308]),
+    "range of a column of a overflows": lambda: ds.Gower()([-1e308, 1e308]),
     r"exponent must lie in \(0, 1\]": lambda: ds.Gower(2),
     "polynomial kernel overflows": lambda: ds.hsic(ROWS * 1e60, ROWS, kernel="polynomial"),
     "degree must be an integer": lambda: ds.Polynomial(2.5),

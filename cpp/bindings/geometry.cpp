@@ -64,8 +64,9 @@ Doubles evaluate(const BoundVariable& pooled, std::optional<Index> size_a, doubl
     const auto source =
         size_a ? rows.pairs(Form::literal, execution) : rows.every_pair(Form::literal, execution);
     const double unit = Scaled{.value = factor, .log2_unit = source->log2_unit()}.to_double();
-    if (size_a) {
-      store_pairs(*source, *size_a, out, execution, {.factor = unit});
+    // The pairs of narrow rows are quicker to compute again than to mirror (benchmarks/metrics.py).
+    if (size_a || rows.data.cols() < product_cols) {
+      store_pairs(*source, size_a.value_or(0), out, execution, {.factor = unit});
     } else {
       store_symmetric(*source, out, unit, execution);
     }

@@ -72,7 +72,7 @@ class _Sign(Euclidean):
     """The cosine distance on one column."""
 
     def _cells(self, values: Array, name: str) -> Array:
-        return np.asarray(np.sign(values))
+        return np.asarray(np.sign(values.view(np.uint8) if values.dtype == bool else values))
 
 
 class _ByAbundance(_ByProfile):
@@ -80,7 +80,7 @@ class _ByAbundance(_ByProfile):
         if values.size and (least := np.fmin.reduce(values, None)) < 0:
             raise ValueError(
                 f"{name} has the negative value {least:g}, but {self!r} compares abundances; "
-                "pass the counts or proportions, without centring or logs of ratios"
+                "pass counts or proportions, or give this variable another metric"
             )
         return values
 

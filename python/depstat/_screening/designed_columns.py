@@ -71,7 +71,9 @@ class Columns:
         if self._is_label[members].any():
             if len(members) == 1:
                 return label_source(sample.values[:, 0])
-            choice = plan.family.for_columns(len(members), 0)
+            # Booleans alone keep the metric that was chosen for them.
+            if self._table.sample.holds_labels or plan.discrete[0]:
+                choice = plan.family.for_columns(len(members), 0)
         return source_of(plan.family, choice, sample, 1, seed)
 
 
