@@ -25,7 +25,7 @@ a <- commandArgs(TRUE); designs <- read.csv(a[1]); file <- file(a[2], "rb")
 for (d in split(designs, designs$run)) {
   n <- nrow(d)
   D <- structure(readBin(file, "double", n * (n - 1) / 2), Size = n, class = "dist")
-  t <- adonis2(as.formula(paste("D ~", a[3])), d, permutations = 199, by = "margin", strata = d$block)
+  t <- adonis2(as.formula(paste("D ~", a[3])), d, 199, by = "margin", strata = d$block)
   cat(t[nrow(t) - 2, "Pr(>F)"], "")
 }
 """
@@ -54,6 +54,10 @@ def communities(r, sizes, shift=0.0):
     logs = r.normal(size=(sum(sizes), 60)) + np.linspace(2, -2, 60)
     logs[: sizes[0], :20:2] += shift
     return pdist(r.poisson(3 * np.exp(logs)), "braycurtis"), {"g": labels(sizes)}
+
+
+def rare_counts(r):
+    return pdist(np.append(1, r.poisson(0.2, 29))[r.permutation(30), None]), {"g": labels((10, 20))}
 
 
 def confounded(r, n, shift=0.0, width=10, uneven=False):
@@ -96,6 +100,9 @@ def donors(r, counts, shift=0.0, term="between"):
 LEVEL = {
     "three groups of 5": partial(groups, sizes=(5, 5, 5)),
     "Bray-Curtis, 8 and 32": partial(communities, sizes=(8, 32)),
+    "log-normal, 10 and 20": partial(groups, sizes=(10, 20), width=3, law="lognormal"),
+    "Cauchy, 10 and 20": partial(groups, sizes=(10, 20), width=3, law="standard_cauchy"),
+    "counts of a rare species, 10 and 20": rare_counts,
     "confounded, n = 20": partial(confounded, n=20),
     "confounded, n = 60": partial(confounded, n=60),
     "confounded, n = 30, 200 columns": partial(confounded, n=30, width=200),
@@ -137,7 +144,7 @@ POWER = {
     "clusters, 5 and 5": partial(donors, counts=(5, 5), shift=0.9),
 }
 #: adonis2 takes most of the time, so it runs on the cases of power and on these.
-BESIDE_PEER = {*POWER, "spreads 3 and 1, sizes 10 and 40", "spread grows with a number, n = 40"}
+BESIDE_PEER = {"spreads 3 and 1, sizes 10 and 40", "clusters, 5 and 5"}
 TAILS = {
     "20 and 20": partial(groups, sizes=(20, 20), width=3),
     "spreads 3 and 1, sizes 20 and 60": partial(groups, sizes=(20, 60), spreads=(3, 1), width=3),

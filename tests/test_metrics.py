@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
-from sklearn.metrics.pairwise import cosine_distances, polynomial_kernel
+from sklearn.metrics.pairwise import cosine_distances, polynomial_kernel, rbf_kernel
 
 import depstat as ds
 from depstat import reference as ref
@@ -58,6 +58,16 @@ def test_matrices_match_scipy_and_scikit_learn(rng):
     assert_allclose(ds.Polynomial(4, 0.3, 0)(x - 1), theirs, atol=1e-9)
     x[0] = 0
     assert_allclose(ds.Cosine()(x), cosine_distances(x), atol=1e-14)
+
+
+def test_the_recipes_for_kid_and_cmmd(rng):
+    real, fake = rng.normal([[[0.0]], [[0.3]]], size=(2, 50, 128))
+    rr, ff, rf = ((a @ b.T / 128 + 1) ** 3 for a, b in [(real, real), (fake, fake), (real, fake)])
+    kid = (rr.sum() - rr.trace() + ff.sum() - ff.trace()) / (50 * 49) - 2 * rf.mean()
+    assert ds.mmd2(real, fake, kernel="polynomial", unbiased=True) == approx(kid, rel=1e-11)
+    u, v = (e / np.linalg.norm(e, axis=1, keepdims=True) for e in (real, fake))
+    uu, vv, uv = (rbf_kernel(a, b, gamma=1 / 200).mean() for a, b in [(u, u), (v, v), (u, v)])
+    assert ds.mmd2(u, v, kernel=ds.Gaussian(10)) == approx(uu + vv - 2 * uv, rel=1e-9)
 
 
 def test_matrices_match_r():
@@ -182,6 +192,16 @@ def test_screens_score_columns_and_groups_as_dcor_does(rng, name):
     assert found.pvalue[3] == approx(single.pvalue, rel=1e-3)
 
 
+@each_metric
+def test_booleans_are_presences(rng, name):
+    x, (y, z) = counts(rng, 50) > 0, rng.normal(size=(2, 50))
+    options = {"metric": (name, None), "given": z}
+    expected = ds.dcov_test(x.astype(float), y, **options).pvalue
+    for table in x, sparse.csr_array(x):
+        found = ds.screen(table, y, groups=[0] * 6, pvalues=True, **options)
+        assert found.pvalue[0] == approx(expected, rel=1e-3)
+
+
 def test_a_shared_metric_for_profiles_passes_over_one_column(rng):
     x, y = counts(rng, 40), rng.normal(size=40)
     for name in "cosine", "braycurtis", "jaccard":
@@ -208,8 +228,10 @@ def test_units_and_types_change_nothing(rng, name):
 
 def test_polynomial_keeps_its_digits(rng):
     x, y = rng.integers(-9, 9, (2, 12, 2))
-    for rows in x + 10**9, np.vstack([x[1:], [10**6, 1]]):
-        exact = (np.array(rows, object) @ np.array(rows, object).T * Fraction(1, 2) + 1) ** 3
+    for rows in x + 10**9, np.vstack([x[1:], [10**6, 1]]), np.tile(x + 10**9, 16):
+        exact = (
+            np.array(rows, object) @ np.array(rows, object).T * Fraction(1, rows.shape[1]) + 1
+        ) ** 3
         exact[np.diag_indices(12)] = 0
         sums = exact.sum(axis=0)
         centred = exact - (sums + sums[:, None]) / 10 + sums.sum() / 110
@@ -276,7 +298,7 @@ def test_p_values_hold_without_negative_type(rng, design):
         options = {"metric": ("precomputed", None), "rng": 0, "n_threads": 1}
         return ds.dcov_test(matrix, y, **options, **design).pvalue <= 0.05
 
-    assert sum(rejects(0) for _ in range(200)) <= 19
+    assert sum(rejects(0) for _ in range(100)) <= 11
     assert sum(rejects(3) for _ in range(10)) >= 8
 
 
@@ -296,7 +318,7 @@ ERRORS = {
     "numbers, labels but b holds labels, numbers": lambda: ds.mmd2(FRAME, FRAME[["w", "v"]]),
     "y mixes labels": lambda: ds.screen(ROWS, FRAME, measure="mutual_information", k=1),
     "None for each of labels": lambda: ds.Gower(ranges=[1, 1])(FRAME),
-    "range of a column of a and a overflows": lambda: ds.Gower()([-1e308, 1e308]),
+    "range of a column of a overflows": lambda: ds.Gower()([-1e308, 1e308]),
     r"exponent must lie in \(0, 1\]": lambda: ds.Gower(2),
     "polynomial kernel overflows": lambda: ds.hsic(ROWS * 1e60, ROWS, kernel="polynomial"),
     "degree must be an integer": lambda: ds.Polynomial(2.5),

@@ -166,6 +166,13 @@ def test_spread_does_not_pass_as_location(rng):
     assert rejections(lambda: draw(1.5), 20)[0] > 0.8
 
 
+def test_an_outlier_does_not_pass_as_spread(rng):
+    def draw():
+        return rng.normal(size=(24, 3)) * np.append(300, np.ones(23))[:, None], list("abc" * 8)
+
+    assert max(rejections(draw, 30)) < 0.2
+
+
 def test_a_confounded_factor_keeps_its_level(rng):
     def draw(shift=0):
         z = rng.normal(size=40)
@@ -209,6 +216,12 @@ def test_small_p_values_are_near_those_of_the_f_distribution(rng):
     small = values[:60] + 3 * g[:60], g[:60]
     assert ds.permanova(*small, **QUICK).pvalue[0] < 1e-8
     assert ds.permanova(*small, method="permutation", **QUICK).pvalue[0] == 0.01
+
+
+def test_many_small_groups_in_order_are_seen(rng):
+    subject = np.arange(800) // 4
+    data = rng.normal(size=(800, 5)) + 0.5 * rng.normal(size=(200, 5))[subject]
+    assert ds.permanova(data, subject.astype(str), **QUICK).pvalue[0] < 1e-6
 
 
 def test_only_the_energy_analysis_sees_more_than_means(rng):
@@ -261,6 +274,8 @@ def test_missing_values_and_odd_names():
     expected = reference.permanova(X[1:], [dummies(DESIGN.a[1:]), np.log(DESIGN.z[1:])])
     assert list(result.terms[:2]) == ["body-site", "log(days.since)"]
     assert_allclose(table(result), expected)
+    curved = ds.permanova(X, DESIGN, formula="poly(z, degree=2)", **QUICK)
+    assert_allclose(table(curved), reference.permanova(X, [np.vander(DESIGN.z, 3)]))
 
 
 def test_a_term_that_adds_nothing_has_no_p_value():
@@ -279,9 +294,9 @@ D = squareform(pdist(X))
         ({"formula": "X ~ a"}, "only a right side"),
         ({"formula": "a +* b"}, "cannot use the formula"),
         ({"formula": "a - 1"}, "intercept"),
-        ({"formula": "1"}, "no terms"),
+        ({"formula": "1"}, "names no column"),
         ({"formula": "log(z - 1)"}, "not a finite number at row 1"),
-        ({"formula": "a * b * C(z)"}, "no residual"),
+        ({"X": X[:3], "design": DESIGN[["b", "z"]][:3]}, "no residual"),
         ({"formula": "a", "strata": "a"}, "adds nothing to the strata"),
         ({"formula": "b", "clusters": "a"}, "too few clusters"),
         ({"design": IDS}, "an ID, not a factor"),

@@ -20,6 +20,7 @@ from .spread import distances_from_fit, fitted_spreads
 NOTHING = 1e-12
 #: Spreads count as unequal if their tests together reject at this level.
 UNEQUAL = 0.05
+MOST_LOST = 0.01
 
 
 class Row(NamedTuple):
@@ -58,9 +59,9 @@ class Analysis:
             self._table = self._model = Model(np.full((n, 1), n**-0.5), blocks, marginal)
             if len(strata) > 1 or layout.shares.any():
                 self._model = Model.within_strata(layout, blocks, marginal)
-            # In rows that come sorted, a rare level would fill only a few units.
-            carriers = [layout.carriers(e) for e in self._model.effects if e.shape[1]]
-            if len(layout.units) == n or 2 * min(carriers, default=n) >= len(layout.units):
+            # Pairs within a unit tell nothing, and sorted rows would put a level's pairs there.
+            lost = (layout.overlaps(e, e).sum() / max(e.shape[1], 1) for e in self._model.effects)
+            if len(layout.units) == n or layout.units_are_clusters or max(lost) <= MOST_LOST:
                 break
         if n - round(layout.shares.sum()) <= self._model.basis.shape[1]:
             raise ValueError(
@@ -81,6 +82,9 @@ class Analysis:
         product = product if model is table else products[1]
         nulls = {k: model.without(e) for k in self._shown if (e := model.effects[k]).shape[1]}
 
+        def rounded(squares: float) -> float:
+            return float(squares) if abs(squares) > NOTHING * total else 0.0
+
         def test(tester: Tester, residuals: Residuals, k: int) -> PValue:
             if np.abs(residuals.diagonal).sum() <= NOTHING * total:
                 return PValue(1.0, "permutation")
@@ -97,7 +101,7 @@ class Analysis:
         rows = []
         for k in self._shown:
             own = table.basis.T @ table.effects[k]
-            row = Row(self._terms[k].name, own.shape[1], float(np.vdot(own, inner @ own)))
+            row = Row(self._terms[k].name, own.shape[1], rounded(np.vdot(own, inner @ own)))
             if k in nulls:
                 left_over = PairResiduals(gram, model.basis @ nulls[k], product @ nulls[k])
                 row = row._replace(
@@ -105,6 +109,5 @@ class Analysis:
                 )
                 warn_if_hopeless(row.location.least, f" for {row.name!r}")
             rows.append(row)
-        residual = 0.0 if abs(residual) <= NOTHING * total else residual
         left = layout.n - table.basis.shape[1]
-        return [*rows, Row("Residual", left, residual), Row("Total", layout.n - 1, total)]
+        return [*rows, Row("Residual", left, rounded(residual)), Row("Total", layout.n - 1, total)]

@@ -58,7 +58,7 @@ class Design:
             if self._index is not None and self._index.equals(index):
                 return
         wanted = as_ids(ids or list(map(str, index)))
-        keys: list[tuple[str | None, Data]] = list(self._columns.items()) * (not self._is_bare)
+        keys: list[tuple[str | None, Data]] = [] if self._is_bare else [*self._columns.items()]
         # Row numbers in the design would match IDs that are numbers, and give each a neighbour's.
         if self._index is not None and not _is_counter(self._index):
             keys[:0] = [(None, level) for _, level in self._levels or [("", self._index)]]

@@ -60,10 +60,10 @@ class Layout:
         #: No small stratum lies in two.
         self.bands = [slice(*ends) for ends in pairwise([*np.unique(tops).tolist(), n])]
 
-    def carriers(self, effect: Doubles) -> float:
-        """The effective number of units in an effect's sum of squares."""
-        loads = self.units.sums(np.square(effect).sum(axis=1))
-        return float(loads.sum() ** 2 / np.square(loads).sum())
+    def overlaps(self, a: Doubles, b: Doubles) -> Doubles:
+        """The sum of the squares of a'b, within each unit."""
+        runs = (slice(*ends) for ends in pairwise([*self.units.starts.tolist(), self.n]))
+        return np.array([np.vdot(product := a[run].T @ b[run], product) for run in runs])
 
     def centred(self, values: Doubles, rows: slice = slice(None)) -> Doubles:
         """Within the small strata. `values` has those rows, which are whole bands."""

@@ -35,7 +35,8 @@ class PValue(NamedTuple):
 
 def _suits_spectrum(residuals: Residuals, effect: Doubles) -> bool:
     has_rows = len(effect) >= ROWS_PER_COLUMN * residuals.basis.shape[1]
-    return has_rows and residuals.layout.carriers(effect) >= LEAST_CARRIERS
+    loads = residuals.layout.units.sums(np.square(effect).sum(axis=1))
+    return has_rows and bool(loads.sum() ** 2 >= LEAST_CARRIERS * np.square(loads).sum())
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ class PairResiduals(Residuals):
         own = self.diagonal * reciprocal(self.freedom)
         return PairResiduals(self._gram, self.basis, self._product, self.dual, own)
 
-    def weighted(self, weights: Doubles) -> Residuals:
+    def weighted(self, weights: Doubles) -> "PairResiduals":
         """Those of weighted least squares."""
         dual = self.layout.centred(weights[:, None] * self.basis)
         dual = dual @ np.linalg.inv(self.basis.T @ dual)

@@ -115,6 +115,6 @@ class Response:
         def stored(rows: Array, columns: Array) -> Array:
             if (np.diff(rows) == 1).all() and (np.diff(columns) == 1).all():
                 return matrix[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-            return matrix.take(rows[:, None] * self.n + columns)
+            return np.asarray(matrix.take(rows[:, None] * self.n + columns))
 
         return stored

@@ -45,7 +45,7 @@ class Statistic(ABC):
         """A row for each vector, and a column for each permutation."""
         stacks = []
         for power, vectors in enumerate((self.linear, self.squared), 1):
-            stack = vectors.astype(dtype).take(orders, axis=1).reshape(-1, orders.shape[1])
+            stack: Array = vectors.astype(dtype).take(orders, axis=1).reshape(-1, orders.shape[1])
             if scales is not None:
                 stack *= (scales**power).astype(dtype)
             stacks.append(stack)

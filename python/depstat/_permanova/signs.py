@@ -21,7 +21,7 @@ class UnitScores:
         gram = residuals.hollowed().unit_gram(effect)
         # The null model takes up a part of each score, which the scales give back.
         whole = units.sums((effect**2).sum(axis=1))
-        taken = sum((units.sums(residuals.basis.T * q) ** 2).sum(axis=0) for q in effect.T)
+        taken = residuals.layout.overlaps(residuals.basis, effect)
         counts = whole - taken > TIE * whole.sum()
         scales = np.sqrt(whole[counts] / (whole - taken)[counts])
         self._gram = gram[np.ix_(counts, counts)] * scales * scales[:, None]

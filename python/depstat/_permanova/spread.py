@@ -3,17 +3,40 @@
 import numpy as np
 
 from .._runtime.options import Doubles
-from .residuals import NO_FREEDOM, ColumnResiduals, Residuals, reciprocal
+from .residuals import NO_FREEDOM, ColumnResiduals, PairResiduals, Residuals, reciprocal
 
 
-def distances_from_fit(residuals: Residuals) -> Doubles | None:
+#: A row beyond so many times the median distance is an outlier.
+FAR = 2
+MOST_REFITS = 6
+
+
+def _squares(residuals: Residuals) -> Doubles:
+    # A row draws the centroid towards itself, and the more so in a small group.
+    squares = residuals.diagonal * reciprocal(residuals.freedom)
+    return np.where(squares > 1e-13 * squares.max(), squares, 0)
+
+
+def _without_outliers(residuals: PairResiduals) -> PairResiduals:
+    """An outlier would carry its group's centroid away from all the other rows."""
+    for _ in range(MOST_REFITS):
+        squares = _squares(residuals)
+        usual = max(np.median(squares[residuals.freedom > NO_FREEDOM]), 1e-10 * squares.max())
+        pulls = (residuals.basis * residuals.dual).sum(axis=1) ** 2 * squares
+        if not np.any((squares > FAR**2 * usual) & (pulls > usual / 16)):
+            break
+        residuals = residuals.weighted(FAR**2 * usual / squares.clip(FAR**2 * usual))
+    return residuals
+
+
+def distances_from_fit(residuals: PairResiduals) -> Doubles | None:
     """From the full model's residuals. None if it leaves too little, as groups of two rows do."""
     layout, freedom = residuals.layout, residuals.freedom
     is_free = freedom > NO_FREEDOM
     if not is_free.any() or freedom[is_free].mean() <= 0.5 + NO_FREEDOM:
         return None
-    # A row draws the centroid towards itself, and the more so in a small group.
-    squares = residuals.diagonal * reciprocal(freedom)
+    residuals = _without_outliers(residuals)
+    squares = _squares(residuals)
     if layout.units_are_clusters:
         units = layout.units
         pull = np.square(units.sums(residuals.basis.T)).sum(axis=0) / units.sizes

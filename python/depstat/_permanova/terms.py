@@ -1,7 +1,7 @@
 """From variables, and any formula, to the columns of each term."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -43,7 +43,7 @@ def main_effects(variables: Mapping[str, Sample]) -> list[Term]:
     return terms
 
 
-def _quoted(text: str, known: Iterable[str]) -> str:
+def _quoted(text: str, known: Collection[str]) -> str:
     """Puts backticks around names such as body-site and Sepal.Length."""
     odd = [n for n in known if n in text and re.fullmatch(r"[^\W\d]\w*([-. ]\w+)+", n)]
     names = "|".join(map(re.escape, sorted(odd, key=len, reverse=True)))
@@ -54,7 +54,7 @@ def _quoted(text: str, known: Iterable[str]) -> str:
 class Formula:
     """The right side of one, as formulaic reads it. `known` are the names of the columns."""
 
-    def __init__(self, text: object, known: Iterable[str]) -> None:
+    def __init__(self, text: object, known: Collection[str]) -> None:
         if not isinstance(text, str):
             raise TypeError(f"formula must be text, such as 'a + b', not {text!r}")
         self._text, self._formulaic = text, require("formulaic", "formula")
@@ -67,30 +67,24 @@ class Formula:
             )
         if not any(term.degree == 0 for term in self._formula):
             raise ValueError(f"the formula {text!r} removes the intercept, which distances need")
-        needed = set()
-        with self._explained():
-            for factor in (factor for term in self._formula for factor in term.factors):
-                # formulaic's own list cuts a name at its first dot.
-                is_name = factor.eval_method.value == "lookup"
-                needed |= {factor.expr} if is_name else self._names_in(factor)
+        # formulaic's own list of them cuts a name at a dot, and misses those in poly() and its like.
+        needed: dict[str, None] = {}
+        for factor in (factor for term in self._formula for factor in term.factors):
+            words = re.findall(r"`(.*?)`|\b(\w+)\b(?![(.]|=[^=])", factor.expr)
+            inside = [quoted or word for quoted, word in words if quoted or word in known]
+            needed |= dict.fromkeys(
+                [factor.expr] if factor.eval_method.value == "lookup" else inside
+            )
         if not needed:
-            raise ValueError(f"the formula {text!r} has no terms")
-        self.names = sorted(needed, key=text.find)
-
-    def _names_in(self, factor: Any) -> set[str]:
-        quoted = set(re.findall("`(.*?)`", factor.expr))
-        parts = {name.partition(".")[0] for name in quoted}
-        return (
-            quoted
-            | set(map(str, self._formulaic.Formula([factor.expr]).required_variables)) - parts
-        )
+            raise ValueError(f"the formula {text!r} names no column")
+        self.names = list(needed)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except (self._formulaic.errors.FormulaicError, SyntaxError) as error:
-            reason = str(error).partition("\n")[0]
+            reason = re.split(r"\n|\. ", str(error))[0]
             raise ValueError(
                 f"cannot use the formula {self._text!r}: {reason} (a name with spaces or signs "
                 "goes between backticks)"
