@@ -1,4 +1,4 @@
-"""The level and power of `permanova`, beside vegan's adonis2 where Rscript has it.
+"""The level and power of `permanova`, beside vegan's adonis2 in the R that RSCRIPT names.
 
     python benchmarks/permanova_calibration.py [level] [power] [tails] [--runs N] [--only WORD]
 
@@ -6,6 +6,7 @@ Each case tests the term g, given the others. It takes about ten minutes.
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import tempfile
@@ -19,6 +20,7 @@ from scipy.spatial.distance import pdist
 
 import depstat as ds
 
+RSCRIPT = os.environ.get("RSCRIPT", "Rscript")
 ADONIS = """
 suppressMessages(library(vegan)); set.seed(1)
 a <- commandArgs(TRUE); designs <- read.csv(a[1]); file <- file(a[2], "rb")
@@ -140,11 +142,11 @@ POWER = {
     "a skewed number, n = 40": partial(slope, n=40, shift=0.3),
     "spreads 1 and 3, sizes 10 and 40": partial(groups, sizes=(10, 40), spreads=(1, 3), shift=0.7),
     "strata, 12 of 4": partial(blocks, count=12, size=4, shift=0.35),
-    "150 and 150": partial(groups, sizes=(150, 150), shift=0.13),
+    "60 and 60": partial(groups, sizes=(60, 60), shift=0.2),
     "clusters, 5 and 5": partial(donors, counts=(5, 5), shift=0.9),
 }
 #: adonis2 takes most of the time, so it runs on the cases of power and on these.
-BESIDE_PEER = {"spreads 3 and 1, sizes 10 and 40", "clusters, 5 and 5"}
+BESIDE_PEER = {"spreads 3 and 1, sizes 10 and 40", "clusters, 5 and 5", "confounded, n = 60"}
 TAILS = {
     "20 and 20": partial(groups, sizes=(20, 20), width=3),
     "spreads 3 and 1, sizes 20 and 60": partial(groups, sizes=(20, 60), spreads=(3, 1), width=3),
@@ -173,7 +175,7 @@ def adonis(draws):
         np.concatenate([d for d, _ in draws]).tofile(distances)
         formula = " + ".join(name for name in draws[0][1] if name not in ("block", "donor"))
         run = subprocess.run(
-            ["Rscript", "-e", ADONIS, designs, distances, formula], capture_output=True
+            [RSCRIPT, "-e", ADONIS, designs, distances, formula], capture_output=True
         )
     return np.array(run.stdout.split(), float) if run.returncode == 0 else None
 
@@ -190,7 +192,7 @@ def rates(title, cases, runs, with_peer):
         draws = [case(r) for _ in range(runs)]
         location, spread = np.transpose([ours(*draw) for draw in draws])
         plain = [ours(*draw, equal_var=True)[0] for draw in draws]
-        peer = adonis(draws) if with_peer and (name in BESIDE_PEER) else None
+        peer = adonis(draws) if with_peer(name) else None
         print(
             f"| {name} | {' | '.join(map(rejected, (location, plain, peer, spread)))} |", flush=True
         )
@@ -217,16 +219,21 @@ def main():
     parser.add_argument("--only", default="")
     parser.add_argument("--no-peer", action="store_true")
     args = parser.parse_args()
-    with_peer = not args.no_peer and shutil.which("Rscript") is not None
+    has_peer = not args.no_peer and shutil.which(RSCRIPT) is not None
     warnings.simplefilter("ignore")
 
     def chosen(cases):
         return {name: case for name, case in cases.items() if args.only in name}
 
     if "level" in args.parts:
-        rates("No difference of location", chosen(LEVEL), args.runs, with_peer)
+        rates(
+            "No difference of location",
+            chosen(LEVEL),
+            args.runs,
+            lambda name: has_peer and name in BESIDE_PEER,
+        )
     if "power" in args.parts:
-        rates("A difference of location", chosen(POWER), args.runs, with_peer)
+        rates("A difference of location", chosen(POWER), args.runs, lambda name: has_peer)
     if "tails" in args.parts:
         tails(chosen(TAILS), 20 * args.runs)
 

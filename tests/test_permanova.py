@@ -173,6 +173,13 @@ def test_an_outlier_does_not_pass_as_spread(rng):
     assert max(rejections(draw, 30)) < 0.2
 
 
+def test_rare_counts_keep_both_levels(rng):
+    def draw():
+        return rng.permutation(np.append(1, rng.poisson(0.2, 29))), list("abb" * 10)
+
+    assert max(rejections(draw)) < 0.1
+
+
 def test_a_confounded_factor_keeps_its_level(rng):
     def draw(shift=0):
         z = rng.normal(size=40)

@@ -63,17 +63,23 @@ class Tester:
             value, reached = self._resampled(scores, layout)
             found = PValue(max(value, scores.least), "signs", scores.least)
         else:
-            value, reached = self._resampled(self._statistic(residuals, effect), layout)
+            value, reached = max(
+                self._resampled(s, layout) for s in self._statistics(residuals, effect)
+            )
             found = PValue(value, "permutation")
         if reached or self.method != "auto":
             return found
         tail = (scores or UnitScores(residuals, effect)).tail()
         return PValue(tail, "spectral") if tail < found.value else found
 
-    def _statistic(self, residuals: Residuals, effect: Doubles) -> PseudoF | Studentised:
-        if not self.equal_var:
-            return Studentised(residuals, effect, self.spreads)
-        return PseudoF(residuals, effect, beyond(residuals.layout.large_strata, residuals.basis))
+    def _statistics(self, residuals: Residuals, effect: Doubles) -> Iterator[PseudoF | Studentised]:
+        """The larger p-value counts. The first is exact where the spreads only seem to differ."""
+        if self.equal_var:
+            yield PseudoF(residuals, effect, beyond(residuals.layout.large_strata, residuals.basis))
+            return
+        yield Studentised(residuals, effect, None)
+        if self.spreads is not None:
+            yield Studentised(residuals, effect, self.spreads)
 
     def _resampled(
         self, null: UnitScores | PseudoF | Studentised, layout: Layout

@@ -6,8 +6,11 @@ from .._runtime.options import Doubles
 from .residuals import NO_FREEDOM, ColumnResiduals, PairResiduals, Residuals, reciprocal
 
 
-#: A row beyond so many times the median distance is an outlier.
-FAR = 2
+#: A row beyond so many times the median distance is an outlier (the skewed cases of
+#: benchmarks/permanova_calibration.py).
+FAR = 1.5
+#: It matters if it moves its own fit by this share of the median.
+PULL = 0.05
 MOST_REFITS = 6
 
 
@@ -23,7 +26,7 @@ def _without_outliers(residuals: PairResiduals) -> PairResiduals:
         squares = _squares(residuals)
         usual = max(np.median(squares[residuals.freedom > NO_FREEDOM]), 1e-10 * squares.max())
         pulls = (residuals.basis * residuals.dual).sum(axis=1) ** 2 * squares
-        if not np.any((squares > FAR**2 * usual) & (pulls > usual / 16)):
+        if not np.any((squares > FAR**2 * usual) & (pulls > PULL**2 * usual)):
             break
         residuals = residuals.weighted(FAR**2 * usual / squares.clip(FAR**2 * usual))
     return residuals
