@@ -105,7 +105,7 @@ def beside_vegan(distances, design, rscript):
 
 def large():
     print_header("three terms, from counts", "time", "memory beyond the data")
-    for n in (12_500, 50_000):
+    for n in (10_000, 50_000):
         X, design = study(n)
         work = partial(ds.permanova, X, design, metric="braycurtis", n_threads=THREADS)
         taken = []

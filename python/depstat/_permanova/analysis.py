@@ -1,6 +1,7 @@
 """The table of sums of squares, and the tests of location and of spread for each term."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from .._runtime.options import option_name
 from .gram import Gram
 from .layout import Layout
 from .model import Model, Term, unit_columns
-from .p_values import ClusterLevel, PValue, Tester
+from .p_values import ClusterLevel, Hypothesis, PValue, Tester
 from .residuals import ColumnResiduals, PairResiduals, Residuals
 from .spread import distances_from_fit, fitted_spreads
 
@@ -72,8 +73,8 @@ class Analysis:
 
     def rows(self, gram: Gram, tester: Tester) -> list[Row]:
         table, model, layout = self._table, self._model, gram.layout
-        bases = [table.basis, *([] if model is table else [model.basis])]
-        product, *_ = products = np.hsplit(gram.times(np.hstack(bases)), [table.basis.shape[1]])
+        both = [table.basis, *([] if model is table else [model.basis])]
+        product, *_ = products = np.hsplit(gram.times(np.hstack(both)), [table.basis.shape[1]])
         inner = table.basis.T @ product
         # The matrix has a diagonal of zeros, so the centring alone gives the total.
         total, residual = -inner[0, 0], -inner.trace()
@@ -85,29 +86,30 @@ class Analysis:
         def rounded(squares: float) -> float:
             return float(squares) if abs(squares) > NOTHING * total else 0.0
 
-        def test(tester: Tester, residuals: Residuals, k: int) -> PValue:
-            if np.abs(residuals.diagonal).sum() <= NOTHING * total:
-                return PValue(1.0, "permutation")
-            return tester.test(residuals, model.effects[k], self._levels[k])
+        def test(tester: Tester, residuals: Mapping[int, Residuals]) -> dict[int, PValue]:
+            hypotheses = {
+                k: Hypothesis(own, model.effects[k], self._levels[k])
+                for k, own in residuals.items()
+                if rounded(np.abs(own.diagonal).sum())
+            }
+            return dict.fromkeys(residuals, PValue(1.0, "permutation")) | tester.test(hypotheses)
 
         full, spread = PairResiduals(gram, model.basis, product), {}
-        is_exact = np.abs(full.diagonal).sum() <= NOTHING * total
-        if not is_exact and (distances := distances_from_fit(full)) is not None:
-            quick = replace(tester, method="auto")
-            for k, null in nulls.items():
-                spread[k] = test(quick, ColumnResiduals(distances, model.basis @ null, layout), k)
+        bases = {k: model.basis @ null for k, null in nulls.items()}
+        distances = distances_from_fit(full) if rounded(np.abs(full.diagonal).sum()) else None
+        if distances is not None:
+            widths = {k: ColumnResiduals(distances, basis, layout) for k, basis in bases.items()}
+            spread = test(replace(tester, method="auto"), widths)
             if min(found.value for found in spread.values()) <= UNEQUAL / len(spread):
                 tester = replace(tester, spreads=fitted_spreads(distances, full))
+        location = test(
+            tester, {k: PairResiduals(gram, bases[k], product @ nulls[k]) for k in nulls}
+        )
         rows = []
         for k in self._shown:
-            own = table.basis.T @ table.effects[k]
-            row = Row(self._terms[k].name, own.shape[1], rounded(np.vdot(own, inner @ own)))
-            if k in nulls:
-                left_over = PairResiduals(gram, model.basis @ nulls[k], product @ nulls[k])
-                row = row._replace(
-                    location=test(tester, left_over, k), spread=spread.get(k, PValue())
-                )
-                warn_if_hopeless(row.location.least, f" for {row.name!r}")
-            rows.append(row)
+            own, name = table.basis.T @ table.effects[k], self._terms[k].name
+            tests = (found.get(k, PValue()) for found in (location, spread))
+            rows.append(Row(name, own.shape[1], rounded(np.vdot(own, inner @ own)), *tests))
+            warn_if_hopeless(rows[-1].location.least, f" for {name!r}")
         left = layout.n - table.basis.shape[1]
         return [*rows, Row("Residual", left, rounded(residual)), Row("Total", layout.n - 1, total)]

@@ -1,7 +1,7 @@
 """Chooses how to test an effect."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from .layout import Layout
 from .model import Model, beyond, unit_columns
 from .residuals import PairResiduals, Residuals
 from .shuffles import PseudoF, Studentised, monte_carlo
-from .signs import UnitScores
+from .signs import UnitScores, unit_scores
 
 #: By default resampling stops once so many reach the observed statistic, or at MOST_RESAMPLES.
 ENOUGH, MOST_RESAMPLES = 100, 9999
@@ -31,6 +31,14 @@ class PValue(NamedTuple):
     method: str = ""
     #: The least that shuffling so few clusters can give.
     least: float = 0.0
+
+
+class Hypothesis(NamedTuple):
+    #: Of the null model.
+    residuals: Residuals
+    effect: Doubles
+    #: For an effect that lies between clusters.
+    level: "ClusterLevel | None"
 
 
 def _suits_spectrum(residuals: Residuals, effect: Doubles) -> bool:
@@ -49,28 +57,39 @@ class Tester:
     #: The rows' fitted spreads, if they differ.
     spreads: Doubles | None = None
 
-    def test(self, residuals: Residuals, effect: Doubles, level: "ClusterLevel | None") -> PValue:
-        """`level` is for an effect that lies between clusters."""
-        layout = residuals.layout
-        if level is not None:
-            return replace(self, spreads=None).test(*level.means(residuals), None)
-        if self.method == "spectral" or (
-            self.method == "auto" and _suits_spectrum(residuals, effect)
-        ):
-            return PValue(UnitScores(residuals, effect).tail(), "spectral")
-        scores = UnitScores(residuals, effect) if layout.is_clustered else None
-        if scores is not None:
-            value, reached = self._resampled(scores, layout)
-            found = PValue(max(value, scores.least), "signs", scores.least)
-        else:
-            value, reached = max(
-                self._resampled(s, layout) for s in self._statistics(residuals, effect)
-            )
-            found = PValue(value, "permutation")
+    def test(self, hypotheses: Mapping[int, Hypothesis]) -> dict[int, PValue]:
+        """Those that need the units' scores get them together."""
+        found, scored = {}, {}
+        for k, (residuals, effect, level) in hypotheses.items():
+            if level is not None:
+                means = Hypothesis(*level.means(residuals), None)
+                found |= replace(self, spreads=None).test({k: means})
+            elif residuals.layout.is_clustered or self._is_spectral(residuals, effect):
+                scored[k] = residuals, effect
+            else:
+                found[k] = self._permuted(residuals, effect)
+        for k, scores in zip(scored, unit_scores([*scored.values()]), strict=True):
+            if self._is_spectral(*scored[k]):
+                found[k] = PValue(scores.tail(), "spectral")
+                continue
+            value, reached = self._resampled(scores, scored[k][0].layout)
+            found[k] = PValue(max(value, scores.least), "signs", scores.least)
+            if not reached and self.method == "auto":
+                found[k] = min(found[k], PValue(scores.tail(), "spectral", scores.least))
+        return found
+
+    def _is_spectral(self, residuals: Residuals, effect: Doubles) -> bool:
+        if self.method != "auto":
+            return self.method == "spectral"
+        return _suits_spectrum(residuals, effect)
+
+    def _permuted(self, residuals: Residuals, effect: Doubles) -> PValue:
+        each = self._statistics(residuals, effect)
+        value, reached = max(self._resampled(statistic, residuals.layout) for statistic in each)
         if reached or self.method != "auto":
-            return found
-        tail = (scores or UnitScores(residuals, effect)).tail()
-        return PValue(tail, "spectral") if tail < found.value else found
+            return PValue(value, "permutation")
+        tail = next(unit_scores([(residuals, effect)])).tail()
+        return min(PValue(value, "permutation"), PValue(tail, "spectral"))
 
     def _statistics(self, residuals: Residuals, effect: Doubles) -> Iterator[PseudoF | Studentised]:
         """The larger p-value counts. The first is exact where the spreads only seem to differ."""

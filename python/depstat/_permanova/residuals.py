@@ -1,8 +1,9 @@
 """The inner products g of a response's residuals, and the sums of them that tests need."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -40,9 +41,14 @@ class Residuals(ABC):
     def forms(self, linear: Array, squared: Array) -> tuple[Array, Array]:
         """Σ v_i v_j g_ij for each row v of `linear`; Σ w_i w_j g_ij² over i ≠ j for the others."""
 
-    @abstractmethod
     def unit_gram(self, weights: Doubles) -> Doubles:
         """Σ (w_i · w_j) g_ij over the rows i of one unit and j of another."""
+        return self.unit_grams([(self, weights)])[0]
+
+    @staticmethod
+    @abstractmethod
+    def unit_grams(requests: Sequence[tuple[Any, Doubles]]) -> list[Doubles]:
+        """That for several residuals of one response, each with its weights."""
 
 
 class PairResiduals(Residuals):
@@ -78,18 +84,17 @@ class PairResiduals(Residuals):
         dual = dual @ np.linalg.inv(self.basis.T @ dual)
         return PairResiduals(self._gram, self.basis, self._gram.times(dual), dual)
 
-    def _tiles(self, *, centred: bool) -> Iterator[Tile]:
-        for tile in self._gram.tiles():
-            if tile.on_diagonal:
-                tile = tile._replace(values=tile.values - np.diag(self._own[tile.rows]))
-            fitted = self._left[tile.rows] @ self._right[:, tile.columns]
-            values = self._gram.centred(tile) if centred else tile.values
-            yield tile._replace(values=np.subtract(values, fitted, out=fitted))
+    def _of(self, tile: Tile, *, centred: bool) -> Doubles:
+        if tile.on_diagonal:
+            tile = tile._replace(values=tile.values - np.diag(self._own[tile.rows]))
+        fitted = self._left[tile.rows] @ self._right[:, tile.columns]
+        values = self._gram.centred(tile) if centred else tile.values
+        return np.asarray(np.subtract(values, fitted, out=fitted))
 
     def forms(self, linear: Array, squared: Array) -> tuple[Array, Array]:
         sums = np.zeros(len(linear)), np.zeros(len(squared))
-        for tile in self._tiles(centred=True):
-            values = tile.values.astype(linear.dtype, copy=False)
+        for tile in self._gram.tiles():
+            values = self._of(tile, centred=True).astype(linear.dtype, copy=False)
             squares = np.square(values)
             if tile.on_diagonal:
                 np.fill_diagonal(squares, 0)
@@ -101,20 +106,25 @@ class PairResiduals(Residuals):
                 total += part if tile.on_diagonal else 2 * part
         return sums
 
-    def unit_gram(self, weights: Doubles) -> Doubles:
-        units, columns = self.layout.units, np.ascontiguousarray(weights.T)
-        upper = np.zeros((len(units), len(units)))
+    @staticmethod
+    def unit_grams(requests: Sequence[tuple[Any, Doubles]]) -> list[Doubles]:
+        """They share one pass over the pairs."""
+        gram: Gram = requests[0][0]._gram
+        layout, count = gram.layout, len(gram.layout.units)
+        uppers = np.zeros((len(requests), count, count))
         # Weights that sum to 0 in each small stratum do the centring themselves.
-        is_centred = np.allclose(self.layout.centred(weights), weights, 0, 1e-12)
-        for tile in self._tiles(centred=not is_centred):
-            down, across = units.codes[tile.rows], units.codes[tile.columns]
-            values = tile.values
-            values *= np.dot(weights[tile.rows], columns[:, tile.columns])
-            sums = indicators(down, np.arange(down[0], down[-1] + 1)).T @ values
-            sums = np.add.reduceat(sums, np.flatnonzero(np.diff(across, prepend=-1)), axis=1)
+        uncentred = [not np.allclose(layout.centred(w), w, 0, 1e-12) for _, w in requests]
+        for tile in gram.tiles():
+            down, across = layout.units.codes[tile.rows], layout.units.codes[tile.columns]
+            members = indicators(down, np.arange(down[0], down[-1] + 1)).T
+            starts = np.flatnonzero(np.diff(across, prepend=-1))
             place = slice(down[0], down[-1] + 1), slice(across[0], across[-1] + 1)
-            upper[place] += sums / 2 if tile.on_diagonal else sums
-        return upper + upper.T
+            for (residuals, weights), upper, flag in zip(requests, uppers, uncentred, strict=True):
+                values = residuals._of(tile, centred=flag)
+                values *= np.dot(weights[tile.rows], weights[tile.columns].T)
+                sums = np.add.reduceat(members @ values, starts, axis=1)
+                upper[place] += sums / 2 if tile.on_diagonal else sums
+        return [upper + upper.T for upper in uppers]
 
 
 class ColumnResiduals(Residuals):
@@ -129,6 +139,7 @@ class ColumnResiduals(Residuals):
         own = np.square(squared) @ self.diagonal**2
         return (linear @ self.values) ** 2, (squared @ self.diagonal) ** 2 - own
 
-    def unit_gram(self, weights: Doubles) -> Doubles:
-        sums = self.layout.units.sums(weights.T * self.values)
-        return np.asarray(sums.T @ sums)
+    @staticmethod
+    def unit_grams(requests: Sequence[tuple[Any, Doubles]]) -> list[Doubles]:
+        each = (own.layout.units.sums(weights.T * own.values) for own, weights in requests)
+        return [sums.T @ sums for sums in each]

@@ -5,7 +5,7 @@ units be independent, so they may differ in spread, and the rows of one may be c
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from .._runtime.options import Array, Doubles
 from .residuals import Residuals
 from .shuffles import TIE
 
+TERMS_PER_PASS = 8
+
 
 class UnitScores:
-    def __init__(self, residuals: Residuals, effect: Doubles) -> None:
+    def __init__(self, residuals: Residuals, effect: Doubles, gram: Doubles) -> None:
         units = residuals.layout.units
-        gram = residuals.hollowed().unit_gram(effect)
         # The null model takes up a part of each score, which the scales give back.
         whole = units.sums((effect**2).sum(axis=1))
         taken = residuals.layout.overlaps(residuals.basis, effect)
@@ -48,3 +49,12 @@ class UnitScores:
         degrees = np.append(np.ones(len(kept)), np.sum(weights[weights <= small] ** 2) / small**2)
         log = core.chi_square_log_tail(np.append(kept, small), degrees, self._excess / values[-1])
         return min(1.0, max(math.exp(log), self.least))
+
+
+def unit_scores(requests: Sequence[tuple[Residuals, Doubles]]) -> Iterator[UnitScores]:
+    """For each effect, from the residuals of its null model."""
+    for start in range(0, len(requests), TERMS_PER_PASS):
+        some = requests[start : start + TERMS_PER_PASS]
+        grams = some[0][0].unit_grams([(own.hollowed(), effect) for own, effect in some])
+        for request, gram in zip(some, grams, strict=True):
+            yield UnitScores(*request, gram)

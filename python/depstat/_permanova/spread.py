@@ -5,7 +5,6 @@ import numpy as np
 from .._runtime.options import Doubles
 from .residuals import NO_FREEDOM, ColumnResiduals, PairResiduals, Residuals, reciprocal
 
-
 #: A row beyond so many times the median distance is an outlier (the skewed cases of
 #: benchmarks/permanova_calibration.py).
 FAR = 1.5

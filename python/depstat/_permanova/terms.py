@@ -67,7 +67,7 @@ class Formula:
             )
         if not any(term.degree == 0 for term in self._formula):
             raise ValueError(f"the formula {text!r} removes the intercept, which distances need")
-        # formulaic's own list of them cuts a name at a dot, and misses those in poly() and its like.
+        # formulaic's own list of names cuts them at a dot, and misses those inside poly().
         needed: dict[str, None] = {}
         for factor in (factor for term in self._formula for factor in term.factors):
             words = re.findall(r"`(.*?)`|\b(\w+)\b(?![(.]|=[^=])", factor.expr)
