@@ -180,7 +180,9 @@ BAD_CALLS = {
     "x has dtype complex": lambda: ds.dcor(X * 1j, Y),
     "x is a sparse matrix": lambda: ds.dcor(scipy.sparse.eye(6).tocsr(), Y),
     "x mixes numbers with 'n/a' at row 1": lambda: ds.dcor([1.5, "n/a", 2], [1, 2, 3]),
-    r"x mixes labels \(x\['w'\]\)": lambda: ds.dcor(pd.DataFrame({"v": X, "w": WORDS}), Y),
+    r"x mixes labels \(x\['w'\]\)": lambda: ds.mutual_information(
+        pd.DataFrame({"v": X, "w": WORDS}), Y
+    ),
     "the limit is 2,147,483,647": lambda: ds.dcor(*[np.broadcast_to(0.0, 2**31)] * 2),
     "different indexes": lambda: ds.dcor(pd.Series(X), pd.Series(Y)[::-1]),
     "different column names": lambda: ds.mmd2(
@@ -190,7 +192,7 @@ BAD_CALLS = {
     "a has 2 columns but b has 1": lambda: ds.kl_divergence(np.ones((9, 2)), X),
     "a holds numbers but b holds labels": lambda: ds.energy_distance(X, WORDS),
     "x holds labels, which Euclidean": lambda: ds.dcor(WORDS, Y, metric=("euclidean", None)),
-    "metric must be one of": lambda: ds.dcor(X, Y, metric="cosine"),
+    "metric must be one of": lambda: ds.dcor(X, Y, metric="canberra"),
     "metric has 3 entries for 2": lambda: ds.dcor(X, Y, metric=[None] * 3),
     r"use its .to_metric\(\)": lambda: ds.dcor(X, Y, metric=ds.Gaussian()),
     r"write Gaussian\(\)": lambda: ds.hsic(X, Y, kernel=ds.Gaussian),

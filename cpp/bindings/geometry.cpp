@@ -1,9 +1,12 @@
 #include "bindings.hpp"
+#include "depstat/geometry/abundance.hpp"
 #include "depstat/geometry/euclidean.hpp"
 #include "depstat/geometry/exponential.hpp"
 #include "depstat/geometry/genotype.hpp"
+#include "depstat/geometry/gower.hpp"
 #include "depstat/geometry/group_contrast.hpp"
 #include "depstat/geometry/manhattan.hpp"
+#include "depstat/geometry/polynomial.hpp"
 #include "depstat/geometry/precomputed.hpp"
 #include "depstat/statistics/bandwidth.hpp"
 #include "depstat/statistics/mismatch_bandwidth.hpp"
@@ -46,21 +49,28 @@ double median_of(const py::array& data, const OptionalDoubles& weights, int thre
   });
 }
 
+template <Steps Kind>
 double median_mismatch_of(const py::array& data, Index ranked, const OptionalDoubles& weights,
                           int threads) {
-  return without_gil(threads,
-                     std::bind_front(median_mismatch, view(data), ranked, weights_of(weights)));
+  return without_gil(
+      threads, std::bind_front(median_mismatch, view(data), ranked, Kind, weights_of(weights)));
 }
 
-/// The values between the first `size_a` rows and the rest, times `factor`.
-Doubles evaluate(const BoundVariable& pooled, Index size_a, double factor) {
+/// The values between the first `size_a` rows and the rest, or else all, times `factor`.
+Doubles evaluate(const BoundVariable& pooled, std::optional<Index> size_a, double factor) {
   const Variable rows = variable(pooled);
-  Doubles result({size_a, rows.data.rows() - size_a});
-  auto out = RowMatrix::Map(result.mutable_data(), size_a, result.shape(1));
+  Doubles result({size_a.value_or(rows.data.rows()), rows.data.rows() - size_a.value_or(0)});
+  auto out = RowMatrix::Map(result.mutable_data(), result.shape(0), result.shape(1));
   without_gil(0, [&](Execution& execution) {
-    const auto source = rows.pairs(Form::literal, execution);
+    const auto source =
+        size_a ? rows.pairs(Form::literal, execution) : rows.every_pair(Form::literal, execution);
     const double unit = Scaled{.value = factor, .log2_unit = source->log2_unit()}.to_double();
-    store_pairs(*source, size_a, out, execution, {.factor = unit});
+    // The pairs of narrow rows are quicker to compute again than to mirror (benchmarks/metrics.py).
+    if (size_a || rows.data.cols() < product_cols) {
+      store_pairs(*source, size_a.value_or(0), out, execution, {.factor = unit});
+    } else {
+      store_symmetric(*source, out, unit, execution);
+    }
   });
   return result;
 }
@@ -103,6 +113,13 @@ void register_geometry(py::module_& module) {
   module.def("mismatch_kernel", make_geometry<MismatchKernel, double, Index>);
   module.def("median_mismatch_kernel", make_geometry<MedianMismatchKernel, Index>);
   module.def("group_contrast", make_geometry<GroupContrast, std::vector<Index>>);
+  module.def("gower", make_geometry<Gower, Index, double>);
+  module.def("gower_kernel", [](double bandwidth, Index numbers) {
+    return make_geometry<MismatchKernel>(bandwidth, numbers, Steps::absolute);
+  });
+  module.def("bray_curtis", make_geometry<BrayCurtis>);
+  module.def("jaccard", make_geometry<Jaccard>);
+  module.def("polynomial", make_geometry<Polynomial, Index, double, double>);
   module.def("genotype", make_geometry<Genotype, double>);
   module.def("gaussian", make_geometry<Gaussian, double>);
   module.def("laplace", make_geometry<Laplace, double>);
@@ -114,7 +131,8 @@ void register_geometry(py::module_& module) {
   module.def("computed", computed);
   module.def("median_euclidean", median_of<SquaredNorm>);
   module.def("median_manhattan", median_of<AbsoluteNorm>);
-  module.def("median_mismatch", median_mismatch_of);
+  module.def("median_mismatch", median_mismatch_of<Steps::squared>);
+  module.def("median_gower", median_mismatch_of<Steps::absolute>);
   module.def("evaluate", evaluate);
   py::class_<BoundSparseRows>(module, "SparseRows", py::module_local())
       .def(py::init<const Contiguous<std::int64_t>&, const Contiguous<std::int32_t>&,

@@ -5,7 +5,8 @@ Rows are observations. Data is positional, and options are keyword-only.
 
 from . import reference
 from ._geometry.base import Kernel, Metric
-from ._geometry.kernels import Delta, Gaussian, Laplace, Linear
+from ._geometry.gower import Gower
+from ._geometry.kernels import Delta, Gaussian, Laplace, Linear, Polynomial
 from ._geometry.matrices import (
     distances_to_gram,
     double_center,
@@ -14,6 +15,7 @@ from ._geometry.matrices import (
     u_center,
 )
 from ._geometry.metrics import Discrete, Euclidean, Genotype, Manhattan
+from ._geometry.profiles import BrayCurtis, Cosine, Jaccard
 from ._gwas.api import gwas
 from ._gwas.mixed.api import fit_model
 from ._gwas.mixed.stored import MixedModel
@@ -29,10 +31,12 @@ from ._inference.hypothesis_tests import (
     partial_dcov_test,
 )
 from ._inference.lags import cross_dcor
+from ._permanova.api import permanova
 from ._plots.heat_map import heatmap
 from ._results.columns import NetworkResult, ScreenResult
 from ._results.groups import ComparisonResult, GroupMatrix
 from ._results.lags import LagResult
+from ._results.permanova import PermanovaResult
 from ._results.test_result import TestResult
 from ._runtime.config import show_config
 from ._runtime.version import __version__ as __version__
@@ -57,14 +61,18 @@ from ._statistics.two_sample import energy_distance, mmd2
 from ._statistics.witness import witness
 
 __all__ = [
+    "BrayCurtis",
     "ComparisonResult",
+    "Cosine",
     "Delta",
     "Discrete",
     "Euclidean",
     "Gaussian",
     "Genotype",
+    "Gower",
     "GroupMatrix",
     "GwasResult",
+    "Jaccard",
     "Kernel",
     "LagResult",
     "Laplace",
@@ -73,6 +81,8 @@ __all__ = [
     "Metric",
     "MixedModel",
     "NetworkResult",
+    "PermanovaResult",
+    "Polynomial",
     "ScreenResult",
     "SetResult",
     "TestResult",
@@ -109,6 +119,7 @@ __all__ = [
     "partial_dcor",
     "partial_dcov",
     "partial_dcov_test",
+    "permanova",
     "reference",
     "screen",
     "show_config",

@@ -46,6 +46,36 @@ def genotype(x: ArrayLike, b: float = 3.0) -> Matrix:
     return np.where(manhattan(x) == 2, b, manhattan(x))
 
 
+def _ratio(numerator: Matrix, denominator: Matrix) -> Matrix:
+    """With 0 / 0 = 0."""
+    return np.asarray(numerator / np.where(denominator > 0, denominator, 1))
+
+
+def cosine(x: ArrayLike) -> Matrix:
+    lengths = np.sqrt(linear(x).diagonal())
+    both_zero = np.outer(lengths == 0, lengths == 0)
+    return np.asarray(1 - _ratio(linear(x), np.outer(lengths, lengths)) - both_zero)
+
+
+def braycurtis(x: ArrayLike) -> Matrix:
+    totals = _table(x).sum(axis=1)
+    return _ratio(manhattan(x), totals[:, None] + totals)
+
+
+def jaccard(x: ArrayLike) -> Matrix:
+    present = _table(x) > 0
+    return _ratio(manhattan(present), (present[:, None] | present).sum(axis=2))
+
+
+def gower(x: ArrayLike, exponent: float = 1.0) -> Matrix:
+    """Columns of strings are labels."""
+    terms = [
+        discrete(column) if isinstance(column[0], str) else manhattan(column)
+        for column in _table(x, object).T
+    ]
+    return np.asarray(np.mean([_ratio(term, term.max()) for term in terms], axis=0) ** exponent)
+
+
 def median_distance(x: ArrayLike, metric: Geometry = euclidean) -> float:
     """The default bandwidth."""
     rows = _table(x)
@@ -66,6 +96,12 @@ def laplace(x: ArrayLike, bandwidth: float | None = None) -> Matrix:
 
 def linear(x: ArrayLike) -> Matrix:
     return _table(x) @ _table(x).T
+
+
+def polynomial(
+    x: ArrayLike, degree: int = 3, gamma: float | None = None, coef0: float = 1.0
+) -> Matrix:
+    return np.asarray(((gamma or 1 / _table(x).shape[1]) * linear(x) + coef0) ** degree)
 
 
 def delta(x: ArrayLike) -> Matrix:
@@ -415,3 +451,33 @@ def kl_divergence(a: ArrayLike, b: ArrayLike, *, k: int = 3, discrete: bool = Fa
     within, across = _radii(distances[:, :n], k), _radii(distances[:, n:], k - 1)
     near = float(d * np.log(across / within).mean() + math.log(m / (n - 1)))
     return max(near + _tail_term(pooled[:n], pooled[n:]), 0)
+
+
+def permanova(
+    x: ArrayLike,
+    terms: Sequence[ArrayLike],
+    *,
+    metric: Geometry = euclidean,
+    by: str = "terms",
+    exponent: float = 2.0,
+) -> Matrix:
+    """Rows of df, sum of squares and F: for each term's columns, the residual and the total."""
+    gram = -double_center(metric(x) ** exponent) / 2
+    n = len(gram)
+
+    def fit(blocks: Sequence[ArrayLike]) -> Matrix:
+        """The rank of a model, and the sum of squares that it explains."""
+        columns = np.hstack([np.ones((n, 1)), *(_table(block, float) for block in blocks)])
+        hat = columns @ np.linalg.pinv(columns, 1e-10)
+        return np.array([round(hat.trace()), (hat * gram).sum()], float)
+
+    rows = [
+        fit(terms[: k + 1]) - fit(terms[:k])
+        if by == "terms"
+        else fit(terms) - fit([*terms[:k], *terms[k + 1 :]])
+        for k in range(len(terms))
+    ]
+    whole = np.array([n, gram.trace()], float)
+    df, squares = np.transpose([*rows, whole - fit(terms), whole - fit([])])
+    ratios = squares[:-2] / df[:-2] / (squares[-2] / df[-2])
+    return np.column_stack([df, squares, [*ratios, np.nan, np.nan]])

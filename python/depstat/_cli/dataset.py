@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._files.delimited import NoHeaderError
+from .._files.distances import distances_in, holds_distances
 from .._files.h5ad import read_h5ad
 from .._files.tables import FileTable, read_table
 from .._inputs.identity import find_ids, is_id_name
 from .._inputs.name_lookup import Names
 from .._inputs.ordered_categories import order_of
-from .._inputs.sample import Sample, is_wide, with_missing
+from .._inputs.sample import Sample, is_wide, sample_of, with_missing
 from .._runtime.extras import require
 from .._runtime.options import Array, Data
 from .annotations import check_samples
@@ -65,9 +66,10 @@ def _with_labels(roles: Roles, columns: list[int], numbers: Array, is_label: Arr
     if is_label.all():
         sample = Sample("X", values, levels=levels)
     else:
-        sample = Sample("X", np.empty((len(codes), len(columns)), numbers.dtype, "F"))
-        sample.values[:, is_label], sample.values[:, ~is_label] = values, numbers
-        sample.label_columns = is_label
+        merged = np.empty((len(codes), len(columns)), numbers.dtype, "F")
+        merged[:, is_label], merged[:, ~is_label] = values, numbers
+        each = iter(levels)
+        sample = sample_of("X", merged, [next(each) if flag else None for flag in is_label])
     for position, k, labels in zip(
         np.flatnonzero(is_label).tolist(), labelled, levels, strict=True
     ):
@@ -79,8 +81,11 @@ def _with_labels(roles: Roles, columns: list[int], numbers: Array, is_label: Arr
 class Dataset:
     """A table, or the matrix and `obs` of an h5ad file, joined with any table of metadata."""
 
-    def __init__(self, args: Namespace) -> None:
+    def __init__(self, args: Namespace, *, may_be_distances: bool = False) -> None:
         self._args = args
+        self._may_be_distances = may_be_distances
+        #: Whether the input is a labelled matrix of distances.
+        self.holds_distances = False
         self._matrix: Data = None
         self._excluded = list(args.exclude)
         #: The features that were given another role.
@@ -120,7 +125,9 @@ class Dataset:
         options = reading(args)
         id_name = options.pop("id")
         table = read_table(args.input, **options)
-        if args.features_in_rows:
+        if self._may_be_distances and (args.metric == "precomputed" or holds_distances(table)):
+            self.holds_distances, id_name = True, table.names[0]
+        elif args.features_in_rows:
             table = self._transposed(
                 Roles(replace(table, has_dates=False), id_name, args.categorical)
             )
@@ -211,7 +218,7 @@ class Dataset:
         for names, roles in exact or sources:
             if names.matches(name):
                 return roles, names.find(name, roles.table.path if roles else self._args.input)
-        known = Names([known for names, _ in sources for known in names.names if known])
+        known = Names(self.known_names())
         owner = f"{self._args.input}" + (f" with {self._args.metadata}" * bool(self._args.metadata))
         return None, known.find(name, owner, "feature" if self._args.features_in_rows else "column")
 
@@ -302,9 +309,12 @@ class Dataset:
             ones = [_boolean_series("", roles, k).cast(pl.Float64).to_numpy() for k in flags]
             values = np.column_stack([values, *ones])[:, np.argsort(numeric + flags)]
             labelled, numeric = sorted({*labelled} - {*flags}), sorted(numeric + flags)
-        if jointly and numeric:
-            if labelled and self._args.x:
-                raise ValueError(f"--x mixes numbers with the labels in {names[labelled[0]]!r}")
+        # Labels count beside numbers only if they are asked for.
+        if (
+            jointly
+            and numeric
+            and not (labelled and (self._args.x or self._args.metric == "gower"))
+        ):
             empty = np.isnan(values).all(axis=0)
             self._leave_out([names[k] for k in labelled], "labels among numbers")
             self._leave_out([names[k] for k in np.array(numeric)[empty]], "empty")
@@ -333,3 +343,13 @@ class Dataset:
         if jointly:
             self.missing_rows.add(values.values if isinstance(values, Sample) else values, names)
         return Features(values, np.array(names, object))
+
+    def distances(self) -> Array:
+        """Between the rows in use, if the input holds them."""
+        if self._args.x or self._excluded:
+            raise ValueError("--x and --exclude do not apply to a matrix of distances")
+        roles = self._tables[0]
+        return distances_in(roles.table)[0][roles.rows][:, roles.rows]
+
+    def known_names(self) -> list[str]:
+        return [name for names, _ in self._sources() for name in names.names if name]

@@ -17,6 +17,7 @@ from .._statistics.intervals import check_level, confidence_interval
 from .._statistics.two_sample import energy_distance, mmd2
 from . import options
 from .console import counted, listed, summarise
+from .dense import dense
 from .outputs import open_outputs
 
 if TYPE_CHECKING:
@@ -46,7 +47,6 @@ CONFLICTS = {
     "max_lag": ("strata", "given", "clusters", "method", "resamples", "no_low_rank"),
     "confidence_level": ("strata", *DESIGN, "max_lag", "multiscale"),
 }
-MAX_DENSE_CELLS = 200_000_000
 FIELDS = [
     "statistic",
     "n",
@@ -65,8 +65,7 @@ def register(parser: ArgumentParser) -> None:
     add("-y", "--y", **options.NAMES, help="test whether --x is independent of these columns")
     add("--labels", metavar="NAME", help="test whether --x differs between this column's groups")
     add("--max-lag", type=options.at_least(0), metavar="N", help="test two series at all such lags")
-    add("--method", choices=("auto", "permutation", "spectral"), default="auto")
-    add("--resamples", type=options.at_least(1), metavar="N", help="permutations, or their limit")
+    options.add_method(parser)
     add("--multiscale", action="store_true", help="try six bandwidths, for one p-value")
     add("--no-low-rank", action="store_true", help="take the exact route, however many the rows")
     options.add_interval(add)
@@ -102,17 +101,6 @@ def _is_given(args: Namespace, option: str) -> bool:
     return value is not False and value not in (None, [], "auto")
 
 
-def _dense(x: Any) -> Any:
-    if not hasattr(x, "tocsr"):
-        return x
-    if x.shape[0] * x.shape[1] > MAX_DENSE_CELLS:
-        raise ValueError(
-            f"a test needs a dense matrix, and {x.shape[0]:,} by {x.shape[1]:,} is past the limit "
-            f"of {MAX_DENSE_CELLS:,} cells; choose features with --x or --obsm"
-        )
-    return x.toarray()
-
-
 def _arguments(args: Namespace, data: "Dataset") -> tuple[list[Any], dict[str, Any], str]:
     """The test's variables or samples, the keywords of its design, and what they are in words."""
     design = data.design()
@@ -124,7 +112,7 @@ def _arguments(args: Namespace, data: "Dataset") -> tuple[list[Any], dict[str, A
         x, subject = data.variable(args.x), listed(args.x)
     else:
         x, names = data.features(jointly=True)
-        x, subject = _dense(x), counted(len(names), "feature")
+        x, subject = dense(x), counted(len(names), "feature")
     given = f" given {listed(args.given)}" if args.given else ""
     if labels is None:
         third = [design.pop("given")] if args.measure == "partial_dcov" else []
