@@ -48,6 +48,7 @@ class Columns:
     def _dense(self, columns: Array) -> Array:
         part = self._values[:, columns]
         part = part.toarray() if hasattr(part, "toarray") else part
+        part = part.view(np.uint8) if part.dtype == bool else part
         return np.asarray(part if self._kept is None else part[self._kept])
 
     def numbers(self, columns: Array) -> Doubles:
