@@ -72,7 +72,7 @@ def add_measure(parser: ArgumentParser, measures: Sequence[str], default: str = 
     add = parser.add_argument_group("the measure").add_argument
     first = None if default else measures[0]
     add("--measure", choices=measures, default=first, help=f"default: {default or first}")
-    add("--metric", choices=METRICS.by_name, help="for distances (default: euclidean)")
+    add("--metric", choices=METRICS.by_name, help="for distances (default for numbers: euclidean)")
     add("--kernel", choices=KERNELS.by_name, help="for kernel measures (default: gaussian)")
     add("--bandwidth", type=float, help="of the kernel (default: the median distance)")
     if "mutual_information" in measures:

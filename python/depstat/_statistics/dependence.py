@@ -127,7 +127,7 @@ def dcor(
         A name, an object, ``"precomputed"``, or a function ``f(A, B)`` that returns the matrix of
         distances between two blocks of rows. The default is Euclidean for numbers, booleans and
         the ranks of ordered categories. For labels it is the root of the number of columns that
-        differ.
+        differ, and for labels beside numbers the root of Gower's distance.
     weights : array_like, optional
         A weight for each row. Whole numbers act like repeated rows.
     atol : float, optional
