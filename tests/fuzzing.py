@@ -27,7 +27,10 @@ def _calls():
     brief = {"n_resamples": 19, "rng": 0}
     groups = [
         ("dcov dcov2 dcor dcor2 hsic cka joint_hsic energy_distance mmd2", [x, y], {}),
-        ("mutual_information kl_divergence", [x, y], {}),
+        ("mutual_information kl_divergence witness", [x, y], {}),
+        ("confidence_interval", [ds.dcor, x, y], {}),
+        ("cross_dcor", [table.ravel(), table.T.ravel()], {"max_lag": 1}),
+        ("permanova", [table, np.arange(16) % 2], brief),
         ("entropy pairwise", [table], {}),
         ("partial_dcov partial_dcor", [x, y, z], {}),
         ("double_center u_center distances_to_gram is_negative_type", [distances], {}),
@@ -47,4 +50,12 @@ def _calls():
     }
 
 
+def _model_call():
+    rng = np.random.default_rng(0)
+    G, chromosomes = rng.binomial(2, 0.5, (60, 1200)), np.arange(1200) // 600 + 1
+    return partial(ds.fit_model, G, rng.normal(size=60), chromosomes=chromosomes)
+
+
 CALLS = _calls()
+#: With the one that is too slow to repeat a hundred times.
+ALL_CALLS = CALLS | {"fit_model": _model_call()}

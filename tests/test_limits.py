@@ -25,7 +25,7 @@ REFUSALS = {
     "ds.gwas(G, x, covariates=rng.random((2000, 257)))": "ValueError.*257 columns",
     "ds.gwas(G, x, covariates=(np.arange(2000) % 257).astype(str))": "ValueError.*257 categories",
     "ds.heatmap(flat(10**5, 10**5))": "ValueError.*5,000",
-    "_dense(sparse.csr_array((20_000, 10_001)))": "ValueError.*200,000,000",
+    "dense(sparse.csr_array((20_000, 10_001)))": "ValueError.*200,000,000",
     # Within the limits, but not within the memory.
     "ds.dcor(flat(10**8), flat(10**8))": "MemoryError",
     "ds.hsic_test(flat(10**8), flat(10**8))": "MemoryError",
@@ -40,7 +40,7 @@ def errors():
     script = f"""
         import resource
         from scipy import sparse
-        from depstat._cli.test import _dense
+        from depstat._cli.dense import dense
 
         def flat(*shape):
             return np.broadcast_to(np.int8(1), shape)

@@ -17,7 +17,7 @@ from scipy import sparse, stats
 import depstat as ds
 from depstat import reference
 from examples import DISTRIBUTIONS, MEASURES
-from fuzzing import CALLS, cases, pick
+from fuzzing import ALL_CALLS, cases, pick
 
 REFUSALS = (ValueError, TypeError, MemoryError, OverflowError)
 SIZES = [0, 1, 2, 3, 4, 4, 5, 5, 6, 7, 8, 9, 12, 15, 16, 17, 23, 31, 33, 40, 65]
@@ -391,10 +391,11 @@ WRONG = [None, -1, 0, 0.5, 10**30, np.nan, np.inf, True, "", "x", b"x", 1j, [], 
 WRONG += [{"a": None}, (None,), object(), len, np.ones((2, 2, 2)), np.array([]), ds.Gaussian]
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", ALL_CALLS)
 def test_wrong_arguments(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    function, data, options = CALLS[name].func, CALLS[name].args, CALLS[name].keywords
+    valid = ALL_CALLS[name]
+    function, data, options = valid.func, valid.args, valid.keywords
     parameters = inspect.signature(function).parameters.values()
     keys = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
     for rng in cases(f"wrong {name}", 40):
@@ -405,12 +406,12 @@ def test_wrong_arguments(name, tmp_path, monkeypatch):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)
                 found = answer(call, is_due=False)
-        except FileNotFoundError:
-            assert name == "gwas"
+        except (FileNotFoundError, IsADirectoryError):
+            assert name in ("gwas", "fit_model", "permanova")
         else:
             assert not isinstance(found, float) or not np.isnan(found)
 
 
 def test_every_function_has_a_call():
     functions = {name for name in ds.__all__ if inspect.isfunction(getattr(ds, name))}
-    assert functions - CALLS.keys() == {"heatmap", "show_config"}
+    assert functions - ALL_CALLS.keys() == {"heatmap", "show_config"}

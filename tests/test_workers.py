@@ -11,11 +11,15 @@ import pytest
 from numpy.testing import assert_equal
 
 import depstat as ds
-from fuzzing import CALLS
+from fuzzing import ALL_CALLS, CALLS
 from test_process import ROOT, run_script
 
 
 def content(result):
+    if isinstance(result, ds.MixedModel):
+        return [(own.values, own.predictions.means) for own in result._entries.values()]
+    if isinstance(result, ds.PermanovaResult):
+        return result.to_dict(), result.principal_coordinates()
     if not is_dataclass(result):
         return result
     # A scan's pickle leaves its matrix of genotypes behind.
@@ -51,7 +55,9 @@ def test_every_class_pickles(rng):
     objects += [ds.dcov_test(x, y, method="spectral"), ds.Gaussian().fit(x), ds.Euclidean(0.5)]
     objects += [ds.Manhattan(), ds.Discrete(), ds.Genotype(), ds.Laplace(), ds.Linear(), ds.Delta()]
     objects += [ds.Gaussian(2).to_metric(), ds.Manhattan().to_kernel([1, 2]).to_metric()]
-    objects += [ds.Euclidean().to_kernel(3)]
+    objects += [ds.Euclidean().to_kernel(3), ds.Cosine(), ds.BrayCurtis(), ds.Jaccard()]
+    objects += [ds.Gower().fit(x), ds.Polynomial(), ALL_CALLS["fit_model"]()]
+    objects += [ds.gwas(np.digitize(x, [1, 2])[:, None], y, sets={"one": [0]})]
     for each in objects:
         copy = pickle.loads(data := pickle.dumps(each))
         assert b"depstat._" not in data

@@ -56,13 +56,14 @@ from ._statistics.dependence import (
     partial_dcov,
 )
 from ._statistics.information import entropy, kl_divergence, mutual_information
-from ._statistics.intervals import confidence_interval
+from ._statistics.intervals import ConfidenceInterval, confidence_interval
 from ._statistics.two_sample import energy_distance, mmd2
-from ._statistics.witness import witness
+from ._statistics.witness import Witness, witness
 
 __all__ = [
     "BrayCurtis",
     "ComparisonResult",
+    "ConfidenceInterval",
     "Cosine",
     "Delta",
     "Discrete",
@@ -86,6 +87,7 @@ __all__ = [
     "ScreenResult",
     "SetResult",
     "TestResult",
+    "Witness",
     "cka",
     "compare_groups",
     "confidence_interval",

@@ -45,7 +45,12 @@ class PermanovaResult:
     n: int
     by: str
     _variables: dict[str, Array]
-    _ordination: Callable[[int], tuple[Doubles, Doubles]]
+    #: What computes the principal coordinates, or the first two of them.
+    _ordination: Callable[[int], tuple[Doubles, Doubles]] | tuple[Doubles, Doubles]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With what a plot needs, and without the data."""
+        return vars(self) | {"_ordination": self.principal_coordinates()}
 
     @property
     def r2(self) -> Doubles:
@@ -69,11 +74,16 @@ class PermanovaResult:
     def principal_coordinates(self, n_components: int = 2) -> tuple[Doubles, Doubles]:
         """The rows' places on the leading axes, and each axis's share of the total sum of squares.
 
-        They are computed now, from the `X` that the result refers to.
+        They are computed now, from the `X` that the result refers to. A pickle keeps two.
         """
         if check_count("n_components", n_components) > MOST_AXES:
             raise ValueError(f"n_components is limited to {MOST_AXES}")
-        return self._ordination(n_components)
+        if callable(self._ordination):
+            return self._ordination(n_components)
+        if n_components > 2:
+            raise ValueError("a result that was pickled or copied keeps only two coordinates")
+        points, shares = self._ordination
+        return points[:, :n_components], shares[:n_components]
 
     def plot(self, color: str | None = None, *, ax: Any = None) -> Any:
         """Draw the first two principal coordinates. Returns the axes.

@@ -39,6 +39,8 @@ LEAST_ROWS = 8
 
 
 class ConfidenceInterval(NamedTuple):
+    """What `confidence_interval` returns."""
+
     low: float
     high: float
 

@@ -11,6 +11,8 @@ from .._runtime.options import Data, Doubles, NanPolicy, thread_count
 
 
 class Witness(NamedTuple):
+    """What `witness` returns: a score for each row of each sample."""
+
     in_a: Doubles
     in_b: Doubles
 

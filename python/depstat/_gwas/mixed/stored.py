@@ -1,5 +1,6 @@
 """Mixed models that are fitted once, and their file."""
 
+import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -111,6 +112,14 @@ class MixedModel:
         with atomic_file(Path(path), force=force) as file:
             self._write(file)
 
+    def __getstate__(self) -> bytes:
+        """The file's bytes, whose format later releases read."""
+        self._write(file := io.BytesIO())
+        return file.getvalue()
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(vars(_loaded(io.BytesIO(state), "the model", ())))
+
     def _write(self, file: BinaryIO) -> None:
         import json
 
@@ -203,30 +212,34 @@ def _read(archive: Mapping[str, Array], number: int, header: dict[str, Any], cou
 
 def load_model(path: Path, names: Sequence[str]) -> MixedModel:
     """With the traits of these names, or with all if it has none of them."""
+    with path.open("rb") as file:
+        return _loaded(file, str(path), names)
+
+
+def _loaded(file: BinaryIO, source: str, names: Sequence[str]) -> MixedModel:
     import json
     import zipfile
 
     entries = {}
-    with path.open("rb") as file:
-        try:
-            archive = np.lib.npyio.NpzFile(file)
-            header = json.loads(archive["header"].tobytes())
-            if (kind := (header["format"], header["version"])) == (FORMAT, VERSION):
-                samples = Samples(str(path), **header["samples"])
-                wanted = {own["name"] for own in header["traits"]}.intersection(names)
-                for k, own in enumerate(header["traits"]):
-                    if own["name"] in wanted or len(wanted) < len(names):
-                        entries[own["name"]] = _read(archive, k, own, samples.count)
-                return MixedModel(samples, entries)
-        except (
-            zipfile.BadZipFile,
-            NotImplementedError,
-            EOFError,
-            KeyError,
-            TypeError,
-            ValueError,
-        ) as error:
-            raise ValueError(
-                f"{path} is no model that depstat fit wrote, or is damaged: {error}"
-            ) from None
-    raise ValueError(f"{path} is version {kind[1]} of {kind[0]!r}, which needs a later depstat")
+    try:
+        archive = np.lib.npyio.NpzFile(file)
+        header = json.loads(archive["header"].tobytes())
+        if (kind := (header["format"], header["version"])) == (FORMAT, VERSION):
+            samples = Samples(source, **header["samples"])
+            wanted = {own["name"] for own in header["traits"]}.intersection(names)
+            for k, own in enumerate(header["traits"]):
+                if own["name"] in wanted or len(wanted) < max(1, len(names)):
+                    entries[own["name"]] = _read(archive, k, own, samples.count)
+            return MixedModel(samples, entries)
+    except (
+        zipfile.BadZipFile,
+        NotImplementedError,
+        EOFError,
+        KeyError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ValueError(
+            f"{source} is no model that depstat fit wrote, or is damaged: {error}"
+        ) from None
+    raise ValueError(f"{source} is version {kind[1]} of {kind[0]!r}, which needs a later depstat")
