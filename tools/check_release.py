@@ -21,10 +21,10 @@ import tomllib
 ROOT = Path(__file__).resolve().parent.parent
 SDIST_FOLDERS = ("cmake/", "cpp/bindings/", "cpp/include/", "extern/", "python/")
 SDIST_FILES = {"CHANGELOG.md", "CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"}
-TESTS_OF_EXTRAS = ("cli", "gwas_files", "gwas_scale", "plots", "sklearn", "table_files")
+TESTS_OF_EXTRAS = "bgen cli gwas_files gwas_scale permanova plots sklearn table_files"
 # Newer ones warn about the oldest matplotlib and scikit-learn, or need a newer NumPy.
-TEST_TOOLS = ("bed-reader", "pyarrow<18", "pyparsing<3.3", "pytest<9")
-SCREEN = """
+TEST_TOOLS = ("bed-reader", "bgen", "pyarrow<18", "pyparsing<3.3", "pytest<9")
+JOBS = """
 import sys, numpy as np, depstat as ds
 config = ds.show_config("dicts")
 print("Python", sys.version.split()[0], "NumPy", np.__version__, config)
@@ -33,6 +33,9 @@ X = np.random.default_rng(0).normal(size=(300, 100))
 result = ds.screen(X, X[:, 7] ** 2, pvalues=True, rng=0)
 assert list(result.top(1).names) == [7] and result.pvalue[7] < 1e-6
 assert np.allclose(result.statistic, [ds.reference.dcor(x, X[:, 7] ** 2) for x in X.T], 1e-9, 0)
+G = np.digitize(X, [-0.5, 0.5])
+scan = ds.gwas(G, (G[:, 7] == 1) + X[:, 8] / 2)
+assert set(scan.top(2).names) == {"7", "8"} and scan.pvalue[7] < 5e-8
 """
 
 
@@ -69,8 +72,8 @@ class Installation:
         }
         self.pip(*arguments, *(f"-Ccmake.define.{key}={value}" for key, value in options.items()))
 
-    def screen(self) -> None:
-        print(self.folder.name, self.python("-c", SCREEN, self.isa, str(self.openmp)), flush=True)
+    def run_jobs(self) -> None:
+        print(self.folder.name, self.python("-c", JOBS, self.isa, str(self.openmp)), flush=True)
 
 
 def floors(requirements: list[str]) -> list[str]:
@@ -97,7 +100,7 @@ def check_extras(installation: Installation, source: Path, project: dict[str, An
     extras = project["optional-dependencies"]
     optional = [each for name in extras.keys() - {"all"} for each in extras[name]]
     installation.pip("install", *floors(project["dependencies"] + optional), *TEST_TOOLS)
-    tests = [source / f"tests/test_{name}.py" for name in TESTS_OF_EXTRAS]
+    tests = [source / f"tests/test_{name}.py" for name in TESTS_OF_EXTRAS.split()]
     print(installation.python("-m", "pytest", "-q", "--tb=short", *tests))
 
 
@@ -120,14 +123,14 @@ def check(work: Path, oldest: str, newest: str, gcc: str, clang: str) -> None:
     (wheel,) = work.glob("*.whl")
     check_wheel(wheel, tracked)
     from_wheel.pip("install", wheel, *floors(settings["project"]["dependencies"]))
-    from_wheel.screen()
+    from_wheel.run_jobs()
 
     from_sdist.build("install", sdist)
-    from_sdist.screen()
+    from_sdist.run_jobs()
 
     from_git = Installation(work / "git", newest, clang, "avx512", openmp=False)
     from_git.build("install", f"git+{source.as_uri()}")
-    from_git.screen()
+    from_git.run_jobs()
 
     check_extras(from_wheel, source, settings["project"])
 
