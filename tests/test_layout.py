@@ -39,6 +39,7 @@ PYTHON_LAYERS = [
     "_gwas/model",
     "_gwas",
     "reference.py",
+    "_deferred.py",
     "__init__.py",
     "sklearn.py",
     "causal.py",

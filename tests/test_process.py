@@ -86,6 +86,15 @@ def test_import_loads_no_other_package():
     assert set(run_python("-c", textwrap.dedent(script)).split()) - {"numpy"} == {"depstat"}
 
 
+def test_scans_are_imported_on_first_use():
+    script = """
+        import sys
+        print("depstat._gwas" in sys.modules, "gwas" in dir(ds), hasattr(ds, "gwass"))
+        print(ds.gwas.__module__, sys.modules["depstat._gwas.result"].GwasResult.__module__)
+    """
+    assert run_script(script).split() == ["False", "True", "False", "depstat", "depstat"]
+
+
 @pytest.mark.parametrize(
     "call",
     [

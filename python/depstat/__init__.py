@@ -3,6 +3,9 @@
 Rows are observations. Data is positional, and options are keyword-only.
 """
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
 from . import reference
 from ._geometry.base import Kernel, Metric
 from ._geometry.gower import Gower
@@ -16,11 +19,6 @@ from ._geometry.matrices import (
 )
 from ._geometry.metrics import Discrete, Euclidean, Genotype, Manhattan
 from ._geometry.profiles import BrayCurtis, Cosine, Jaccard
-from ._gwas.api import gwas
-from ._gwas.mixed.api import fit_model
-from ._gwas.mixed.stored import MixedModel
-from ._gwas.result import GwasResult
-from ._gwas.sets.result import SetResult
 from ._inference.hypothesis_tests import (
     dcov_test,
     energy_test,
@@ -31,12 +29,10 @@ from ._inference.hypothesis_tests import (
     partial_dcov_test,
 )
 from ._inference.lags import cross_dcor
-from ._permanova.api import permanova
 from ._plots.heat_map import heatmap
 from ._results.columns import NetworkResult, ScreenResult
 from ._results.groups import ComparisonResult, GroupMatrix
 from ._results.lags import LagResult
-from ._results.permanova import PermanovaResult
 from ._results.test_result import TestResult
 from ._runtime.config import show_config
 from ._runtime.version import __version__ as __version__
@@ -59,6 +55,17 @@ from ._statistics.information import entropy, kl_divergence, mutual_information
 from ._statistics.intervals import ConfidenceInterval, confidence_interval
 from ._statistics.two_sample import energy_distance, mmd2
 from ._statistics.witness import Witness, witness
+
+if TYPE_CHECKING:
+    from ._deferred import (
+        GwasResult,
+        MixedModel,
+        PermanovaResult,
+        SetResult,
+        fit_model,
+        gwas,
+        permanova,
+    )
 
 __all__ = [
     "BrayCurtis",
@@ -129,6 +136,25 @@ __all__ = [
     "witness",
 ]
 
-# Reprs and pickles then name the public module, wherever an object is defined.
-for _name in set(__all__) - {"reference"}:
-    globals()[_name].__module__ = __name__
+
+def _publish(names: dict[str, object]) -> None:
+    for name in (names.keys() & __all__) - {"reference"}:
+        # Reprs and pickles then name the public module, wherever an object is defined.
+        names[name].__module__ = __name__
+        globals()[name] = names[name]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'depstat' has no attribute {name!r}")
+        _publish(vars(_import_module("._deferred", __name__)))
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+_publish(globals())

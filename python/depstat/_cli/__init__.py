@@ -7,17 +7,17 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from .. import __version__
 from .._runtime.native import core
 from .._runtime.options import in_command
 from .._runtime.resources import address_limit
-from . import compare, fit, gwas, network, permanova, screen, test
 from .console import say, warn
 from .signals import stopping_on_signals
 
-COMMANDS = (test, screen, network, compare, permanova, gwas, fit)
+COMMANDS = ("test", "screen", "network", "compare", "permanova", "gwas", "fit")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,12 +26,13 @@ class _Parser(argparse.ArgumentParser):
         sys.exit(2)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="depstat", description="Measure and test dependence in tables.")
     parser.add_argument("--version", action="version", version=f"depstat {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in COMMANDS:
-        name = module.__name__.rpartition(".")[2]
+    # Importing only the one that runs saves a tenth of a short run.
+    for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:
+        module = import_module(f".{name}", __name__)
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
@@ -61,7 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         stream or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
         for stream in (sys.stdout, sys.stderr)
     )
-    args = _parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv).parse_args(argv)
     # Collecting the libraries' objects at exit is an eighth of a short run.
     atexit.register(gc.freeze)
     if args.threads:

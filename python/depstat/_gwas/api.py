@@ -14,6 +14,8 @@ from .samples.coding import Coding
 from .samples.traits import not_scanned
 from .scanner import Rows
 from .sets.result import SetResult
+from .sets.scan import scan_sets
+from .sets.summary import results_of, warning_of
 from .stream import stream
 from .summary import Summary, find_loci, tally
 from .variant import Origin
@@ -24,8 +26,6 @@ def _by_trait(results: Sequence[Any], scan: Scan) -> Any:
 
 
 def _of_sets(scan: Scan, client: Any, progress: bool | None) -> list[SetResult]:
-    from .sets.scan import scan_sets
-    from .sets.summary import results_of, warning_of
 
     if client is not None:
         raise ValueError("sets takes no client; chunk spreads sets over machines")

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,12 +17,11 @@ from .._runtime.threads import thread_map
 from .chromosomes import ChromosomeSet, Kind
 from .formats.source import SKIP_REASONS, Block
 from .haploids import without_heterozygotes
+from .model.design import Design
+from .model.engine import add_traits, design_of, model_of
+from .model.model import Model
 from .samples.sexes import FEMALE, MALE
 from .samples.traits import Trait
-
-if TYPE_CHECKING:
-    from .model.design import Design
-    from .model.model import Model
 
 TESTS = tuple(core.scan_tests)
 EFFECTS = (*core.scan_effects, "")
@@ -84,8 +83,6 @@ class _Chromosomes:
     """The scan of a chromosome, and of any other that is of its kind and has its predictions."""
 
     def __init__(self, traits: Sequence[Trait], settings: Settings, code: str) -> None:
-        # Here, to keep `import depstat` quick.
-        from .model.engine import add_traits
 
         kind, name = settings.chromosomes.kind(code), settings.chromosomes.name(code)
         sexes, self._has_sexes = traits[0].sexes, kind in ("X", "Y")
@@ -194,9 +191,8 @@ class Scanner:
             self._scans[key] = scan or _Chromosomes(self.traits, self.settings, code)
             return self._scans[key]
 
-    def models(self, code: str) -> list[tuple["Design", "Model | None"]]:
+    def models(self, code: str) -> list[tuple[Design, Model | None]]:
         """Each trait's, on the chromosome with this code."""
-        from .model.engine import design_of, model_of
 
         kind, name = self.settings.chromosomes.kind(code), self.settings.chromosomes.name(code)
         designs = [design_of(kind, name, trait) for trait in self.traits]

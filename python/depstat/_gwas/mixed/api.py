@@ -13,6 +13,7 @@ from ..samples.coding import Coding
 from ..samples.joint import as_one
 from ..samples.traits import not_scanned, read_traits
 from ..selection import Opener, selection_of
+from .fit import fit_traits
 from .stored import MixedModel
 
 
@@ -22,8 +23,6 @@ def opened(options: CohortOptions) -> Genotypes:
 
 def fit(options: CohortOptions, source: Genotypes) -> tuple[MixedModel, dict[str, str]]:
     """With why each trait that it lacks cannot be scanned."""
-    # Here, to keep `import depstat` quick.
-    from .fit import fit_traits
 
     def selected(count: int) -> Iterator[Block]:
         count = min(count, total := source.count())

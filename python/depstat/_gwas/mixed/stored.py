@@ -12,6 +12,8 @@ import numpy as np
 from ..._files.atomic import atomic_file
 from ..._runtime.options import Array, Doubles
 from ..formats.source import Samples
+from ..model.engine import design_of
+from ..model.ranking import Ranking
 from ..samples.predictions import Fits, Predictions
 from ..samples.traits import Trait
 
@@ -41,8 +43,6 @@ def _values(trait: Trait) -> Doubles:
 
 def _scores(values: Doubles) -> Doubles:
     """Each row's normal scores, with 0 for NaN."""
-    # Here and below, to keep `import depstat` quick.
-    from ..model.ranking import Ranking
 
     scores, used = np.zeros(values.shape), ~np.isnan(values[0])
     scores[:, used] = [Ranking(row[used]).normal_scores() for row in values]
@@ -50,7 +50,6 @@ def _scores(values: Doubles) -> Doubles:
 
 
 def _entry(trait: Trait) -> _Entry:
-    from ..model.engine import design_of
 
     assert trait.predictions
     explained, design = _scores(values := _values(trait)), design_of("autosome", "", trait)
@@ -60,7 +59,6 @@ def _entry(trait: Trait) -> _Entry:
 
 def _difference(own: _Entry, trait: Trait, places: Array) -> str | None:
     """What keeps the predictions from serving a trait whose samples are all in the model."""
-    from ..model.engine import design_of
 
     design = design_of("autosome", "", trait)
     places, values = places[design.samples], _values(trait)[:, design.samples]
