@@ -77,6 +77,12 @@ def slope(r, n, shift=0.0, uneven=False):
     return pdist(X), {"g": g}
 
 
+def lopsided(r, shift=0.0, growth=0.0):
+    """Two rows of 20 carry most of the slope."""
+    g = np.append(np.linspace(3, 6, 18), [9, 12])[:, None]
+    return pdist(r.normal(size=(20, 6)) * g**growth + shift * g), {"g": g[:, 0]}
+
+
 def blocks(r, count, size, shift=0.0):
     block = np.repeat(np.arange(count), size)
     g = np.arange(len(block)) % size < r.integers(1, size, count)[block]
@@ -123,6 +129,8 @@ LEVEL = {
     "spreads 3 and 1, sizes 100 and 300": partial(groups, sizes=(100, 300), spreads=(3, 1)),
     "equal spreads of other shapes, 10 and 40": partial(shapes, sizes=(10, 40)),
     "spread grows with a number, n = 40": partial(slope, n=40, uneven=True),
+    "a lopsided number, n = 20": lopsided,
+    "spread grows with a lopsided number": partial(lopsided, growth=0.5),
     "confounded, n = 200": partial(confounded, n=200, uneven=True),
     "strata, 12 of 4": partial(blocks, count=12, size=4),
     "clusters, 5 and 5": partial(donors, counts=(5, 5)),
@@ -136,10 +144,14 @@ POWER = {
     "20 and 20": partial(groups, sizes=(20, 20), shift=0.35),
     "10 and 40": partial(groups, sizes=(10, 40), shift=0.4),
     "4 and 40": partial(groups, sizes=(4, 40), shift=0.6),
-    "Bray-Curtis, 15 and 25": partial(communities, sizes=(15, 25), shift=0.6),
+    "Bray-Curtis, 8 and 32, up": partial(communities, sizes=(8, 32), shift=0.7),
+    "Bray-Curtis, 8 and 32, down": partial(communities, sizes=(8, 32), shift=-0.9),
+    "log-normal, 10 and 30, up": partial(groups, sizes=(10, 30), shift=0.7, law="lognormal"),
+    "log-normal, 10 and 30, down": partial(groups, sizes=(10, 30), shift=-0.7, law="lognormal"),
     "confounded, n = 20": partial(confounded, n=20, shift=0.8),
     "confounded, n = 60": partial(confounded, n=60, shift=0.4),
     "a skewed number, n = 40": partial(slope, n=40, shift=0.3),
+    "a lopsided number, n = 20": partial(lopsided, shift=0.17),
     "spreads 1 and 3, sizes 10 and 40": partial(groups, sizes=(10, 40), spreads=(1, 3), shift=0.7),
     "strata, 12 of 4": partial(blocks, count=12, size=4, shift=0.35),
     "60 and 60": partial(groups, sizes=(60, 60), shift=0.2),

@@ -102,6 +102,8 @@ class Analysis:
             spread = test(replace(tester, method="auto"), widths)
             if min(found.value for found in spread.values()) <= UNEQUAL / len(spread):
                 tester = replace(tester, spreads=fitted_spreads(distances, full))
+            else:
+                tester = replace(tester, full=full)
         location = test(
             tester, {k: PairResiduals(gram, bases[k], product @ nulls[k]) for k in nulls}
         )

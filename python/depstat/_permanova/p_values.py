@@ -16,6 +16,7 @@ from .model import Model, beyond, unit_columns
 from .residuals import PairResiduals, Residuals
 from .shuffles import PseudoF, Studentised, monte_carlo
 from .signs import UnitScores, unit_scores
+from .spread import is_quiet
 
 #: By default resampling stops once so many reach the observed statistic, or at MOST_RESAMPLES.
 ENOUGH, MOST_RESAMPLES = 100, 9999
@@ -56,6 +57,8 @@ class Tester:
     equal_var: bool
     #: The rows' fitted spreads, if they differ.
     spreads: Doubles | None = None
+    #: The full model's residuals, if they do not.
+    full: Residuals | None = None
 
     def test(self, hypotheses: Mapping[int, Hypothesis]) -> dict[int, PValue]:
         """Those that need the units' scores get them together."""
@@ -63,7 +66,7 @@ class Tester:
         for k, (residuals, effect, level) in hypotheses.items():
             if level is not None:
                 means = Hypothesis(*level.means(residuals), None)
-                found |= replace(self, spreads=None).test({k: means})
+                found |= replace(self, spreads=None, full=None).test({k: means})
             elif residuals.layout.is_clustered or self._is_spectral(residuals, effect):
                 scored[k] = residuals, effect
             else:
@@ -84,21 +87,20 @@ class Tester:
         return _suits_spectrum(residuals, effect)
 
     def _permuted(self, residuals: Residuals, effect: Doubles) -> PValue:
-        each = self._statistics(residuals, effect)
-        value, reached = max(self._resampled(statistic, residuals.layout) for statistic in each)
+        layout, found = residuals.layout, []
+        if not self.equal_var:
+            # The first is exact where the spreads only seem to differ.
+            each = [None] if self.spreads is None else [None, self.spreads]
+            found += [max(self._resampled(Studentised(residuals, effect, s), layout) for s in each)]
+        # Where a few rows carry an effect, it widens their residuals, which hides it from those.
+        if self.equal_var or (self.full is not None and is_quiet(effect, self.full)):
+            free = beyond(layout.large_strata, residuals.basis)
+            found += [self._resampled(PseudoF(residuals, effect, free), layout)]
+        value, reached = min(found)
         if reached or self.method != "auto":
             return PValue(value, "permutation")
         tail = next(unit_scores([(residuals, effect)])).tail()
         return min(PValue(value, "permutation"), PValue(tail, "spectral"))
-
-    def _statistics(self, residuals: Residuals, effect: Doubles) -> Iterator[PseudoF | Studentised]:
-        """The larger p-value counts. The first is exact where the spreads only seem to differ."""
-        if self.equal_var:
-            yield PseudoF(residuals, effect, beyond(residuals.layout.large_strata, residuals.basis))
-            return
-        yield Studentised(residuals, effect, None)
-        if self.spreads is not None:
-            yield Studentised(residuals, effect, self.spreads)
 
     def _resampled(
         self, null: UnitScores | PseudoF | Studentised, layout: Layout

@@ -19,14 +19,15 @@ NEAR, TIE = 1e-3, 1e-9
 
 
 def permutations(strata: Groups, count: int, rng: "np.random.Generator") -> Array:
-    """Within the strata, as rows."""
+    """Within the strata, as rows. Sorting keys of stratum, noise and row beats a shuffle."""
     n = len(strata.codes)
-    if len(strata) == 1:
-        orders = np.tile(np.arange(n), (count, 1))
-        return rng.permuted(orders, axis=1, out=orders)
-    orders = np.empty((count, n), np.intp)
-    orders[:, strata.order] = np.argsort(strata.codes + rng.random((count, n)), axis=1)
-    return orders
+    row_bits, stratum_bits = (n - 1).bit_length(), len(strata).bit_length()
+    keys = rng.bit_generator.random_raw((count, n)).view(np.int64)
+    keys &= 2 ** (63 - stratum_bits) - 2**row_bits
+    keys |= strata.codes.astype(np.int64) << (63 - stratum_bits) | np.arange(n)
+    keys.sort(axis=1)
+    keys &= 2**row_bits - 1
+    return keys if len(strata) == 1 else keys.take(np.argsort(strata.order), axis=1)
 
 
 class Statistic(ABC):

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._runtime.options import Doubles
 from .residuals import NO_FREEDOM, ColumnResiduals, PairResiduals, Residuals, reciprocal
+from .shuffles import square_factors
 
 #: A row beyond so many times the median distance is an outlier (the skewed cases of
 #: benchmarks/permanova_calibration.py).
@@ -11,6 +12,8 @@ FAR = 1.5
 #: It matters if it moves its own fit by this share of the median.
 PULL = 0.05
 MOST_REFITS = 6
+#: Rows are quiet below this share of the mean square (the lopsided cases there).
+QUIET = 0.9
 
 
 def _squares(residuals: Residuals) -> Doubles:
@@ -51,6 +54,21 @@ def distances_from_fit(residuals: PairResiduals) -> Doubles | None:
     within = ColumnResiduals(distances, residuals.basis, layout).values
     widening = np.sqrt(freedom.clip(2 / 3) / (2 * freedom.clip(2 / 3) - 1))
     return np.asarray(distances + (widening - 1) * within)
+
+
+def is_quiet(effect: Doubles, residuals: Residuals) -> bool:
+    """Whether the rows that carry an effect give its sum of squares a smaller mean than rows at
+    random would, and no more variance. Then F errs on the safe side.
+    """
+    loads, inverse = np.square(effect).sum(axis=1), reciprocal(residuals.freedom)
+    squares = _squares(residuals)
+    is_hidden = loads @ (inverse == 0) > NO_FREEDOM
+    if is_hidden or loads @ squares >= QUIET * loads.sum() * squares.mean():
+        return False
+    weights = np.vstack([square_factors(effect), np.ones(len(effect))])
+    sums = residuals.hollowed().forms(weights[:0], weights * inverse)[1]
+    pairs = weights.sum(axis=1) ** 2 - np.square(weights).sum(axis=1)
+    return bool(sums[:-1].sum() * pairs[-1] <= sums[-1] * pairs[:-1].sum())
 
 
 def fitted_spreads(distances: Doubles, residuals: Residuals) -> Doubles:
