@@ -42,11 +42,14 @@ def table(result):
     return np.column_stack([result.df, result.sum_of_squares, result.statistic])
 
 
+def read_dune(folder):
+    return [
+        pd.read_csv(folder / "dune" / name, index_col=0) for name in ("dune.csv", "dune_env.csv")
+    ]
+
+
 def test_dune_is_as_in_vegans_manual(data_folder):
-    species, sites = (
-        pd.read_csv(data_folder / "dune" / name, index_col=0)
-        for name in ("dune.csv", "dune_env.csv")
-    )
+    species, sites = read_dune(data_folder)
     result = ds.permanova(species, sites, formula="Management * A1", metric="braycurtis", **QUICK)
     t = result.to_frame()
     assert list(t.index) == ["Management", "A1", "Management:A1", "Residual", "Total"]
@@ -54,6 +57,12 @@ def test_dune_is_as_in_vegans_manual(data_folder):
     assert_allclose(t.sum_of_squares[:4], [1.4686, 0.4409, 0.5892, 1.8004], atol=5e-5)
     assert_allclose(t.r2[:3], [0.34161, 0.10256, 0.13705], atol=5e-6)
     assert_allclose(t.statistic[:3], [3.2629, 2.9387, 1.3090], atol=5e-5)
+
+
+def test_two_meadows_that_carry_a_slope_do_not_hide_it(data_folder):
+    # adonis2(dune ~ A1, dune.env) gives about 0.005.
+    species, sites = read_dune(data_folder)
+    assert ds.permanova(species, sites.A1, metric="braycurtis", rng=0).pvalue[0] < 0.01
 
 
 def test_terms_and_margins_are_vegans():
@@ -139,6 +148,26 @@ def test_sums_under_permutations_follow_the_definition(rng):
         assert found == approx(excess / np.sqrt(2 * np.square(terms).sum()), rel=1e-5)
 
 
+@pytest.mark.parametrize(("n", "levels"), [(7, 2), (421, 9)])
+def test_a_lone_factor_has_the_same_sums_by_its_own_route(rng, n, levels):
+    data, codes, layout = (
+        rng.normal(size=(n, 4)),
+        np.arange(n) ** 2 % 19 % levels,
+        Layout(Groups(n)),
+    )
+    matrix, _ = gram.gram_of(lambda i, j: cdist(data[i], data[j]), 1, layout, 1)
+    basis = layout.large_strata
+    q = Model(basis, [unit_columns(dummies(codes))], False).effects[0]
+    residuals = PairResiduals(matrix, basis, matrix.times(basis))
+    orders = permutations(layout.strata, 37, rng)
+    for statistic in [
+        PseudoF(residuals, q, basis[:, :0]),
+        *(Studentised(residuals, q, spreads) for spreads in (None, 1 + codes / 2)),
+    ]:
+        assert statistic._factor is not None
+        assert_allclose(statistic.under(orders, np.float32), statistic.under(orders), atol=2e-5)
+
+
 @pytest.mark.parametrize("equal_var", [False, True])
 def test_p_values_are_those_of_all_the_permutations(equal_var):
     values = np.array([0, 1, 3, 6, 2, 5, 9, 14.0])
@@ -199,7 +228,7 @@ def test_clusters_keep_the_level(rng, term):
         own = rng.normal(size=(12, 2, 4))[donor, g.astype(int)]
         return own + rng.normal(size=(96, 4)) + shift * g[:, None], g
 
-    assert rejections(draw, 20)[0] > 0.4
+    assert rejections(draw, 60)[0] > 0.4
     assert rejections(draw, 40, clusters=donor)[0] < 0.15
     assert rejections(lambda: draw(2), 10, clusters=donor)[0] > 0.8
 

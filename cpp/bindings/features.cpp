@@ -1,7 +1,11 @@
+#include <numeric>
+
 #include "bindings.hpp"
 #include "depstat/engines/features/basis.hpp"
 #include "depstat/engines/features/rank_features.hpp"
+#include "depstat/inference/permutation/label_sums.hpp"
 #include "depstat/inference/spectral/chi_square_sum.hpp"
+#include "depstat/support/random.hpp"
 
 namespace depstat::bindings {
 namespace {
@@ -57,10 +61,45 @@ void register_basis(py::module_& module) {
            });
 }
 
+void register_label_sums(py::module_& module) {
+  module.def("add_run_products",
+             [](const Strided<double>& a, const Strided<double>& b, const Contiguous<Index>& down,
+                const Contiguous<Index>& across, Strided<double> out) {
+               add_run_products(float_rows(a), float_rows(b), span_of(down), span_of(across),
+                                writable_rows(out));
+             });
+  module.def("add_within_labels",
+             [](const Strided<double>& tile, bool on_diagonal, const Strided<std::int16_t>& down,
+                const Strided<std::int16_t>& across, const Strided<double>& weights,
+                Strided<double> out, int threads) {
+               const auto add = out.shape(0) == 1 ? &WithinLabels::add<1> : &WithinLabels::add<2>;
+               without_gil(threads, [&](Execution& execution) {
+                 const WithinLabels pairs(float_rows(tile), tile.shape(0), tile.shape(1),
+                                          on_diagonal);
+                 (pairs.*add)(float_rows(down), float_rows(across), out.shape(1),
+                              float_rows(weights), writable_rows(out), execution);
+               });
+             });
+  module.def("shuffled_runs", [](const Contiguous<Index>& sizes, Index count, std::uint64_t seed) {
+    const auto runs = span_of(sizes);
+    const Index size = std::reduce(runs.begin(), runs.end());
+    Contiguous<Index> orders({count, size});
+    for (Index k = 0; k < count; ++k) {
+      Random random(seed, k);
+      Index* run = orders.mutable_data() + (k * size);
+      std::iota(run, run + size, 0);
+      for (const Index length : runs)
+        fisher_yates(std::span(std::exchange(run, run + length), length), random);
+    }
+    return orders;
+  });
+}
+
 }  // namespace
 
 void register_features(py::module_& module) {
   register_basis(module);
+  register_label_sums(module);
   module.def("inner_products", [](const Strided<float>& a, const Strided<float>& b) {
     const Index r = a.shape(1);
     const Index s = b.shape(1);

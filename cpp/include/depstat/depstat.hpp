@@ -16,6 +16,7 @@
 #include "depstat/geometry/manhattan.hpp"
 #include "depstat/geometry/polynomial.hpp"
 #include "depstat/geometry/precomputed.hpp"
+#include "depstat/inference/permutation/label_sums.hpp"
 #include "depstat/screening/compare.hpp"
 #include "depstat/screening/network.hpp"
 #include "depstat/screening/screen.hpp"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,22 +45,32 @@ class Gram:
         threads: int = 1,
         finish: Callable[[Doubles], None] = lambda values: None,
     ) -> None:
-        self._block, self.layout, self._threads, self._finish = block, layout, threads, finish
-        self._places = [[band, band] for band in layout.bands]
-        for k, band in enumerate(layout.bands):
-            for left in range(k + 1, len(layout.bands), WIDTH):
-                self._places.append([band, *layout.bands[left : left + WIDTH]])
-        self._stored = list(self._made(self._places)) if layout.n <= STORED_ROWS else None
+        self._block, self.layout, self.threads, self._finish = block, layout, threads, finish
+        bands = layout.bands
+        self._places = [[band, band] for band in bands]
+        for k, band in enumerate(bands):
+            for left in range(k + 1, len(bands), WIDTH):
+                self._places.append([band, *bands[left : left + WIDTH]])
+        self._stored = None
+        if layout.n <= STORED_ROWS:
+            # One block gets large pages, and so spares most of the page faults.
+            ends = np.cumsum(
+                [(r.stop - r.start) * (c[-1].stop - c[0].start) for r, *c in self._places]
+            )
+            self._stored = list(self._made(self._places, np.split(np.empty(ends[-1]), ends[:-1])))
 
-    def _tile(self, place: list[slice]) -> Tile:
+    def _tile(self, place: list[slice], room: Doubles | None) -> Tile:
         order, (rows, *bands) = self.layout.order, place
-        values = np.hstack([self._block(order[rows], order[band]) for band in bands], dtype=float)
+        columns = slice(bands[0].start, bands[-1].stop)
+        shape = rows.stop - rows.start, columns.stop - columns.start
+        values = np.empty(shape) if room is None else room.reshape(shape)
+        np.concatenate([self._block(order[rows], order[band]) for band in bands], 1, values)
         self._finish(values)
-        return Tile(rows, slice(bands[0].start, bands[-1].stop), values)
+        return Tile(rows, columns, values)
 
-    def _made(self, places: list[list[slice]]) -> Iterator[Tile]:
-        with thread_map(self._threads if len(places) > 8 else 1) as each:
-            yield from each(self._tile, places)
+    def _made(self, places: list[list[slice]], rooms: Iterable[Doubles] = ()) -> Iterator[Tile]:
+        with thread_map(self.threads if len(places) > 8 else 1) as each:
+            yield from each(lambda pair: self._tile(*pair), list(zip_longest(places, rooms)))
 
     def tiles(self) -> Iterable[Tile]:
         return self._stored or self._made(self._places)

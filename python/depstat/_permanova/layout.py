@@ -12,6 +12,8 @@ BAND = 192
 #: Rows and clusters are merged into so many units, whose Gram matrix is stored.
 FEWEST_UNITS, MOST_UNITS = 256, 1000
 MOST_COLUMNS = 1000
+#: With no more for each row, a call of BLAS for each unit does not pay.
+FEW_PRODUCTS = 32
 
 
 def indicators(codes: Array, levels: Array) -> Doubles:
@@ -62,6 +64,9 @@ class Layout:
 
     def overlaps(self, a: Doubles, b: Doubles) -> Doubles:
         """The sum of the squares of a'b, within each unit."""
+        if a.shape[1] * b.shape[1] <= FEW_PRODUCTS:
+            sums = np.add.reduceat(a[:, :, None] * b[:, None], self.units.starts)
+            return np.asarray(np.square(sums).sum(axis=(1, 2)))
         runs = (slice(*ends) for ends in pairwise([*self.units.starts.tolist(), self.n]))
         return np.array([np.vdot(product := a[run].T @ b[run], product) for run in runs])
 

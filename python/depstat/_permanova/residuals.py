@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .gram import Gram, Tile
-from .layout import Layout, indicators
+from .layout import Layout
 
 #: Less than this is left of a row that the model fits whatever its value.
 NO_FREEDOM = 1e-9
@@ -106,6 +107,20 @@ class PairResiduals(Residuals):
                 total += part if tile.on_diagonal else 2 * part
         return sums
 
+    def within(self, labels: Array, weights: Doubles, scales: Doubles | None) -> Doubles:
+        """The two `forms` of pairs that share a label, with its weights, for each column of them."""
+        sums = np.zeros((len(weights), labels.shape[1]))
+        for tile in self._gram.tiles():
+            values = self._of(tile, centred=False)
+            if scales is not None:
+                values *= scales[tile.rows, None]
+                values *= scales[tile.columns]
+            sides = labels[tile.rows], labels[tile.columns]
+            core.add_within_labels(
+                values, tile.on_diagonal, *sides, weights, sums, self._gram.threads
+            )
+        return 2 * sums
+
     @staticmethod
     def unit_grams(requests: Sequence[tuple[Any, Doubles]]) -> list[Doubles]:
         """They share one pass over the pairs."""
@@ -116,14 +131,10 @@ class PairResiduals(Residuals):
         uncentred = [not np.allclose(layout.centred(w), w, 0, 1e-12) for _, w in requests]
         for tile in gram.tiles():
             down, across = layout.units.codes[tile.rows], layout.units.codes[tile.columns]
-            members = indicators(down, np.arange(down[0], down[-1] + 1)).T
-            starts = np.flatnonzero(np.diff(across, prepend=-1))
-            place = slice(down[0], down[-1] + 1), slice(across[0], across[-1] + 1)
             for (residuals, weights), upper, flag in zip(requests, uppers, uncentred, strict=True):
-                values = residuals._of(tile, centred=flag)
-                values *= np.dot(weights[tile.rows], weights[tile.columns].T)
-                sums = np.add.reduceat(members @ values, starts, axis=1)
-                upper[place] += sums / 2 if tile.on_diagonal else sums
+                own = weights[tile.rows] / 2 if tile.on_diagonal else weights[tile.rows]
+                loads = np.dot(own, weights[tile.columns].T)
+                core.add_run_products(residuals._of(tile, centred=flag), loads, down, across, upper)
         return [upper + upper.T for upper in uppers]
 
 

@@ -66,6 +66,10 @@ def check_distances(matrix: Array, name: str, threads: int) -> None:
         raise ValueError(f"{name} has the negative distance {matrix[i, j]} for rows {i} and {j}")
 
 
+def _is_run(rows: Array) -> bool:
+    return bool((rows[1:] - rows[:-1] == 1).all())
+
+
 @dataclass(frozen=True)
 class Response:
     sample: Sample
@@ -113,7 +117,7 @@ class Response:
         matrix = np.ascontiguousarray(matrix)
 
         def stored(rows: Array, columns: Array) -> Array:
-            if (np.diff(rows) == 1).all() and (np.diff(columns) == 1).all():
+            if _is_run(rows) and _is_run(columns):
                 return matrix[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
             return np.asarray(matrix.take(rows[:, None] * self.n + columns))
 

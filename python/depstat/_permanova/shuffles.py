@@ -7,55 +7,97 @@ With the effect's basis Q, A = Q Q' and the residuals' inner products g, the sum
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 from .._features.linear import Groups
+from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .residuals import PairResiduals, Residuals, reciprocal
 
 #: Statistics are of the order of 1. Float32 decides those farther than NEAR from the observed.
 NEAR, TIE = 1e-3, 1e-9
 
+#: Those of which a permutation needs quadratic forms, in g and in its squares.
+Vectors: TypeAlias = tuple[Doubles, Doubles]
+
 
 def permutations(strata: Groups, count: int, rng: "np.random.Generator") -> Array:
-    """Within the strata, as rows. Sorting keys of stratum, noise and row beats a shuffle."""
-    n = len(strata.codes)
-    row_bits, stratum_bits = (n - 1).bit_length(), len(strata).bit_length()
-    keys = rng.bit_generator.random_raw((count, n)).view(np.int64)
-    keys &= 2 ** (63 - stratum_bits) - 2**row_bits
-    keys |= strata.codes.astype(np.int64) << (63 - stratum_bits) | np.arange(n)
-    keys.sort(axis=1)
-    keys &= 2**row_bits - 1
-    return keys if len(strata) == 1 else keys.take(np.argsort(strata.order), axis=1)
+    """Within the strata, as rows."""
+    orders = core.shuffled_runs(strata.sizes, count, int(rng.integers(2**63)))
+    if len(strata) == 1:
+        return orders
+    return np.asarray(strata.order[orders].take(np.argsort(strata.order), axis=1))
+
+
+def _moved(vectors: Doubles, orders: Array, dtype: type, scales: Doubles | None) -> Array:
+    stack: Array = vectors.astype(dtype).take(orders, axis=1).reshape(-1, orders.shape[1])
+    if scales is not None:
+        stack *= scales.astype(dtype)
+    return stack
+
+
+def _forms(
+    residuals: Residuals, vectors: Vectors, orders: Array, dtype: type, scales: Doubles | None
+) -> list[Array]:
+    """A row for each vector, and a column for each permutation."""
+    each = zip(vectors, (scales, None if scales is None else scales**2), strict=True)
+    stacks = (_moved(own, orders, dtype, factors) for own, factors in each)
+    return [forms.reshape(-1, len(orders)) for forms in residuals.forms(*stacks)]
+
+
+class LoneFactor:
+    """There A_ij is 1 / size within a level, less 1 / n, so the levels' number costs nothing."""
+
+    def __init__(self, residuals: PairResiduals, levels: Groups, spreads: Doubles) -> None:
+        n, shares, squares = len(spreads), 1 / levels.sizes, spreads[levels.firsts] ** 2
+        self._residuals, self._codes = residuals, levels.codes.astype(np.int16)
+        self._weights = np.array([squares * shares, squares**2 * shares * (shares - 2 / n)])
+        self._rest = spreads[None] / np.sqrt(n), spreads[None] ** 2 / n
+        #: Then no permutation changes the forms of the rest.
+        self._is_even = not np.ptp(spreads)
+        self._latest: list[Array] = []
+
+    @classmethod
+    def of(cls, residuals: Residuals, effect: Doubles, spreads: Doubles) -> "LoneFactor | None":
+        layout, df = residuals.layout, effect.shape[1]
+        is_alone = residuals.basis.shape[1] == 1 and not layout.shares.any()
+        if not (is_alone and isinstance(residuals, PairResiduals)):
+            return None
+        levels = Groups(layout.n, (effect @ np.cos(np.arange(df))).round(9)[None])
+        return cls(residuals, levels, spreads) if len(levels) == df + 1 else None
+
+    def forms(self, orders: Array, scales: Doubles | None) -> list[Array]:
+        """The sums of `_forms` over the vectors. Without `scales`, only of the linear ones."""
+        labels = np.ascontiguousarray(self._codes.take(orders).T)
+        if scales is None:
+            return [self._residuals.within(labels, self._weights[:1], None)]
+        within = self._residuals.within(labels, self._weights, scales)
+        if not (self._is_even and self._latest):
+            moves = orders[:1] if self._is_even else orders
+            self._latest = _forms(self._residuals, self._rest, moves, np.float32, scales)
+        return [within[:1] - self._latest[0], within[1:] + self._latest[1]]
 
 
 class Statistic(ABC):
     observed: float
-    #: The vectors of which a permutation needs quadratic forms, in g and in its squares.
-    linear: Doubles
-    squared: Doubles
 
-    def __init__(self, residuals: Residuals) -> None:
-        self.residuals = residuals
+    def __init__(self, residuals: Residuals, vectors: Vectors, factor: LoneFactor | None) -> None:
+        self.residuals, self._vectors, self._factor = residuals, vectors, factor
 
     @abstractmethod
     def under(self, orders: Array, dtype: type = np.float64) -> Doubles: ...
 
     def _forms(self, orders: Array, dtype: type, scales: Doubles | None) -> list[Array]:
-        """A row for each vector, and a column for each permutation."""
-        stacks = []
-        for power, vectors in enumerate((self.linear, self.squared), 1):
-            stack: Array = vectors.astype(dtype).take(orders, axis=1).reshape(-1, orders.shape[1])
-            if scales is not None:
-                stack *= (scales**power).astype(dtype)
-            stacks.append(stack)
-        return [forms.reshape(-1, len(orders)) for forms in self.residuals.forms(*stacks)]
+        if self._factor is not None and dtype is np.float32:
+            return self._factor.forms(orders, scales)
+        return _forms(self.residuals, self._vectors, orders, dtype, scales)
 
     def reaches(self, count: int, rng: "np.random.Generator") -> Iterator[Array]:
         """Whether each of so many random permutations does, in batches that grow."""
         layout, size = self.residuals.layout, 256
-        width = len(self.linear) + len(self.squared)
+        width = 1 if self._factor else sum(map(len, self._vectors))
         most = max(1, max(2**21 // layout.n, 512) // width)
         while count:
             orders = permutations(layout.strata, min(size, most, count), rng)
@@ -72,15 +114,15 @@ class PseudoF(Statistic):
 
     def __init__(self, residuals: Residuals, effect: Doubles, free: Doubles) -> None:
         """`free` is a basis for the rest of the null model, less the strata."""
-        super().__init__(residuals)
-        self._df, self.linear = effect.shape[1], np.vstack([effect.T, free.T])
-        self.squared = self.linear[:0]
+        linear, self._df = np.vstack([effect.T, free.T]), effect.shape[1]
+        factor = LoneFactor.of(residuals, effect, np.ones(len(effect)))
+        super().__init__(residuals, (linear, linear[:0]), factor)
         self.observed = float(self.under(np.arange(len(effect))[None])[0])
 
     def under(self, orders: Array, dtype: type = np.float64) -> Doubles:
         forms, total = self._forms(orders, dtype, None)[0], self.residuals.diagonal.sum()
         left = (total - forms.sum(axis=0)).clip(1e-12 * total) / self.residuals.freedom.sum()
-        return np.asarray(forms[: self._df].mean(axis=0) / left)
+        return np.asarray(forms[: self._df].sum(axis=0) / self._df / left)
 
 
 def square_factors(effect: Doubles) -> Doubles:
@@ -111,14 +153,15 @@ class Studentised(Statistic):
             assert isinstance(residuals, PairResiduals)
             # Or the fit would follow the noisy rows, and hide their variance.
             residuals = residuals.weighted(spreads**-2)
-        super().__init__(residuals := residuals.hollowed())
+        residuals = residuals.hollowed()
         strata, inverse = residuals.layout.strata, reciprocal(residuals.freedom)
         spreads = np.ones(len(effect)) if spreads is None else spreads
         self._scales = np.sqrt((1 - 1 / strata.sizes)[strata.codes] * inverse) / spreads
         self._variances = residuals.diagonal * inverse / spreads**2
-        self.linear, self.squared = effect.T * spreads, square_factors(effect) * spreads**2
-        self._leverages = np.square(self.linear).sum(axis=0)
-        forms = residuals.forms(effect.T, self.squared * self._scales**2)
+        linear, squared = effect.T * spreads, square_factors(effect) * spreads**2
+        super().__init__(residuals, (linear, squared), LoneFactor.of(residuals, effect, spreads))
+        self._leverages = np.square(linear).sum(axis=0)
+        forms = residuals.forms(effect.T, squared * self._scales**2)
         self.observed = float(self._ratio(*forms, self._leverages))
 
     def _ratio(self, linear: Array, squared: Array, leverages: Doubles) -> Doubles:
