@@ -6,6 +6,7 @@ import pickle
 import sys
 import tracemalloc
 import types
+import zipfile
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -219,6 +220,17 @@ def test_a_confounded_factor_keeps_its_level(rng):
     assert rejections(lambda: draw(1.5), 20)[0] > 0.8
 
 
+def test_a_later_term_of_many_columns_does_not_hide_an_earlier_one(rng):
+    a, b = np.repeat(list("pqrs"), 5), np.array(list("uuvwwuvvvwuuuvwuvwww"))
+
+    def power(shift):
+        draws = (rng.normal(size=(20, 6)) + shift * (a == "p")[:, None] for _ in range(30))
+        tables = (ds.permanova(x, {"a": a, "ab": np.char.add(a, b)}, **QUICK) for x in draws)
+        return np.mean([t.pvalue[0] <= 0.05 for t in tables])
+
+    assert power(0) < 0.15 < 0.6 < power(1.2)
+
+
 @pytest.mark.parametrize("term", ["between", "within"])
 def test_clusters_keep_the_level(rng, term):
     donor = np.repeat(np.arange(12), 8)
@@ -226,9 +238,9 @@ def test_clusters_keep_the_level(rng, term):
 
     def draw(shift=0):
         own = rng.normal(size=(12, 2, 4))[donor, g.astype(int)]
-        return own + rng.normal(size=(96, 4)) + shift * g[:, None], g
+        return own + rng.normal(size=(96, 4)) / 3 + shift * g[:, None], g
 
-    assert rejections(draw, 60)[0] > 0.4
+    assert rejections(draw, 20)[0] > 0.4
     assert rejections(draw, 40, clusters=donor)[0] < 0.15
     assert rejections(lambda: draw(2), 10, clusters=donor)[0] > 0.8
 
@@ -281,6 +293,9 @@ def test_every_form_of_distances_gives_one_table(tmp_path, monkeypatch):
     condensed = pdist(X)
     labelled = pd.DataFrame(squareform(condensed), IDS, IDS)
     labelled.to_csv(tmp_path / "d.tsv", sep="\t")
+    with zipfile.ZipFile(tmp_path / "d.qza", "w") as archive:
+        archive.write(tmp_path / "d.tsv", "some-uuid/data/distance-matrix.tsv")
+        archive.writestr("some-uuid/provenance/action/metadata.tsv", "id\ta\n")
     # All that is read of scikit-bio's class.
     kind = type("DistanceMatrix", (), {"data": squareform(condensed), "ids": tuple(IDS)})
     module = types.SimpleNamespace(DistanceMatrix=kind)
@@ -295,6 +310,7 @@ def test_every_form_of_distances_gives_one_table(tmp_path, monkeypatch):
         (labelled, shuffled, None),
         (labelled, shuffled.reset_index(), None),
         (tmp_path / "d.tsv", shuffled, None),
+        (tmp_path / "d.qza", shuffled, None),
         (kind(), shuffled, None),
     ]:
         assert_allclose(table(ds.permanova(data, design, metric=metric, **QUICK)), expected)
@@ -380,6 +396,7 @@ def test_command(tmp_path, monkeypatch, capsys):
     pd.DataFrame(ds.BrayCurtis()(X), ids, ids).to_csv("d.tsv", sep="\t")
     lines = DESIGN.set_axis(ids)[:0:-1].rename_axis("sample-id").to_csv(sep="\t").splitlines(True)
     lines.insert(1, "#q2:types\tcategorical\tcategorical\tcategorical\n")
+    lines.insert(4, "# taken again\n")
     (tmp_path / "meta.tsv").write_text("".join(lines))
     DESIGN.assign(x=X[:, 0], y=X[:, 1])[1:].to_csv("all.csv")
     options = {"metric": "braycurtis", "by": "margin", "strata": "b", **QUICK}

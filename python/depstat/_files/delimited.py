@@ -8,6 +8,7 @@ import csv
 import gzip
 import io
 import re
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -40,12 +41,23 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def _artifact_table(path: Path) -> bytes:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if re.fullmatch(r"[^/]+/data/.*\.tsv", name)]
+        if len(names) != 1:
+            raise ValueError(
+                f"{path} holds no single table of text, as a distance matrix does; export it with "
+                "`qiime tools export`, and a feature table then with `biom convert --to-tsv`"
+            )
+        return archive.read(names[0])
+
+
 def read_bytes(path: Path) -> bytes:
-    """Gzipped or not."""
-    data = path.read_bytes()
+    """Plain, gzipped, or in an artifact of QIIME 2."""
     try:
+        data = _artifact_table(path) if path.suffix == ".qza" else path.read_bytes()
         return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path} is cut short or damaged: {error}") from error
 
 
@@ -213,7 +225,8 @@ class Grid:
         batch: list[str] = []
         with open_text(self.path, self.data) as text:
             for line, cells in _rows(text, self.separator):
-                if line <= above:
+                # QIIME 2's metadata may have comments among its rows.
+                if line <= above or (len(cells) == 1 < width and cells[0].startswith("#")):
                     continue
                 if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
                     raise ValueError(

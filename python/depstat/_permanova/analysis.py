@@ -9,11 +9,11 @@ import numpy as np
 
 from .._features.linear import Groups
 from .._inference.designs.shuffle import warn_if_hopeless
-from .._runtime.options import option_name
+from .._runtime.options import Doubles, option_name
 from .gram import Gram
 from .layout import Layout
 from .model import Model, Term, unit_columns
-from .p_values import ClusterLevel, Hypothesis, PValue, Tester
+from .p_values import ROWS_PER_COLUMN, ClusterLevel, Hypothesis, PValue, Tester
 from .residuals import ColumnResiduals, PairResiduals, Residuals
 from .spread import distances_from_fit, fitted_spreads
 
@@ -22,6 +22,8 @@ NOTHING = 1e-12
 #: Spreads count as unequal if their tests together reject at this level.
 UNEQUAL = 0.05
 MOST_LOST = 0.01
+#: A term is idle if its sum of squares lies less than so many deviations above that of noise.
+IDLE = 1.3
 
 
 class Row(NamedTuple):
@@ -46,13 +48,36 @@ def _check_testable(terms: list[Term], table: Model, model: Model, shown: list[i
         warnings.warn(f"{reason}, so it has no p-value", stacklevel=4)
 
 
+def _idle_terms(effects: Mapping[int, Doubles], full: PairResiduals, inner: Doubles) -> list[int]:
+    """Those that the tests of earlier terms leave in the residuals, as vegan's leave them all.
+
+    Fitting them in a small sample would leave too little of each row to tell its spread.
+    `inner` is the Gram matrix in the model's basis.
+    """
+    later, n = list(effects)[1:], full.layout.n
+    if ROWS_PER_COLUMN * sum(effects[k].shape[1] for k in later) <= n:
+        return []
+    left, ones = full.freedom.sum(), np.ones((1, n))
+    mean = full.diagonal.sum() / left
+    squares = full.forms(ones[:0], ones)[1][0] + full.diagonal @ full.diagonal
+    # The variance of a sum of squares of one column, if the rows are normal.
+    variance = 2 * (squares - left * mean**2) / max((left - 1) * (left + 2), 1)
+    idle = []
+    for k in later:
+        own, df = full.basis.T @ effects[k], effects[k].shape[1]
+        excess = np.vdot(own, inner @ own) - df * mean
+        if excess < IDLE * np.sqrt(max(variance, 0) * df * (1 + df / left)):
+            idle.append(k)
+    return idle
+
+
 class Analysis:
     """The table ignores the strata, as vegan's does. The tests look only within them."""
 
     def __init__(
         self, terms: list[Term], strata: Groups, clusters: Groups | None, marginal: bool
     ) -> None:
-        self._terms, n = terms, len(strata.codes)
+        self._terms, self._marginal, n = terms, marginal, len(strata.codes)
         self._shown = [k for k, term in enumerate(terms) if not (marginal and term.is_contained)]
         for mixed in (False, True):
             layout = self.layout = Layout(strata, clusters, mixed=mixed)
@@ -81,32 +106,45 @@ class Analysis:
         if total <= 0:
             raise ValueError("all the distances are 0, so there is no variation to explain")
         product = product if model is table else products[1]
-        nulls = {k: model.without(e) for k in self._shown if (e := model.effects[k]).shape[1]}
+        effects = {k: e for k in self._shown if (e := model.effects[k]).shape[1]}
 
         def rounded(squares: float) -> float:
             return float(squares) if abs(squares) > NOTHING * total else 0.0
 
-        def test(tester: Tester, residuals: Mapping[int, Residuals]) -> dict[int, PValue]:
-            hypotheses = {
-                k: Hypothesis(own, model.effects[k], self._levels[k])
-                for k, own in residuals.items()
-                if rounded(np.abs(own.diagonal).sum())
-            }
-            return dict.fromkeys(residuals, PValue(1.0, "permutation")) | tester.test(hypotheses)
+        def varies(residuals: Residuals) -> bool:
+            return bool(rounded(np.abs(residuals.diagonal).sum()))
 
-        full, spread = PairResiduals(gram, model.basis, product), {}
-        bases = {k: model.basis @ null for k, null in nulls.items()}
-        distances = distances_from_fit(full) if rounded(np.abs(full.diagonal).sum()) else None
-        if distances is not None:
-            widths = {k: ColumnResiduals(distances, basis, layout) for k, basis in bases.items()}
+        def test(tester: Tester, hypotheses: Mapping[int, Hypothesis]) -> dict[int, PValue]:
+            found = tester.test({k: h for k, h in hypotheses.items() if varies(h.residuals)})
+            return dict.fromkeys(hypotheses, PValue(1.0, "permutation")) | found
+
+        def without(*dropped: int) -> PairResiduals:
+            kept = model.without(np.hstack([effects[k] for k in dropped]))
+            return PairResiduals(gram, model.basis @ kept, product @ kept)
+
+        full, spread, idle = PairResiduals(gram, model.basis, product), {}, []
+        if varies(full) and (distances := distances_from_fit(full)) is not None:
+            widths = {
+                k: Hypothesis(
+                    ColumnResiduals(distances, model.basis @ model.without(e), layout),
+                    e,
+                    self._levels[k],
+                )
+                for k, e in effects.items()
+            }
             spread = test(replace(tester, method="auto"), widths)
             if min(found.value for found in spread.values()) <= UNEQUAL / len(spread):
                 tester = replace(tester, spreads=fitted_spreads(distances, full))
-            else:
-                tester = replace(tester, full=full)
-        location = test(
-            tester, {k: PairResiduals(gram, bases[k], product @ nulls[k]) for k in nulls}
-        )
+        if varies(full) and not (self._marginal or tester.equal_var or layout.is_clustered):
+            idle = _idle_terms(effects, full, model.basis.T @ product)
+        hypotheses = {}
+        for k, effect in effects.items():
+            later = [j for j in idle if j > k]
+            fitted = without(*later) if later else full
+            hypotheses[k] = Hypothesis(
+                without(k, *later), effect, self._levels[k], fitted if varies(fitted) else None
+            )
+        location = test(tester, hypotheses)
         rows = []
         for k in self._shown:
             own, name = table.basis.T @ table.effects[k], self._terms[k].name

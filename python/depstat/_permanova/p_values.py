@@ -39,7 +39,9 @@ class Hypothesis(NamedTuple):
     residuals: Residuals
     effect: Doubles
     #: For an effect that lies between clusters.
-    level: "ClusterLevel | None"
+    level: "ClusterLevel | None" = None
+    #: With the effect fitted too, where F may stand in.
+    fitted: Residuals | None = None
 
 
 def _suits_spectrum(residuals: Residuals, effect: Doubles) -> bool:
@@ -57,20 +59,18 @@ class Tester:
     equal_var: bool
     #: The rows' fitted spreads, if they differ.
     spreads: Doubles | None = None
-    #: The full model's residuals, if they do not.
-    full: Residuals | None = None
 
     def test(self, hypotheses: Mapping[int, Hypothesis]) -> dict[int, PValue]:
         """Those that need the units' scores get them together."""
         found, scored = {}, {}
-        for k, (residuals, effect, level) in hypotheses.items():
+        for k, (residuals, effect, level, fitted) in hypotheses.items():
             if level is not None:
-                means = Hypothesis(*level.means(residuals), None)
-                found |= replace(self, spreads=None, full=None).test({k: means})
+                means = Hypothesis(*level.means(residuals))
+                found |= replace(self, spreads=None).test({k: means})
             elif residuals.layout.is_clustered or self._is_spectral(residuals, effect):
                 scored[k] = residuals, effect
             else:
-                found[k] = self._permuted(residuals, effect)
+                found[k] = self._permuted(residuals, effect, fitted)
         for k, scores in zip(scored, unit_scores([*scored.values()]), strict=True):
             if self._is_spectral(*scored[k]):
                 found[k] = PValue(scores.tail(), "spectral")
@@ -86,14 +86,14 @@ class Tester:
             return self.method == "spectral"
         return _suits_spectrum(residuals, effect)
 
-    def _permuted(self, residuals: Residuals, effect: Doubles) -> PValue:
+    def _permuted(self, residuals: Residuals, effect: Doubles, fitted: Residuals | None) -> PValue:
         layout, found = residuals.layout, []
         if not self.equal_var:
             # The first is exact where the spreads only seem to differ.
             each = [None] if self.spreads is None else [None, self.spreads]
             found += [max(self._resampled(Studentised(residuals, effect, s), layout) for s in each)]
         # Where a few rows carry an effect, it widens their residuals, which hides it from those.
-        if self.equal_var or (self.full is not None and is_quiet(effect, self.full)):
+        if self.equal_var or (fitted and self.spreads is None and is_quiet(effect, fitted)):
             free = beyond(layout.large_strata, residuals.basis)
             found += [self._resampled(PseudoF(residuals, effect, free), layout)]
         value, reached = min(found)

@@ -66,7 +66,10 @@ class LoneFactor:
         if not (is_alone and isinstance(residuals, PairResiduals)):
             return None
         levels = Groups(layout.n, (effect @ np.cos(np.arange(df))).round(9)[None])
-        return cls(residuals, levels, spreads) if len(levels) == df + 1 else None
+        has_level_spreads = np.allclose(spreads[levels.firsts][levels.codes], spreads, 1e-9, 0)
+        return (
+            cls(residuals, levels, spreads) if len(levels) == df + 1 and has_level_spreads else None
+        )
 
     def forms(self, orders: Array, scales: Doubles | None) -> list[Array]:
         """The sums of `_forms` over the vectors. Without `scales`, only of the linear ones."""

@@ -87,7 +87,7 @@ class Formula:
             reason = re.split(r"\n|\. ", str(error))[0]
             raise ValueError(
                 f"cannot use the formula {self._text!r}: {reason} (a name with spaces or signs "
-                "goes between backticks)"
+                "goes between backticks, and C(x) makes x a factor)"
             ) from error
 
     def terms(self, variables: Mapping[str, Sample]) -> list[Term]:
