@@ -2,7 +2,7 @@
 
     python benchmarks/permanova_calibration.py [level] [power] [tails] [--runs N] [--only WORD]
 
-Each case tests the term g, given the others. It takes about ten minutes.
+Each case tests the term g, given the others. It takes about five minutes.
 """
 
 import argparse

@@ -23,7 +23,7 @@ NOTHING = 1e-12
 UNEQUAL = 0.05
 MOST_LOST = 0.01
 #: A term is idle if its sum of squares lies less than so many deviations above that of noise.
-IDLE = 1.3
+IDLE = 3.0
 
 
 class Row(NamedTuple):
