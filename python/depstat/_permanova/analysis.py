@@ -148,8 +148,9 @@ class Analysis:
         rows = []
         for k in self._shown:
             own, name = table.basis.T @ table.effects[k], self._terms[k].name
+            squares = float(np.vdot(own, inner @ own))
             tests = (found.get(k, PValue()) for found in (location, spread))
-            rows.append(Row(name, own.shape[1], rounded(np.vdot(own, inner @ own)), *tests))
+            rows.append(Row(name, own.shape[1], rounded(squares), *tests))
             warn_if_hopeless(rows[-1].location.least, f" for {name!r}")
         left = layout.n - table.basis.shape[1]
         return [*rows, Row("Residual", left, rounded(residual)), Row("Total", layout.n - 1, total)]

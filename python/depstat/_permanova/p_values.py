@@ -62,7 +62,8 @@ class Tester:
 
     def test(self, hypotheses: Mapping[int, Hypothesis]) -> dict[int, PValue]:
         """Those that need the units' scores get them together."""
-        found, scored = {}, {}
+        found: dict[int, PValue] = {}
+        scored = {}
         for k, (residuals, effect, level, fitted) in hypotheses.items():
             if level is not None:
                 means = Hypothesis(*level.means(residuals))

@@ -108,7 +108,7 @@ class PairResiduals(Residuals):
         return sums
 
     def within(self, labels: Array, weights: Doubles, scales: Doubles | None) -> Doubles:
-        """The two `forms` of pairs that share a label, with its weights, for each column of them."""
+        """The two `forms` of pairs that share a label, with its weights, for each labelling."""
         sums = np.zeros((len(weights), labels.shape[1]))
         for tile in self._gram.tiles():
             values = self._of(tile, centred=False)
