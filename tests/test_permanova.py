@@ -411,7 +411,9 @@ def test_command(tmp_path, monkeypatch, capsys):
         assert_allclose(
             found, ds.permanova(X[1:], DESIGN[1:], formula=formula, **options).to_frame()
         )
+    (tmp_path / "gap.tsv").write_text((tmp_path / "d.tsv").read_text().replace("0.0", "NA", 1))
     for line, message in [
+        ("gap.tsv --metadata meta.tsv --formula a", "no distance"),
         ("d.tsv --formula a", "--metadata"),
         ("d.tsv --metadata meta.tsv --formula a --metric jaccard", "takes no --metric"),
         ("all.csv --formula a --metric precomputed --metadata all.csv", "no square matrix"),

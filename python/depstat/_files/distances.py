@@ -12,8 +12,11 @@ def holds_distances(table: FileTable) -> bool:
     shared = {*table.names[1:]} & {*table.text(0)} - {""}
     if 2 * len(shared) <= max(len(table.names) - 1, len(table), 4):
         return False
-    name = min(shared)
-    return bool(table.part([table.names.index(name, 1)])[0][table.text(0).index(name), 0] == 0)
+    # Several are tried, so that one bad cell does not turn distances into features.
+    return any(
+        table.part([table.names.index(name, 1)])[0][table.text(0).index(name), 0] == 0
+        for name in sorted(shared)[:3]
+    )
 
 
 def distances_in(table: FileTable) -> tuple[Array, list[str]]:

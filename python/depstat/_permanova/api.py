@@ -73,7 +73,7 @@ def permanova(
     clusters : str or array, optional
         Likewise, units such as donors whose rows are not independent.
     equal_var : bool
-        Permute F itself, as vegan and scikit-bio do. That assumes one spread for all rows.
+        Where it permutes, use F itself, as vegan and scikit-bio do. That assumes one spread.
     method : {"auto", "permutation", "spectral"}
         "auto" permutes until the p-value is settled, and takes it from a weighted sum of
         chi-squares in large samples and below the floor of the permutations.

@@ -16,7 +16,7 @@ from .model import Model, beyond, unit_columns
 from .residuals import PairResiduals, Residuals
 from .shuffles import PseudoF, Studentised, monte_carlo
 from .signs import UnitScores, unit_scores
-from .spread import is_quiet
+from .spread import rests_on_quiet_rows
 
 #: By default resampling stops once so many reach the observed statistic, or at MOST_RESAMPLES.
 ENOUGH, MOST_RESAMPLES = 100, 9999
@@ -88,20 +88,25 @@ class Tester:
         return _suits_spectrum(residuals, effect)
 
     def _permuted(self, residuals: Residuals, effect: Doubles, fitted: Residuals | None) -> PValue:
-        layout, found = residuals.layout, []
-        if not self.equal_var:
-            # The first is exact where the spreads only seem to differ.
-            each = [None] if self.spreads is None else [None, self.spreads]
-            found += [max(self._resampled(Studentised(residuals, effect, s), layout) for s in each)]
-        # Where a few rows carry an effect, it widens their residuals, which hides it from those.
-        if self.equal_var or (fitted and self.spreads is None and is_quiet(effect, fitted)):
-            free = beyond(layout.large_strata, residuals.basis)
-            found += [self._resampled(PseudoF(residuals, effect, free), layout)]
-        value, reached = min(found)
+        each = self._statistics(residuals, effect, fitted)
+        value, reached = max(self._resampled(statistic, residuals.layout) for statistic in each)
         if reached or self.method != "auto":
             return PValue(value, "permutation")
         tail = next(unit_scores([(residuals, effect)])).tail()
         return min(PValue(value, "permutation"), PValue(tail, "spectral"))
+
+    def _statistics(
+        self, residuals: Residuals, effect: Doubles, fitted: Residuals | None
+    ) -> Iterator[PseudoF | Studentised]:
+        """The larger p-value counts. The first is exact where the spreads only seem to differ."""
+        if self.equal_var or (
+            fitted and self.spreads is None and rests_on_quiet_rows(effect, fitted)
+        ):
+            yield PseudoF(residuals, effect, beyond(residuals.layout.large_strata, residuals.basis))
+            return
+        yield Studentised(residuals, effect, None)
+        if self.spreads is not None:
+            yield Studentised(residuals, effect, self.spreads)
 
     def _resampled(
         self, null: UnitScores | PseudoF | Studentised, layout: Layout

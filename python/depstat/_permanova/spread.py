@@ -12,8 +12,9 @@ FAR = 1.5
 #: It matters if it moves its own fit by this share of the median.
 PULL = 0.05
 MOST_REFITS = 6
-#: Rows are quiet below this share of the mean square (the lopsided cases there).
-QUIET = 0.9
+#: Rows are few below this number, and quiet below this share of the mean square (the lopsided
+#: cases there).
+FEW, QUIET = 6, 0.9
 
 
 def _squares(residuals: Residuals) -> Doubles:
@@ -56,11 +57,13 @@ def distances_from_fit(residuals: PairResiduals) -> Doubles | None:
     return np.asarray(distances + (widening - 1) * within)
 
 
-def is_quiet(effect: Doubles, residuals: Residuals) -> bool:
-    """Whether the rows that carry an effect give its sum of squares a smaller mean than rows at
-    random would, and no more variance. Then F errs on the safe side.
+def rests_on_quiet_rows(effect: Doubles, residuals: Residuals) -> bool:
+    """Whether a few rows carry an effect, and give its sum of squares a smaller mean than rows at
+    random would, and no more variance. Then F is safe, and sees what their own spreads would hide.
     """
     loads, inverse = np.square(effect).sum(axis=1), reciprocal(residuals.freedom)
+    if loads.sum() ** 2 >= FEW * (loads @ loads):
+        return False
     squares = _squares(residuals)
     is_hidden = loads @ (inverse == 0) > NO_FREEDOM
     if is_hidden or loads @ squares >= QUIET * loads.sum() * squares.mean():
