@@ -6,6 +6,7 @@ import pickle
 import sys
 import tracemalloc
 import types
+import zipfile
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -42,11 +43,14 @@ def table(result):
     return np.column_stack([result.df, result.sum_of_squares, result.statistic])
 
 
+def read_dune(folder):
+    return [
+        pd.read_csv(folder / "dune" / name, index_col=0) for name in ("dune.csv", "dune_env.csv")
+    ]
+
+
 def test_dune_is_as_in_vegans_manual(data_folder):
-    species, sites = (
-        pd.read_csv(data_folder / "dune" / name, index_col=0)
-        for name in ("dune.csv", "dune_env.csv")
-    )
+    species, sites = read_dune(data_folder)
     result = ds.permanova(species, sites, formula="Management * A1", metric="braycurtis", **QUICK)
     t = result.to_frame()
     assert list(t.index) == ["Management", "A1", "Management:A1", "Residual", "Total"]
@@ -54,6 +58,12 @@ def test_dune_is_as_in_vegans_manual(data_folder):
     assert_allclose(t.sum_of_squares[:4], [1.4686, 0.4409, 0.5892, 1.8004], atol=5e-5)
     assert_allclose(t.r2[:3], [0.34161, 0.10256, 0.13705], atol=5e-6)
     assert_allclose(t.statistic[:3], [3.2629, 2.9387, 1.3090], atol=5e-5)
+
+
+def test_two_meadows_that_carry_a_slope_do_not_hide_it(data_folder):
+    # adonis2(dune ~ A1, dune.env) gives about 0.005.
+    species, sites = read_dune(data_folder)
+    assert ds.permanova(species, sites.A1, metric="braycurtis", rng=0).pvalue[0] < 0.01
 
 
 def test_terms_and_margins_are_vegans():
@@ -139,6 +149,26 @@ def test_sums_under_permutations_follow_the_definition(rng):
         assert found == approx(excess / np.sqrt(2 * np.square(terms).sum()), rel=1e-5)
 
 
+@pytest.mark.parametrize(("n", "levels"), [(7, 2), (421, 9)])
+def test_a_lone_factor_has_the_same_sums_by_its_own_route(rng, n, levels):
+    data, codes, layout = (
+        rng.normal(size=(n, 4)),
+        np.arange(n) ** 2 % 19 % levels,
+        Layout(Groups(n)),
+    )
+    matrix, _ = gram.gram_of(lambda i, j: cdist(data[i], data[j]), 1, layout, 1)
+    basis = layout.large_strata
+    q = Model(basis, [unit_columns(dummies(codes))], False).effects[0]
+    residuals = PairResiduals(matrix, basis, matrix.times(basis))
+    orders = permutations(layout.strata, 37, rng)
+    for statistic in [
+        PseudoF(residuals, q, basis[:, :0]),
+        *(Studentised(residuals, q, spreads) for spreads in (None, 1 + codes / 2)),
+    ]:
+        assert statistic._factor is not None
+        assert_allclose(statistic.under(orders, np.float32), statistic.under(orders), atol=2e-5)
+
+
 @pytest.mark.parametrize("equal_var", [False, True])
 def test_p_values_are_those_of_all_the_permutations(equal_var):
     values = np.array([0, 1, 3, 6, 2, 5, 9, 14.0])
@@ -190,6 +220,17 @@ def test_a_confounded_factor_keeps_its_level(rng):
     assert rejections(lambda: draw(1.5), 20)[0] > 0.8
 
 
+def test_a_later_term_of_many_columns_does_not_hide_an_earlier_one(rng):
+    a, b = np.repeat(list("pqrs"), 5), np.array(list("uuvwwuvvvwuuuvwuvwww"))
+
+    def power(shift):
+        draws = (rng.normal(size=(20, 6)) + shift * (a == "p")[:, None] for _ in range(30))
+        tables = (ds.permanova(x, {"a": a, "ab": np.char.add(a, b)}, **QUICK) for x in draws)
+        return np.mean([t.pvalue[0] <= 0.05 for t in tables])
+
+    assert power(0) < 0.15 < 0.6 < power(1.2)
+
+
 @pytest.mark.parametrize("term", ["between", "within"])
 def test_clusters_keep_the_level(rng, term):
     donor = np.repeat(np.arange(12), 8)
@@ -197,7 +238,7 @@ def test_clusters_keep_the_level(rng, term):
 
     def draw(shift=0):
         own = rng.normal(size=(12, 2, 4))[donor, g.astype(int)]
-        return own + rng.normal(size=(96, 4)) + shift * g[:, None], g
+        return own + rng.normal(size=(96, 4)) / 3 + shift * g[:, None], g
 
     assert rejections(draw, 20)[0] > 0.4
     assert rejections(draw, 40, clusters=donor)[0] < 0.15
@@ -252,6 +293,9 @@ def test_every_form_of_distances_gives_one_table(tmp_path, monkeypatch):
     condensed = pdist(X)
     labelled = pd.DataFrame(squareform(condensed), IDS, IDS)
     labelled.to_csv(tmp_path / "d.tsv", sep="\t")
+    with zipfile.ZipFile(tmp_path / "d.qza", "w") as archive:
+        archive.write(tmp_path / "d.tsv", "some-uuid/data/distance-matrix.tsv")
+        archive.writestr("some-uuid/provenance/action/metadata.tsv", "id\ta\n")
     # All that is read of scikit-bio's class.
     kind = type("DistanceMatrix", (), {"data": squareform(condensed), "ids": tuple(IDS)})
     module = types.SimpleNamespace(DistanceMatrix=kind)
@@ -266,6 +310,7 @@ def test_every_form_of_distances_gives_one_table(tmp_path, monkeypatch):
         (labelled, shuffled, None),
         (labelled, shuffled.reset_index(), None),
         (tmp_path / "d.tsv", shuffled, None),
+        (tmp_path / "d.qza", shuffled, None),
         (kind(), shuffled, None),
     ]:
         assert_allclose(table(ds.permanova(data, design, metric=metric, **QUICK)), expected)
@@ -351,6 +396,7 @@ def test_command(tmp_path, monkeypatch, capsys):
     pd.DataFrame(ds.BrayCurtis()(X), ids, ids).to_csv("d.tsv", sep="\t")
     lines = DESIGN.set_axis(ids)[:0:-1].rename_axis("sample-id").to_csv(sep="\t").splitlines(True)
     lines.insert(1, "#q2:types\tcategorical\tcategorical\tcategorical\n")
+    lines.insert(4, "# taken again\n")
     (tmp_path / "meta.tsv").write_text("".join(lines))
     DESIGN.assign(x=X[:, 0], y=X[:, 1])[1:].to_csv("all.csv")
     options = {"metric": "braycurtis", "by": "margin", "strata": "b", **QUICK}
@@ -365,7 +411,9 @@ def test_command(tmp_path, monkeypatch, capsys):
         assert_allclose(
             found, ds.permanova(X[1:], DESIGN[1:], formula=formula, **options).to_frame()
         )
+    (tmp_path / "gap.tsv").write_text((tmp_path / "d.tsv").read_text().replace("0.0", "NA", 1))
     for line, message in [
+        ("gap.tsv --metadata meta.tsv --formula a", "no distance"),
         ("d.tsv --formula a", "--metadata"),
         ("d.tsv --metadata meta.tsv --formula a --metric jaccard", "takes no --metric"),
         ("all.csv --formula a --metric precomputed --metadata all.csv", "no square matrix"),

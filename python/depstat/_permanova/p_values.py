@@ -16,6 +16,7 @@ from .model import Model, beyond, unit_columns
 from .residuals import PairResiduals, Residuals
 from .shuffles import PseudoF, Studentised, monte_carlo
 from .signs import UnitScores, unit_scores
+from .spread import rests_on_quiet_rows
 
 #: By default resampling stops once so many reach the observed statistic, or at MOST_RESAMPLES.
 ENOUGH, MOST_RESAMPLES = 100, 9999
@@ -38,7 +39,9 @@ class Hypothesis(NamedTuple):
     residuals: Residuals
     effect: Doubles
     #: For an effect that lies between clusters.
-    level: "ClusterLevel | None"
+    level: "ClusterLevel | None" = None
+    #: With the effect fitted too, where F may stand in.
+    fitted: Residuals | None = None
 
 
 def _suits_spectrum(residuals: Residuals, effect: Doubles) -> bool:
@@ -59,15 +62,16 @@ class Tester:
 
     def test(self, hypotheses: Mapping[int, Hypothesis]) -> dict[int, PValue]:
         """Those that need the units' scores get them together."""
-        found, scored = {}, {}
-        for k, (residuals, effect, level) in hypotheses.items():
+        found: dict[int, PValue] = {}
+        scored = {}
+        for k, (residuals, effect, level, fitted) in hypotheses.items():
             if level is not None:
-                means = Hypothesis(*level.means(residuals), None)
+                means = Hypothesis(*level.means(residuals))
                 found |= replace(self, spreads=None).test({k: means})
             elif residuals.layout.is_clustered or self._is_spectral(residuals, effect):
                 scored[k] = residuals, effect
             else:
-                found[k] = self._permuted(residuals, effect)
+                found[k] = self._permuted(residuals, effect, fitted)
         for k, scores in zip(scored, unit_scores([*scored.values()]), strict=True):
             if self._is_spectral(*scored[k]):
                 found[k] = PValue(scores.tail(), "spectral")
@@ -83,17 +87,21 @@ class Tester:
             return self.method == "spectral"
         return _suits_spectrum(residuals, effect)
 
-    def _permuted(self, residuals: Residuals, effect: Doubles) -> PValue:
-        each = self._statistics(residuals, effect)
+    def _permuted(self, residuals: Residuals, effect: Doubles, fitted: Residuals | None) -> PValue:
+        each = self._statistics(residuals, effect, fitted)
         value, reached = max(self._resampled(statistic, residuals.layout) for statistic in each)
         if reached or self.method != "auto":
             return PValue(value, "permutation")
         tail = next(unit_scores([(residuals, effect)])).tail()
         return min(PValue(value, "permutation"), PValue(tail, "spectral"))
 
-    def _statistics(self, residuals: Residuals, effect: Doubles) -> Iterator[PseudoF | Studentised]:
+    def _statistics(
+        self, residuals: Residuals, effect: Doubles, fitted: Residuals | None
+    ) -> Iterator[PseudoF | Studentised]:
         """The larger p-value counts. The first is exact where the spreads only seem to differ."""
-        if self.equal_var:
+        if self.equal_var or (
+            fitted and self.spreads is None and rests_on_quiet_rows(effect, fitted)
+        ):
             yield PseudoF(residuals, effect, beyond(residuals.layout.large_strata, residuals.basis))
             return
         yield Studentised(residuals, effect, None)
