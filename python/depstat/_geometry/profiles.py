@@ -40,12 +40,13 @@ class Cosine(_ByProfile):
         return _Sign()
 
     def _values(self, sample: Sample) -> Array:
-        rows = np.asarray(super()._values(sample), np.float64)
+        units = np.array(super()._values(sample), np.float64)
         with np.errstate(over="ignore", under="ignore"):
-            squares = np.einsum("ij,ij->i", rows, rows)
-        units = rows / np.sqrt(squares.clip(1e-280, 1e280))[:, None]
-        if len(extreme := np.flatnonzero((squares < 1e-280) | (squares > 1e280))):
-            scaled = rows[extreme] / _positive(np.abs(rows[extreme]).max(axis=1, keepdims=True))
+            squares = np.einsum("ij,ij->i", units, units)
+        is_extreme = (squares < 1e-280) | (squares > 1e280)
+        units /= np.sqrt(np.where(is_extreme, 1, squares))[:, None]
+        if len(extreme := np.flatnonzero(is_extreme)):
+            scaled = units[extreme] / _positive(np.abs(units[extreme]).max(axis=1, keepdims=True))
             squares[extreme] = np.square(scaled).sum(axis=1)
             units[extreme] = scaled / np.sqrt(_positive(squares[extreme, None]))
         # Rows of zeros get a direction of their own.

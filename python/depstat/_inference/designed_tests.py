@@ -3,13 +3,15 @@
 import math
 import sys
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from .._features.conditional import Evidence
 from .._features.linear import Groups
 from .._features.maps import Source, both_features
-from .._geometry.variables import PRECOMPUTED, Choice, Choices, Family, bind, choose
+from .._geometry.variables import PRECOMPUTED, Choice, Choices, Family, Variable, bind, choose
 from .._inputs.sample import Sample
 from .._results.test_result import TestResult
 from .._runtime.native import core
@@ -19,6 +21,7 @@ from .designs.shuffle import MOST_SHUFFLED, Shuffle, warn_if_hopeless
 from .designs.sources import label_source, sample_at, source_of
 from .designs.study import Design, Study
 from .designs.targets import Conditional, Target, target_of
+from .low_rank import quick_statistic
 from .plan import Plan, as_result
 
 
@@ -49,9 +52,13 @@ def _from_features(
     design: Design,
     plan: Plan,
     plain: Callable[[str, int], TestResult],
+    quick: Callable[[], tuple[float, bool] | None],
     samples: Array | None = None,
 ) -> TestResult:
-    """`plain` runs the test of exchangeable rows, by a method and a number of resamples."""
+    """`plain` runs the test of exchangeable rows, by a method and a number of resamples.
+
+    `quick` is its `quick_statistic`.
+    """
     design.refuse_method(option_name("given" if study.is_conditional else "clusters"))
     target: Target
     if len(study.clusters) or study.times is not None:
@@ -62,8 +69,12 @@ def _from_features(
         target = Conditional(by, y)
     found = target.evidence(x)
     target.warn()
-    statistic = found.score[0] if study.is_conditional else plain("permutation", 1).statistic
-    return as_test_result(found, float(statistic), target.method, study.count)
+    if study.is_conditional:
+        return as_test_result(found, float(found.score[0]), target.method, study.count)
+    known = quick() if study.stratum_codes is None else None
+    statistic, is_estimate = known or (plain("permutation", 1).statistic, False)
+    result = as_test_result(found, statistic, target.method, study.count)
+    return replace(result, is_estimate=is_estimate)
 
 
 def as_test_result(found: Evidence, statistic: float, method: str, n: int) -> TestResult:
@@ -92,10 +103,13 @@ def independence(
     rows, study = design.paired(samples, least=2, omit=omit, threads=threads, square=square)
     sides = list(zip(chosen, rows.samples, strict=True))
 
+    @cache
+    def bound() -> tuple[Variable, Variable]:
+        x, y = (bind(family, *s, None, threads, fit=study.stratum_codes is None) for s in sides)
+        return x, y
+
     def plain(method: str, resamples: int) -> TestResult:
-        strata = study.stratum_codes
-        x, y = (bind(family, *side, None, threads, fit=strata is None) for side in sides)
-        native = method, resamples, plan.seed, strata, threads
+        (x, y), native = bound(), (method, resamples, plan.seed, study.stratum_codes, threads)
         return as_result(
             core.independence_test(x.native, y.native, native), rows.n, x.factor * y.factor
         )
@@ -107,7 +121,9 @@ def independence(
     (choice, sample), clusters = sides[1], whole_clusters(study, sides[1][1].values.T)
     if clusters is None or (count := len(clusters)) > MOST_SHUFFLED:
         a, b = (source_of(family, *side, threads, seed) for seed, side in enumerate(sides))
-        return _from_features(study, (a, b), design, plan, plain)
+        return _from_features(
+            study, (a, b), design, plan, plain, lambda: quick_statistic(*bound(), plan)
+        )
     shuffle = Shuffle(clusters.sizes, study.at(clusters.firsts).stratum_codes, plan.seed, threads)
     x = bind(family, *sides[0], None, threads)
     y = bind(family, choice, sample_at(sample, choice, clusters.firsts), None, threads)
@@ -127,10 +143,12 @@ def homogeneity(
     (choice,) = choose(family, option, [rows.sample])
     labels = np.repeat(np.arange(len(samples)), rows.sizes)
 
+    @cache
+    def bound() -> Variable:
+        return bind(family, choice, rows.sample, None, threads, fit=study.stratum_codes is None)
+
     def plain(method: str, resamples: int) -> TestResult:
-        strata = study.stratum_codes
-        x = bind(family, choice, rows.sample, None, threads, fit=strata is None)
-        native = method, resamples, plan.seed, strata, threads
+        x, native = bound(), (method, resamples, plan.seed, study.stratum_codes, threads)
         return as_result(core.homogeneity_test(x.native, rows.sizes, native), rows.n, x.factor)
 
     if study.is_plain:
@@ -138,7 +156,15 @@ def homogeneity(
     clusters = whole_clusters(study, labels[None])
     if clusters is None or len(clusters) > MOST_SHUFFLED:
         sources = source_of(family, choice, rows.sample, threads), label_source(labels)
-        return _from_features(study, sources, design, plan, plain, labels)
+        return _from_features(
+            study,
+            sources,
+            design,
+            plan,
+            plain,
+            lambda: quick_statistic(bound(), rows.sizes, plan),
+            labels,
+        )
     shuffle = Shuffle(clusters.sizes, study.at(clusters.firsts).stratum_codes, plan.seed, threads)
     x = bind(family, choice, rows.sample, None, threads)
     gram = cluster_gram(x.native, x.geometry, clusters, threads)

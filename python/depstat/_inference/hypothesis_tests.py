@@ -16,7 +16,7 @@ from .._geometry.variables import (
 from .._inputs.convert import as_variable
 from .._results.test_result import TestResult
 from .._runtime.native import core
-from .._runtime.options import Data, NanPolicy, check_count, omits_nan, option_name
+from .._runtime.options import Data, NanPolicy, check_count, in_command, omits_nan, option_name
 from .._statistics.dependence import numbered
 from .._statistics.functional import sample_labels
 from .._statistics.information import paired_measurements, warn_of_copies
@@ -31,8 +31,10 @@ from .plan import Method, PermutationMethod, Plan, Rng, as_result
 
 def _refuse_multiscale(plan: Plan) -> None:
     if plan.multiscale:
-        name = option_name("multiscale")
-        raise ValueError(f"{name} cannot be combined with confounders, clusters or time order")
+        raise ValueError(
+            f"{option_name('multiscale')} cannot be combined with confounders, clusters or time "
+            "order" + ("" if in_command.get() else "; serial=False makes it ignore a time index")
+        )
 
 
 def _independence(

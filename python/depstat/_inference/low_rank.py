@@ -16,6 +16,7 @@ from .._features.linear import blocks
 from .._features.maps import LANDMARKS, MOST_FEATURES
 from .._features.sums import log_tails
 from .._geometry.kernels import Gaussian, Laplace
+from .._geometry.profiles import Cosine
 from .._geometry.variables import Variable
 from .._results.test_result import TestResult
 from .._runtime.native import core
@@ -38,6 +39,9 @@ LEAST_CARRIERS = 1000
 LEAST_PAIRS = 10_000
 #: Blocks of so many rows hold twice the pairs that an exact test could visit in the whole time.
 BLOCK = 5000
+#: The rows whose exact spectrum under a linear kernel fits in 200 MB, and the nanoseconds for each.
+MOST_STORED = 200_000
+STORED_COST = 3000
 
 
 def _pair_cost(x: Native, y: Native) -> float:
@@ -45,20 +49,31 @@ def _pair_cost(x: Native, y: Native) -> float:
     return float(0.2 + 0.025 * (x[0].shape[1] + y[0].shape[1]))
 
 
+def _distinct_rows(variable: Variable, threads: int) -> int:
+    unsorted = variable.native[0], core.euclidean(0.5)
+    return core.paired_rows(unsorted, unsorted, threads)
+
+
 def exact_cost(x: Native, y: Native, threads: int, variables: Sequence[Variable] = ()) -> float:
     """Of the exact test's passes over the pairs, or 0 if those are few.
 
     One column under a smooth kernel has a quick statistic, but its spectrum takes such passes
-    over its distinct values. That counts for the `variables`.
+    over its distinct values. That of a linear kernel takes a kilobyte for each. Both count for the
+    `variables`.
     """
     if len(x[0]) <= FEW_ROWS:
         return 0.0
     rows = core.paired_rows(x, y, threads)
+    stored = 0
     for variable in () if rows else variables:
-        if variable.geometry and isinstance(variable.geometry._base, Gaussian | Laplace):
-            unsorted = variable.native[0], core.euclidean(0.5)
-            rows = max(rows, core.paired_rows(unsorted, unsorted, threads))
-    return rows * rows / 2 * (2 + 4 * _pair_cost(x, y)) if rows > FEW_ROWS else 0.0
+        base = variable.geometry._base if variable.geometry else None
+        if isinstance(base, Gaussian | Laplace):
+            rows = max(rows, _distinct_rows(variable, threads))
+        elif base and (base._exponent == 2 or isinstance(base, Cosine)):
+            stored += _distinct_rows(variable, threads)
+    if rows > FEW_ROWS:
+        return rows * rows / 2 * (2 + 4 * _pair_cost(x, y))
+    return stored * STORED_COST if stored > MOST_STORED else 0.0
 
 
 class _Margin:
@@ -69,6 +84,8 @@ class _Margin:
         self._generator = generator
         self._pilot = self.values[generator.integers(len(self.values), size=4096)]
         some = self.values[generator.choice(len(self.values), 512, False)]
+        # As under a polynomial kernel, where only the semimetric tells how far out a row lies.
+        self._has_lengths = bool(np.ptp(core.evaluate((some, self.geometry), None, 1.0).diagonal()))
         self._entries = self.between(some, some)
         centre = int(np.median(self._entries, axis=1).argmin())
         self._origin = some[centre : centre + 1]
@@ -81,7 +98,14 @@ class _Margin:
         self.concentration = concentration(self.reach)
 
     def between(self, first: Array, second: Array) -> Doubles:
-        return core.evaluate((np.concatenate([first, second]), self.geometry), len(first), 1.0)
+        if not self._has_lengths:
+            return core.evaluate((np.concatenate([first, second]), self.geometry), len(first), 1.0)
+        tiles = []
+        for part in blocks(len(second), max(len(first) // 2, 64)):
+            both = np.concatenate([first, second[part]])
+            square = core.semimetric((both, self.geometry), np.arange(len(both), dtype="u4"), 1)
+            tiles.append(square[: len(first), len(first) :])
+        return np.hstack(tiles)
 
     def outermost_first(self) -> Array:
         order = self._generator.permutation(len(self.reach))
@@ -211,13 +235,17 @@ def _of_subsample(result: TestResult, statistic: float, is_estimate: bool) -> Te
     )
 
 
+def _is_repetitive(x: Native, y: Native, cost: float) -> bool:
+    """Whether repeated rows make the exact test quicker than the low-rank route."""
+    return cost <= min(MINUTE, len(x[0]) ** 2 * _pair_cost(x, y))
+
+
 def _test(
     x: Native, y: Native, factor: float, cost: float, plan: Plan, report: Report
 ) -> TestResult | None:
     size, generator = len(x[0]), np.random.default_rng(plan.seed)
     is_long, is_linear = cost > MINUTE, not core.paired_rows(x, y, plan.threads)
-    # Repeated rows can make the exact test quicker than one pass over all the pairs.
-    if not (is_long or is_linear) and cost <= size * size * _pair_cost(x, y):
+    if not is_linear and _is_repetitive(x, y, cost):
         return None
     margins = [_Margin(x, generator), _Margin(y, generator)]
     carriers = size / margins[0].concentration / margins[1].concentration
@@ -279,6 +307,26 @@ def _contrast(sizes: list[int]) -> tuple[Native, float]:
     if len(set(sizes)) == 1:
         return labels, size * len(sizes) ** 2 / 2
     return (labels[0], core.group_contrast(sizes)), size * size
+
+
+def quick_statistic(
+    x: Variable, other: Variable | list[int], plan: Plan
+) -> tuple[float, bool] | None:
+    """The statistic as the low-rank route has it, and whether that is an estimate.
+
+    `other` is a second variable, or the sizes of the samples in `x`. None if pairs are few.
+    """
+    y, factor = (other.native, other.factor) if isinstance(other, Variable) else _contrast(other)
+    if not (plan.low_rank and all(v.geometry for v in (x, other) if isinstance(v, Variable))):
+        return None
+    if _is_repetitive(x.native, y, cost := exact_cost(x.native, y, plan.threads)):
+        return None
+    parts = len(y[0]) // BLOCK if cost > MINUTE else 1
+    with progress_bar(plan.progress, "statistic") as report, np.errstate(all="ignore"):
+        generator = np.random.default_rng(plan.seed)
+        found = _pairs_of(x.native, y, parts, generator, report or (lambda _: None), plan.threads)
+    statistic = found.statistic * x.factor * factor
+    return (statistic, parts > 1) if math.isfinite(statistic) else None
 
 
 def _on_parts(x: Variable, sizes: list[int], kept: list[int], plan: Plan) -> TestResult:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._geometry.kernels import Gaussian, Laplace
+from .._geometry.kernels import _Exponential
 from .._geometry.variables import Variable
 from .._results.test_result import TestResult
 from .._runtime.native import core
@@ -19,13 +19,13 @@ SCALES = (1, 2, 1 / 2, 1 / 4, 1 / 8, 1 / 16)
 
 def _bandwidth(variable: Variable) -> float | None:
     kernel = variable.geometry
-    return kernel.bandwidth if isinstance(kernel, Gaussian | Laplace) else None
+    return kernel.bandwidth if isinstance(kernel, _Exponential) else None
 
 
 def _scaled(variable: Variable, scale: float) -> Variable:
     if (bandwidth := _bandwidth(variable)) is None:
         return variable
-    assert isinstance(variable.geometry, Gaussian | Laplace)
+    assert isinstance(variable.geometry, _Exponential)
     kernel = replace(variable.geometry, bandwidth=scale * bandwidth)
     return variable._replace(native=(variable.native[0], kernel._native()), geometry=kernel)
 
@@ -52,7 +52,7 @@ def multiscale_test(
         for v in variables
     ]
     if all(_bandwidth(variable) is None for variable in variables):
-        raise ValueError(f"{option_name('multiscale')} needs a Gaussian or Laplace kernel")
+        raise ValueError(f"{option_name('multiscale')} needs a kernel with a bandwidth")
 
     def sides(scaled: list[Variable]) -> tuple[Native, Native]:
         return scaled[0].native, labels or scaled[1].native
