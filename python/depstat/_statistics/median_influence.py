@@ -63,7 +63,8 @@ def median_influence(
         return MedianInfluence()
     n, variable = functional.size, (functional.x, functional.y)[side]
     rows = order[: min(max(n // 6, 128), 2048)]
-    few = rows[: min(max(n // 32, 128), 512)]
+    is_column = variable[0].shape[1] == 1
+    few = rows[: min(max(n // (512 if is_column else 32), 128), 512)]
     pairs = core.semimetric(variable, few, threads)
     apart = np.sort(pairs[pairs > 0])
     ranks = (np.array([0.4, 0.48, 0.52, 0.6]) * apart.size).astype(int)
@@ -76,7 +77,7 @@ def median_influence(
     slope = _slope(functional, side, rows, gradient, units, threads)
     height, edge = -slope * (high - low) / 0.2 / share, -math.expm1(-1 / power)
     # Evenly spaced values of one column stand for all its rows.
-    if n <= BANDWIDTH_ROWS or variable[0].shape[1] == 1:
+    if n <= BANDWIDTH_ROWS or is_column:
         return MedianInfluence(height, edge)
     within = np.where(pairs > edge, -0.5, 0.5 * (pairs > 0)).mean(axis=1)
     error = 2 * abs(height) * within.std() * math.sqrt(1 / BANDWIDTH_ROWS - 1 / n)

@@ -14,6 +14,9 @@ from .median_influence import median_influence
 BLOCK = 128
 #: So many rows tell a variance to a few percent. Of more, an eighth are used.
 ENOUGH_ROWS = 16_384
+#: So many, or a 64th, are tried first. They do if they tell ζ₁ with this relative error.
+FIRST_ROWS = 1024
+MOST_ERROR = 0.15
 #: Blocks that miss the variance of x or y by a larger share lack the pairs that carry it.
 MOST_MISSED = 0.25
 #: The weight of the largest possible slope of the variance, against the observed one. This and the
@@ -76,7 +79,7 @@ def spread_of(
     if functional.kind == "energy":
         in_b = int(np.count_nonzero(functional.y[0]))
         fewest = 2 * min(in_b, n - in_b)
-    block, used = max(BLOCK, 16 * n // fewest), max(n // 8, ENOUGH_ROWS * n // fewest)
+    block, enough = max(BLOCK, 16 * n // fewest), min(max(n // 8, ENOUGH_ROWS * n // fewest), n)
 
     def drawn(count: int) -> Array:
         if n <= BLOCK:
@@ -84,7 +87,8 @@ def spread_of(
         # Rows may come sorted. The seed is fixed, so that the data alone decide the interval.
         return np.random.default_rng(0).choice(n, min(count, n), replace=False).astype(np.uint32)
 
-    rows = drawn(used)
+    first = max(n // 64, FIRST_ROWS * n // fewest)
+    rows = drawn(first if 7 * first <= enough else enough)
     medians = [median_influence(functional, s, rows, gradient, units, threads) for s in (0, 1)]
     steps = [(median.height, median.edge) for median in medians]
     error = math.hypot(*(median.error for median in medians))
@@ -94,6 +98,11 @@ def spread_of(
             functional.x, functional.y, rows, count, gradient.tolist(), units, steps, threads
         )
         missed = max(abs(a / b - 1) for a, b in zip(variances, covariances[1:], strict=True))
+        signal = of_rows - of_pairs * count / len(rows)
+        is_sure = math.sqrt(fourth / len(rows)) <= MOST_ERROR * signal
+        if len(rows) < enough and not (is_sure and missed <= MOST_MISSED):
+            rows = drawn(enough)
+            continue
         if missed <= MOST_MISSED or (count == 1 and len(rows) == n):
             return Spread(of_rows, fourth, of_pairs, n, len(rows), len(rows) / count, fewest, error)
         block, rows = 4 * block, rows if len(rows) == n else drawn(n)
