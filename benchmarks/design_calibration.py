@@ -112,10 +112,10 @@ class Studies:
 
             def test(seed, effect=None, name=name):
                 data = confounded(name, n, seed, effect, strength=8)
-                return ds.mutual_information_test(*data, n_resamples=39, rng=seed).pvalue
+                return ds.mutual_information_test(*data, n_resamples=19, rng=seed).pvalue
 
-            power = self.runs(20, lambda seed, test=test: test(seed, "slope"))
-            print_row(name, percent(self.runs(100, test)), f"{rate(power):.0%}")
+            power = self.runs(100, lambda seed, test=test: test(seed, "slope"))
+            print_row(name, percent(self.runs(1000, test)), f"{rate(power):.0%}")
 
     def graphs(self, n=400):
         if not find_spec("causallearn"):

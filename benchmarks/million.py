@@ -10,11 +10,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.stats import chi2
 from sklearn.kernel_approximation import Nystroem, RBFSampler
 
@@ -214,6 +215,10 @@ def tests() -> None:
     )
     row("500 against 999,500 rows", ds.mmd_test, (x[:500] + 0.15, x[500:]), "3")
     row("four unequal samples", ds.energy_test, np.split(x, [N // 10, N // 3, N // 2]), "3")
+    cosine = partial(ds.energy_test, metric="cosine")
+    row("cosines", update_wrapper(cosine, ds.energy_test), faint(ds.energy_test, N), "3")
+    times = pd.date_range("2020", periods=N, freq="s")
+    row("a time index", ds.dcov_test, [pd.DataFrame(v, times) for v in (x, y)], "3")
     row("300,000 rows of 20 columns", ds.mmd_test, faint(ds.mmd_test, 300_000, 20), "")
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import depstat as ds
-from depstat._inference import low_rank
+from depstat._inference import low_rank, multiscale
+from depstat._runtime.native import core
 
 N = 5000
 PAIRED = [ds.dcov_test, ds.hsic_test]
@@ -130,6 +131,38 @@ def test_extreme_scales_and_constants(long):
         ds.dcov_test(x * 1e200, y * 1e200, rng=0)
 
 
+def test_far_rows_count_under_a_polynomial_kernel(rng):
+    """Beside a central row they look ordinary, but together they would carry the sums."""
+    x = rng.normal(size=(N, 4))
+    x[:2, 0] = 30
+    margin = low_rank._Margin((x, ds.Polynomial()._native()), rng)
+    assert set(margin.outermost_first()[:2]) == {0, 1}
+    assert margin.concentration > N / 4
+
+
+def test_cosines_of_many_rows_need_no_spectrum(short, monkeypatch):
+    monkeypatch.setattr(low_rank, "MOST_STORED", 1000)
+    data = weak(ds.energy_test, cols=4)
+    found, exact = (
+        ds.energy_test(*data, metric="cosine", low_rank=k, rng=0) for k in (True, False)
+    )
+    assert (found.method, exact.method, found.is_estimate) == ("low-rank", "spectral", False)
+    assert found.statistic == pytest.approx(exact.statistic, rel=1e-9)
+    assert found.neg_log10_pvalue == pytest.approx(exact.neg_log10_pvalue, rel=0.15)
+
+
+@pytest.mark.parametrize("test", [ds.dcov_test, ds.mmd_test])
+@pytest.mark.parametrize("route", ["short", "long"])
+def test_a_time_index_needs_no_more_pairs(test, route, request):
+    request.getfixturevalue(route)
+    x, y = weak(test)
+    x, y = (pd.DataFrame(v, pd.date_range("2020", periods=len(v))) for v in (x, x + y))
+    found, exact = (test(x, y, low_rank=k, rng=0) for k in (True, False))
+    assert (found.method, found.pvalue) == ("serial", exact.pvalue)
+    assert (found.is_estimate, exact.is_estimate) == (route == "long", False)
+    assert found.statistic == pytest.approx(exact.statistic, rel=0.1 if route == "long" else 1e-9)
+
+
 def clusters(rng, correlation, n=400):
     a, b = rng.normal(size=(2, n))
     tilted = np.c_[a, correlation * a + np.sqrt(1 - correlation**2) * b]
@@ -153,6 +186,39 @@ def test_multiscale_names_both_bandwidths(rng, strata):
     assert (found.bandwidth[0] < 0.3, found.bandwidth[1]) == (True, None)
 
 
+def test_multiscale_takes_frames_with_labels(rng):
+    x = rng.random(400)
+    frame = pd.DataFrame({"x": x, "site": rng.choice(list("ab"), 400)})
+    is_odd = np.sin(60 * x) > 0
+    found = ds.mmd_test(frame[is_odd], frame[~is_odd], multiscale=True, rng=0)
+    assert found.pvalue < 1e-4 < 0.01 < ds.mmd_test(frame[is_odd], frame[~is_odd], rng=0).pvalue
+    labels = pd.DataFrame(rng.choice(list("abc"), (60, 3)))
+    assert ds.mmd_test(labels[:30], labels[30:], multiscale=True, rng=0).bandwidth > 0
+
+
+@pytest.mark.parametrize("cols", [2, 200])
+@pytest.mark.parametrize(
+    ("kernel", "squarings"),
+    [(core.gaussian, 2), (core.laplace, 1), (lambda width: core.gower_kernel(width, 2), 2)],
+)
+def test_one_pass_scores_all_the_bandwidths(rng, kernel, squarings, cols):
+    x, y = rng.normal(size=(2, 403, cols))
+    y += np.sin(3 * x)
+    widest = 2 * cols ** (1 / squarings)
+    for other, own in ((kernel, squarings), (lambda _: core.euclidean(1.0), 0)):
+        sides = [((x, kernel(widest / 2**k)), (y, other(widest / 2**k))) for k in range(4)]
+        found = core.scale_correlations(*sides[0], [squarings, own], 4, 2)
+        assert found == pytest.approx([multiscale._correlation(*s, 1) for s in sides], abs=1e-8)
+
+
+def test_multiscale_weighs_a_small_sample_as_the_test_does(rng):
+    samples = clusters(rng, 0, 500), clusters(rng, 0, 500), clusters(rng, 0, 25) // 5 * 5
+    found = ds.mmd_test(*samples, multiscale=True, method="spectral")
+    kernels = [ds.Gaussian(s * ds.Gaussian().fit(*samples).bandwidth) for s in multiscale.SCALES]
+    best = min(kernels, key=lambda k: ds.mmd_test(*samples, kernel=k, method="spectral").pvalue)
+    assert found.bandwidth == pytest.approx(best.bandwidth)
+
+
 def test_multiscale_keeps_its_level(rng):
     samples = rng.normal(size=(200, 2, 15))
     options = {"multiscale": True, "method": "permutation", "n_resamples": 199, "rng": 0}
@@ -161,7 +227,7 @@ def test_multiscale_keeps_its_level(rng):
 
 def test_multiscale_refusals(rng):
     x, y = rng.normal(size=(2, 30))
-    with pytest.raises(ValueError, match="needs a Gaussian or Laplace kernel"):
+    with pytest.raises(ValueError, match="needs a kernel with a bandwidth"):
         ds.mmd_test(x, y, kernel="linear", multiscale=True)
-    with pytest.raises(ValueError, match="cannot be combined"):
+    with pytest.raises(ValueError, match=r"cannot be combined.*serial=False"):
         ds.hsic_test(pd.Series(x, pd.date_range("2020", periods=30)), y, multiscale=True)

@@ -2,6 +2,7 @@
 
 #include "bindings.hpp"
 #include "depstat/engines/pairs/pair_matrix.hpp"
+#include "depstat/statistics/scales.hpp"
 #include "depstat/statistics/weighted_blocks.hpp"
 
 namespace depstat::bindings {
@@ -45,6 +46,12 @@ py::tuple block_influence_of(const BoundVariable& x, const BoundVariable& y,
   return py::make_tuple(found.of_rows, found.fourth, found.of_pairs, found.variances);
 }
 
+std::vector<double> scale_correlations_of(const BoundVariable& x, const BoundVariable& y,
+                                          Squarings squarings, Index count, int threads) {
+  return without_gil(
+      threads, std::bind_front(scale_correlations, variable(x), variable(y), squarings, count));
+}
+
 py::tuple linear_covariance_of(const py::array& x, const py::array& y, int threads) {
   LinearCovariance found =
       without_gil(threads, std::bind_front(linear_covariance, view(x), view(y)));
@@ -85,6 +92,7 @@ void register_blocks(py::module_& module) {
   module.def("block_means", block_means_of);
   module.def("weighted_block_means", weighted_block_means_of);
   module.def("block_influence", block_influence_of);
+  module.def("scale_correlations", scale_correlations_of);
   module.def("linear_covariance", linear_covariance_of);
   module.def("weighted_product", weighted_product);
   module.def("semimetric", semimetric_of);

@@ -27,6 +27,7 @@
 #include "depstat/statistics/mismatch_bandwidth.hpp"
 #include "depstat/statistics/negative_type.hpp"
 #include "depstat/statistics/partial.hpp"
+#include "depstat/statistics/scales.hpp"
 #include "depstat/statistics/sparse_bandwidth.hpp"
 #include "depstat/statistics/weighted_blocks.hpp"
 #include "depstat/statistics/witness.hpp"

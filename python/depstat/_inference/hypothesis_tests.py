@@ -18,13 +18,12 @@ from .._results.test_result import TestResult
 from .._runtime.native import core
 from .._runtime.options import Data, NanPolicy, check_count, in_command, omits_nan, option_name
 from .._statistics.dependence import numbered
-from .._statistics.functional import sample_labels
 from .._statistics.information import paired_measurements, warn_of_copies
 from .designed_tests import homogeneity, independence
 from .designs.strata import split_strata
 from .designs.study import Design
 from .local_permutation import local_permutation_test
-from .low_rank import low_rank_homogeneity, low_rank_independence
+from .low_rank import contrast_of, low_rank_homogeneity, low_rank_independence
 from .multiscale import multiscale_test
 from .plan import Method, PermutationMethod, Plan, Rng, as_result
 
@@ -286,7 +285,7 @@ def _homogeneity(
         )
 
     if plan.multiscale:
-        labels = sample_labels(rows.sizes)
+        labels = contrast_of(rows.sizes)[0]
         return multiscale_test([pooled], labels, test, rows.strata is not None, plan.threads)
     return test([pooled])
 

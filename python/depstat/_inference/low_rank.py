@@ -299,7 +299,7 @@ def low_rank_independence(x: Variable, y: Variable, plan: Plan) -> TestResult | 
     return _with_progress(x.native, y.native, x.factor * y.factor, cost, plan) if cost else None
 
 
-def _contrast(sizes: list[int]) -> tuple[Native, float]:
+def contrast_of(sizes: list[int]) -> tuple[Native, float]:
     """A variable whose covariance with the pooled rows, times the factor, is their statistic."""
     labels, size = sample_labels(sizes), sum(sizes)
     if len(sizes) == 2:
@@ -316,7 +316,7 @@ def quick_statistic(
 
     `other` is a second variable, or the sizes of the samples in `x`. None if pairs are few.
     """
-    y, factor = (other.native, other.factor) if isinstance(other, Variable) else _contrast(other)
+    y, factor = (other.native, other.factor) if isinstance(other, Variable) else contrast_of(other)
     if not (plan.low_rank and all(v.geometry for v in (x, other) if isinstance(v, Variable))):
         return None
     if _is_repetitive(x.native, y, cost := exact_cost(x.native, y, plan.threads)):
@@ -350,7 +350,7 @@ def low_rank_homogeneity(x: Variable, sizes: list[int], plan: Plan) -> TestResul
     if has_small and large == 1:
         # Ten rows for each of a small sample hold nine tenths of the information.
         return _on_parts(x, sizes, kept, plan)
-    labels, factor = _contrast(sizes)
+    labels, factor = contrast_of(sizes)
     found = _with_progress(x.native, labels, x.factor * factor, cost, plan)
     if not (has_small and found and found.is_estimate):
         return found

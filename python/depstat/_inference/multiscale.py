@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._geometry.kernels import _Exponential
+from .._geometry.kernels import Laplace, _Exponential
 from .._geometry.variables import Variable
 from .._results.test_result import TestResult
 from .._runtime.native import core
@@ -13,7 +13,7 @@ from .designs.shuffle import Native
 from .low_rank import MINUTE, exact_cost
 from .plan import best_of
 
-#: Multiples of the kernel's own bandwidth, which comes first since ties go to it.
+#: Multiples of the kernel's own bandwidth, which comes first since ties go to it. They halve.
 SCALES = (1, 2, 1 / 2, 1 / 4, 1 / 8, 1 / 16)
 
 
@@ -36,6 +36,22 @@ def _correlation(x: Native, y: Native, threads: int) -> float:
     return xy / math.sqrt(xx) / math.sqrt(yy) if min(xx, yy) > 0 else -math.inf
 
 
+def _scores(
+    sides: list[tuple[Native, Native]], variables: list[Variable], threads: int
+) -> list[float]:
+    """For each of the `SCALES`. Where they need all the pairs, one pass serves them all."""
+    if core.paired_rows(*sides[0], threads) < len(sides[0][0][0]):
+        return [_correlation(*each, threads) for each in sides]
+    squarings = [0, 0]
+    for k, variable in enumerate(variables):
+        if _bandwidth(variable) is not None:
+            squarings[k] = 1 if isinstance(variable.geometry, Laplace) else 2
+    falling = sorted(SCALES, reverse=True)
+    widest = sides[SCALES.index(falling[0])]
+    found = core.scale_correlations(*widest, squarings, len(SCALES), threads)
+    return [found[falling.index(scale)] for scale in SCALES]
+
+
 def multiscale_test(
     variables: list[Variable],
     labels: Native | None,
@@ -45,7 +61,7 @@ def multiscale_test(
 ) -> TestResult:
     """Bonferroni's bound holds for any choice among the scales, so a cheap one spares most tests.
 
-    There are two variables, or one with the `labels` of its samples.
+    There are two variables, or one with the `labels` that contrast its samples.
     """
     variables = [
         v._replace(geometry=v.geometry._fitted(v.sample, None, threads)) if v.geometry else v
@@ -60,7 +76,8 @@ def multiscale_test(
     candidates = [[_scaled(variable, scale) for variable in variables] for scale in SCALES]
     x, y = sides(candidates[0])
     if not is_stratified and len(x[0]) >= 4 and exact_cost(x, y, threads) <= MINUTE:
-        candidates = [max(candidates, key=lambda scaled: _correlation(*sides(scaled), threads))]
+        scores = _scores([*map(sides, candidates)], variables, threads)
+        candidates = [candidates[scores.index(max(scores))]]
     best, chosen = max(((test(c), c) for c in candidates), key=lambda r: r[0].neg_log10_pvalue)
     bandwidths = tuple(map(_bandwidth, chosen))
     return replace(best_of(best, len(SCALES)), bandwidth=bandwidths[0] if labels else bandwidths)

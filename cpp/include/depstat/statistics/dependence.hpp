@@ -89,7 +89,10 @@ std::optional<JointSums<Count>> sums_by_summaries(const std::array<Variable, Cou
                                                   const Options& options, Execution& execution) {
   JointSums<Count> sums{.rows = variables[0].data.rows(), .form = options.terms.form};
   std::array<Summary, Count> summaries;
-  execution.for_jobs(Count, sums.rows, [&](Index a) {
+  // Labels keep less memory than it takes to code them, so the peak is lower if they come first.
+  const bool reversed = variables.back().structure().kind == Structure::Kind::labels;
+  execution.for_jobs(Count, sums.rows, [&](Index job) {
+    const Index a = reversed ? Index{Count} - 1 - job : job;
     summaries[a] = summarise(variables[a], options.terms, options.algorithm, execution);
     if (a > 0) index_rows(summaries[a], execution);
   });

@@ -104,7 +104,7 @@ inline std::array<double, 2> middle_entries(const Eigen::Ref<const RowMatrix>& m
   }
 }
 
-/// The same for the gaps between sorted values without weights, by bisection: O(n) a step.
+/// The same for the gaps between sorted values without weights, by a search of O(n) a step.
 inline std::array<double, 2> middle_gaps(std::span<const double> values) {
   const Index size = std::ssize(values);
   struct Split {
@@ -127,13 +127,24 @@ inline std::array<double, 2> middle_gaps(std::span<const double> values) {
   if (positive == 0) return {};
   double low = ties.above;
   double high = values.back() - values.front();
-  while (low < high) {
-    const Split split = split_at(std::min((low + high) / 2, std::nextafter(high, 0.0)));
-    if (split.count > ties.count + ((positive - 1) / 2)) {
-      high = split.below;
-    } else {
-      low = split.above;
-    }
+  const Index wanted = ties.count + ((positive - 1) / 2);
+  // Counts grow smoothly with the limit, so the secant method needs few steps. Bisection takes over
+  // where it does not.
+  constexpr Index secant_steps = 12;
+  double guess = 0.7 * (values[3 * size / 4] - values[size / 4]);
+  double limit = 0;
+  Index count = ties.count;
+  for (Index step = 0; low < high; ++step) {
+    if (step >= secant_steps || !(low <= guess && guess <= high)) guess = (low + high) / 2;
+    guess = std::min(guess, std::nextafter(high, 0.0));
+    const Split split = split_at(guess);
+    const bool is_past = split.count > wanted;
+    (is_past ? high : low) = is_past ? split.below : split.above;
+    const double slope = (guess - limit) / static_cast<double>(split.count - count);
+    limit = guess;
+    count = split.count;
+    guess = std::clamp(limit + (slope * (static_cast<double>(wanted - count) + 0.5)), low,
+                       std::max(low, high));
   }
   const Split last = split_at(low);
   return {low, last.count > ties.count + (positive / 2) ? low : last.above};
