@@ -72,9 +72,10 @@ struct VnniSums {
   [[nodiscard]] Ints total() const { return sums; }
 };
 
-inline constexpr Index registers_for_sums = 24;
+/// For one side and for two, the most planes whose sums stay in the registers.
+inline constexpr std::array<Index, 2> group_planes{24, 12};
 #else
-inline constexpr Index registers_for_sums = 12;
+inline constexpr std::array<Index, 2> group_planes{12, 4};
 #endif
 
 /// Adds to `totals` the products of `words` of allele counts with a group of planes: first those of
@@ -124,7 +125,7 @@ struct Kernels {
 template <Index Sides>
 Kernels kernels(Index planes) {
   Kernels found;
-  simd::unroll<registers_for_sums / Sides / 2>([&](auto k) {
+  simd::unroll<group_planes[Sides - 1] / 2>([&](auto k) {
     constexpr Index width = 2 * (k + 1);
     if (planes != width) return;
     found = {.calls = multiply_calls<ShortSums, Sides, width>,

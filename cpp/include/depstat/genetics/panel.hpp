@@ -69,7 +69,7 @@ class Panel {
   /// many sides, a row with its product with each variant.
   void sum_over_samples(const double* values, Index count, Index sides, double* out,
                         Execution& execution) const {
-    const Columns columns = columns_of(values, count, samples_, sides == 2 ? 0 : count);
+    const Columns columns = columns_of(values, count, samples_, sides);
     execution.run_workers(ceil_div(variants_, tile_width), true, [&] {
       return [&, tile = Columns::Tile()](Index number) mutable {
         const Index first = number * tile_width;
@@ -92,7 +92,10 @@ class Panel {
   /// with each sample's allele counts; or, after the first `additive` rows, with its heterozygotes.
   void sum_over_variants(const double* values, Index count, Index additive, double* out,
                          Execution& execution) const {
-    const Columns columns = columns_of(values, count, variants_, additive);
+    const std::array<Index, 3> bounds{0, additive, count};
+    const std::array sides{
+        columns_of(values, additive, variants_, 1),
+        columns_of(values + (additive * variants_), count - additive, variants_, 1)};
     const Index words = round_up(std::ssize(bands_), tile_width);
     execution.run_workers(stripes_, true, [&] {
       // Lane l of run j holds the stripe's sample 16 l + j.
@@ -104,14 +107,19 @@ class Panel {
           detail::transpose_fields(square);
           for (Index j = 0; j < 16; ++j) runs[(j * words) + word] = square[j];
         }
-        for (Index j = 0; j < 16; ++j) {
-          columns.multiply_counts(tile, [&](Index word, detail::Ints* counts) {
-            std::memcpy(counts, &runs[(j * words) + word], tile_width * sizeof(detail::Ints));
-          });
-          for (Index lane = 0; lane < tile_width; ++lane) {
-            const Index sample = (stripe * stripe_samples) + (16 * lane) + j;
-            for (Index k = 0; k < count && sample < samples_; ++k)
-              out[(k * samples_) + sample] = tile.pair(k, lane)[k < additive ? 0 : 1];
+        for (Index side = 0; side < (additive < count ? 2 : 1); ++side) {
+          // A count's low bit marks a heterozygote.
+          const std::uint32_t bits = side == 0 ? ~0U : 0x55555555U;
+          for (Index j = 0; j < 16; ++j) {
+            sides[side].multiply_counts(tile, [&](Index word, detail::Ints* counts) {
+              for (Index k = 0; k < tile_width; ++k)
+                counts[k] = detail::Ints(runs[(j * words) + word + k] & bits);
+            });
+            for (Index lane = 0; lane < tile_width; ++lane) {
+              const Index sample = (stripe * stripe_samples) + (16 * lane) + j;
+              for (Index k = bounds[side]; k < bounds[side + 1] && sample < samples_; ++k)
+                out[(k * samples_) + sample] = tile.pair(k - bounds[side], lane)[0];
+            }
           }
         }
       };
@@ -136,14 +144,14 @@ class Panel {
   }
 
   /// Rounded to about 16 bits, which is far below what an iterative solution needs.
-  static Columns columns_of(const double* values, Index count, Index size, Index one_sided) {
+  static Columns columns_of(const double* values, Index count, Index size, Index sides) {
     Columns columns(size);
     std::vector<Row> all(size);
     std::iota(all.begin(), all.end(), 0);
     Eigen::ArrayXd column;
     for (Index k = 0; k < count; ++k) {
       column = Eigen::ArrayXd::Map(values + (k * size), size);
-      columns.add(all, column, 5e-4 * std::sqrt(column.square().mean()), k < one_sided ? 1 : 2, 3);
+      columns.add(all, column, 5e-4 * std::sqrt(column.square().mean()), sides, 3);
     }
     columns.finish();
     return columns;

@@ -66,7 +66,7 @@ class Columns {
   void finish() {
     for (const Index sides : {1, 2}) {
       std::vector<Plane>& planes = planes_[sides - 1];
-      const Index most = detail::registers_for_sums / sides;
+      const Index most = detail::group_planes[sides - 1];
       for (Index first = 0; first < std::ssize(planes);) {
         const Index left = std::ssize(planes) - first;
         const Index width = round_up(ceil_div(left, ceil_div(left, most)), 2);
