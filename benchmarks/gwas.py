@@ -15,7 +15,7 @@ import numpy as np
 from timing import THREADS, duration, print_header, print_row, print_setting
 
 MISSING = 0.005
-#: plink2 has threads of its own, and is slower if its BLAS starts more.
+#: plink2 and BOLT-LMM have threads of their own, and are slower if their BLAS starts more.
 PEER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
 
 

@@ -1,4 +1,7 @@
-"""Times whole default scans of relatives beside BOLT-LMM and GEMMA, and compares their results."""
+"""Times whole default scans of relatives beside BOLT-LMM and GEMMA, and compares their results.
+
+BOLT-LMM is fastest on the OpenMP build of OpenBLAS, which is Debian's libopenblas0-openmp.
+"""
 
 import argparse
 import os
@@ -11,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from depstat._runtime.native import core
-from gwas import run
+from gwas import PEER_ENVIRONMENT, run
 from relatives import CHROMOSOMES, mouse_file, sibships
 from timing import THREADS, duration, print_header, print_row, print_setting
 
@@ -66,7 +69,8 @@ def beside_bolt(folder: Path) -> None:
     prefix = simulate(folder, 10_000, 50_000, 4)
     seconds, memory = scan(prefix, repeats=3)
     files = f"--bfile={prefix}", f"--phenoFile={prefix}.pheno", f"--statsFile={prefix}.bolt"
-    theirs = run("bolt", *files, "--phenoCol=y", "--lmmInfOnly", f"--numThreads={THREADS}")[0]
+    options = "--phenoCol=y", "--lmmInfOnly", f"--numThreads={THREADS}"
+    theirs = run("bolt", *files, *options, **PEER_ENVIRONMENT)[0]
     print_header("10,000 × 50,000", "time", "power at 5e-8", "mean -log10 p at the causal variants")
     for name, time, p in (
         (f"depstat, {memory / 1e6:.0f} MB", seconds, table(f"{prefix}.tsv", "ID").P_ADD),
