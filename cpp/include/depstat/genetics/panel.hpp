@@ -75,6 +75,7 @@ class Panel {
         const Index first = number * tile_width;
         const detail::Words* band = &bands_[first / 16][first % 16];
         columns.multiply_counts(tile, [&](Index word, detail::Ints* counts) {
+          prefetch((first / 16) + 1, word / tile_width);
           const detail::Words* rows = band + (16 * (word / tile_width));
           detail::transpose_words([=](Index lane) { return rows[lane]; }, counts);
         });
@@ -102,6 +103,7 @@ class Panel {
       return [&, tile = Columns::Tile(),
               runs = std::vector<detail::Words>(16 * words)](Index stripe) mutable {
         for (Index word = 0; word < std::ssize(bands_); ++word) {
+          prefetch(word + 4, stripe);
           std::array<detail::Words, 16> square;
           std::copy_n(&bands_[word][16 * stripe], 16, square.begin());
           detail::transpose_fields(square);
@@ -129,6 +131,12 @@ class Panel {
  private:
   /// The samples in one vector.
   static constexpr Index stripe_samples = 16 * tile_width;
+
+  /// Into the second level of cache, since each band lies apart from the last.
+  void prefetch(Index band, Index stripe) const {
+    if (band >= std::ssize(bands_)) return;
+    for (Index k = 0; k < 16; ++k) __builtin_prefetch(&bands_[band][(16 * stripe) + k], 0, 2);
+  }
 
   /// The bits under the mask, moved together.
   static std::uint64_t extracted(std::uint64_t bits, std::uint64_t mask) {

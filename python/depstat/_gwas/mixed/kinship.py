@@ -105,6 +105,7 @@ class Kinship:
         #: Each variant's, and the number that stands for none.
         self.group = np.array([self.groups[name] for name in chromosomes])
         self.whole = int(self.group.max()) + 1
+        self._members = [np.flatnonzero(self.group == k) for k in range(self.whole + 1)]
 
         _, one, two = counts.T / self.size
         mean = one + 2 * two
@@ -114,9 +115,11 @@ class Kinship:
         has_dominance = counts.min(axis=1) >= MIN_HOMOZYGOTES
         #: For each side, the inverse of each variant's variance.
         self._precisions = np.array([1 / variance, has_dominance / left.clip(1e-12)])
-        kept = (self._precisions > 0)[:, None] & (self.group != np.arange(self.whole + 1)[:, None])
-        #: And for each group that is left out, that over the number of variants.
-        self._weights = self._precisions[:, None] * kept / kept.sum(axis=2, keepdims=True).clip(1)
+        sizes = np.array(
+            [np.bincount(self.group, own > 0, self.whole + 1) for own in self._precisions]
+        )
+        #: And for each group that is left out, the number of variants that stay.
+        self._kept = (sizes.sum(axis=1, keepdims=True) - sizes).clip(1)
 
     def _combined(self, additive: Doubles, dominance: Doubles | None) -> Doubles:
         """Sums of the variants' two sides with these factors."""
@@ -130,12 +133,15 @@ class Kinship:
         self, rows: Doubles, additive: float, dominance: float, left_out: Array | None = None
     ) -> Doubles:
         """With that much of K and of D, each row's without its group. The design is cleared."""
-        weights = self._weights[:, [self.whole] if left_out is None else left_out]
+        groups = np.full(len(rows), self.whole) if left_out is None else left_out
         sums = self._panel.sum_over_samples(rows, 2 if dominance else 1, self._threads)
-        second = (
-            (sums[1] - self._slopes * sums[0]) * (dominance * weights[1]) if dominance else None
-        )
-        return self._combined(sums[0] * (additive * weights[0]), second)
+        if dominance:
+            sums[1] -= self._slopes * sums[0]
+        for side, (own, share) in enumerate(zip(sums, (additive, dominance), strict=False)):
+            for row, group in zip(own, groups, strict=True):
+                row *= self._precisions[side] * (share / self._kept[side, group])
+                row[self._members[group]] = 0
+        return self._combined(sums[0], sums[1] if dominance else None)
 
     def shares(self, rows: Doubles) -> Doubles:
         """For each row, each group's part in its product with K and itself."""
