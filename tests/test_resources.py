@@ -111,3 +111,21 @@ def test_ulimit_counts(monkeypatch):
     limits = {resource.RLIMIT_AS: (16_000_000, -1), resource.RLIMIT_DATA: (20_000_000, -1)}
     monkeypatch.setattr(resource, "getrlimit", limits.get)
     assert resources.result_room() == 8_000_000
+
+
+def test_blas_gets_its_threads_back():
+    def blas():
+        found = threadpoolctl.threadpool_info()
+        return [each["num_threads"] for each in found if each["user_api"] == "blas"]
+
+    def failing(a, b):
+        during.append(min(blas()))
+        raise ZeroDivisionError
+
+    X, during = np.random.default_rng(0).normal(size=(40, 3)), []
+    with threadpoolctl.threadpool_limits(3, user_api="blas"):
+        before = blas()
+        ds.screen(X, X[:, 0] ** 2, given=X[:, 1])
+        with pytest.raises(ZeroDivisionError):
+            ds.permanova(X, ["a", "b"] * 20, metric=failing)
+        assert (before, during) == (blas(), [1])

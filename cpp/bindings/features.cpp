@@ -65,21 +65,20 @@ void register_label_sums(py::module_& module) {
   module.def("add_run_products",
              [](const Strided<double>& a, const Strided<double>& b, const Contiguous<Index>& down,
                 const Contiguous<Index>& across, Strided<double> out) {
+               const py::gil_scoped_release released;
                add_run_products(float_rows(a), float_rows(b), span_of(down), span_of(across),
                                 writable_rows(out));
              });
-  module.def("add_within_labels",
-             [](const Strided<double>& tile, bool on_diagonal, const Strided<std::int16_t>& down,
-                const Strided<std::int16_t>& across, const Strided<double>& weights,
-                Strided<double> out, int threads) {
-               const auto add = out.shape(0) == 1 ? &WithinLabels::add<1> : &WithinLabels::add<2>;
-               without_gil(threads, [&](Execution& execution) {
-                 const WithinLabels pairs(float_rows(tile), tile.shape(0), tile.shape(1),
-                                          on_diagonal);
-                 (pairs.*add)(float_rows(down), float_rows(across), out.shape(1),
-                              float_rows(weights), writable_rows(out), execution);
-               });
-             });
+  module.def(
+      "add_within_labels",
+      [](const Strided<double>& tile, bool on_diagonal, const Strided<std::int16_t>& down,
+         const Strided<std::int16_t>& across, const Strided<double>& weights, Strided<double> out) {
+        const auto add = out.shape(0) == 1 ? &WithinLabels::add<1> : &WithinLabels::add<2>;
+        const py::gil_scoped_release released;
+        const WithinLabels pairs(float_rows(tile), tile.shape(0), tile.shape(1), on_diagonal);
+        (pairs.*add)(float_rows(down), float_rows(across), out.shape(1), float_rows(weights),
+                     writable_rows(out));
+      });
   module.def("shuffled_runs", [](const Contiguous<Index>& sizes, Index count, std::uint64_t seed) {
     const auto runs = span_of(sizes);
     const Index size = std::reduce(runs.begin(), runs.end());

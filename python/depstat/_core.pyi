@@ -228,7 +228,6 @@ def add_within_labels(
     across: _Array,
     weights: _Doubles,
     out: _Doubles,
-    threads: int,
     /,
 ) -> None: ...
 def shuffled_runs(sizes: _Array, count: int, seed: int, /) -> _Array: ...

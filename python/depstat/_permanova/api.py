@@ -14,6 +14,7 @@ from .._inputs.sample import Sample
 from .._results.permanova import PermanovaResult
 from .._runtime.native import core
 from .._runtime.options import Array, Data, NanPolicy, Rng, check_choice, check_flag, omits_nan
+from .._runtime.threads import quiet_blas
 from .analysis import Analysis
 from .design import Design
 from .gram import gram_of
@@ -125,8 +126,9 @@ def permanova(
     is_foreign = callable(choice) and not isinstance(choice, Geometry)
     threads = 1 if is_foreign else plan.threads or core.default_threads()
     response = Response(rows.samples[0], choice, exponent, threads)
-    gram, scale = gram_of(response.distances(), exponent, analysis.layout, threads)
-    found = analysis.rows(gram, tester)
+    with quiet_blas():
+        gram, scale = gram_of(response.distances(), exponent, analysis.layout, threads)
+        found = analysis.rows(gram, tester)
     return PermanovaResult(
         terms=np.array([row.name for row in found], object),
         df=np.array([row.df for row in found]),

@@ -1,9 +1,9 @@
 """The matrix -d^exponent / 2, tile by tile. Once centred, it holds the rows' inner products."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import zip_longest
-from typing import NamedTuple, TypeAlias
+from itertools import chain
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,11 +13,14 @@ from .layout import Layout
 
 #: Gives the distances between two sets of rows, by their numbers.
 Distances: TypeAlias = Callable[[Array, Array], Array]
+Result = TypeVar("Result")
 
 #: Up to so many rows the tiles are kept, in 36 MB at most.
 STORED_ROWS = 2896
 #: The width of a tile, in bands.
 WIDTH = 4
+#: Threads are not worth starting to make so few tiles, or for so few passes over kept ones.
+FEW_TILES, FEW_PASSES = 8, 64
 
 
 class Tile(NamedTuple):
@@ -45,21 +48,24 @@ class Gram:
         threads: int = 1,
         finish: Callable[[Doubles], None] = lambda values: None,
     ) -> None:
-        self._block, self.layout, self.threads, self._finish = block, layout, threads, finish
+        self._block, self.layout, self._finish = block, layout, finish
         bands = layout.bands
         self._places = [[band, band] for band in bands]
         for k, band in enumerate(bands):
             for left in range(k + 1, len(bands), WIDTH):
                 self._places.append([band, *bands[left : left + WIDTH]])
-        self._stored = None
+        self._threads = min(threads, len(self._places))
+        self._stored: list[Tile] = []
         if layout.n <= STORED_ROWS:
             # One block gets large pages, and so spares most of the page faults.
             ends = np.cumsum(
                 [(r.stop - r.start) * (c[-1].stop - c[0].start) for r, *c in self._places]
             )
-            self._stored = list(self._made(self._places, np.split(np.empty(ends[-1]), ends[:-1])))
+            rooms = zip(self._places, np.split(np.empty(ends[-1]), ends[:-1]), strict=True)
+            with thread_map(threads if len(ends) > FEW_TILES else 1) as each:
+                self._stored = list(each(lambda pair: self._tile(*pair), rooms))
 
-    def _tile(self, place: list[slice], room: Doubles | None) -> Tile:
+    def _tile(self, place: list[slice], room: Doubles | None = None) -> Tile:
         order, (rows, *bands) = self.layout.order, place
         columns = slice(bands[0].start, bands[-1].stop)
         shape = rows.stop - rows.start, columns.stop - columns.start
@@ -68,12 +74,17 @@ class Gram:
         self._finish(values)
         return Tile(rows, columns, values)
 
-    def _made(self, places: list[list[slice]], rooms: Iterable[Doubles] = ()) -> Iterator[Tile]:
-        with thread_map(self.threads if len(places) > 8 else 1) as each:
-            yield from each(lambda pair: self._tile(*pair), list(zip_longest(places, rooms)))
+    def map(
+        self, work: Callable[[Tile], Result], *, count: int | None = None, passes: int = 1
+    ) -> Iterator[Result]:
+        """For each tile or the first `count`, in order. The work takes so many `passes` over it."""
 
-    def tiles(self) -> Iterable[Tile]:
-        return self._stored or self._made(self._places)
+        def on(k: int) -> Result:
+            return work(self._stored[k] if self._stored else self._tile(self._places[k]))
+
+        is_brief = self._stored and passes < FEW_PASSES
+        with thread_map(1 if is_brief else self._threads) as each:
+            yield from each(on, range(count or len(self._places)))
 
     def centred(self, tile: Tile) -> Doubles:
         """Within the small strata, on both sides."""
@@ -83,16 +94,19 @@ class Gram:
     @cached_property
     def diagonal(self) -> Doubles:
         """Once centred within the small strata."""
-        count = len(self.layout.bands)
-        tiles = self._stored[:count] if self._stored else self._made(self._places[:count])
-        return np.concatenate([self.centred(tile).diagonal().copy() for tile in tiles])
+        parts = self.map(
+            lambda tile: self.centred(tile).diagonal().copy(), count=len(self.layout.bands)
+        )
+        return np.concatenate(list(parts))
 
     def times(self, vectors: Doubles) -> Doubles:
+        def parts(tile: Tile) -> list[tuple[slice, Doubles]]:
+            sides = (tile.rows, tile.values, tile.columns), (tile.columns, tile.values.T, tile.rows)
+            return [(to, own @ vectors[of]) for to, own, of in sides[: 2 - tile.on_diagonal]]
+
         product = np.zeros_like(vectors)
-        for tile in self.tiles():
-            product[tile.rows] += tile.values @ vectors[tile.columns]
-            if not tile.on_diagonal:
-                product[tile.columns] += tile.values.T @ vectors[tile.rows]
+        for rows, part in chain.from_iterable(self.map(parts)):
+            product[rows] += part
         return product
 
 

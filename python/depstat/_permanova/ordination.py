@@ -4,6 +4,7 @@ import numpy as np
 
 from .._features.linear import Groups
 from .._runtime.options import Doubles
+from .._runtime.threads import quiet_blas
 from .gram import gram_of
 from .layout import Layout
 from .model import beyond
@@ -14,6 +15,7 @@ SPARE_VECTORS, MOST_PASSES = 14, 30
 TOLERANCE = 1e-6
 
 
+@quiet_blas()
 def principal_coordinates(response: Response, count: int) -> tuple[Doubles, Doubles]:
     """A column for each axis, and each one's share of the total sum of squares. Block Lanczos."""
     layout = Layout(Groups(response.n))

@@ -93,48 +93,57 @@ class PairResiduals(Residuals):
         return np.asarray(np.subtract(values, fitted, out=fitted))
 
     def forms(self, linear: Array, squared: Array) -> tuple[Array, Array]:
-        sums = np.zeros(len(linear)), np.zeros(len(squared))
-        for tile in self._gram.tiles():
+        def of(tile: Tile) -> Doubles:
             values = self._of(tile, centred=True).astype(linear.dtype, copy=False)
             squares = np.square(values)
             if tile.on_diagonal:
                 np.fill_diagonal(squares, 0)
-            for total, vectors, matrix in zip(
-                sums, (linear, squared), (values, squares), strict=True
-            ):
-                product = vectors[:, tile.columns] @ matrix.T
-                part = np.einsum("ij,ij->i", product, vectors[:, tile.rows])
-                total += part if tile.on_diagonal else 2 * part
-        return sums
+            parts = [
+                np.einsum("ij,ij->i", vectors[:, tile.columns] @ matrix.T, vectors[:, tile.rows])
+                for vectors, matrix in ((linear, values), (squared, squares))
+            ]
+            return np.concatenate(parts, dtype=np.float64) * (2 - tile.on_diagonal)
+
+        sums = np.asarray(sum(self._gram.map(of, passes=len(linear) + len(squared))))
+        return sums[: len(linear)], sums[len(linear) :]
 
     def within(self, labels: Array, weights: Doubles, scales: Doubles | None) -> Doubles:
         """The two `forms` of pairs that share a label, with its weights, for each labelling."""
-        sums = np.zeros((len(weights), labels.shape[1]))
-        for tile in self._gram.tiles():
+
+        def of(tile: Tile) -> Doubles:
             values = self._of(tile, centred=False)
             if scales is not None:
                 values *= scales[tile.rows, None]
                 values *= scales[tile.columns]
+            sums = np.zeros((len(weights), labels.shape[1]))
             sides = labels[tile.rows], labels[tile.columns]
-            core.add_within_labels(
-                values, tile.on_diagonal, *sides, weights, sums, self._gram.threads
-            )
-        return 2 * sums
+            core.add_within_labels(values, tile.on_diagonal, *sides, weights, sums)
+            return sums
+
+        return np.asarray(2 * sum(self._gram.map(of, passes=labels.shape[1])))
 
     @staticmethod
     def unit_grams(requests: Sequence[tuple[Any, Doubles]]) -> list[Doubles]:
         """They share one pass over the pairs."""
         gram: Gram = requests[0][0]._gram
         layout, count = gram.layout, len(gram.layout.units)
-        uppers = np.zeros((len(requests), count, count))
         # Weights that sum to 0 in each small stratum do the centring themselves.
         uncentred = [not np.allclose(layout.centred(w), w, 0, 1e-12) for _, w in requests]
-        for tile in gram.tiles():
-            down, across = layout.units.codes[tile.rows], layout.units.codes[tile.columns]
-            for (residuals, weights), upper, flag in zip(requests, uppers, uncentred, strict=True):
+
+        def of(tile: Tile) -> tuple[Array, Array, Doubles]:
+            (rows, down), (columns, across) = (
+                np.unique(layout.units.codes[side], return_inverse=True) for side in tile[:2]
+            )
+            parts = np.zeros((len(requests), len(rows), len(columns)))
+            for (residuals, weights), part, flag in zip(requests, parts, uncentred, strict=True):
                 own = weights[tile.rows] / 2 if tile.on_diagonal else weights[tile.rows]
                 loads = np.dot(own, weights[tile.columns].T)
-                core.add_run_products(residuals._of(tile, centred=flag), loads, down, across, upper)
+                core.add_run_products(residuals._of(tile, centred=flag), loads, down, across, part)
+            return rows, columns, parts
+
+        uppers = np.zeros((len(requests), count, count))
+        for rows, columns, parts in gram.map(of):
+            uppers[:, rows[:, None], columns] += parts
         return [upper + upper.T for upper in uppers]
 
 

@@ -16,7 +16,7 @@ from .._results.p_values import by_evidence, design_fields
 from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .._runtime.progress import Report
-from .._runtime.threads import thread_map
+from .._runtime.threads import quiet_blas, thread_map
 from .measure import Measure
 
 #: Columns are taken together until they hold so many values, which stay in cache.
@@ -112,7 +112,7 @@ def against_target(
 
     parts = [*columns.batches(np.flatnonzero(chosen & columns.is_usual))]
     parts.extend(np.flatnonzero(chosen & ~columns.is_usual)[:, None])
-    with thread_map(in_threads(plan.threads)) as each:
+    with quiet_blas(), thread_map(min(in_threads(plan.threads), max(len(parts), 1))) as each:
         for done, (part, found) in enumerate(zip(parts, each(test, parts), strict=True), 1):
             if found is not None:
                 logs[part], scores[part] = found.log_p, found.score

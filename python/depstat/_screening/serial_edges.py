@@ -18,7 +18,7 @@ from .._inference.designs.time_order import chronological, clock_of
 from .._results.p_values import design_fields
 from .._runtime.options import Array, Doubles
 from .._runtime.progress import Report
-from .._runtime.threads import thread_map
+from .._runtime.threads import quiet_blas, thread_map
 from .designed_columns import Columns, in_threads
 
 
@@ -74,7 +74,7 @@ class SerialEdges:
         ]
         ends, logs, tested = [np.empty((2, 0), np.intp)], [np.empty(0)], 0
         usable = int(self._usable.sum())
-        with thread_map(in_threads(threads)) as each:
+        with quiet_blas(), thread_map(in_threads(threads)) as each:
             for found in each(list, jobs):
                 for k, others, own in found:
                     # No larger p-value can pass.

@@ -9,7 +9,6 @@
 
 #include "depstat/engines/features/float_products.hpp"
 #include "depstat/support/buffer.hpp"
-#include "depstat/support/execution.hpp"
 
 namespace depstat {
 
@@ -53,25 +52,22 @@ class WithinLabels {
   /// squares off the diagonal times weights[1][label]. A row's sum is taken in float32.
   template <Index Powers>
   void add(floats::Rows<const std::int16_t> down, floats::Rows<const std::int16_t> across,
-           Index count, floats::Rows<const double> weights, floats::Rows<double> out,
-           Execution& execution) const {
-    execution.run_workers(ceil_div(count, step), count * height_ * width_ > 10'000'000, [&] {
-      return [&, own = Buffer<float>(round_up(height_, rows) * step, 0.0F),
-              others = Buffer<float>(width_ * step, 0.0F)](Index task) mutable {
-        const Index first = task * step;
-        const Index used = std::min(step, count - first);
-        for (Index i = 0; i < height_; ++i) std::copy_n(down[i] + first, used, &own[i * step]);
-        for (Index j = 0; j < width_; ++j) std::copy_n(across[j] + first, used, &others[j * step]);
-        for (Index top = 0; top < height_; top += rows) {
-          const auto sums = row_sums<Powers>(top, &own[top * step], others.data());
-          for (Index t = 0; t < Powers * std::min(rows, height_ - top); ++t) {
-            const std::int16_t* labels = down[top + (t / Powers)] + first;
-            for (Index k = 0; k < used; ++k)
-              out[t % Powers][first + k] += weights[t % Powers][labels[k]] * sums[(t * step) + k];
-          }
+           Index count, floats::Rows<const double> weights, floats::Rows<double> out) const {
+    Buffer<float> own(round_up(height_, rows) * step, 0.0F);
+    Buffer<float> others(width_ * step, 0.0F);
+    for (Index first = 0; first < count; first += step) {
+      const Index used = std::min(step, count - first);
+      for (Index i = 0; i < height_; ++i) std::copy_n(down[i] + first, used, &own[i * step]);
+      for (Index j = 0; j < width_; ++j) std::copy_n(across[j] + first, used, &others[j * step]);
+      for (Index top = 0; top < height_; top += rows) {
+        const auto sums = row_sums<Powers>(top, &own[top * step], others.data());
+        for (Index t = 0; t < Powers * std::min(rows, height_ - top); ++t) {
+          const std::int16_t* labels = down[top + (t / Powers)] + first;
+          for (Index k = 0; k < used; ++k)
+            out[t % Powers][first + k] += weights[t % Powers][labels[k]] * sums[(t * step) + k];
         }
-      };
-    });
+      }
+    }
   }
 
  private:
