@@ -14,7 +14,7 @@ from ..model.design import Design, deviations, slopes_on
 from ..model.engine import design_of, model_of
 from ..model.model import Model
 from ..model.polygenic import responses
-from ..options import CohortOptions
+from ..options import CohortOptions, ScanOptions
 from ..samples.predictions import Fits, Predictions
 from ..samples.traits import Trait
 from .ancestry import principal_components
@@ -123,11 +123,12 @@ class _Fitter:
                 versions[group] = core.row_sums(slopes_on(rows, rests), rests)
         return replace(known, spreads=self._fits(versions, found))
 
-    def fitted(self) -> Trait:
+    def fitted(self, *, spreads: bool) -> Trait:
         known, found = self._trait.predictions, list[Components]()
         assert known
         if model := self._model(known):
             known, found = self._with_means(known, model)
+        if model and spreads:
             known = self._with_spreads(known, is_at_limit=any(own.is_at_limit for own in found))
         first = found[0] if found else Components()
         note = (
@@ -139,22 +140,23 @@ class _Fitter:
 
 
 def _each(
-    thinned: Thinned, traits: Sequence[Trait], chromosomes: ChromosomeSet, threads: int
+    thinned: Thinned, traits: Sequence[Trait], chromosomes: ChromosomeSet, options: CohortOptions
 ) -> Iterator[tuple[int, Trait]]:
     """With their numbers. Traits of the same samples share the genotypes."""
+    spreads = not (isinstance(options, ScanOptions) and options.test == "additive")
     sharing: dict[bytes, list[int]] = {}
     for k, trait in enumerate(traits):
         sharing.setdefault(np.isnan(trait.values).tobytes(), []).append(k)
     for numbers in sharing.values():
         first = traits[numbers[0]]
         genotyped, design = len(first.values), design_of("autosome", "", first)
-        kinship = Kinship(thinned, design, genotyped, chromosomes, threads)
+        kinship = Kinship(thinned, design, genotyped, chromosomes, options.threads)
         components = principal_components(kinship, np.random.default_rng(1))
         covariates = _spread_out(components, design.samples, genotyped)[None]
         known = Predictions.as_covariates(kinship.groups, covariates, kinship.whole + 1)
         kinship.design = design_of("autosome", "", replace(first, predictions=known))
         for k in numbers:
-            yield k, _Fitter(kinship, replace(traits[k], predictions=known)).fitted()
+            yield k, _Fitter(kinship, replace(traits[k], predictions=known)).fitted(spreads=spreads)
         # Before the next samples' genotypes are read.
         del kinship
 
@@ -165,7 +167,7 @@ def fit_traits(
     """The same traits with their predictions."""
     found: dict[int, Trait] = {}
     with progress_bar(options.progress, "Fitting mixed models") as report:
-        for k, trait in _each(thinned, traits, chromosomes, options.threads):
+        for k, trait in _each(thinned, traits, chromosomes, options):
             found[k] = trait
             if report:
                 report(len(found) / len(traits))
