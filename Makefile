@@ -19,7 +19,7 @@ test: $(VENV)/.installed $(VENV)/.group-test
 	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # Peers run at their best: on OpenBLAS's own choice of kernels, and on as many threads as we do.
-BENCHMARKS ?= peers large_tables designs gwas gwas_dosages gwas_dask mixed sweep scaling threads \
+BENCHMARKS ?= peers r_peers large_tables designs gwas gwas_dosages gwas_dask mixed sweep scaling threads \
 	resources million metrics permanova
 bench: $(VENV)/.installed-all $(VENV)/.group-bench $(VENV)/.group-lint
 	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; export OMP_NUM_THREADS=2 NUMBA_NUM_THREADS=2; \
