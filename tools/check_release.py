@@ -23,7 +23,7 @@ SDIST_FOLDERS = ("cmake/", "cpp/bindings/", "cpp/include/", "extern/", "python/"
 SDIST_FILES = {"CHANGELOG.md", "CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"}
 TESTS_OF_EXTRAS = "bgen cli gwas_files gwas_scale permanova plots sklearn table_files"
 # Newer ones warn about the oldest matplotlib and scikit-learn, or need a newer NumPy.
-TEST_TOOLS = ("bed-reader", "bgen", "pyarrow<18", "pyparsing<3.3", "pytest<9")
+TEST_TOOLS = ("bed-reader", "bgen", "pgenlib", "pyarrow<18", "pyparsing<3.3", "pytest<9")
 JOBS = """
 import sys, numpy as np, depstat as ds
 config = ds.show_config("dicts")

@@ -84,8 +84,7 @@ void add_trait(Scan& scan, const py::handle& model, Index design,
   });
   const auto ratios = list_of<double>(model, "ratios");
   for (std::size_t k = 0; k < ratios.size(); k += 2)
-    scan.traits.back().calibration.emplace_back(1 / std::sqrt(ratios[k]),
-                                                1 / std::sqrt(ratios[k + 1]));
+    scan.traits.back().ratios.emplace_back(ratios[k], ratios[k + 1]);
 }
 
 /// NumPy's rows are Eigen's columns.

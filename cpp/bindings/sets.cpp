@@ -4,6 +4,7 @@
 #include "depstat/genetics/set_sums.hpp"
 #include "depstat/genetics/tails.hpp"
 #include "depstat/genetics/term_sum.hpp"
+#include "depstat/genetics/trait.hpp"
 
 namespace depstat::bindings {
 namespace {
@@ -68,11 +69,12 @@ double term_sum_log_tail(const Doubles& scales, const std::vector<BoundLaw>& law
 
 void register_sets(py::module_& module) {
   module.def("list_carriers", list_carriers);
-  module.def("add_set_products", [](const BoundSet& set, const Doubles& table, Doubles& out) {
-    without_gil(1, [&, own = set_of(set), sums = out.mutable_data()](Execution&) {
-      genetics::add_products(own, table.data(), table.shape(1), sums);
-    });
-  });
+  module.def("add_set_products",
+             [](const BoundSet& set, const Doubles& table, bool squared, Doubles& out) {
+               without_gil(1, [&, own = set_of(set), sums = out.mutable_data()](Execution&) {
+                 genetics::add_products(own, table.data(), table.shape(1), squared, sums);
+               });
+             });
   module.def("add_set_gram", [](const BoundSet& set, const Doubles& weights, Doubles& out) {
     without_gil(1, [&, own = set_of(set), sums = out.mutable_data()](Execution& execution) {
       genetics::add_gram(own, span_of(weights), sums, execution);
@@ -82,6 +84,7 @@ void register_sets(py::module_& module) {
   module.def("log_combined", [](const Doubles& logs, const Doubles& weights) {
     return genetics::log_combined(span_of(logs), span_of(weights), 0);
   });
+  module.def("ratio_among_called", py::vectorize(genetics::ratio_among_called));
   module.def("normal_deviate", genetics::normal_deviate);
 }
 

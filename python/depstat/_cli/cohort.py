@@ -47,6 +47,8 @@ def add_samples(parser: ArgumentParser, traits_help: str) -> None:
         help="its columns (default: all), or without --covar those of --pheno",
     )
     add("--categorical", **options.NAMES, help="covariates and traits whose numbers are codes")
+    add("--condition", **WORDS, metavar="ID", help="variants to adjust for, by ID or CHROM:POS")
+    add("--condition-list", **FILES, dest="condition", help="the same, from a file")
     add("--sex", **FILE, help="a table with the column SEX (default: the fam or psam)")
     add("--coding", choices=CODINGS, default="auto", help="whether -9 and 0 can be missing values")
     add("--rank-normal", action="store_true", help="use the normal quantiles of the ranks")
@@ -77,4 +79,10 @@ def options_of(kind: type[_Options], args: Namespace) -> _Options:
 def inputs(given: CohortOptions, source: Genotypes) -> list[Path]:
     """Every file that is read."""
     lists = (own if isinstance(own, list) else [own] for own in vars(given).values())
-    return [*source.paths, *(path for own in lists for path in own if isinstance(path, Path))]
+    named = [path for own in lists for path in own if isinstance(path, Path)]
+    indexes = (Path(f"{path}.{kind}") for path in source.paths for kind in ("bgi", "csi", "tbi"))
+    if loco := getattr(given, "loco", None):
+        from .._gwas.mixed.regenie import listed_files
+
+        named += listed_files(loco).values()
+    return [*source.paths, *filter(Path.exists, [*indexes, *named])]

@@ -47,13 +47,6 @@ def register(parser: ArgumentParser) -> None:
     add("--test", choices=TESTS, default="omnibus", help=_TESTS_HELP)
     add("--b", type=float, default=3.0, help="the mean test's distance between homozygotes")
     add("--sets", **cohort.FILE, help="test sets: REGENIE's set list, or a BED file of regions")
-    add(
-        "--condition",
-        **cohort.WORDS,
-        metavar="ID",
-        help="variants to adjust for, by ID or CHROM:POS",
-    )
-    add("--condition-list", **cohort.FILES, dest="condition", help="the same, from a file")
     add = parser.add_argument_group("relatives").add_argument
     add(
         "--mixed",

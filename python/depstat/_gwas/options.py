@@ -27,6 +27,7 @@ class CohortOptions(SampleTables):
     extract: Data = field(metadata=_UNLISTED)
     exclude: Data = field(metadata=_UNLISTED)
     region: Data = field(metadata=_UNLISTED)
+    condition: Data = field(metadata=_UNLISTED)
     autosomes: int | None = field(metadata=_UNLISTED)
     n_threads: int | None = field(metadata=_UNLISTED)
     progress: bool | None = field(metadata=_UNLISTED)
@@ -41,7 +42,6 @@ class CohortOptions(SampleTables):
 class ScanOptions(CohortOptions):
     """One that has the name of a field of `Settings` goes there too."""
 
-    condition: Data = field(metadata=_UNLISTED)
     sets: Data = field(metadata=_UNLISTED)
     chunk: tuple[int, int] | None = field(metadata=_UNLISTED)
     mixed: bool | str = field(metadata=_UNLISTED)

@@ -191,13 +191,15 @@ class Scanner:
             self._scans[key] = scan or _Chromosomes(self.traits, self.settings, code)
             return self._scans[key]
 
-    def models(self, code: str) -> list[tuple[Design, Model | None]]:
-        """Each trait's, on the chromosome with this code."""
-
+    def models(self, code: str) -> list[tuple[Design, Model] | None]:
+        """Each trait's on the chromosome with this code, unless it has no values there, or one."""
         kind, name = self.settings.chromosomes.kind(code), self.settings.chromosomes.name(code)
-        designs = [design_of(kind, name, trait) for trait in self.traits]
-        pairs = zip(designs, self.traits, strict=True)
-        return [(design, model_of(design, kind, name, True, trait)) for design, trait in pairs]
+
+        def of(trait: Trait) -> tuple[Design, Model] | None:
+            model = model_of(design := design_of(kind, name, trait), kind, name, True, trait)
+            return (design, model) if model else None
+
+        return [of(trait) if trait.used_on(kind).any() else None for trait in self.traits]
 
     def rows(self, block: Block, threads: int) -> list[Rows]:
         """For each trait."""

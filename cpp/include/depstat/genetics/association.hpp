@@ -53,6 +53,7 @@ class Tester {
     fit_ = &fit;
     counts_.is_known = false;
     row_ = {};
+    unit_ = trait.unit;
     logistic_.reset();
     if (trait.values.is_constant(variant, fit)) return {.outcome = Outcome::constant_trait};
     trait.features.score(variant, fit, scores_);
@@ -86,8 +87,15 @@ class Tester {
 
   /// Gives a mixed model's score the variance that it would have among unrelated samples.
   void calibrate(Index feature, const Design::Fit& fit) {
-    if (trait_->calibration.empty()) return;
-    const Pair& factors = trait_->calibration[feature];
+    if (trait_->ratios.empty()) return;
+    const auto lost = static_cast<double>(fit.missing.size());
+    const Pair& ratios = trait_->ratios[feature];
+    const auto factor = [&](Index side) {
+      return 1 / std::sqrt(ratio_among_called(ratios[side], lost / (lost + fit.called())));
+    };
+    const Pair factors(factor(0), factor(1));
+    // The last feature gives the slope, which missing calls must not shrink.
+    unit_ = trait_->unit / (factors[0] * std::sqrt(ratios[0]));
     Pair& score = scores_.products[feature];
     const double slope = fit.scatter(0, 1) / fit.scatter(0, 0);
     const double dominance = factors[1] * (score[1] - (slope * score[0]));
@@ -128,7 +136,7 @@ class Tester {
   void least_squares() {
     const double xx = ordinary_->scatter(0, 0);
     const double xy = scores_.products.back()[0];
-    row_.slope = xy / xx * trait_->unit;
+    row_.slope = xy / xx * unit_;
     if (const auto robust = robust_test(along({1, 0}))) {
       row_.log_additive = log_normal_tails(robust->deviate());
       row_.error = std::abs(row_.slope) / robust->deviate();
@@ -138,7 +146,7 @@ class Tester {
     const double r2 = std::min(1.0, xy * xy / (xx * yy));
     const double degrees = ordinary_->degrees - 1;
     row_.log_additive = log_correlation_tails(r2, degrees);
-    row_.error = std::sqrt(yy * (1 - r2) / (degrees * xx)) * trait_->unit;
+    row_.error = std::sqrt(yy * (1 - r2) / (degrees * xx)) * unit_;
   }
 
   /// Short of clear evidence, the slope is the one that makes slope / error² the score. That is the
@@ -153,8 +161,8 @@ class Tester {
       const auto laws = trait_->cells.laws_along({1, 0}, *variant_, *design_, counts_);
       slope = logistic_.emplace(laws, counts_.sizes, score, variance).slope;
     }
-    row_.slope = slope * trait_->unit;
-    row_.error = z > 1e-6 ? std::abs(row_.slope) / z : trait_->unit / std::sqrt(variance);
+    row_.slope = slope * unit_;
+    row_.error = z > 1e-6 ? std::abs(row_.slope) / z : unit_ / std::sqrt(variance);
   }
 
   double mean_test() {
@@ -269,6 +277,7 @@ class Tester {
   const Design::Fit* ordinary_ = nullptr;
   /// The scatter that gives the response's score its true variance.
   Eigen::Matrix2d sandwich_;
+  double unit_ = 1;
   Scores scores_;
   Contrast contrast_;
   std::optional<LogisticFit> logistic_;

@@ -69,16 +69,15 @@ struct Carriers {
   /// The minor alleles that are called.
   std::vector<double> counts{};
 
-  /// A missing call has the mean of the others. `frequency` is that of A1.
+  /// A missing call is listed as `no_call`. `frequency` is that of A1.
   template <class Calls>
   void add(const Calls& calls, double frequency) {
-    const auto mean = static_cast<float>(2 * std::min(frequency, 1 - frequency));
     double count = 0;
     calls.carriers(frequency > 0.5, [&](Index sample, float own) {
       const std::int32_t place = place_of[sample];
       if (place < 0) return;
       places.push_back(place);
-      copies.push_back(std::isnan(own) ? mean : own);
+      copies.push_back(own);
       if (!std::isnan(own)) count += static_cast<double>(own) * ploidy[place] / 2;
     });
     starts.push_back(std::ssize(places));

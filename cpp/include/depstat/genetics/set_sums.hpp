@@ -28,11 +28,13 @@ struct SetGenotypes {
   }
 };
 
-/// Adds X T to `out`. Both tables have rows of `width` numbers.
-inline void add_products(const SetGenotypes& set, const double* table, Index width, double* out) {
+/// Adds X T to `out`, with or without squaring T's entries. Both tables have rows of `width`.
+inline void add_products(const SetGenotypes& set, const double* table, Index width, bool squared,
+                         double* out) {
   set.each([&](Index j, Index entry) {
     const double* row = table + (set.places[entry] * width);
-    for (Index k = 0; k < width; ++k) out[(j * width) + k] += set.values[entry] * row[k];
+    for (Index k = 0; k < width; ++k)
+      out[(j * width) + k] += set.values[entry] * row[k] * (squared ? row[k] : 1);
   });
 }
 

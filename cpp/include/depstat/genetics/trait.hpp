@@ -35,9 +35,16 @@ struct Trait {
   /// Whether `values` give the distance correlation, and whether only they do.
   bool has_exact_dcor = false;
   bool needs_exact_dcor = false;
-  /// Under a mixed model, the factors of each feature's additive and dominance score, and then of
-  /// the response's.
-  std::vector<Pair> calibration{};
+  /// Under a mixed model, the variances of each feature's additive and dominance score, and then of
+  /// the response's, over those among unrelated samples.
+  std::vector<Pair> ratios{};
 };
+
+/// Such a ratio for a variant that lacks a share of its calls. It differs from 1 through pairs of
+/// relatives, and each missing call may take a pair with it, or whole families may be missing.
+inline double ratio_among_called(double ratio, double missing) {
+  const double fewest_pairs = std::max(0.0, 1 - (2 * missing)) / std::max(0.5, 1 - missing);
+  return std::max(ratio, 1 + (fewest_pairs * (ratio - 1)));
+}
 
 }  // namespace depstat::genetics

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._runtime.options import Data
 from ..chromosomes import chromosome_set
+from ..condition import read_conditions
 from ..formats.source import Block, Genotypes, Selection
 from ..options import CohortOptions, picked
 from ..samples.coding import Coding
@@ -29,7 +30,8 @@ def fit(options: CohortOptions, source: Genotypes) -> tuple[MixedModel, dict[str
         return source.at(np.arange(count) * total // count)
 
     thinned = source.thinned if selection_of(options) == Selection() else selected
-    traits, faults = read_traits(source.samples, options)
+    conditions = read_conditions(picked(Opener, vars(options)), options.condition)
+    traits, faults = read_traits(source.samples, options, conditions)
     traits = [as_one(traits)] if options.joint else traits
     traits = fit_traits(thinned, traits, chromosome_set(source, options.autosomes), options)
     return MixedModel._of(source.samples, traits), faults
@@ -55,6 +57,7 @@ def fit_model(
     extract: Data = None,
     exclude: Data = None,
     region: str | int | Sequence[str | int] | None = None,
+    condition: Data = None,
     hard_calls: bool = False,
     sample: Data = None,
     chromosomes: Data = None,

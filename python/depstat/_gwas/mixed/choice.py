@@ -13,21 +13,27 @@ from ..scanner import Scanner
 from .check import inflations
 
 
-def _where_inflated(options: ScanOptions, source: Genotypes, scanner: Scanner) -> list[Trait]:
+def _where_needed(options: ScanOptions, source: Genotypes, scanner: Scanner) -> list[Trait]:
     traits = list(scanner.traits)
-    if not (factors := inflations(source, scanner)):
+    if options.sets is not None:
+        # A sum over many variants feels an inflation that is too slight for the check to see.
+        chosen = dict(enumerate(traits))
+    else:
+        why = "without a mixed model, a test's inflation would be {:.2f} or more"
+        chosen = {
+            k: replace(traits[k], notes=[*traits[k].notes, why.format(factor)])
+            for k, factor in inflations(source, scanner).items()
+        }
+    if not chosen:
         return traits
     from .fit import fit_traits
     from .kinship import NoKinshipError
 
-    why = "without a mixed model, a test's inflation would be {:.2f} or more"
-    chosen = [
-        replace(traits[k], notes=[*traits[k].notes, why.format(f)]) for k, f in factors.items()
-    ]
-    # If there can be no model, the summary warns of the inflation.
+    # If there can be no model, the summary warns of any inflation.
     with suppress(NoKinshipError):
-        found = fit_traits(source.thinned, chosen, scanner.settings.chromosomes, options)
-        for k, trait in zip(factors, found, strict=True):
+        chromosomes = scanner.settings.chromosomes
+        found = fit_traits(source.thinned, [*chosen.values()], chromosomes, options)
+        for k, trait in zip(chosen, found, strict=True):
             traits[k] = trait
     return traits
 
@@ -61,4 +67,4 @@ def with_mixed_models(options: ScanOptions, source: Genotypes, scanner: Scanner)
         from .fit import fit_traits
 
         return fit_traits(source.thinned, traits, scanner.settings.chromosomes, options)
-    return _where_inflated(options, source, scanner) if mixed else list(traits)
+    return _where_needed(options, source, scanner) if mixed else list(traits)

@@ -14,7 +14,7 @@ from ..samples.predictions import Predictions
 from ..samples.traits import Trait
 
 
-def _listed(path: Path) -> dict[str, Path]:
+def listed_files(path: Path) -> dict[str, Path]:
     """Each trait's file. One that has moved is sought beside the list."""
     files = {}
     for words in filter(None, (line.split(maxsplit=1) for line in lines_of(path))):
@@ -37,6 +37,8 @@ def _read(path: Path, samples: Samples, trait: Trait, chromosomes: ChromosomeSet
     # Without families, REGENIE repeats the ID, and plink2 writes 0.
     families = [samples.families] if samples.families else [ids, ["0"] * len(ids)]
     keys = [list(map("_".join, zip(own, ids, strict=True))) for own in families]
+    # In a VCF or BGEN file, plink2 has joined the two already.
+    keys.append(ids)
     places = max(([known.get(key, 0) for key in own] for own in keys), key=np.count_nonzero)
     if not any(places):
         raise ValueError(f"{path} has none of the genotyped samples; it starts with {header[1:3]}")
@@ -64,7 +66,7 @@ def _read(path: Path, samples: Samples, trait: Trait, chromosomes: ChromosomeSet
 def with_regenie(
     path: Path, samples: Samples, traits: Sequence[Trait], chromosomes: ChromosomeSet
 ) -> list[Trait]:
-    files, found = _listed(path), []
+    files, found = listed_files(path), []
     for trait in traits:
         if not (file := files.get(trait.name)):
             raise ValueError(f"{path} has no trait {trait.name!r}, only {list(files)}")

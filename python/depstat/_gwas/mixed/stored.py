@@ -10,10 +10,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..._files.atomic import atomic_file
-from ..._runtime.options import Array, Doubles
+from ..._runtime.options import Array, Doubles, option_name
 from ..formats.source import Samples
 from ..model.engine import design_of
 from ..model.ranking import Ranking
+from ..samples.joining import pasted_ids
 from ..samples.predictions import Fits, Predictions
 from ..samples.traits import Trait
 
@@ -87,6 +88,13 @@ def _keys(samples: Samples, *, has_families: bool) -> list[str]:
     return list(map("\t".join, zip(samples.families or [""] * len(ids), ids, strict=True)))
 
 
+def _pasted(samples: Samples, other: Samples) -> list[str] | None:
+    """Their FID_IID, if the others are named so."""
+    if not (samples.ids and samples.families):
+        return None
+    return pasted_ids(other, {"FID": samples.families, "IID": samples.ids})
+
+
 class MixedModel:
     """What `fit_model` returns. `gwas` takes it, or its file, as `model`."""
 
@@ -145,8 +153,12 @@ class MixedModel:
             samples.ids is None and samples.count != self._samples.count
         ):
             raise ValueError("without IDs, the model needs the very samples that it was fitted to")
-        repeats = any(own.ids and len(set(own.ids)) < own.count for own in (samples, self._samples))
-        keys, known = (_keys(own, has_families=repeats) for own in (samples, self._samples))
+        both = samples, self._samples
+        pasted = [_pasted(*pair) for pair in (both, both[::-1])]
+        repeats = not any(pasted) and any(s.ids and len(set(s.ids)) < s.count for s in both)
+        keys, known = (
+            ids or _keys(own, has_families=repeats) for ids, own in zip(pasted, both, strict=True)
+        )
         if keys == known:
             return np.arange(len(keys))
         places = {key: place for place, key in enumerate(known)}
@@ -177,7 +189,7 @@ class MixedModel:
             if difference := _difference(own, found[-1], places):
                 raise ValueError(
                     f"{owner} does not suit {trait.name!r}, since it was fitted with {difference}; "
-                    "fit it with the scan's traits and covariates, and conditioned variants as such"
+                    f"fit it with the scan's traits, covariates and {option_name('condition')}"
                 )
         return found
 

@@ -39,7 +39,14 @@ class Predictions:
     spreads: Fits
 
     def group(self, chromosome: str) -> int:
-        return self.groups.get(chromosome, len(self.means.predicted) - 1)
+        if chromosome in self.groups:
+            return self.groups[chromosome]
+        # REGENIE has no group for other chromosomes, and each of its own saw every other autosome.
+        if (
+            last := len(self.means.predicted) - 1
+        ) in self.groups.values() and chromosome.isdecimal():
+            raise ValueError(f"the file of predictions has no row for chromosome {chromosome}")
+        return last
 
     def covariates_of(self, chromosome: str) -> Array:
         return np.asarray(self.covariates[self.group(chromosome) % len(self.covariates)])

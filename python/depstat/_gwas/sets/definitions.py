@@ -42,9 +42,18 @@ def _whole(cell: str) -> int | None:
 
 def _cells(line: str) -> list[str]:
     """Tabs, or else the commas or semicolons of a spreadsheet, let a name hold spaces."""
-    marks = ("\t", ";", ",", r"\s+") if line.count("\t") < 2 else ("\t",)
+    # Spaces come before commas, which also part a set's IDs, and those may be numbers.
+    marks = ("\t", ";", r"\s+", ",") if line.count("\t") < 2 else ("\t",)
     rows = [[cell.strip(' "') for cell in re.split(mark, line.rstrip(",;"))] for mark in marks]
-    return next((row for row in rows if row[2:] and _whole(row[2]) is not None), rows[-1])
+    placed = [row for row in rows if row[2:] and _whole(row[2]) is not None]
+    if not placed:
+        return max(rows, key=lambda row: min(len(row), 4))
+    return max(placed, key=lambda row: _fits_second(row[1]))
+
+
+def _fits_second(cell: str) -> bool:
+    """The second column holds a chromosome, or a region's start."""
+    return bool(_CHROMOSOME.fullmatch(cell)) or _whole(cell) is not None
 
 
 def _unreadable(path: Path, number: int, cells: list[str]) -> ValueError:
@@ -62,7 +71,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         if third and (second or (cells[3:] and cells[1])):
             titles = 0
             yield number, cells
-        elif titles and not (second or (third and cells[3:])):
+        elif titles and not (second or (cells[3:] and (third or _fits_second(cells[1])))):
             titles -= 1
         else:
             raise _unreadable(path, number, cells)

@@ -15,6 +15,8 @@ from ..._runtime.threads import thread_map
 from ..formats.source import Block, Chunk, Piece, nth_part
 from ..haploids import without_heterozygotes
 from ..job import Job, Scan
+from ..model.design import Design
+from ..model.model import Model
 from ..samples.sexes import MALE
 from ..scanner import Scanner
 from .definitions import read_sets
@@ -61,13 +63,13 @@ class _Worker:
         self._known: dict[object, list[_Trait | None]] = {}
 
     def _prepared(self, chromosome: str) -> list[_Trait | None]:
-        traits: list[_Trait | None] = []
-        for design, model in self._job.scanner.models(chromosome):
+        def of(design: Design, model: Model) -> _Trait:
             place_of = np.full(len(self._job.traits[0].values), -1, np.int32)
             place_of[design.samples] = np.arange(len(design.samples))
             ploidy = (2 - design.haploid[design.strata]).astype(np.uint8)
-            traits.append(_Trait(Tester(design, model), place_of, ploidy) if model else None)
-        return traits
+            return _Trait(Tester(design, model), place_of, ploidy)
+
+        return [of(*own) if own else None for own in self._job.scanner.models(chromosome)]
 
     def _traits(self, chromosome: str) -> list[_Trait | None]:
         key = self._job.scanner.key(chromosome)

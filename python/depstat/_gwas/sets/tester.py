@@ -25,7 +25,7 @@ PROMISING = 0.01
 
 
 class Variant(NamedTuple):
-    """Its carriers' places among a design's samples, and their copies of the minor allele."""
+    """Its carriers' places among a design's samples, and their minor alleles, or NaN for no call."""
 
     places: Array
     copies: Array
@@ -86,7 +86,9 @@ class Tester:
         self._model, self._fit = model, _Fit(design, model.weights)
         fit, features = self._fit, model.features.astype(np.float64)
         self._strata = design.strata.astype(np.int32)
-        scales = model.ratios[:, 0] ** -0.5 if len(model.ratios) else np.ones(len(features) + 1)
+        count = len(features) + (model.response is not None)
+        self._ratios = model.ratios[:, 0] if len(model.ratios) else np.ones(count)
+        scales = self._ratios**-0.5
         # A count's fourth cumulant follows its variance, and otherwise that variance's square.
         self._fourths = fit.weights ** (1 if model.has_cases or model.is_uneven else 2)
         self._total_fourths = self._fourths.sum()
@@ -116,6 +118,32 @@ class Tester:
         self._ends = np.cumsum([len(part) for part in parts])[:-1]
         #: All that is summed over the carriers, with a row for each sample.
         self._table = np.vstack(parts).T.copy()
+        self._squares = np.einsum("ij,ij->j", self._table, self._table)
+        #: The columns that give scores, and the variances that each has in the samples.
+        self._scored = [(np.arange(len(features)), fit.weights)]
+        if model.response is not None:
+            self._scored.append((self._ends[2:3], self._unequal.weights))
+
+    def _excess(self, missing: tuple[Array, Array, Doubles]) -> Doubles:
+        """For each variant and column, how much a score's deviation exceeds that with all calls.
+
+        The trait may decide which calls are missing. It never counts as less than 1, since the
+        called samples may then have longer tails than the laws know.
+        """
+        starts, places, _ = missing
+        lost, size = np.diff(starts)[:, None], len(self._table)
+        sums, squares, excess = np.zeros((3, len(lost), len(self._squares)))
+        core.add_set_products(missing, self._table, False, sums)
+        core.add_set_products(missing, self._table, True, squares)
+        # Each column sums to 0.
+        left = (self._squares - squares - sums**2 / (size - lost)) / self._squares.clip(1e-300)
+        for columns, weights in self._scored:
+            taken = np.diff(np.append(0, weights[places].cumsum())[starts]) / weights.sum()
+            excess[:, columns] = left[:, columns] / (1 - taken[:, None])
+        excess = excess.clip(1)
+        scored = np.concatenate([columns for columns, _ in self._scored])
+        excess[:, scored] *= core.ratio_among_called(self._ratios, lost / size) / self._ratios
+        return np.asarray(np.sqrt(excess))
 
     def _covariance(self, matrix: tuple[Array, Array, Doubles], fitted: Doubles) -> Doubles:
         starts, places, values = matrix
@@ -181,14 +209,22 @@ class Tester:
             return Tests(reason="too many variants")
         model, lengths = self._model, [len(variant.places) for variant in variants]
         # The density of Beta(1, 25), as in SKAT, over its value at 0.
-        weights = (1 - np.array([variant.frequency for variant in variants])) ** 24
+        frequencies = np.array([variant.frequency for variant in variants])
+        weights = (1 - frequencies) ** 24
         unit = weights.max()
         starts = np.cumsum([0, *lengths], dtype=np.int64)
         places = np.concatenate([variant.places for variant in variants])
         values = np.concatenate([variant.copies for variant in variants]).astype(np.float64)
+        lost = np.flatnonzero(np.isnan(values))
+        lost_starts = lost.searchsorted(starts)
+        values[lost] = 2 * frequencies.repeat(np.diff(lost_starts))
         values *= (weights / unit).repeat(lengths)
         sums = np.zeros((len(variants), self._table.shape[1]))
-        core.add_set_products((starts, places, values), self._table, sums)
+        core.add_set_products((starts, places, values), self._table, False, sums)
+        excess = np.ones(sums.shape)
+        if len(lost):
+            excess = self._excess((lost_starts, places[lost], np.ones(len(lost))))
+            sums /= excess
         scores, fitted, *of_response = np.split(sums, self._ends, axis=1)
         covariance = self._covariance((starts, places, values), fitted)
 
@@ -219,11 +255,12 @@ class Tester:
             )
         z = core.normal_deviate(log_burden)
         if model.has_cases:
-            error = 1 / math.sqrt(variance * self._laws[model.location].variances[0])
+            wider = np.average(excess[:, 0], weights=covariance.diagonal().clip(1e-300))
+            error = 1 / math.sqrt(variance * self._laws[model.location].variances[0]) / wider
             # Short of clear evidence, BETA / SE² is the score, as for a single variant.
-            slope = z**2 / score[0] if z else 0
+            slope = z**2 / (score[0] * wider) if z else 0
             if z > 3:
-                slope = self._log_odds(owners, burden, score[0])
+                slope = self._log_odds(owners, burden, score[0] / wider)
         if z > 1e-6:
             error = abs(slope) / z
         scale = model.unit / unit
