@@ -26,6 +26,9 @@ from design_cases import (
 from timing import print_header, print_row
 
 GRAPHS = 40
+SINGLE_COLUMNS = [
+    name for name in CONFOUNDED if name not in ("labels in x and Z", "3 and 2 columns")
+]
 
 
 def rate(pvalues, level=0.05):
@@ -72,7 +75,7 @@ class Studies:
         sizes = {100: (50, 100), 1000: (30, 100), 100_000: (2, 20)}
         titles = (f"n = {n:,}: {level}" for n in sizes for level in ("5%", "0.1%"))
         print_header("screen(given=)", *titles)
-        for name in list(CONFOUNDED)[:-2]:
+        for name in SINGLE_COLUMNS:
             row = []
             for n, (count, width) in sizes.items():
 
@@ -108,7 +111,7 @@ class Studies:
 
     def information(self, n=300):
         print_header(f"mutual_information_test, n = {n}", "rejected at 5%", "power, slope")
-        for name in list(CONFOUNDED)[:-2]:
+        for name in (name for name in SINGLE_COLUMNS if "site" not in name):
 
             def test(seed, effect=None, name=name):
                 data = confounded(name, n, seed, effect, strength=8)

@@ -65,6 +65,19 @@ def _labels(rng, a, b):
     return names[np.digitize(mean + a, [0, 1.5])], mean + b, frame
 
 
+def _counts_at_sites(rng, a, b):
+    z, site = rng.normal(size=len(a)), rng.integers(sites := len(a) // 10, size=len(a))
+    mean = np.exp(rng.normal(size=sites)[site] + 0.7 * z)
+    frame = pd.DataFrame({"z": z, "site": pd.Categorical(site)})
+    return *(_poisson(special.ndtr(e), mean) for e in (a, b)), frame
+
+
+def _slopes_at_sites(rng, a, b):
+    z, site = _normal(rng, len(a), 4), rng.integers(sites := min(45, len(a) // 40), size=len(a))
+    mean = np.sum(rng.normal(0.5, 0.25, (sites, 4))[site] * z, axis=1)
+    return mean + a, mean + b, pd.DataFrame(z, columns=[*"pqrs"]).assign(site=pd.Categorical(site))
+
+
 def _columns(rng, a, b):
     z, rest = _normal(rng, len(a), 2), _normal(rng, len(a), 3)
     x = np.column_stack([z + rest[:, :2], np.sin(2 * z[:, 0]) + a])
@@ -92,6 +105,9 @@ CONFOUNDED = {
     "rare binary": _binary(-2.3, 1),
     "labels in x and Z": _labels,
     "3 and 2 columns": _columns,
+    "sin Σ z + Σ z/3 + noise/2, four z": _additive(lambda z: np.sin(s := z.sum(1)) + s / 3, 0.5, 4),
+    "counts at sites of ten rows": _counts_at_sites,
+    "slopes that differ by site, four z": _slopes_at_sites,
 }
 
 #: Each takes a, independent noise, the first confounder and a strength.

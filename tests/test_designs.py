@@ -44,6 +44,11 @@ def test_confounders_keep_the_level_and_leave_power(name):
     assert given(*confounded(name, 1000, 0, "slope", strength=25)) < 1e-3
 
 
+@pytest.mark.parametrize("name", list(CONFOUNDED)[-3:])
+def test_links_and_many_sites_in_a_large_sample(name):
+    assert given(*confounded(name, 20_000, 0)) > 0.01
+
+
 def test_nearly_deterministic_confounding_of_many_rows():
     assert given(*confounded("sin 2z + noise/100", 100_000, 0)) > 0.01
 

@@ -346,6 +346,39 @@ def test_faults_in_regenies_files(files, capsys):
     write_loco(np.ones((23, N - 1)))
     assert command("gwas --loco fit_pred.list") == 1
     assert "chromosome 1: it has 600 fields" in capsys.readouterr().err
+    write_loco(np.ones((5, N)))
+    for option, cause in (("", "no row for chromosome 6"), ("--out fit_1.loco", "also an input")):
+        assert command(f"gwas --loco fit_pred.list {option}") == 1
+        assert cause in capsys.readouterr().err
+
+
+def test_samples_may_be_named_fid_iid(files, rng):
+    write_loco(rng.normal(size=(23, N)))
+    assert command("fit --out c.model") == 0
+    names = [f"{name}_{name}" for name in IDS]
+    pasted, y = FRAME.set_axis(names), pd.Series(TRAIT, names, name="y")
+    for given in ({"model": "c.model"}, {"loco": "fit_pred.list"}):
+        found = ds.gwas(pasted, y, chromosomes=COHORT.chromosomes, **given)
+        assert_allclose(found.pvalue, ds.gwas("c.bed", y.set_axis(IDS), **given).pvalue, rtol=1e-5)
+
+
+def test_a_model_may_be_conditioned_on_a_strong_variant():
+    y = TRAIT + 2 * COHORT.counts[:, 100]
+    given = {"chromosomes": COHORT.chromosomes, "condition": "100"}
+    found = ds.gwas(COHORT.counts, y, model=ds.fit_model(COHORT.counts, y, **given), **given)
+    assert_allclose(found.pvalue, scan(y, condition="100", mixed=True).pvalue, rtol=1e-3)
+
+
+def test_calls_of_one_sibling_in_each_family_keep_the_level(model):
+    is_even = COHORT.chromosomes % 2 == 0
+    counts = np.where((np.arange(N) % 10 == 0)[:, None], COHORT.counts, -1)
+    found = ds.gwas(
+        pd.DataFrame(counts, IDS),
+        pd.Series(TRAIT, IDS, name="y"),
+        chromosomes=COHORT.chromosomes,
+        model=model,
+    )
+    assert inflation(found.to_dict()["P_ADD"][is_even]) == pytest.approx(1, abs=0.2)
 
 
 def test_the_mice(data_folder):

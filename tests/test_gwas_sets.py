@@ -13,6 +13,7 @@ from scipy import stats
 import depstat as ds
 from depstat._cli import main
 from depstat._gwas.sets import tester
+from depstat._gwas.sets.definitions import Definition, read_sets
 from depstat._gwas.sets.terms import terms_of
 from depstat._runtime.native import core
 from relatives import normal, sibships
@@ -222,3 +223,50 @@ def test_the_mixed_model_applies(rng):
     found = ds.gwas(kin.counts, y, **given)
     assert "mixed model" in found.summary
     assert np.mean(found.pvalue < 0.05) < 0.1 < 0.2 < np.mean(plain.pvalue < 0.05)
+
+
+def test_the_trait_may_decide_which_calls_are_missing(rng):
+    counts, ill = rng.binomial(2, 0.01, (1000, 2000)), rng.random(2000) < 0.1
+    counts[(rng.random(counts.shape) < 0.5) & ~ill] = -1
+    found = ds.gwas(counts.T, ill, sets={k: range(k, 1000, 50) for k in range(50)})
+    assert np.sum(found.pvalue < 0.05) <= 6
+    assert found.pvalue.min() > 1e-3
+
+
+def test_missing_calls_keep_the_log_odds_ratio(rng):
+    counts = rng.binomial(2, 0.01, (20_000, 10))
+    ill = rng.random(20_000) < 1 / (1 + np.exp(2.5 - 0.6 * counts.sum(axis=1)))
+    lost = (rng.random(20_000) < 0.5) & ~ill
+    called = one_set(counts[~lost], ill[~lost])
+    found = one_set(np.where(lost[:, None], -1, counts), ill)
+    assert_allclose(found.beta, called.beta, rtol=0.15)
+
+
+def test_sets_get_a_model_even_where_single_variants_need_none(rng):
+    cohort = sibships(1, 400, 2000)
+    options = {"chromosomes": cohort.chromosomes, "mixed": "auto"}
+    y = rng.normal(size=400)
+    assert "mixed model of" not in ds.gwas(cohort.counts, y, **options).summary
+    assert "mixed model of" in ds.gwas(cohort.counts, y, sets={"a": [0, 1]}, **options).summary
+
+
+def test_a_set_on_x_without_sexes_gets_a_reason(cohort):
+    _, counts, traits = cohort
+    chromosomes, sets = ["1"] * 8 + ["X"] * 4, {"A": [0, 1], "C": [8, 9]}
+    found = ds.gwas(counts, traits.y.to_numpy(), chromosomes=chromosomes, sets=sets)
+    assert found.to_frame().REASON.tolist() == ["", "sex unknown"]
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [("GENE1 1 7 1,2,3,4", "GENE1"), ("HLA class 2 genes,1,7,1,2,3,4", "HLA class 2 genes")],
+)
+def test_ids_may_be_numbers(tmp_path, line, name):
+    (path := tmp_path / "sets").write_text(line)
+    assert read_sets(path) == {name: Definition("1,2,3,4", place=("1", 7))}
+
+
+def test_a_bad_first_set_is_no_title(tmp_path):
+    (path := tmp_path / "sets").write_text("G1 X NA rs1,rs2\nG2 1 1000 rs1,rs2\n")
+    with pytest.raises(ValueError, match="line 1"):
+        read_sets(path)

@@ -86,11 +86,9 @@ def _sizes(rows: Array) -> Array:
 
 def _noise(columns: Doubles, smoother: Smoother) -> tuple[Array, Fit]:
     """What the confounders leave of each column: 0 if they determine it."""
-    linear = smoother.linear
-    columns = smoother.groups.centred(columns)
-    predictions = columns @ linear.T @ linear
-    fit, rest = Fit(smoother, predictions), columns - predictions
-    noise = fit.residuals(rest[:, None])[:, 0]
+    fit = Fit(smoother, columns)
+    rest = smoother.groups.centred(columns) - fit.predictions
+    noise = fit.studentised(fit.residuals(rest[:, None])[:, 0])
     # Less than this is rounding.
     noise[_sizes(noise) <= np.maximum(1e-6, 1e-4 * _sizes(rest))] = 0
     return noise, fit
@@ -116,7 +114,7 @@ def is_tied(ordered: Doubles) -> Array:
 
 
 def _of_features(features: Array, smoother: Smoother) -> tuple[Array, Doubles]:
-    fit = Fit(smoother, features[:, 0] @ smoother.linear.T @ smoother.linear)
+    fit = Fit(smoother, features[:, 0])
     residuals = fit.residuals(features)
     residuals[residuals.var(axis=2).sum(axis=1) <= 1e-7 * features.var(axis=2).sum(axis=1)] = 0
     return residuals, fit.spent

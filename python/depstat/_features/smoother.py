@@ -14,6 +14,7 @@ from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .._runtime.threads import thread_map
 from .basis import Basis
+from .level_curves import LevelCurves
 from .linear import Groups, blocks, products, whitening
 from .ranks import normal_scores
 
@@ -23,6 +24,10 @@ UNDERSMOOTHING = 8
 AMPLE = 50
 #: Rows far out make that chance share larger than their number does.
 LEAK = 4
+#: The basis and the levels' curves are fitted in turn, so many times.
+ROUNDS = 2
+#: A link is a sum of rounded hinges, at so many times the normal scores.
+MOST_KNOTS, REACH, ROUNDING = 12, 1.6, 0.15
 #: A larger basis is computed anew in each pass.
 STORED_CELLS = 2**25
 #: Threads share the rows in parts of this size.
@@ -141,26 +146,46 @@ class Smoother:
         return self.groups.centred(flat.reshape(rows.shape), overwrite=True)
 
 
+def _scaled(rows: Array) -> Array:
+    return np.asarray(rows / (rows.std(axis=1, keepdims=True) + 1e-300), np.float32)
+
+
 class Fit:
     """Regressions for some variables, each with a spline of its own linear prediction as well.
 
     That link follows a count or a probability where there are too many confounders for the basis.
     """
 
-    def __init__(self, smoother: Smoother, predictions: Array) -> None:
-        self._smoother, self._links = smoother, None
+    def __init__(self, smoother: Smoother, values: Array) -> None:
+        """`values` has a row for each variable."""
+        self._smoother, self._links, self._curves = smoother, None, None
         self._along: Doubles | None = None
         #: For each variable, the most degrees of freedom that one of its fits has taken.
-        self.spent = np.zeros(len(predictions))
-        if len(smoother.linear) > 1 and smoother.count >= 60:
-            index = (predictions / (predictions.std(axis=1, keepdims=True) + 1e-300)).astype("f4")
-            knots = 1.3 * normal_scores(max(4, int(smoother.count**0.2))).astype(np.float32)
-            links = index[:, None] - knots[:, None]
-            links = smoother.groups.centred(np.abs(links, out=links), overwrite=True)
+        self.spent = np.zeros(len(values))
+        groups, linear = smoother.groups, smoother.linear
+        #: Within the groups.
+        self.predictions = groups.centred(values) @ linear.T @ linear
+        index = _scaled(self.predictions)
+        indexes = [index] if len(linear) > 1 else []
+        if len(groups) > 1 and len(linear):
+            self._curves = LevelCurves(groups, linear, index)
+            means = groups.means(values).take(groups.codes, axis=1)
+            indexes.append(_scaled(self.predictions + means - values.mean(axis=1, keepdims=True)))
+        if indexes and smoother.count >= 60:
+            count = min(int(smoother.count**0.28), MOST_KNOTS)
+            knots = REACH * normal_scores(max(4, count)).astype(np.float32)
+            links = np.hstack([own[:, None] - knots[:, None] for own in indexes])
+            links = np.sqrt(np.square(links, out=links) + np.float32(ROUNDING), out=links)
+            links = groups.centred(links, overwrite=True)
             self._links = links, products(links, links)
 
     def residuals(self, rows: Array) -> Array:
         """Of shape (variables, features, n)."""
+        for _ in range(ROUNDS if self._curves else 1):
+            rows = self._round(rows)
+        return rows
+
+    def _round(self, rows: Array) -> Array:
         smoother = self._smoother
         rows = smoother.groups.centred(np.ascontiguousarray(rows, np.float32))
         if self._links is None or self._along is not None:
@@ -181,5 +206,12 @@ class Fit:
             rows -= slopes.astype(np.float32) @ links
             coordinates -= slopes @ along
             spent += links.shape[1]
+        rows = smoother.less(rows, shares * coordinates)
+        if self._curves:
+            rows = self._curves.less(rows)
+            spent += self._curves.spent * (1 - (spent - len(smoother.groups)) / smoother.count)
         self.spent = np.maximum(self.spent, spent)
-        return smoother.less(rows, shares * coordinates)
+        return rows
+
+    def studentised(self, residuals: Array) -> Array:
+        return self._curves.studentised(residuals) if self._curves else residuals

@@ -18,8 +18,8 @@ from .strata import split
 from .time_order import runs_one_way, time_index
 
 MOST_CONFOUNDERS = 20
-#: Labels with more levels than this, in all, cannot each have slopes of their own.
-MOST_LEVELS = 40
+#: The basis has no room for labels with more levels in all, or more slopes of levels on numbers.
+MOST_LEVELS, MOST_SLOPES = 40, 150
 #: Labels alone are strata if their combinations have so many rows on average.
 ROWS_PER_STRATUM = 4
 #: A fit must leave so many degrees of freedom.
@@ -107,7 +107,8 @@ class Study:
             return Groups(count, self.strata)
         factors = [Groups(count, column[None]) for column in self.labels]
         factors = sorted([*factors, Groups(count, self.strata)], key=len)
-        is_many = sum(map(len, factors)) > min(MOST_LEVELS, count // 8)
+        most = min(MOST_LEVELS, count // 8, MOST_SLOPES // max(1, len(self.numbers)))
+        is_many = sum(map(len, factors)) > most
         groups = factors.pop() if is_many else Groups(count)
         if (levels := sum(map(len, factors))) > 10 * MOST_LEVELS:
             raise ValueError(
