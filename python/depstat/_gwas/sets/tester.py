@@ -25,7 +25,7 @@ PROMISING = 0.01
 
 
 class Variant(NamedTuple):
-    """Its carriers' places among a design's samples, and their minor alleles, or NaN for no call."""
+    """Its carriers' places among a design's samples, and their minor alleles or NaN if uncalled."""
 
     places: Array
     copies: Array
