@@ -11,6 +11,8 @@ import zipfile
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
@@ -420,3 +422,85 @@ def test_command(tmp_path, monkeypatch, capsys):
     ]:
         assert main(["permanova", *line.split()]) == 1
         assert message in capsys.readouterr().err
+
+
+def r2(data, design, **options):
+    return ds.permanova(data, design, formula="a", method="spectral", **options).r2[0]
+
+
+def test_rows_are_joined_by_their_ids_and_never_by_row_numbers():
+    F, mixed, numbers = pd.DataFrame(D, IDS, IDS), DESIGN[::-1], np.arange(1, 13)
+    numbered = pd.DataFrame(X, pd.Index(numbers, name="site"))
+    sites = DESIGN.reset_index(drop=True).assign(rank=np.roll(numbers, 1), site=numbers)
+    # Its index is left over from a longer table, and holds every ID.
+    leftover = pd.concat([sites[:1].assign(site=0), sites[::-1]], ignore_index=True)[1:]
+    for data, design in [
+        (F, {"z": mixed.z.to_numpy(), "a": mixed.a}),
+        (F, pl.DataFrame(mixed.reset_index().to_dict("list"))),
+        (F, pa.Table.from_pandas(mixed)),
+        (pa.Table.from_pandas(pd.DataFrame(X, IDS, ["u", "v"])), mixed),
+        (numbered, leftover),
+        (numbered.rename_axis(None), sites.set_axis(numbers)[::-1]),
+        (pd.DataFrame(X).rename_axis("id"), sites.assign(id=range(12))[::-1].set_axis(range(12))),
+    ]:
+        assert r2(data, design) == approx(r2(X, DESIGN))
+    capitals = {"id": [name.upper() for name in mixed.index], "a": list(mixed.a)}
+    for data, design, message in [
+        (F, capitals, "no row with the ID 's0'"),
+        (F, pl.DataFrame(capitals), "no row with the ID 's0'"),
+        (pd.DataFrame(X)[1:], sites, "may be row numbers"),
+        (pd.DataFrame(X)[1:], sites.set_index("site"), "may be row numbers"),
+        (pd.DataFrame(X).rename_axis("k"), sites.assign(rank=sites["rank"] - 1), "or those in"),
+        (numbered.rename_axis("plot"), sites, "'rank' and 'site' could each identify"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            r2(data, design)
+
+
+NAMES = [f"L-{k}" for k in range(12)]
+LABELLED = pd.DataFrame(D, NAMES, NAMES)
+MATRICES = {
+    "rows sorted": LABELLED.sort_index(),
+    "IDs last": LABELLED.iloc[:, ::-1].assign(sample=NAMES).set_axis(range(12)),
+    "R's header": LABELLED.rename(columns=lambda name: name.replace("-", ".")).sort_index(),
+    "header in lower case": LABELLED.rename(columns=str.lower),
+    "header of other names": LABELLED.set_axis([f"V{k}" for k in range(12)], axis=1),
+}
+
+
+@pytest.mark.parametrize("form", [*MATRICES, "Parquet", "trailing separator"])
+def test_labelled_distances_are_never_features(form, tmp_path, capsys):
+    frame, design = MATRICES.get(form, LABELLED), DESIGN.set_axis(NAMES).rename_axis("id")
+    path = tmp_path / ("d.parquet" if form == "Parquet" else "d.csv")
+    if form == "Parquet":
+        frame.to_parquet(path)
+    else:
+        end = ",\n" if form == "trailing separator" else "\n"
+        path.write_text(frame.to_csv(index=form != "IDs last").replace("\n", end))
+    assert [r2(frame, design), r2(path, design)] == approx([r2(X, DESIGN)] * 2)
+    design[1:].to_csv(tmp_path / "m.csv")
+    line = f"permanova {path} --metadata {tmp_path}/m.csv --formula a --method spectral -o -"
+    assert main(line.split()) == 0
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out), sep="\t")
+    assert found.r2[0] == approx(r2(X[1:], DESIGN[1:]))
+
+
+def test_part_of_a_matrix_is_refused_and_numbered_features_are_not(rng):
+    for part in LABELLED[:5], LABELLED.iloc[:, :9], pd.DataFrame(D)[:9]:
+        with pytest.raises(ValueError, match="no square matrix"):
+            r2(part, DESIGN.set_axis(NAMES))
+    for width in 3, 12, 20:
+        counts, design = rng.poisson(0.3, (12, width)), {"a": list(DESIGN.a)}
+        assert r2(pd.DataFrame(counts), design) == r2(counts, design)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "least"), [((2, 2), 1 / 3), ((2, 3), 0.1), ((3, 3), 0.1), ((2, 2, 2), 1 / 15)]
+)
+def test_few_clusters_have_a_floor_and_a_warning(rng, sizes, least):
+    arm = np.repeat(np.arange(len(sizes)), 5 * np.array(sizes))
+    data, donor = rng.normal(size=(len(arm), 3)) + 10 * arm[:, None], np.arange(len(arm)) // 5
+    for seed in range(4):
+        with pytest.warns(UserWarning, match=f"too few clusters.* at least {least:.2g}$"):
+            result = ds.permanova(data, arm.astype(str), clusters=donor, rng=seed)
+        assert result.pvalue[0] >= least

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._files.delimited import NoHeaderError
-from .._files.distances import distances_in, holds_distances
+from .._files.distances import distance_key, distances_in
 from .._files.h5ad import read_h5ad
 from .._files.tables import FileTable, read_table
 from .._inputs.identity import find_ids, is_id_name
@@ -125,8 +125,14 @@ class Dataset:
         options = reading(args)
         id_name = options.pop("id")
         table = read_table(args.input, **options)
-        if self._may_be_distances and (args.metric == "precomputed" or holds_distances(table)):
-            self.holds_distances, id_name = True, table.names[0]
+        if self._may_be_distances and (
+            (key := distance_key(table)) is not None or args.metric == "precomputed"
+        ):
+            self.holds_distances, self._distances = True, (table, key or 0)
+            # Only the IDs may go by the empty name, which a trailing separator has too.
+            names = [name or f"unnamed {k + 1}" for k, name in enumerate(table.names)]
+            id_name = names[key or 0] = table.names[key or 0]
+            table = replace(table, names=names)
         elif args.features_in_rows:
             table = self._transposed(
                 Roles(replace(table, has_dates=False), id_name, args.categorical)
@@ -348,8 +354,8 @@ class Dataset:
         """Between the rows in use, if the input holds them."""
         if self._args.x or self._excluded:
             raise ValueError("--x and --exclude do not apply to a matrix of distances")
-        roles = self._tables[0]
-        return distances_in(roles.table)[0][roles.rows][:, roles.rows]
+        rows = self._tables[0].rows
+        return distances_in(*self._distances)[0][rows][:, rows]
 
     def known_names(self) -> list[str]:
         return [name for names, _ in self._sources() for name in names.names if name]

@@ -1,44 +1,37 @@
-"""A table of distances, whose first column and header hold the same IDs, as QIIME 2 writes it."""
+"""A table of distances, whose header and one column hold the same IDs, as QIIME 2 writes it."""
 
 from pathlib import Path
 
-from .._inputs.identity import find_ids, repeated_id
+import numpy as np
+
+from .._inputs.labelled_matrix import LabelledMatrix
 from .._runtime.options import Array
 from .tables import FileTable, read_table
 
 
-def holds_distances(table: FileTable) -> bool:
-    """Whether most columns are named after its rows and most rows after those, which meet in 0."""
-    shared = {*table.names[1:]} & {*table.text(0)} - {""}
-    if 2 * len(shared) <= max(len(table.names) - 1, len(table), 4):
-        return False
-    # Several are tried, so that one bad cell does not turn distances into features.
-    return any(
-        table.part([table.names.index(name, 1)])[0][table.text(0).index(name), 0] == 0
-        for name in sorted(shared)[:3]
-    )
+def _matrix(table: FileTable, key: int) -> LabelledMatrix:
+    names = [name * (k != key and k not in table.stored) for k, name in enumerate(table.names)]
+    return LabelledMatrix(table.text(key), names, lambda at: table.part(at.tolist())[0])
 
 
-def distances_in(table: FileTable) -> tuple[Array, list[str]]:
+def distance_key(table: FileTable) -> int | None:
+    """The column of IDs, if the table holds distances."""
+    worded = np.flatnonzero(table.is_word.all(axis=0))[:1].tolist()
+    keys = dict.fromkeys([*table.identity.columns, *worded, 0, len(table.names) - 1])
+    return next((key for key in keys if _matrix(table, key).holds_distances), None)
+
+
+def distances_in(table: FileTable, key: int) -> tuple[Array, list[str]]:
     """The matrix, with its columns in the order of its rows, and their IDs."""
-    ids, names = table.text(0), [name for name in table.names[1:] if name]
-    if len(ids) != len(names):
-        raise ValueError(
-            f"{table.path} is no square matrix of distances with IDs in its first row and column: "
-            f"it has {len(ids):,} rows and {len(names):,} columns of them"
-        )
-    if name := repeated_id(ids):
-        raise ValueError(f"{table.path}: the ID {name!r} repeats")
-    if (columns := find_ids(ids, table.names[1:])).min() < 0:
-        raise ValueError(
-            f"{table.path}: the row {ids[columns.argmin()]!r} has no column of its name"
-        )
-    matrix = table.numbers((columns + 1).tolist())
+    labelled = _matrix(table, key)
+    columns = labelled.columns(table.path)
+    matrix = table.numbers(columns.tolist())
     if (missing := matrix != matrix).any():
-        row, column = divmod(int(missing.argmax()), len(ids))
-        raise ValueError(f"{table.path}, {table.place(row, columns[column] + 1)}: no distance")
-    return matrix, ids
+        row, column = divmod(int(missing.argmax()), len(matrix))
+        raise ValueError(f"{table.path}, {table.place(row, columns[column])}: no distance")
+    return matrix, labelled.ids
 
 
 def read_distances(path: Path) -> tuple[Array, list[str]]:
-    return distances_in(read_table(path))
+    table = read_table(path)
+    return distances_in(table, distance_key(table) or 0)

@@ -1,18 +1,21 @@
 """The columns of a design, lined up with the rows of the response."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from .._inputs.convert import as_sample, as_strata, is_path
 from .._inputs.frames import column_of, frame_library, index_of, names_of, texts_of
-from .._inputs.identity import as_ids, find_ids, repeated_id
+from .._inputs.identity import Identity, find_ids, repeated_id
 from .._inputs.name_lookup import Names
 from .._inputs.sample import Sample
 from .._inputs.text_columns import check_text_columns
 from .._runtime.options import Array, Data
+
+#: Their name, which is "" for whole numbers that have none, and their values.
+Ids: TypeAlias = tuple[str, Data]
 
 
 def _columns(design: Data) -> dict[str, Data]:
@@ -34,50 +37,88 @@ def _columns(design: Data) -> dict[str, Data]:
     return {str(name): column for name, column in pairs}
 
 
-def _is_counter(index: Any) -> bool:
-    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+def _identity(owner: str, named: Sequence[Ids], stored: int) -> Identity:
+    names = [name for name, _ in named]
+    return Identity(owner, names, lambda k, rows: texts_of(named[k][1], rows), range(stored))
+
+
+def _is_counter(ids: Data) -> bool:
+    return np.array_equal(ids, np.arange(len(ids)))
 
 
 class Design:
     def __init__(self, design: Data) -> None:
         self._columns = _columns(design)
-        first = as_sample(next(iter(self._columns.values())), "design")
-        self.length, self._index = len(first), first.index
+        self.length = len(as_sample(next(iter(self._columns.values())), "design"))
         self._is_bare = not isinstance(design, Mapping) and np.ndim(design) == 1
-        self._levels = index_of(design) if hasattr(design, "iloc") else []
+        self._is_frame = frame_library(design, tables_only=True) is not None
+        indexed = next((c for c in self._columns.values() if hasattr(c, "iloc")), None)
+        self._index = None if indexed is None else indexed.index
+        self._levels = index_of(design if self._is_frame else indexed)
         self._rows: Array | None = None
         self._key: str | None = None
 
-    def join(self, response: Sample, ids: list[str] | None) -> None:
+    def join(self, response: Sample, ids: Ids | None) -> None:
         """By ID, if the response has them and the design too. It may have more rows."""
-        index = response.index
-        if ids is None:
-            # Row numbers are no IDs. If they differ, lining the samples up says so.
-            if index is None or index.nlevels > 1 or _is_counter(index):
-                return
-            if self._index is not None and self._index.equals(index):
-                return
-        wanted = as_ids(ids or list(map(str, index)))
-        keys: list[tuple[str | None, Data]] = [] if self._is_bare else [*self._columns.items()]
-        # Row numbers in the design would match IDs that are numbers, and give each a neighbour's.
-        if self._index is not None and not _is_counter(self._index):
-            keys[:0] = [(None, level) for _, level in self._levels or [("", self._index)]]
+        # Rows that are only counted pair by position. If the indexes differ, lining up says so.
+        if ids is None or (not ids[0] and _is_counter(ids[1])):
+            return
+        index, stored = response.index, len(self._levels)
+        is_aligned = self._index is not None and ids[1] is index and self._index.equals(index)
+        if is_aligned and bool(ids[0]) == bool(self._levels[0][0]):
+            return
+        keys = [*self._levels, *([] if self._is_bare else self._columns.items())]
+        if not keys:
+            return
+        ours, theirs = _identity("X", [ids], 1), _identity("design", keys, stored)
+        wanted, every = ours.ids(0), range(len(keys))
+        # Row numbers match IDs that are numbers, and would give each a neighbour's row.
+        counters = [k for k in every if theirs.counts_rows(k, len(wanted))]
+        if is_numbered := ours.counts_rows(0, self.length):
+            tiers = [[k for k in counters if not _is_counter(keys[k][1])]]
+        else:
+            alike = [k for k in every if keys[k][0] == ids[0]]
+            each = range(stored), alike, theirs.columns, every
+            tiers = [[k for k in tier if k not in counters] for tier in each]
+        # scikit-bio numbers the rows that were given no IDs.
+        is_default = wanted == list(map(str, range(len(wanted))))
         nearest = np.full(len(wanted), -1)
-        for key, column in keys:
-            known = as_ids(texts_of(column, slice(None)))
-            rows = find_ids(wanted, known)
-            if rows.min() >= 0:
-                for owner, own in ("X", wanted), ("design", known):
+        for tier in tiers:
+            rows = {k: find_ids(wanted, theirs.ids(k)) for k in tier}
+            if whole := [k for k in tier if rows[k].min() >= 0]:
+                key = whole[0]
+                if rivals := [k for k in whole if (rows[k] != rows[key]).any()]:
+                    raise ValueError(
+                        f"{keys[key][0]!r} and {keys[rivals[0]][0]!r} could each identify the "
+                        "rows of design; drop one, or make the other its index"
+                    )
+                if is_default and tier is tiers[-1] and key >= stored and theirs.ids(key) != wanted:
+                    raise ValueError(
+                        f"the IDs of X may be row numbers, or those in {keys[key][0]!r}; make that "
+                        "column the index of design if they are, and else drop it"
+                    )
+                for owner, own in ("X", wanted), ("design", theirs.ids(key)):
                     if name := repeated_id(own):
                         raise ValueError(f"the ID {name!r} repeats in {owner}")
-                self._rows, self._key, response.index = rows, key, None
+                self._rows, response.index = rows[key], None
+                self._key = keys[key][0] if key >= stored else None
                 return
-            nearest = max(nearest, rows, key=lambda found: int(np.sum(found >= 0)))
-        is_numbered = wanted == list(map(str, range(len(wanted))))
-        if not is_numbered and (self._index is not None or 2 * np.sum(nearest >= 0) > len(wanted)):
+            nearest = max([nearest, *rows.values()], key=lambda found: int(np.sum(found >= 0)))
+        if any(theirs.ids(k) == wanted for k in (range(stored) if is_numbered else counters)):
+            return
+        by_position = "or pass plain arrays to pair the rows by position"
+        has_ids = self._is_frame or stored or theirs.candidates(wanted)
+        if is_numbered and has_ids:
+            raise ValueError(
+                "the index of X may be row numbers, and design has others; select the same rows "
+                f"of both, name the index with rename_axis if it holds IDs, {by_position}"
+            )
+        is_counted = is_numbered or (is_default and not stored)
+        if not is_counted and (has_ids or 2 * np.sum(nearest >= 0) > len(wanted)):
+            unnamed = ", name an index of whole numbers with rename_axis" * bool(counters)
             raise ValueError(
                 f"design has no row with the ID {wanted[int(nearest.argmin())]!r} of X, in its "
-                "index or in a column; add it, or pass plain arrays to pair the rows by position"
+                f"index or in a column; add it{unnamed}, {by_position}"
             )
 
     def _lined_up(self, sample: Sample) -> Sample:

@@ -14,7 +14,7 @@ from .gram import Gram
 from .layout import Layout
 from .model import Model, beyond, unit_columns
 from .residuals import PairResiduals, Residuals
-from .shuffles import PseudoF, Studentised, monte_carlo
+from .shuffles import PseudoF, Studentised, least_p, monte_carlo
 from .signs import UnitScores, unit_scores
 from .spread import rests_on_quiet_rows
 
@@ -67,7 +67,8 @@ class Tester:
         for k, (residuals, effect, level, fitted) in hypotheses.items():
             if level is not None:
                 means = Hypothesis(*level.means(residuals))
-                found |= replace(self, spreads=None).test({k: means})
+                value, method, _ = replace(self, spreads=None).test({k: means})[k]
+                found[k] = PValue(max(value, level.least), method, level.least)
             elif residuals.layout.is_clustered or self._is_spectral(residuals, effect):
                 scored[k] = residuals, effect
             else:
@@ -123,6 +124,7 @@ class ClusterLevel:
 
     def __init__(self, layout: Layout, model: Model, term: int) -> None:
         self._layout, self._model, self._effect = layout, model, model.effects[term]
+        self.least = least_p(self._effect, layout.strata)
 
     @classmethod
     def of(

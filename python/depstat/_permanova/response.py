@@ -10,12 +10,18 @@ import numpy as np
 from .._geometry.base import Geometry
 from .._geometry.precomputed import ROUNDING
 from .._geometry.variables import METRICS, PRECOMPUTED, Choice, _block_function, bind, choose
-from .._inputs.convert import as_variable, is_path
+from .._inputs.convert import as_strata, as_variable, is_path
+from .._inputs.frames import column_of, frame_library, index_of, names_of, texts_of
+from .._inputs.labelled_matrix import LabelledMatrix
 from .._inputs.sample import Sample
 from .._runtime.native import core
 from .._runtime.options import Array, Data, check_number
 from .._runtime.resources import check_fits
+from .design import Ids
 from .gram import Distances
+
+#: A frame with more rows for each column holds features, and its IDs need not be read.
+MOST_OBLONG = 100
 
 
 def _from_condensed(values: Array) -> Array:
@@ -31,29 +37,58 @@ def _from_condensed(values: Array) -> Array:
     return matrix
 
 
-def read_response(X: Data, metric: Choice, rows: int) -> tuple[Sample, Choice, list[str] | None]:
-    """The sample, its metric, and the IDs that distances came with. The design has `rows`."""
-    ids = None
+def _from_labelled(frame: Data) -> tuple[Array, Ids] | None:
+    """The distances that a frame holds, if it does. Its IDs are its index, or an outer column."""
+    names = names_of(frame)
+    if not 0 < len(frame) <= MOST_OBLONG * len(names):
+        return None
+
+    def read(at: Array) -> Array:
+        is_pandas = hasattr(frame, "iloc")
+        part = frame.iloc[:, at] if is_pandas else frame.select([names[k] for k in at])
+        sample = as_strata(part, "X")
+        return np.full(sample.values.shape, np.nan) if sample.holds_labels else sample.values
+
+    outer = [(k, ("ID", column_of(frame, k, names[k]))) for k in (0, len(names) - 1)]
+    for key, (name, column) in [(None, _index(frame) or ("", range(len(frame)))), *outer]:
+        header = [str(title) * (k != key) for k, title in enumerate(names)]
+        if (matrix := LabelledMatrix(texts_of(column, slice(None)), header, read)).holds_distances:
+            return read(matrix.columns("X")), (name, column)
+    return None
+
+
+def _index(X: Data) -> Ids | None:
+    levels = index_of(X) if frame_library(X) else []
+    return levels[0] if len(levels) == 1 else None
+
+
+def read_response(X: Data, metric: Choice, rows: int) -> tuple[Sample, Choice, Ids | None]:
+    """The sample, its metric, and its IDs. The design has `rows`."""
+    is_declared = isinstance(metric, str) and metric.lower() == PRECOMPUTED
+    ids, is_labelled, index = _index(X), True, X.index if hasattr(X, "iloc") else None
     skbio = sys.modules.get("skbio.stats.distance")
+    may_be_labelled = (is_declared or metric is None) and frame_library(X, tables_only=True)
     if is_path(X):
         from .._files.distances import read_distances
 
-        X, ids = read_distances(Path(X))
+        X, names = read_distances(Path(X))
+        ids = "ID", names
     elif skbio and isinstance(X, skbio.DistanceMatrix):
-        X, ids = X.data, list(map(str, X.ids))
+        X, ids = X.data, ("ID", list(X.ids))
+    elif may_be_labelled and (found := _from_labelled(X)):
+        X, ids = found
+    else:
+        is_labelled = False
     sample = as_variable(X, "X")
-    is_declared = isinstance(metric, str) and metric.lower() == PRECOMPUTED
-    if ids is not None and metric is not None and not is_declared:
+    if index is not None:
+        sample.index = index
+    if is_labelled and metric is not None and not is_declared:
         raise ValueError("X holds distances already, so it takes no metric")
-    names = [
-        list(map(str, side)) for side in (sample.index, sample.column_names) if side is not None
-    ]
-    is_labelled = len(names) == 2 and names[0] == names[1] and not sample.values.diagonal().any()
     is_condensed = sample.width == 1 and rows != len(sample) == rows * (rows - 1) // 2
-    if not (is_declared or ids or (metric is None and (is_labelled or is_condensed))):
-        return sample, choose(METRICS, metric, [sample])[0], None
+    if not (is_declared or is_labelled or (metric is None and is_condensed)):
+        return sample, choose(METRICS, metric, [sample])[0], ids
     if sample.width == 1 and sample.levels is None:
-        sample = Sample("X", _from_condensed(sample.values[:, 0]))
+        return Sample("X", _from_condensed(sample.values[:, 0])), PRECOMPUTED, None
     return sample, PRECOMPUTED, ids
 
 

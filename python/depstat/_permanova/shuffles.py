@@ -31,6 +31,19 @@ def permutations(strata: Groups, count: int, rng: "np.random.Generator") -> Arra
     return np.asarray(strata.order[orders].take(np.argsort(strata.order), axis=1))
 
 
+def least_p(effect: Doubles, strata: Groups) -> float:
+    """The share of permutations that leave an effect as it is, and so reach any statistic."""
+    levels = Groups(len(effect), np.vstack([strata.codes, effect.T.round(9)]))
+    within, every = (sum(map(math.lgamma, own.sizes + 1)) for own in (levels, strata))
+    if every - within > math.log(1e4):
+        return math.exp(within - every)
+    # Levels of one size may also change places. These draws meet every way in which a few can.
+    count = round(math.exp(every - within))
+    orders = permutations(strata, min(20 * count, 5000), np.random.default_rng(0))
+    is_kept = np.square(effect.T @ effect[orders]).sum(axis=(1, 2)) > effect.shape[1] - TIE
+    return max(len(np.unique(levels.codes[orders[is_kept]], axis=0)), 1) / count
+
+
 def _moved(vectors: Doubles, orders: Array, dtype: type, scales: Doubles | None) -> Array:
     stack: Array = vectors.astype(dtype).take(orders, axis=1).reshape(-1, orders.shape[1])
     if scales is not None:
