@@ -33,6 +33,34 @@ def draw(
     return (np.exp(x), np.exp(y)) if shape == "log-normal" else (x, y)
 
 
+def booleans(shares: list[float], rng: np.random.Generator, n: int) -> tuple[Table, Table]:
+    """`shares` are those of neither, y alone, x alone, and both."""
+    cells = rng.choice(4, (n, 1), p=shares)
+    return cells // 2 * 1.0, cells % 2 * 1.0
+
+
+def rare_shift(rng: np.random.Generator, n: int) -> tuple[Table, Table]:
+    x = (rng.random((n, 1)) < 0.05) * 1.0
+    return x, 1.5 * x + rng.normal(size=(n, 1))
+
+
+def long_tails(effect: float, rng: np.random.Generator, n: int) -> tuple[Table, Table]:
+    x, y = draw(True, "log-normal", 1, effect, rng, n)
+    return x**1.5, y**1.5
+
+
+#: A few rows carry the variance, and a sample may lack them.
+FEW_ROWS: dict[str, Draw] = {
+    "5% exposed": partial(booleans, [0.9215, 0.0285, 0.03, 0.02]),
+    "10% exposed": partial(booleans, [0.855, 0.045, 0.05, 0.05]),
+    "98% agree": partial(booleans, [0.49, 0.01, 0.01, 0.49]),
+    "98% agree on a rare label": partial(booleans, [0.93, 0.01, 0.01, 0.05]),
+    "5% exposed, and a number": rare_shift,
+    "log-normal, sigma 1.5, moderate": partial(long_tails, 0.6),
+    "log-normal, sigma 1.5, strong": partial(long_tails, 0.95),
+}
+
+
 def truth(measure: Callable[..., float], sample: Draw, rows: int) -> float:
     """The U-statistic of many rows, under the median distance of many more."""
     rng = np.random.default_rng(0)
@@ -62,6 +90,11 @@ def cell(measure: Callable[..., float], sample: Draw, target: float, n: int, run
 def main(runs: int) -> None:
     measures = MEASURES + SAMPLE_MEASURES
     print(f"Coverage at 95% in {runs} runs, and away from zero the relative width.")
+    print_header("data", "n", "`dcor2`", "`dcov2`")
+    for name, sample in FEW_ROWS.items():
+        targets = {measure: truth(measure, sample, 2_000_000) for measure in MEASURES[:2]}
+        for n in 100, 300:
+            print_row(name, n, *(cell(m, sample, value, n, runs) for m, value in targets.items()))
     print_header("data", "columns", "effect", "n", *(f"`{m.__name__}`" for m in measures))
     settings = [("normal", 1), ("normal", 10), ("normal", 50), ("log-normal", 1)]
     for shape, cols in [*settings, ("log-normal", 5), ("quadratic", 3)]:

@@ -147,6 +147,34 @@ def test_an_interval_sees_rare_rows(measure):
     assert low < 0.6 * value < 1.6 * value < high < 5 * value
 
 
+@pytest.mark.parametrize("measure", [ds.dcor2, ds.dcov2])
+@pytest.mark.parametrize("shares", [[0.9215, 0.0285, 0.03, 0.02], [0.49, 0.01, 0.01, 0.49]])
+def test_intervals_cover_where_a_cell_of_booleans_may_be_empty(rng, measure, shares):
+    cells = np.arange(4).repeat(np.round(2000 * np.array(shares)).astype(int))
+    truth = measure(cells > 1, cells % 2 == 1)
+    draws = rng.choice(cells, (200, 100))
+    low, high = np.transpose([ds.confidence_interval(measure, k > 1, k % 2 == 1) for k in draws])
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.94
+
+
+def test_an_interval_allows_for_a_tail_that_was_not_drawn(rng):
+    def data(n):
+        x, noise = rng.normal(size=(2, n))
+        return np.exp(1.5 * x), np.exp(0.9 * x + 1.2 * noise)
+
+    truth = ds.dcov2(*data(500_000), unbiased=True)
+    low, high = np.transpose([ds.confidence_interval(ds.dcov2, *data(100)) for _ in range(400)])
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.92
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_one_row_that_differs_leaves_room_for_five(measure):
+    one, five = (1.0 * (np.arange(100) < count) for count in (1, 5))
+    others = (one, five) if measure in PAIRED else (0 * one, 0 * one)
+    low, high = ds.confidence_interval(measure, one, others[0])
+    assert low == 0 < measure(five, others[1]) <= high + 1e-12
+
+
 def test_intervals_follow_the_data_and_the_keywords():
     x, y = related(400)
     low, high = ds.confidence_interval(ds.dcov, x, y)

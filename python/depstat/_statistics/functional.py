@@ -58,6 +58,14 @@ class Functional(NamedTuple):
     def size(self) -> int:
         return len(self.x[0])
 
+    @property
+    def fewest(self) -> int:
+        """Twice the smaller of two samples, or else the size."""
+        if self.kind != "energy":
+            return self.size
+        in_b = int(np.count_nonzero(self.y[0]))
+        return 2 * min(in_b, self.size - in_b)
+
     def linearised(self, covariances: Doubles) -> tuple[float, Doubles]:
         """The value before any root, and its gradient. Its denominators must be positive."""
         xy, xx, yy = covariances

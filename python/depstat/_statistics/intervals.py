@@ -20,6 +20,7 @@ from .._runtime.options import (
 from .dependence import cka, dcor, dcor2, dcov, dcov2, hsic
 from .estimates import Estimate, estimate, sampling_of
 from .functional import Functional
+from .margins import lone_row_end, widened
 from .spread import spread_of
 from .two_sample import energy_distance, mmd2
 
@@ -70,21 +71,24 @@ def interval_of(
     else:
         covariances, units = known.covariances, [0.0, 0.0]
     if not (covariances[1:] > 0).all():
-        return ConfidenceInterval(0.0, 0.0)
+        return ConfidenceInterval(0.0, lone_row_end(functional, covariances, level, threads))
     value, gradient = functional.linearised(covariances)
     value = value if known is None else known.value
     spread = spread_of(functional, covariances, gradient, units, threads)
     if functional.kind == "correlation":
         # The spread shrinks towards 1, and that of -log(1 - value) does not.
-        rest = max(1 - value, 1e-16)
-        ends = spread.invert(-math.log(rest), level, rest)
-        return ConfidenceInterval(*(functional.presented(-math.expm1(-max(e, 0))) for e in ends))
-    log2_unit = units[0] + (units[1] if functional.kind == "covariance" else -units[1])
-    unit = 2.0 ** (log2_unit / 2 if functional.rooted else log2_unit)
-    value = value if centre is None else centre / unit
-    return ConfidenceInterval(
-        *(functional.presented(e) * unit for e in spread.invert(value, level))
+        rest, unit = max(1 - value, 1e-16), 1.0
+        ends = -np.expm1(-np.maximum(spread.invert(-math.log(rest), level, rest), 0))
+    else:
+        log2_unit = units[0] + (units[1] if functional.kind == "covariance" else -units[1])
+        unit = 2.0 ** (log2_unit / 2 if functional.rooted else log2_unit)
+        value = value if centre is None else centre / unit
+        ends = np.array(spread.invert(value, level))
+    most = gradient[0] * math.sqrt(covariances[1]) * math.sqrt(covariances[2])
+    ends = most * widened(
+        ends / most, value / most, functional.kind, spread.margins, spread.n, level
     )
+    return ConfidenceInterval(*(functional.presented(end) * unit for end in ends.tolist()))
 
 
 def confidence_interval(

@@ -8,6 +8,7 @@ import numpy as np
 from .._runtime.native import core
 from .._runtime.options import Array, Doubles
 from .functional import Functional
+from .margins import Margin, margin_of
 from .median_influence import median_influence
 
 #: The rows of a block, whose pairs cost about as much as a few sorts.
@@ -38,6 +39,7 @@ class Spread(NamedTuple):
     fewest: int
     #: A standard error from elsewhere.
     error: float
+    margins: list[Margin]
 
     def _quantile(self, level: float) -> float:
         """Student's, to first order. Where few rows carry the variance, it has few degrees."""
@@ -75,10 +77,7 @@ def spread_of(
     threads: int,
 ) -> Spread:
     """`units` are the binary logarithms of those of the two matrices behind `covariances`."""
-    n = fewest = functional.size
-    if functional.kind == "energy":
-        in_b = int(np.count_nonzero(functional.y[0]))
-        fewest = 2 * min(in_b, n - in_b)
+    n, fewest = functional.size, functional.fewest
     block, enough = max(BLOCK, 16 * n // fewest), min(max(n // 8, ENOUGH_ROWS * n // fewest), n)
 
     def drawn(count: int) -> Array:
@@ -104,5 +103,12 @@ def spread_of(
             rows = drawn(enough)
             continue
         if missed <= MOST_MISSED or (count == 1 and len(rows) == n):
-            return Spread(of_rows, fourth, of_pairs, n, len(rows), len(rows) / count, fewest, error)
+            break
         block, rows = 4 * block, rows if len(rows) == n else drawn(n)
+    margins = [
+        margin_of(functional, side, rows, len(rows) // count, variance, units, threads)
+        for side, variance in enumerate(covariances[1:].tolist())
+    ]
+    return Spread(
+        of_rows, fourth, of_pairs, n, len(rows), len(rows) / count, fewest, error, margins
+    )
