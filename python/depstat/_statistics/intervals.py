@@ -75,20 +75,21 @@ def interval_of(
     value, gradient = functional.linearised(covariances)
     value = value if known is None else known.value
     spread = spread_of(functional, covariances, gradient, units, threads)
+    both = spread, spread._replace(fourth=0.0)
     if functional.kind == "correlation":
         # The spread shrinks towards 1, and that of -log(1 - value) does not.
         rest, unit = max(1 - value, 1e-16), 1.0
-        ends = -np.expm1(-np.maximum(spread.invert(-math.log(rest), level, rest), 0))
+        logs = [each.invert(-math.log(rest), level, rest) for each in both]
+        own, plain = -np.expm1(-np.maximum(logs, 0))
     else:
         log2_unit = units[0] + (units[1] if functional.kind == "covariance" else -units[1])
         unit = 2.0 ** (log2_unit / 2 if functional.rooted else log2_unit)
         value = value if centre is None else centre / unit
-        ends = np.array(spread.invert(value, level))
-    most = gradient[0] * math.sqrt(covariances[1]) * math.sqrt(covariances[2])
-    ends = most * widened(
-        ends / most, value / most, functional.kind, spread.margins, spread.n, level
-    )
-    return ConfidenceInterval(*(functional.presented(end) * unit for end in ends.tolist()))
+        own, plain = (each.invert(value, level) for each in both)
+    most = float(gradient[0]) * math.sqrt(covariances[1]) * math.sqrt(covariances[2])
+    shares = np.array([value, *own, plain[1]]) / most
+    ends = widened(shares, functional.kind, spread.margins, spread.n, level)
+    return ConfidenceInterval(*(functional.presented(most * end) * unit for end in ends))
 
 
 def confidence_interval(

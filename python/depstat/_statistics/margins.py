@@ -16,8 +16,8 @@ from .functional import Functional
 USUAL = 2.0
 #: The share of the greatest growth of the variance that is allowed for, and how far a long tail
 #: stretches the upper half. They were set by benchmarks/interval_calibration.py.
-GROWTH = 0.25
-STRETCH, MOST_STRETCH = 1.5, 0.17
+GROWTH = 0.45
+STRETCH, MOST_STRETCH = 4.0, 0.48
 
 
 class Margin(NamedTuple):
@@ -59,29 +59,34 @@ def _unseen(level: float) -> float:
 
 
 def widened(
-    ends: Doubles, value: float, kind: str, margins: list[Margin], n: int, level: float
-) -> Doubles:
-    """The ends, like the value, are shares of the bound of Cauchy and Schwarz."""
+    shares: Doubles, kind: str, margins: list[Margin], n: int, level: float
+) -> tuple[float, float]:
+    """The two ends, as shares of the bound of Cauchy and Schwarz.
+
+    `shares` are the value, the two ends so far, and the upper end if the variance were sure.
+    """
     from statistics import NormalDist
 
-    z = NormalDist().inv_cdf((1 - level) / 2)
-    (low, high), value = ends.tolist(), max(value, 0)
+    value, low, high, plain = shares.clip(0).tolist()
     kurtosis = math.sqrt(math.prod(m.kurtosis for m in margins))
     if all(m.has_few_values for m in margins):
         # Rows that all agree show no variance. Each that disagrees would cost a pair of booleans
         # (kurtosis + 3) / n of the value.
         low = min(low, value / (1 + _unseen(level) * (kurtosis + 3) / n))
-    half = max(high - value, 0)
-    if kind == "covariance":
-        # It has no denominator that would shrink with it where a sample misses the far tail.
-        tail = math.sqrt(math.prod(USUAL if m.has_few_values else m.kurtosis for m in margins))
-        half *= 1 + min(STRETCH * max(tail - USUAL, 0) / math.sqrt(n), MOST_STRETCH)
     # At a larger θ, the rare rows of x and y would meet more often. For booleans ζ₁ / θ then grows
     # as √θ times their kurtosis.
-    rate, top = 4 * z * z * GROWTH * max(kurtosis - USUAL, 0) / n, value + half
+    z, half = NormalDist().inv_cdf((1 - level) / 2), max(plain - value, 0)
+    rate, top = 4 * z * z * GROWTH * max(kurtosis - USUAL, 0) / n, max(high, value)
     for _ in range(30):
         top = value + math.sqrt(half * half + rate * top * (math.sqrt(top) - math.sqrt(value)))
-    return np.array([low, 1 - (1 - high) * math.exp(high - top) if kind == "correlation" else top])
+    if kind == "correlation":
+        top = 1 - (1 - plain) * math.exp(plain - top)
+    elif kind == "covariance":
+        # It has no denominator that would shrink with it where a sample misses the far tail.
+        tail = math.sqrt(math.prod(USUAL if m.has_few_values else m.kurtosis for m in margins))
+        stretch = min(STRETCH * (tail - USUAL) / math.sqrt(n), MOST_STRETCH)
+        top = max(top, plain + stretch * half)
+    return low, max(high, top)
 
 
 def lone_row_end(functional: Functional, covariances: Doubles, level: float, threads: int) -> float:
