@@ -71,6 +71,15 @@ def confounded(r, n, shift=0.0, width=10, uneven=False):
     return pdist(X), {"z": z, "site": np.array(list("abc"))[site], "g": np.where(g, "u", "v")}
 
 
+def gradient(r, n, shift=0.0):
+    """Counts are log-linear in z, so their distances bend along it, and g follows z."""
+    z = r.normal(size=n)
+    g = z + r.normal(size=n) / 2 > 0
+    logs = np.linspace(-2, 3, 40) + r.normal(size=(n, 40))
+    logs += np.column_stack([z, shift * g]) @ r.normal(size=(2, 40))
+    return pdist(r.poisson(np.exp(logs)), "braycurtis"), {"z": z, "g": np.where(g, "u", "v")}
+
+
 def slope(r, n, shift=0.0, uneven=False):
     g = r.lognormal(0, 0.5, n)
     X = r.normal(size=(n, 10)) * (g[:, None] if uneven else 1) + shift * g[:, None]
@@ -132,6 +141,8 @@ LEVEL = {
     "a lopsided number, n = 20": lopsided,
     "spread grows with a lopsided number": partial(lopsided, growth=0.5),
     "confounded, n = 200": partial(confounded, n=200, uneven=True),
+    "a curved confounder, n = 60": partial(gradient, n=60),
+    "a curved confounder, n = 200": partial(gradient, n=200),
     "strata, 12 of 4": partial(blocks, count=12, size=4),
     "clusters, 5 and 5": partial(donors, counts=(5, 5)),
     "clusters, 4 and 12": partial(donors, counts=(4, 12)),

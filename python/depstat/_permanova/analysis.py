@@ -10,6 +10,7 @@ import numpy as np
 from .._features.linear import Groups
 from .._inference.designs.shuffle import warn_if_hopeless
 from .._runtime.options import Doubles, option_name
+from .curves import curves_of
 from .gram import Gram
 from .layout import Layout
 from .model import Model, Term, unit_columns
@@ -72,19 +73,26 @@ def _idle_terms(effects: Mapping[int, Doubles], full: PairResiduals, inner: Doub
 
 
 class Analysis:
-    """The table ignores the strata, as vegan's does. The tests look only within them."""
+    """The table ignores the strata, as vegan's does. The tests look only within them, and fit
+    each slope's curve right after it.
+    """
 
     def __init__(
         self, terms: list[Term], strata: Groups, clusters: Groups | None, marginal: bool
     ) -> None:
         self._terms, self._marginal, n = terms, marginal, len(strata.codes)
         self._shown = [k for k, term in enumerate(terms) if not (marginal and term.is_contained)]
+        curves = curves_of(terms, strata, clusters, marginal)
+        places = [k + sum(j < k for j in curves) for k in range(len(terms))]
         for mixed in (False, True):
             layout = self.layout = Layout(strata, clusters, mixed=mixed)
             blocks = [unit_columns(term.columns[layout.order]) for term in terms]
             self._table = self._model = Model(np.full((n, 1), n**-0.5), blocks, marginal)
-            if len(strata) > 1 or layout.shares.any():
+            for k, curve in curves.items():
+                blocks.insert(places[k] + 1, curve[layout.order])
+            if curves or len(strata) > 1 or layout.shares.any():
                 self._model = Model.within_strata(layout, blocks, marginal)
+                self._model.effects = [self._model.effects[k] for k in places]
             # Pairs within a unit tell nothing, and sorted rows would put a level's pairs there.
             lost = (layout.overlaps(e, e).sum() / max(e.shape[1], 1) for e in self._model.effects)
             if len(layout.units) == n or layout.units_are_clusters or max(lost) <= MOST_LOST:
@@ -94,7 +102,8 @@ class Analysis:
                 f"too few rows: the model fits all {n:,} exactly, and leaves no residual"
             )
         _check_testable(terms, self._table, self._model, self._shown)
-        self._levels = ClusterLevel.of(layout, blocks, marginal)
+        levels = ClusterLevel.of(layout, blocks, marginal)
+        self._levels = [levels[k] for k in places]
 
     def rows(self, gram: Gram, tester: Tester) -> list[Row]:
         table, model, layout = self._table, self._model, gram.layout

@@ -16,6 +16,7 @@ class Term(NamedTuple):
     columns: Doubles
     #: Whether an interaction contains it.
     is_contained: bool = False
+    is_interaction: bool = False
 
 
 def beyond(basis: Doubles, columns: Doubles) -> Doubles:

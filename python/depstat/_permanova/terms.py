@@ -114,5 +114,6 @@ class Formula:
             if not np.isfinite(values).all():
                 row = int(np.isfinite(values).all(axis=1).argmin())
                 raise ValueError(f"the term {name!r} is not a finite number at row {row}")
-            terms.append(Term(name, values, any(set(term.factors) < f for f in factors)))
+            is_contained = any(set(term.factors) < f for f in factors)
+            terms.append(Term(name, values, is_contained, term.degree > 1))
         return terms
