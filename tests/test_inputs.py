@@ -183,6 +183,9 @@ BAD_CALLS = {
     r"x mixes labels \(x\['w'\]\)": lambda: ds.mutual_information(
         pd.DataFrame({"v": X, "w": WORDS}), Y
     ),
+    "given mixes labels .* the labels go in strata": lambda: ds.mutual_information_test(
+        X, Y, given=pd.DataFrame({"v": X, "w": WORDS})
+    ),
     "the limit is 2,147,483,647": lambda: ds.dcor(*[np.broadcast_to(0.0, 2**31)] * 2),
     "different indexes": lambda: ds.dcor(pd.Series(X), pd.Series(Y)[::-1]),
     "different column names": lambda: ds.mmd2(

@@ -17,6 +17,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 from scipy import stats
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, pdist, squareform
 
 import depstat as ds
@@ -220,6 +221,22 @@ def test_a_confounded_factor_keeps_its_level(rng):
 
     assert max(rejections(draw)) < 0.15
     assert rejections(lambda: draw(1.5), 20)[0] > 0.8
+
+
+@pytest.mark.parametrize(("formula", "by"), [("z + g", "terms"), ("g + z", "margin")])
+def test_a_curve_in_a_confounder_does_not_pass_as_an_effect(rng, formula, by):
+    z = rng.normal(size=200)
+    design = {"z": z, "g": z + rng.normal(size=200) / 2 > 0}
+    data = rng.normal(size=(200, 5)) + 3 * np.tanh(2 * z)[:, None]
+
+    def fit(data, formula=formula):
+        return ds.permanova(data, design, formula=formula, by=by, **QUICK).to_frame()
+
+    null, columns = fit(data), [design[name] * 1.0 for name in formula.split(" + ")]
+    assert_allclose(null.statistic, reference.permanova(data, columns, by=by)[:, 2])
+    assert null.pvalue["g"] > 0.05 > 1e-3 > fit(data + design["g"][:, None]).pvalue["g"]
+    # A curve of the model's own is tested, and not removed.
+    assert fit(data, "z + I(z**3)").pvalue.iloc[1] < 1e-3
 
 
 def test_a_later_term_of_many_columns_does_not_hide_an_earlier_one(rng):
@@ -478,6 +495,8 @@ def test_labelled_distances_are_never_features(form, tmp_path, capsys):
         end = ",\n" if form == "trailing separator" else "\n"
         path.write_text(frame.to_csv(index=form != "IDs last").replace("\n", end))
     assert [r2(frame, design), r2(path, design)] == approx([r2(X, DESIGN)] * 2)
+    if path.suffix == ".csv" and form != "trailing separator":
+        assert r2(pl.read_csv(path), design[::-1]) == approx(r2(X, DESIGN))
     design[1:].to_csv(tmp_path / "m.csv")
     line = f"permanova {path} --metadata {tmp_path}/m.csv --formula a --method spectral -o -"
     assert main(line.split()) == 0
@@ -504,3 +523,10 @@ def test_few_clusters_have_a_floor_and_a_warning(rng, sizes, least):
         with pytest.warns(UserWarning, match=f"too few clusters.* at least {least:.2g}$"):
             result = ds.permanova(data, arm.astype(str), clusters=donor, rng=seed)
         assert result.pvalue[0] >= least
+
+
+def test_an_anndata_object_gives_its_matrix():
+    data = pytest.importorskip("anndata").AnnData(csr_array(X * 1.0), DESIGN)
+    assert [r2(data, data.obs), r2(data, DESIGN[::-1])] == approx([r2(X, DESIGN)] * 2)
+    with pytest.raises(TypeError, match=r"x is an AnnData object; pass its \.X"):
+        ds.dcov_test(data, DESIGN.z)

@@ -240,7 +240,7 @@ def mutual_information_test(
     """
     plan, k = Plan(method, n_resamples, rng, n_threads, spectral=False), check_count("k", k)
     (a, b, *rest), rows = paired_measurements(
-        x, y, given, k, discrete, nan_policy, plan.threads, strata
+        x, y, given, k, discrete, nan_policy, plan.threads, strata, is_test=True
     )
     # Boolean columns are numbers elsewhere, but their combinations are levels to shuffle within.
     if rest and not (rest[0][1] or rows.samples[2].categorical):

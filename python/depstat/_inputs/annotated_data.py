@@ -8,7 +8,7 @@ from .._runtime.options import Data
 from .name_lookup import known_names
 
 
-def _is_annotated(data: Data) -> bool:
+def is_annotated(data: Data) -> bool:
     # Whoever passes such an object has already imported its library.
     anndata = sys.modules.get("anndata")
     return anndata is not None and isinstance(data, anndata.AnnData)
@@ -22,7 +22,7 @@ def _check_key(key: object, part: str, known: Collection[Any]) -> None:
 
 def table_of(data: Data, layer: str | None, obsm: str | None) -> tuple[Data, list[Any] | None, Any]:
     """The matrix, and the names of its columns and rows if `data` is an AnnData object."""
-    if not _is_annotated(data):
+    if not is_annotated(data):
         if layer is not None or obsm is not None:
             raise TypeError("layer and obsm apply only to an AnnData object")
         return data, None, None
@@ -45,7 +45,7 @@ def table_of(data: Data, layer: str | None, obsm: str | None) -> tuple[Data, lis
 
 def annotation(data: Data, value: Data) -> Data:
     """The columns of `data.obs` that `value` names, or else `value` itself."""
-    if not _is_annotated(data):
+    if not is_annotated(data):
         return value
     several = isinstance(value, list) and 0 < len(value) != data.n_obs
     if not isinstance(value, str) and not (several and isinstance(value[0], str)):

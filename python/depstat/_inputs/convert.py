@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.options import Array, Data
+from .annotated_data import is_annotated
 from .frames import check_no_ids, is_missing, names_of
 from .frames import frame_library as frame_library
 from .ordered_categories import order_of
@@ -19,8 +20,8 @@ from .text_columns import check_text_columns
 MAX_ROWS = 2**31 - 1
 
 
-def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
-    """With `mixed`, columns of labels may stand beside columns of numbers."""
+def as_sample(data: Data, name: str, *, mixed: bool = False, advice: str = "") -> Sample:
+    """With `mixed`, columns of labels may stand beside numbers. Else `advice` ends the error."""
     sample = _without_ids(data, name, by_column=mixed)
     if sample.label_columns is not None and not mixed:
         kinds = int(sample.label_columns.argmax()), int(sample.label_columns.argmin())
@@ -30,7 +31,7 @@ def as_sample(data: Data, name: str, *, mixed: bool = False) -> Sample:
         )
         raise ValueError(
             f"{name} mixes labels ({labels}) with numbers ({numbers}); "
-            "select the columns of one kind, or encode the labels as numbers"
+            + (advice or "select the columns of one kind, or encode the labels as numbers")
         )
     return sample
 
@@ -179,6 +180,10 @@ def _holds(items: Sequence[Any], kind: type) -> bool:
 def _from_array_like(data: Data, name: str) -> Sample:
     if hasattr(data, "tocsr"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    if is_annotated(data):
+        raise TypeError(
+            f"{name} is an AnnData object; pass its .X, or an embedding from its .obsm, as an array"
+        )
     masked = sys.modules.get("numpy.ma")
     try:
         if masked and isinstance(data, list | tuple) and _holds(data, masked.MaskedArray):

@@ -54,7 +54,7 @@ def permanova(
 
     Parameters
     ----------
-    X : array, frame, scikit-bio DistanceMatrix or path
+    X : array, frame, AnnData, scikit-bio DistanceMatrix or path
         Data, with a row for each sample. Or distances: a square or condensed matrix with
         ``metric="precomputed"``, or a labelled one, which a path names as QIIME 2 writes it.
     design : frame, dict of columns, or one column

@@ -113,8 +113,7 @@ class Design:
                 "the index of X may be row numbers, and design has others; select the same rows "
                 f"of both, name the index with rename_axis if it holds IDs, {by_position}"
             )
-        is_counted = is_numbered or (is_default and not stored)
-        if not is_counted and (has_ids or 2 * np.sum(nearest >= 0) > len(wanted)):
+        if not (is_numbered or is_default) and (has_ids or 2 * np.sum(nearest >= 0) > len(wanted)):
             unnamed = ", name an index of whole numbers with rename_axis" * bool(counters)
             raise ValueError(
                 f"design has no row with the ID {wanted[int(nearest.argmin())]!r} of X, in its "

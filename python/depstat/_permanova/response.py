@@ -10,6 +10,7 @@ import numpy as np
 from .._geometry.base import Geometry
 from .._geometry.precomputed import ROUNDING
 from .._geometry.variables import METRICS, PRECOMPUTED, Choice, _block_function, bind, choose
+from .._inputs.annotated_data import is_annotated
 from .._inputs.convert import as_strata, as_variable, is_path
 from .._inputs.frames import column_of, frame_library, index_of, names_of, texts_of
 from .._inputs.labelled_matrix import LabelledMatrix
@@ -37,23 +38,26 @@ def _from_condensed(values: Array) -> Array:
     return matrix
 
 
-def _from_labelled(frame: Data) -> tuple[Array, Ids] | None:
+def _from_labelled(frame: Data) -> tuple[Data, Ids] | None:
     """The distances that a frame holds, if it does. Its IDs are its index, or an outer column."""
     names = names_of(frame)
     if not 0 < len(frame) <= MOST_OBLONG * len(names):
         return None
 
+    def part(at: Array) -> Data:
+        if np.array_equal(at, range(len(names))):
+            return frame
+        return frame.iloc[:, at] if hasattr(frame, "iloc") else frame.select([names[k] for k in at])
+
     def read(at: Array) -> Array:
-        is_pandas = hasattr(frame, "iloc")
-        part = frame.iloc[:, at] if is_pandas else frame.select([names[k] for k in at])
-        sample = as_strata(part, "X")
+        sample = as_strata(part(at), "X")
         return np.full(sample.values.shape, np.nan) if sample.holds_labels else sample.values
 
     outer = [(k, ("ID", column_of(frame, k, names[k]))) for k in (0, len(names) - 1)]
     for key, (name, column) in [(None, _index(frame) or ("", range(len(frame)))), *outer]:
-        header = [str(title) * (k != key) for k, title in enumerate(names)]
+        header = [(str(title) or "?") * (k != key) for k, title in enumerate(names)]
         if (matrix := LabelledMatrix(texts_of(column, slice(None)), header, read)).holds_distances:
-            return read(matrix.columns("X")), (name, column)
+            return part(matrix.columns("X")), (name, column)
     return None
 
 
@@ -64,8 +68,11 @@ def _index(X: Data) -> Ids | None:
 
 def read_response(X: Data, metric: Choice, rows: int) -> tuple[Sample, Choice, Ids | None]:
     """The sample, its metric, and its IDs. The design has `rows`."""
+    if is_annotated(X):
+        check_fits(X.n_obs * X.n_vars, "pass an embedding from .obsm in place of the matrix")
+        X = X.to_df()
     is_declared = isinstance(metric, str) and metric.lower() == PRECOMPUTED
-    ids, is_labelled, index = _index(X), True, X.index if hasattr(X, "iloc") else None
+    ids, is_labelled = _index(X), True
     skbio = sys.modules.get("skbio.stats.distance")
     may_be_labelled = (is_declared or metric is None) and frame_library(X, tables_only=True)
     if is_path(X):
@@ -80,8 +87,6 @@ def read_response(X: Data, metric: Choice, rows: int) -> tuple[Sample, Choice, I
     else:
         is_labelled = False
     sample = as_variable(X, "X")
-    if index is not None:
-        sample.index = index
     if is_labelled and metric is not None and not is_declared:
         raise ValueError("X holds distances already, so it takes no metric")
     is_condensed = sample.width == 1 and rows != len(sample) == rows * (rows - 1) // 2

@@ -18,6 +18,7 @@ from .._runtime.options import (
     check_flag,
     omits_nan,
     one_each,
+    option_name,
     thread_count,
 )
 
@@ -88,10 +89,13 @@ def paired_measurements(
     nan_policy: str,
     threads: int,
     strata: Data = None,
+    *,
+    is_test: bool = False,
 ) -> tuple[list[tuple[Array, bool]], Paired]:
     samples = [as_sample(x, "x"), as_sample(y, "y")]
     if given is not None:
-        samples.append(as_sample(given, "given"))
+        advice = f"the labels go in {option_name('strata')}" if is_test else ""
+        samples.append(as_sample(given, "given", advice=advice))
         if isinstance(discrete, tuple | list) and len(discrete) == 2:
             discrete = (*discrete, False)
     flags = one_each("discrete", discrete, len(samples))
