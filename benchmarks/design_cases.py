@@ -167,6 +167,39 @@ SERIES = {
 }
 
 
+def _days(sizes, phi=0, unit_sd=0):
+    """100 days with an effect each. Each place within a day may be a unit with an effect too."""
+
+    def draw(rng):
+        counts = np.broadcast_to(sizes(rng), 100).astype(int)
+        day, place = np.arange(100).repeat(counts), np.concatenate([*map(np.arange, counts)])
+        pair = [
+            autoregressive(rng, 100, phi)[day] + unit_sd * rng.normal(size=counts.max())[place]
+            for _ in "xy"
+        ]
+        return pd.date_range("2020", periods=100)[day], pair
+
+    return draw
+
+
+#: Each gives times, and what two independent series hold there besides their noise.
+DATED = {
+    "15 rows a day": _days(lambda _: 15),
+    "1 to 29 rows a day": _days(lambda rng: rng.integers(1, 30, 100)),
+    "log-normal rows a day": _days(lambda rng: np.ceil(rng.lognormal(2, 1, 100))),
+    "2 rows a day, 40 at weekends, φ = 0.9": _days(
+        lambda _: 2 + 38 * (np.arange(100) % 7 > 4), 0.9
+    ),
+    "a panel of 5 units with effects": _days(lambda _: 5, unit_sd=2),
+}
+
+
+def dated_pair(name, rng, slope=0):
+    times, parts = DATED[name](rng)
+    a, b = rng.normal(size=(2, len(times)))
+    return pd.Series(parts[0] + a, times), pd.Series(parts[1] + b + slope * a, times)
+
+
 def cells(rng, sizes, donor_sd, width=1):
     """Values for each cell, and its donor."""
     donor = np.repeat(np.arange(len(sizes)), sizes)

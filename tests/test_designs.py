@@ -18,7 +18,7 @@ from depstat._cli import main
 from depstat._features import smoother
 from depstat._features.linear import products
 from depstat._runtime.native import core
-from design_cases import CONFOUNDED, SERIES, autoregressive, cells, confounded
+from design_cases import CONFOUNDED, DATED, SERIES, autoregressive, cells, confounded, dated_pair
 
 
 def given(x, y, z, **options):
@@ -370,6 +370,22 @@ def test_a_slope_on_one_persistent_series(rng):
         return ds.dcov_test(x, 0.27 * x + rng.normal(size=100), serial=True).pvalue
 
     assert np.mean([pvalue() <= 0.05 for _ in range(300)]) > 0.42
+
+
+@pytest.mark.parametrize(("phi", "lag"), [(0.5, 1), (0.9, 2)])
+def test_a_series_that_follows_a_little_later(rng, phi, lag):
+    for _ in range(10):
+        u = autoregressive(rng, 400 + lag, phi)
+        later = u[:-lag] + 0.05 * rng.normal(size=400)
+        assert ds.dcov_test(u[lag:], later, serial=True).pvalue < 0.01
+
+
+@pytest.mark.filterwarnings("ignore:.*wander")
+@pytest.mark.parametrize("name", DATED)
+def test_dated_rows_keep_the_level_and_leave_power(rng, name):
+    pvalues = np.array([ds.dcov_test(*dated_pair(name, rng)).pvalue for _ in range(60)])
+    assert (np.sum(pvalues <= 0.05) <= 6, pvalues.min() > 1e-3) == (True, True)
+    assert ds.dcov_test(*dated_pair(name, rng, slope=2)).pvalue < 0.01
 
 
 def test_a_short_persistent_sample_beside_a_long_white_one(rng):

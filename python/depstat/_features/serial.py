@@ -1,12 +1,14 @@
 """Tests on sums over rows that depend on their neighbours in time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._runtime.options import Array, Doubles
 from .conditional import Evidence, conditional_evidence, trimmed
 from .linear import products
 from .maps import Features
-from .series import Series, filtered, persistence, wanders
+from .series import Clock, Series, by_time, filtered, persistence, wanders
 from .sums import model_log_p, moments
 
 #: A spectrum is taken to be flat over this many times √n frequencies.
@@ -25,6 +27,18 @@ CHANCE_GROWTH = 2
 SLOWEST = 1
 #: However short it is, it may have this autocorrelation.
 PERSISTENT = 0.95
+#: The share of the level that goes to the test of the series' levels.
+LEVELS = 0.2
+
+
+class Sums(NamedTuple):
+    """Of the products of features, for each variable."""
+
+    #: The first axis holds those of the innovations, and those of the levels.
+    totals: Doubles
+    covariances: Doubles
+    #: A second estimate for the innovations, which heeds the products' own covariance.
+    own: Doubles
 
 
 def _cosines(rows: Array) -> Array:
@@ -34,66 +48,101 @@ def _cosines(rows: Array) -> Array:
     return np.asarray((np.fft.rfft(rows, 2 * count)[..., 1:count] * turns.astype("c8")).real)
 
 
-def _spectra(values: Array, width: int) -> Doubles:
-    """The features' flattened sums of products in each band. The last bands may be empty."""
+def _bands(values: Array, width: int) -> Array:
+    """The cosines, of shape (variables, bands, features, width). The last bands may be empty."""
     cosines = _cosines(values)
     cosines = np.pad(cosines, [(0, 0), (0, 0), (0, -cosines.shape[2] % (WIDE * width))])
-    parts = cosines.reshape(*values.shape[:2], -1, width).swapaxes(1, 2)
-    return products(parts, parts).reshape(*parts.shape[:2], -1)
+    return cosines.reshape(*values.shape[:2], -1, width).swapaxes(1, 2)
 
 
-def _bartlett(a: Array, b: Array, is_wide: Array) -> Doubles:
-    """The covariance of the sums of products: that of the two spectra, over all frequencies."""
-    (variables, r, count), s = a.shape, b.shape[1]
-    width = max(2, int(BAND * np.sqrt(count)))
-    first, second = _spectra(a, width), _spectra(b, width)
-    widths = (count - 1 - width * np.arange(first.shape[1])).clip(1e-9, width)
+def _spectra(a: Array, b: Array) -> Doubles:
+    """The features' flattened sums of products in each band."""
+    sums = products(*(np.ascontiguousarray(each) for each in (a, b)))
+    return sums.reshape(*sums.shape[:2], -1)
+
+
+def _bartlett(a: Array, b: Array, count: int, is_wide: Array, gains: Doubles) -> Doubles:
+    """The covariance of the sum of the bands' products times their gains, from the two spectra."""
+    (variables, bands, r, width), s = a.shape, b.shape[2]
+    first, second = _spectra(a, a), _spectra(b, b)
+    widths = (count - 1 - width * np.arange(bands)).clip(1e-9, width)
     wide = second.reshape(variables, -1, WIDE, s * s).sum(axis=2)
     wide /= widths.reshape(-1, WIDE).sum(axis=1)[:, None]
     means = np.where(is_wide[:, None, None], wide.repeat(WIDE, axis=1), second / widths[:, None])
-    sums = (first.swapaxes(1, 2) @ means).reshape(variables, r, r, s, s)
-    return np.asarray(sums.swapaxes(2, 3).reshape(variables, r * s, -1))
+    sums = (first.swapaxes(1, 2) @ (means * gains[..., None] ** 2)).reshape(
+        -1, variables, r, r, s, s
+    )
+    return np.asarray(sums.swapaxes(3, 4).reshape(-1, variables, r * s, r * s))
 
 
-def _log_p(x: Series, y: Series, lag: int, is_fitted: bool, *, with_cycles: bool) -> Doubles:
-    """Cycles may count in the sums, but never in their covariance.
+def _sums(x: Array, y: Array, lag: int, shared: Doubles, is_wide: Array) -> Sums:
+    """The first axis holds the features without their cycles, and then any with them.
 
-    The persistence that both have is filtered out, which leaves more rows' worth of evidence.
-    But not from the residuals of a fit, whose steps both carry those of the confounders.
+    Cycles may count in the sums, but never in their covariance. The sum for the levels gives each
+    band back what the filter took, since only the filtered spectra are flat within a band.
     """
-    sides, count = [x.features, y.features], x.whole.shape[2]
+    x, y = filtered(x, shared, lag), filtered(y, shared, lag)
+    a, b, count = x[0], y[0], x.shape[-1]
+    width = max(2, int(BAND * np.sqrt(count)))
+    first, second = ([_bands(values, width) for values in side] for side in (x, y))
+    angles = np.pi * lag * width * (np.arange(first[0].shape[1]) + 0.5) / count
+    rho = shared[:, None]
+    undone = (1 - rho**2) / (1 + rho**2 - 2 * rho * np.cos(angles) + 1e-12)
+    gains = np.stack([np.ones_like(undone), undone])
+    totals = np.einsum("tvb,vbi->tvi", gains, _spectra(first[-1], second[-1]))
+    covariance = _bartlett(first[0], second[0], count, is_wide, gains)
+    # Spectra do not see that the two may be volatile at the same times.
+    own = moments(a, b, np.full(a.shape[1], b.shape[1]))
+    steady = np.einsum("vik,vjl->vijkl", products(a, a), products(b, b) / count)
+    steady = steady.reshape(own.covariance.shape)
+    growth = own.trace / (np.einsum("vii->v", steady) + 1e-300)
+    growth = np.maximum(1, growth / (1 + is_wide * CHANCE_GROWTH / np.sqrt(count)))
+    grown = covariance * growth[:, None, None]
+    return Sums(
+        totals, grown, covariance[0] + own.covariance - steady if count >= LONG else grown[0]
+    )
+
+
+def _log_p(x: Series, y: Series, clock: Clock, is_fitted: bool, *, with_cycles: bool) -> Doubles:
+    """Of two tests that share the level by Simes's rule: of the innovations, and of the levels.
+
+    Filtering out the persistence that both have leaves more rows' worth of evidence, but hides a
+    series that follows the other a little later. The residuals of a fit are not filtered, since the
+    steps of both carry those of the confounders.
+    """
+    sides = [x.features, y.features]
     if with_cycles:
         sides = [
             s.features._replace(values=np.dstack([s.features.values, s.whole])) for s in (x, y)
         ]
-    versions = [np.stack(np.dsplit(values, 1 + with_cycles)) for values in trimmed(*sides)]
-    shared = np.median(np.broadcast_arrays(x.persistence, y.persistence, 0.0), axis=0)
+    versions = (np.stack(np.dsplit(values, 1 + with_cycles)) for values in trimmed(*sides))
+    parts, slowest = [], np.zeros(len(x.whole))
+    for (a, lag), (b, _) in zip(*(by_time(values, clock) for values in versions), strict=True):
+        # From step to step, and in a panel from row to row too.
+        rhos = [[persistence(side[0, :, 0], k) for k in (lag, 1)] for side in (a, b)]
+        shared = np.median(np.broadcast_arrays(rhos[0][0], rhos[1][0], 0.0), axis=0)
+        is_wide = np.minimum(*(np.abs(own).max(axis=0) for own in rhos)) < 2 / np.sqrt(a.shape[-1])
+        parts.append(_sums(a, b, lag, 0 * shared if is_fitted else shared, is_wide))
+        slowest = np.maximum(slowest, shared)
+    totals, covariances, own = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
     left = np.sqrt(x.features.left.clip(0) * y.features.left.clip(0))
     if is_fitted:
         # Each term of a fit takes a whole spell of persistent noise with it.
-        left, shared = left ** (1 / (1 - shared.clip(0, 0.9))), 0 * shared
-    versions = [filtered(values, shared, lag) for values in versions]
-    a, b = (values[0] for values in versions)
-    is_wide = np.minimum(np.abs(x.persistence), np.abs(y.persistence)) < 2 / np.sqrt(count)
-    covariance = _bartlett(a, b, is_wide)
-    squared_sum = np.square(products(*(values[-1] for values in versions))).sum(axis=(1, 2)) * left
-    # Spectra do not see that the two may be volatile at the same times.
-    own = moments(a, b, np.full(a.shape[1], b.shape[1]))
-    steady = np.einsum("vik,vjl->vijkl", products(a, a), products(b, b) / count)
-    steady = steady.reshape(covariance.shape)
-    growth = own.trace / (np.einsum("vii->v", steady) + 1e-300)
-    growth = np.maximum(1, growth / (1 + is_wide * CHANCE_GROWTH / np.sqrt(count)))
-    logs = model_log_p(squared_sum, covariance * growth[:, None, None])
-    if count >= LONG:
-        logs = np.maximum(logs, model_log_p(squared_sum, covariance + own.covariance - steady))
-    return logs
+        left **= 1 / (1 - slowest.clip(max=0.9))
+    squares = np.square(totals).sum(axis=2) * left
+    steps = np.maximum(model_log_p(squares[0], covariances[0]), model_log_p(squares[0], own))
+    if is_fitted:
+        return steps
+    levels = model_log_p(squares[1], covariances[1])
+    either = np.minimum(steps - np.log1p(-LEVELS), levels - np.log(LEVELS))
+    return np.where(x.wanders & y.wanders, steps, np.minimum(either, np.maximum(steps, levels)))
 
 
-def serial_evidence(x: Series, y: Series, lag: int, *, is_fitted: bool = False) -> Evidence:
+def serial_evidence(x: Series, y: Series, clock: Clock, *, is_fitted: bool = False) -> Evidence:
     """Each variable of `x` against the one of `y`."""
-    logs = _log_p(x, y, lag, is_fitted, with_cycles=False)
+    logs = _log_p(x, y, clock, is_fitted, with_cycles=False)
     for k in np.flatnonzero(x.is_calendar | y.is_calendar):
-        logs[k] = _log_p(x.take(slice(k, k + 1)), y, lag, is_fitted, with_cycles=True)[0]
+        logs[k] = _log_p(x.take(slice(k, k + 1)), y, clock, is_fitted, with_cycles=True)[0]
     # The ranks of two trends agree even in their steps.
     logs[x.is_trend & y.is_trend] = 0
     return Evidence(logs, np.full(len(logs), np.nan))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.options import Array, Doubles
+from .linear import Groups
 from .maps import Features
 
 MOST_LINES = 60
@@ -34,8 +35,6 @@ class Series(NamedTuple):
     """For each variable."""
 
     features: Features
-    #: The autocorrelation of its first feature.
-    persistence: Doubles
     #: Whether it is like a random walk or a trend.
     wanders: Array
     #: Whether it wanders so steadily that its ranks say little but the time.
@@ -72,6 +71,49 @@ def filtered(values: Array, rho: Doubles, lag: int) -> Array:
     out -= out.mean(axis=-1, keepdims=True)
     before, after = (np.einsum("vij,vij->vi", v[-1], v[-1])[..., None] for v in (values, out))
     return np.asarray(out * np.sqrt(before / (after + 1e-6 * before + 1e-30)))
+
+
+def _split(values: Array, groups: Groups) -> tuple[Array, Array, Array]:
+    """The groups' means, Helmert's contrasts within them, and each contrast's place in its group.
+
+    Every row but a group's first is contrasted with those before it, and the rows keep their order.
+    The means are weighted by their precision, and keep their share of the sum of squares.
+    """
+    rows, firsts = values.take(groups.order, axis=-1), groups.starts.repeat(groups.sizes)
+    places, before = np.arange(len(firsts)) - firsts, rows.cumsum(axis=-1, dtype=np.float64) - rows
+    later = np.flatnonzero(places)
+    later = later[np.argsort(groups.order[later], kind="stable")]
+    firsts, places = firsts[later], places[later]
+    contrasts = before[..., later] - before[..., firsts] - places * rows[..., later]
+    contrasts /= np.sqrt(places * (places + 1.0))
+    means = groups.means(values)
+    total = np.square(means) @ groups.sizes[:, None]
+    noise = np.square(contrasts).sum(axis=-1, keepdims=True) / max(len(later), 1)
+    effect = (total - len(groups) * noise).clip(0) / len(groups.codes)
+    weights = 1 / (effect + noise / groups.sizes + 1e-30)
+    means -= np.average(means, -1, weights, keepdims=True)
+    means *= np.sqrt(weights)
+    means *= np.sqrt(total / (np.square(means).sum(axis=-1, keepdims=True) + 1e-30))
+    return means.astype(np.float32, "C"), contrasts.astype(np.float32, "C"), places
+
+
+def by_time(values: Array, clock: Clock) -> list[tuple[Array, int]]:
+    """Uncorrelated series that hold all that the rows do, each with the lag of its previous step.
+
+    Rows at one time may share an effect of that time, and rows at one place within their times that
+    of a panel's unit. So there are the times' means, the places' means, and the rest. The axes are
+    those of `filtered`.
+    """
+    if np.diff(clock.ticks).all():
+        return [(values, 1)]
+    times, within, places = _split(values, Groups(len(clock.ticks), clock.ticks[None]))
+    units, rest, _ = _split(within, Groups(len(places), places[None]))
+    if 0 < (share := units.shape[-1] / max(rest.shape[-1], 1)) < 1:
+        # A few units' levels would drown the rest, so their products may vary no more than its do.
+        own, other = (np.square(part[-1]).sum(axis=(1, 2)) + 1e-30 for part in (units, rest))
+        units *= np.sqrt((np.sqrt(share) * other / own).clip(1e-4, 1))[:, None, None]
+    parts = (times, 1), (units, 1), (rest, max(1, clock.lag - 1))
+    return [(part, lag) for part, lag in parts if part.shape[-1] > lag]
 
 
 def _on_grid(values: Array, ticks: Array) -> Array:
@@ -167,8 +209,5 @@ def as_series(features: Features, clock: Clock) -> Series:
     values[np.square(values).sum(axis=(1, 2)) < 1e-6 * before.sum(axis=1)] = 0
     is_trend = drifts & _follows_time(features.values[:, 0], clock.ticks)
     whole = values if np.array_equal(left, features.left) else features.values
-    rho, features = (
-        persistence(values[:, 0], clock.lag),
-        features._replace(values=values, left=left),
-    )
-    return Series(features, rho, drifts & ~is_calendar, is_trend, is_calendar, whole)
+    features = features._replace(values=values, left=left)
+    return Series(features, drifts & ~is_calendar, is_trend, is_calendar, whole)

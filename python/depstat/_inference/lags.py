@@ -7,7 +7,7 @@ import numpy as np
 from .._features.linear import Groups
 from .._features.maps import Features
 from .._features.serial import serial_evidence
-from .._features.series import Series, as_series
+from .._features.series import Clock, Series, as_series
 from .._geometry.variables import METRICS, PRECOMPUTED, Choices, bind, choose
 from .._inputs.convert import as_variable
 from .._results.lags import LagResult
@@ -107,7 +107,8 @@ def cross_dcor(
                 f"{LEAST_PAIRS}; lower {option_name('max_lag')}"
             )
         statistic.append(correlation(first, second))
-        logs.append(serial_evidence(_part(a, first), _part(b, second), 1).log_p[0])
+        pairs = _part(a, first), _part(b, second)
+        logs.append(serial_evidence(*pairs, Clock(clock.ticks[first])).log_p[0])
         counts.append(len(first))
     if a.wanders[0] and b.wanders[0]:
         warn_of_wandering("the series")

@@ -49,7 +49,7 @@ class SerialEdges:
             y = series.take(slice(place, place + 1))
             earlier = [(part[:place], series.take(slice(place)))] if place else []
             for others, x in [*self._prepared[:batch], *earlier]:
-                yield k, others, serial_evidence(x, y, self._clock.lag).log_p
+                yield k, others, serial_evidence(x, y, self._clock).log_p
 
     def _with_gaps(self, k: int) -> Iterator[tuple[int, Array, Doubles]]:
         columns = self._columns

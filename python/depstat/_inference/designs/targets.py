@@ -98,7 +98,7 @@ class Serial(Target):
     def evidence(self, x: Features) -> Evidence:
         series = as_series(in_order(x, self._order), self._clock)
         self._wandered |= bool((series.wanders & self._y.wanders).any())
-        found = serial_evidence(series, self._y, self._clock.lag, is_fitted=bool(self._scores))
+        found = serial_evidence(series, self._y, self._clock, is_fitted=bool(self._scores))
         return found._replace(score=self._scores.evidence(x).score) if self._scores else found
 
     def warn(self) -> None:
