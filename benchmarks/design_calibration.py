@@ -16,11 +16,13 @@ from scipy import stats
 import depstat as ds
 from design_cases import (
     CONFOUNDED,
+    DATED,
     EFFECTS,
     SERIES,
     autoregressive,
     cells,
     confounded,
+    dated_pair,
     nonlinear_graph,
 )
 from timing import print_header, print_row
@@ -184,6 +186,33 @@ class Studies:
             tail = f"{np.sum(every <= 1e-3)} of {len(every):,}"
             apart = self.draws(400, name, samples).T
             print_row(name, *map(percent, each), tail, *map(percent, apart))
+
+    def dated(self):
+        print_header("a time index", "rejected at 5%", "at 0.001", "power")
+        for name in DATED:
+
+            def test(rng, slope, name=name):
+                return ds.dcov_test(*dated_pair(name, rng, slope)).pvalue
+
+            null = self.draws(1000, name, partial(test, slope=0))
+            power = rate(self.draws(100, name, partial(test, slope=0.4)))
+            print_row(
+                name, percent(null), f"{np.sum(null <= 1e-3)} of {len(null):,}", f"{power:.0%}"
+            )
+
+    def followers(self):
+        sizes = 100, 200, 400, 2000
+        print_header("y[t] = x[t - lag] + noise: power", *(f"n = {n:,}" for n in sizes))
+        for phi, lag in (0.5, 1), (0.9, 2), (0.95, 5):
+
+            def test(rng, n, phi=phi, lag=lag):
+                x = autoregressive(rng, n + lag, phi)
+                return ds.dcov_test(x[lag:], x[:n] + 0.05 * rng.normal(size=n), serial=True).pvalue
+
+            name = f"φ = {phi}, lag {lag}"
+            print_row(
+                name, *(f"{rate(self.draws(100, name, partial(test, n=n))):.0%}" for n in sizes)
+            )
 
     def samples(self):
         print_header("two samples: rows and φ", "rejected at 5%", "power: shift of 1 SD", "of 2")
@@ -349,6 +378,8 @@ SECTIONS = (
     "graphs",
     "clusters",
     "series",
+    "dated",
+    "followers",
     "samples",
     "confounded_series",
     "lags",

@@ -182,6 +182,16 @@ def _days(sizes, phi=0, unit_sd=0):
     return draw
 
 
+def _shared(times, season):
+    return lambda _: (times, [np.asarray(season(times))] * 2)
+
+
+def _irregular(rng):
+    days = np.sort(rng.uniform(0, 30, 600))
+    return pd.Timestamp("2020") + pd.to_timedelta(days, "D"), [np.sin(2 * np.pi * days)] * 2
+
+
+_YEARS = pd.date_range("2020", periods=1461)
 #: Each gives times, and what two independent series hold there besides their noise.
 DATED = {
     "15 rows a day": _days(lambda _: 15),
@@ -191,6 +201,12 @@ DATED = {
         lambda _: 2 + 38 * (np.arange(100) % 7 > 4), 0.9
     ),
     "a panel of 5 units with effects": _days(lambda _: 5, unit_sd=2),
+    "4 years, 2 SD more on the 1st of each month": _shared(_YEARS, lambda t: 2 * (t.day == 1)),
+    "4 years, 2 SD more in December": _shared(_YEARS, lambda t: 2 * (t.month == 12)),
+    "a daily sine at 600 irregular times": _irregular,
+    "an annual sine over 36 months": _shared(
+        pd.period_range("2020", periods=36, freq="M"), lambda t: _season(len(t), 12)
+    ),
 }
 
 

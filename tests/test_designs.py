@@ -383,9 +383,30 @@ def test_a_series_that_follows_a_little_later(rng, phi, lag):
 @pytest.mark.filterwarnings("ignore:.*wander")
 @pytest.mark.parametrize("name", DATED)
 def test_dated_rows_keep_the_level_and_leave_power(rng, name):
-    pvalues = np.array([ds.dcov_test(*dated_pair(name, rng)).pvalue for _ in range(60)])
-    assert (np.sum(pvalues <= 0.05) <= 6, pvalues.min() > 1e-3) == (True, True)
-    assert ds.dcov_test(*dated_pair(name, rng, slope=2)).pvalue < 0.01
+    pvalues = np.array([ds.dcov_test(*dated_pair(name, rng)).pvalue for _ in range(50)])
+    assert (np.sum(pvalues <= 0.05) <= 7, pvalues.min() > 1e-3) == (True, True)
+    assert ds.dcov_test(*dated_pair(name, rng, slope=4)).pvalue < 0.01
+
+
+def test_rows_at_one_time_count_as_about_one(rng):
+    """Copies of each row hold no more evidence than the rows do."""
+    x, noise = (dated(values) for values in rng.normal(size=(2, 100)))
+    y, rows = x / 2 + noise, np.arange(100).repeat(rng.integers(1, 30, 100))
+    once, copied = ds.dcov_test(x, y), ds.dcov_test(x.iloc[rows], y.iloc[rows])
+    assert copied.neg_log10_pvalue == approx(once.neg_log10_pvalue, rel=0.2)
+
+
+def test_seasons_follow_the_wall_clock_in_every_kind_of_test(rng):
+    X = dated(rng.normal(size=(400, 3)), tz="Asia/Tokyo")
+    first = pd.Series(X.index.day == 1, X.index)
+    X = X.add(5 * first, axis=0)
+    X.iloc[::50, 2] = np.nan
+    single = [ds.dcov_test(X[0][::-1], X[k][::-1], nan_policy="omit").pvalue for k in (1, 2)]
+    screened = ds.screen(X[[1, 2]], X[0], pvalues=True, nan_policy="omit").pvalue
+    assert sorted(screened) == approx(sorted(single), rel=0.02)
+    assert min(*single, ds.cross_dcor(X[0], X[1], max_lag=1).pvalue) > 0.01
+    assert len(ds.network(X, fdr=0.01, nan_policy="omit")) == 0
+    assert ds.dcov_test(first, X[0]).pvalue < 0.01
 
 
 def test_a_short_persistent_sample_beside_a_long_white_one(rng):

@@ -1,8 +1,8 @@
 """Features in time order: their persistence, and the cycles and trends that they repeat exactly.
 
 Two series with one season agree whether or not they are related, and more rows do not average that
-out. So each is cleared of the sharp lines in its own spectrum. A calendar variable, such as the
-weekday, has nothing but such lines, and keeps them.
+out. So each is cleared of the calendar's seasons that it shows, and of the sharp lines in its own
+spectrum. A calendar variable, such as the weekday, has nothing but such cycles, and keeps them.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 from .._runtime.options import Array, Doubles
 from .linear import Groups
 from .maps import Features
+from .seasons import Seasons
 
 MOST_LINES = 60
 #: A line stands out from the median of so many frequencies around it.
@@ -29,6 +30,8 @@ class Clock(NamedTuple):
     ticks: Array
     #: How many rows back the previous step usually is: 1, or the width of a panel.
     lag: int = 1
+    #: Where the times are dates.
+    seasons: tuple[Seasons, ...] = ()
 
 
 class Series(NamedTuple):
@@ -147,7 +150,10 @@ def _is_calendar(features: Array, ticks: Array) -> bool:
 
 def calendars(values: Array, clock: Clock) -> Array:
     """Which variables are like the weekday, by their centred features."""
-    return np.array([_is_calendar(own, clock.ticks) for own in values])
+    found = np.array([_is_calendar(own, clock.ticks) for own in values])
+    for seasons in clock.seasons:
+        found |= seasons.determine(values)
+    return found
 
 
 def _lines(values: Array, clock: Clock) -> Doubles:
@@ -186,14 +192,11 @@ def _follows_time(levels: Array, ticks: Array) -> Array:
     return np.asarray(np.square(levels @ cubic).sum(axis=1) > TREND * np.square(levels).sum(axis=1))
 
 
-def as_series(features: Features, clock: Clock) -> Series:
-    values, count = features.values.copy(), len(clock.ticks)
-    steps = count / clock.lag
-    drifts = wanders(persistence(values[:, 0], clock.lag), steps)
-    left, before = features.left.copy(), np.square(values).sum(axis=2)
-    is_calendar = calendars(values, clock) if features.is_calendar is None else features.is_calendar
-    active = np.flatnonzero(~is_calendar)
-    for _ in range(min(MOST_LINES, int(steps) // 25) if len(active) else 0):
+def _clear_lines(values: Array, left: Doubles, active: Array, clock: Clock) -> Array:
+    """Of the `active` variables, in place. Says which had much of their level in a slow line."""
+    count, before = len(clock.ticks), np.square(values[:, 0]).sum(axis=1)
+    drifts = np.zeros(len(values), bool)
+    for _ in range(min(MOST_LINES, count // clock.lag // 25) if len(active) else 0):
         frequencies = _lines(values[active], clock)
         active, frequencies = active[frequencies > 0], frequencies[frequencies > 0]
         if not len(active):
@@ -205,8 +208,37 @@ def as_series(features: Features, clock: Clock) -> Series:
             values[k] -= slopes.T @ line
             left[k] -= rank / count
             is_slow = frequency * clock.ticks[-1] < 3 * np.pi
-            drifts[k] |= is_slow and old - values[k, 0] @ values[k, 0] > 0.4 * before[k, 0]
-    values[np.square(values).sum(axis=(1, 2)) < 1e-6 * before.sum(axis=1)] = 0
+            drifts[k] |= is_slow and old - values[k, 0] @ values[k, 0] > 0.4 * before[k]
+    return drifts
+
+
+def _cleared(
+    features: Features, allowed: Array, clock: Clock, seasons: tuple[Seasons, ...]
+) -> tuple[Array, Doubles, Array, Doubles]:
+    """Their values, the share left, which have a slow line, and their innovations' variance."""
+    values, left = features.values.copy(), features.left.copy()
+    for each in seasons:
+        if (shown := each.show_in(values) & allowed).any():
+            values[shown], spent = each.cleared(values[shown])
+            left[shown] -= spent / len(clock.ticks)
+    active = np.flatnonzero(allowed & (left < features.left) if seasons else allowed)
+    drifts = _clear_lines(values, left, active, clock)
+    squares = np.square(values).sum(axis=2) * (1 - persistence(values, clock.lag) ** 2)
+    return values, left, drifts, squares.sum(axis=1) / left.clip(1e-9)
+
+
+def as_series(features: Features, clock: Clock) -> Series:
+    is_calendar = features.is_calendar
+    is_calendar = calendars(features.values, clock) if is_calendar is None else is_calendar
+    values, left, drifts, noise = _cleared(features, ~is_calendar, clock, ())
+    if clock.seasons:
+        # Seasons would cut a smooth cycle of some other length into steps, which lines then miss.
+        *seasonal, own = _cleared(features, ~is_calendar, clock, clock.seasons)
+        is_closer = (own < noise) & (seasonal[1] < features.left)
+        values[is_closer], left[is_closer], drifts[is_closer] = (v[is_closer] for v in seasonal)
+    before, after = (np.square(v).sum(axis=(1, 2)) for v in (features.values, values))
+    values[after < 1e-6 * before] = 0
+    drifts |= wanders(persistence(features.values[:, 0], clock.lag), len(clock.ticks) / clock.lag)
     is_trend = drifts & _follows_time(features.values[:, 0], clock.ticks)
     whole = values if np.array_equal(left, features.left) else features.values
     features = features._replace(values=values, left=left)

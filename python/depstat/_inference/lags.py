@@ -93,7 +93,7 @@ def cross_dcor(
         )
         return core.dependence(a, b, True, True, False, None, "auto", threads)
 
-    clock, whole = clock_of(study.times[order]), Groups(rows.n)
+    clock, whole = clock_of(study.times, study.dates, order), Groups(rows.n)
     a, b = (
         as_series(in_order(source_of(METRICS, *side, threads, k).features(whole), order), clock)
         for k, side in enumerate(sides)

@@ -27,7 +27,7 @@ class SerialEdges:
         assert study.times is not None
         self._columns, self._usable, self._study, self._least = columns, usable, study, least_rows
         order = chronological(study.times)
-        self._clock, whole = clock_of(study.times[order]), Groups(study.count)
+        self._clock, whole = clock_of(study.times, study.dates, order), Groups(study.count)
         #: The complete columns, in batches.
         self._prepared: list[tuple[Array, Series]] = []
         self._gappy: list[int] = []

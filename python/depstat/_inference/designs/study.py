@@ -15,7 +15,7 @@ from ..._inputs.sample import Sample, central_value, is_wide
 from ..._inputs.text_columns import check_text_columns
 from ..._runtime.options import Array, Data, Doubles, check_flag, option_name
 from .strata import split
-from .time_order import runs_one_way, time_index
+from .time_order import local_dates, runs_one_way, time_index
 
 MOST_CONFOUNDERS = 20
 #: The basis has no room for labels with more levels in all, or more slopes of levels on numbers.
@@ -78,6 +78,8 @@ class Study:
     clusters: Array
     #: If the rows are a series.
     times: Array | None
+    #: If those are on the calendar.
+    dates: Array | None = None
 
     @property
     def count(self) -> int:
@@ -195,8 +197,10 @@ class Design:
         extras = [sample for argument in self._arguments() for sample in _read(*argument)]
         rows = Paired([*samples, *extras], least=least, omit=omit, threads=threads, square=square)
         times = self.times([*samples, *extras])
+        dates = None if times is None else local_dates([*samples, *extras])
+        dates = dates if dates is None or rows.kept is None else dates[rows.kept]
         rows.samples, extras = rows.samples[: len(samples)], rows.samples[len(samples) :]
-        return rows, _study(extras, times, rows)
+        return rows, replace(_study(extras, times, rows), dates=dates)
 
     def pooled(
         self, samples: list[Sample], *, omit: bool, threads: int, square: bool

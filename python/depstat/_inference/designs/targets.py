@@ -75,7 +75,7 @@ class Serial(Target):
     def __init__(self, study: Study, y: Source) -> None:
         assert study.times is not None
         self.by, self._order = study.adjustment(), chronological(study.times)
-        self._clock = clock_of(study.times[self._order])
+        self._clock = clock_of(study.times, study.dates, self._order)
         self._y = as_series(in_order(self.features(y), self._order), self._clock)
         self._scores = None
         if study.is_conditional:
