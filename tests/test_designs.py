@@ -388,12 +388,15 @@ def test_dated_rows_keep_the_level_and_leave_power(rng, name):
     assert ds.dcov_test(*dated_pair(name, rng, slope=4)).pvalue < 0.01
 
 
-def test_rows_at_one_time_count_as_about_one(rng):
-    """Copies of each row hold no more evidence than the rows do."""
-    x, noise = (dated(values) for values in rng.normal(size=(2, 100)))
-    y, rows = x / 2 + noise, np.arange(100).repeat(rng.integers(1, 30, 100))
-    once, copied = ds.dcov_test(x, y), ds.dcov_test(x.iloc[rows], y.iloc[rows])
-    assert copied.neg_log10_pvalue == approx(once.neg_log10_pvalue, rel=0.2)
+def test_a_few_crowded_days_are_little_evidence(rng):
+    def pvalue():
+        day = np.arange(20).repeat(np.ceil(rng.lognormal(2, 1.5, 20)).astype(int))
+        days = dated(rng.normal(size=(20, 2))).iloc[day] + rng.normal(0, 0.5, (len(day), 2))
+        return ds.dcov_test(days[0], days[1]).pvalue
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*wander")
+        assert sum(pvalue() <= 0.05 for _ in range(80)) <= 8
 
 
 def test_seasons_follow_the_wall_clock_in_every_kind_of_test(rng):
