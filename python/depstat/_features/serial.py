@@ -32,12 +32,11 @@ LEVELS = 0.2
 
 
 class Sums(NamedTuple):
-    """Of the products of features, for each variable."""
+    """Of the products of features: of the innovations and of the levels, for each variable."""
 
-    #: The first axis holds those of the innovations, and those of the levels.
     totals: Doubles
     covariances: Doubles
-    #: A second estimate for the innovations, which heeds the products' own covariance.
+    #: A second estimate, which heeds the products' own covariance.
     own: Doubles
 
 
@@ -98,9 +97,12 @@ def _sums(x: Array, y: Array, lag: int, shared: Doubles, is_wide: Array) -> Sums
     growth = own.trace / (np.einsum("vii->v", steady) + 1e-300)
     growth = np.maximum(1, growth / (1 + is_wide * CHANCE_GROWTH / np.sqrt(count)))
     grown = covariance * growth[:, None, None]
-    return Sums(
-        totals, grown, covariance[0] + own.covariance - steady if count >= LONG else grown[0]
-    )
+    if count < LONG:
+        return Sums(totals, grown, grown)
+    sizes = np.sqrt(np.einsum("tvii->tvi", covariance).clip(1e-30))
+    sizes /= sizes[0]
+    excess = (own.covariance - steady) * sizes[..., None] * sizes[..., None, :]
+    return Sums(totals, grown, covariance + excess)
 
 
 def _log_p(x: Series, y: Series, clock: Clock, is_fitted: bool, *, with_cycles: bool) -> Doubles:
@@ -130,10 +132,13 @@ def _log_p(x: Series, y: Series, clock: Clock, is_fitted: bool, *, with_cycles: 
         # Each term of a fit takes a whole spell of persistent noise with it.
         left **= 1 / (1 - slowest.clip(max=0.9))
     squares = np.square(totals).sum(axis=2) * left
-    steps = np.maximum(model_log_p(squares[0], covariances[0]), model_log_p(squares[0], own))
+
+    def test(k: int) -> Doubles:
+        return np.asarray(np.maximum(*(model_log_p(squares[k], c[k]) for c in (covariances, own))))
+
     if is_fitted:
-        return steps
-    levels = model_log_p(squares[1], covariances[1])
+        return test(0)
+    steps, levels = test(0), test(1)
     either = np.minimum(steps - np.log1p(-LEVELS), levels - np.log(LEVELS))
     return np.where(x.wanders & y.wanders, steps, np.minimum(either, np.maximum(steps, levels)))
 
