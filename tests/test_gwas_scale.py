@@ -149,7 +149,9 @@ def test_every_format_holds_the_same_rows():
         assert scan(f"-o o.{ending}") == 0
     assert gzip.decompress(content("o.tsv.gz")) == content("o.tsv")
     text = pd.read_csv("o.tsv", sep="\t", float_precision="round_trip")
-    rounded = pd.read_parquet("o.parquet")[["POS", "P", "BETA"]].map(lambda x: float(f"{x:.6g}"))
+    rounded = pd.read_parquet("o.parquet")[["POS", "P", "BETA"]].apply(
+        lambda own: own.map("{:.6g}".format).astype(float)
+    )
     assert_same_rows(rounded, text)
 
 

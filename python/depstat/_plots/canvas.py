@@ -1,6 +1,7 @@
 """The axes, colours and lettering that all plots share."""
 
 from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,12 @@ def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Any:
     return require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
 
 
-def add_legend(ax: Any, **place: Any) -> None:
-    for text in ax.legend(fontsize="small", frameon=False, **place).get_texts():
-        text.set(**AS_TEXT)
+def add_legend(ax: Any, labels: Sequence[str] = (), **place: Any) -> None:
+    # Before 3.10, matplotlib drops a label that starts with an underscore.
+    place |= {"labels": ["label"] * len(labels)} if labels else {}
+    texts = ax.legend(fontsize="small", frameon=False, **place).get_texts()
+    for k, text in enumerate(texts):
+        text.set(text=labels[k] if labels else text.get_text(), **AS_TEXT)
 
 
 def notice(ax: Any, text: str) -> Any:

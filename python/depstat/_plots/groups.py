@@ -73,4 +73,4 @@ def plot_shares(ax: Any, groups: Mapping[str, Array], levels: Mapping[int, str])
     _name_groups(ax, groups)
     if len(names) > 1:
         # The space keeps matplotlib from hiding a name that starts with an underscore.
-        add_legend(ax, handles=stacks[::-1], labels=[f" {n}" for n in names[::-1]], **_BESIDE)
+        add_legend(ax, handles=stacks[::-1], labels=[*map(str, names[::-1])], **_BESIDE)
