@@ -1,7 +1,6 @@
 """The axes, colours and lettering that all plots share."""
 
-from collections.abc import Iterable
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
