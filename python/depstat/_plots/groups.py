@@ -10,7 +10,7 @@ from .._runtime.options import Array
 from .canvas import AS_TEXT, MARKED, PLAIN, add_legend, shortened
 
 _MOST_POINTS, _MOST_LEVELS = 1500, 10
-_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 
 
 def _name_groups(ax: Any, groups: Mapping[str, Array]) -> None:
