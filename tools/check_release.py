@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SDIST_FOLDERS = ("cmake/", "cpp/bindings/", "cpp/include/", "extern/", "python/")
 SDIST_FILES = {"CHANGELOG.md", "CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"}
 TESTS_OF_EXTRAS = "bgen cli gwas_files gwas_scale permanova plots sklearn table_files"
+TESTS_OF_ENGINES = "engines wide_rows accuracy gwas_covariates gwas_dosages"
 # Newer ones warn about the oldest matplotlib and scikit-learn, or need a newer NumPy.
 TEST_TOOLS = ("bed-reader", "bgen", "pgenlib", "pyarrow<18", "pyparsing<3.3", "pytest<9")
 JOBS = """
@@ -75,6 +76,10 @@ class Installation:
     def run_jobs(self) -> None:
         print(self.folder.name, self.python("-c", JOBS, self.isa, str(self.openmp)), flush=True)
 
+    def run_tests(self, source: Path, names: str) -> None:
+        tests = [source / f"tests/test_{name}.py" for name in names.split()]
+        print(self.python("-m", "pytest", "-q", "--tb=short", *tests), flush=True)
+
 
 def floors(requirements: list[str]) -> list[str]:
     return [each.split(",")[0].replace(">=", "==") for each in requirements]
@@ -100,8 +105,7 @@ def check_extras(installation: Installation, source: Path, project: dict[str, An
     extras = project["optional-dependencies"]
     optional = [each for name in extras.keys() - {"all"} for each in extras[name]]
     installation.pip("install", *floors(project["dependencies"] + optional), *TEST_TOOLS)
-    tests = [source / f"tests/test_{name}.py" for name in TESTS_OF_EXTRAS.split()]
-    print(installation.python("-m", "pytest", "-q", "--tb=short", *tests))
+    installation.run_tests(source, f"{TESTS_OF_EXTRAS} {TESTS_OF_ENGINES}")
 
 
 def check(work: Path, oldest: str, newest: str, gcc: str, clang: str) -> None:
@@ -127,6 +131,8 @@ def check(work: Path, oldest: str, newest: str, gcc: str, clang: str) -> None:
 
     from_sdist.build("install", sdist)
     from_sdist.run_jobs()
+    from_sdist.pip("install", "bed-reader", "pandas", "polars", "pytest", "scipy")
+    from_sdist.run_tests(source, TESTS_OF_ENGINES)
 
     from_git = Installation(work / "git", newest, clang, "avx512", openmp=False)
     from_git.build("install", f"git+{source.as_uri()}")

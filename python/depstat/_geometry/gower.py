@@ -78,7 +78,7 @@ def _numbers(sample: Sample) -> Array:
 
 @dataclass(frozen=True)
 class Gower(ByRanges, Metric):
-    """The mean over the columns of |x - x'| / range for numbers, and of x ≠ x' for labels.
+    """The mean over the columns of `|x - x'|` / range for numbers, and of x ≠ x' for labels.
 
     It is of negative type, but sees each column on its own. With an `exponent` below 1 it is of
     strong negative type, and ``Gower(0.5)`` is the default for labels beside numbers. Ordered
