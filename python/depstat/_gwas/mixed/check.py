@@ -39,7 +39,7 @@ def _look(source: Genotypes, scanner: Scanner, count: int) -> tuple[Doubles, Dou
 
 def inflations(source: Genotypes, scanner: Scanner) -> dict[int, float]:
     """The greatest factor of each trait that has a clear one, by the trait's number."""
-    if len(source.chromosomes) == 1 or (total := source.total) < MIN_VARIANTS:
+    if (total := source.total) < MIN_VARIANTS:
         return {}
     # A twenty-fourth of the variants, or more while that takes no time.
     count = int(

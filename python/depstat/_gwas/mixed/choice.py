@@ -15,6 +15,8 @@ from .check import inflations
 
 def _where_needed(options: ScanOptions, source: Genotypes, scanner: Scanner) -> list[Trait]:
     traits = list(scanner.traits)
+    if len(source.chromosomes) == 1:
+        return traits
     if options.sets is not None:
         # A sum over many variants feels an inflation that is too slight for the check to see.
         chosen = dict(enumerate(traits))
