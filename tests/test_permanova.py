@@ -17,7 +17,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 from scipy import stats
-from scipy.sparse import csr_array
+from scipy.sparse import csr_matrix
 from scipy.spatial.distance import cdist, pdist, squareform
 
 import depstat as ds
@@ -526,7 +526,7 @@ def test_few_clusters_have_a_floor_and_a_warning(rng, sizes, least):
 
 
 def test_an_anndata_object_gives_its_matrix():
-    data = pytest.importorskip("anndata").AnnData(csr_array(X * 1.0), DESIGN)
+    data = pytest.importorskip("anndata").AnnData(csr_matrix(X * 1.0), DESIGN)
     assert [r2(data, data.obs), r2(data, DESIGN[::-1])] == approx([r2(X, DESIGN)] * 2)
     with pytest.raises(TypeError, match=r"x is an AnnData object; pass its \.X"):
         ds.dcov_test(data, DESIGN.z)
