@@ -5,6 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+# dcor compiles when it is imported, and workers that write one cache at once can corrupt it.
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / "build" / "numba" / worker)
+
 
 @pytest.fixture
 def rng(request):
